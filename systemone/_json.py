@@ -1,0 +1,62 @@
+"""JSON in and out, without losing digits."""
+
+import json
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+JsonObject: TypeAlias = dict[str, Any]
+
+# Below this, a float holds every digit of the six decimal places that a question can ask for.
+_SAFE_MAGNITUDE = 1e8
+
+
+class _LongFloat(float):
+    """A float that remembers the literal it was rounded from."""
+
+    literal: str
+
+
+def _parse_float(literal: str) -> float:
+    number = float(literal)
+    if abs(number) < _SAFE_MAGNITUDE:
+        return number
+    long = _LongFloat(number)
+    long.literal = literal
+    return long
+
+
+def exact(number: float) -> Decimal:
+    """Return a JSON number as it was written."""
+    return Decimal(number) if isinstance(number, int) else Decimal(getattr(number, "literal", None) or str(number))
+
+
+_decode = json.JSONDecoder(parse_float=_parse_float).decode
+dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
+def loads(body: bytes) -> Any:
+    """Parse a body, or return its text if it is not JSON."""
+    try:
+        return _decode(body.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return body.decode(errors="replace")
+
+
+def map_strings(data: Any, change: Callable[[str], str]) -> Any:
+    """Return a copy of JSON data with every string changed, keys included."""
+    if isinstance(data, str):
+        return change(data)
+    if isinstance(data, dict):
+        return {change(key): map_strings(value, change) for key, value in data.items()}
+    return [map_strings(item, change) for item in data] if isinstance(data, list) else data
+
+
+def finite(data: Any) -> Any:
+    """Return a copy of parsed JSON with null for NaN and the infinities, which strict JSON lacks."""
+    if isinstance(data, dict):
+        return {key: finite(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [finite(item) for item in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data

@@ -1,0 +1,142 @@
+"""The exceptions that the SDK raises.
+
+SystemOneError
+├── ConfigError
+├── InvalidRequestError
+│   ├── UnsupportedQuestionTypeError, UnsupportedParameterError
+│   ├── InputTooLargeError
+│   └── RefusedError
+├── AuthenticationError, PermissionDeniedError, NotFoundError
+├── BillingError
+├── RateLimitError
+├── ServerError, UnexpectedStatusError
+├── APIConnectionError
+│   └── APITimeoutError
+├── InvalidResponseError
+├── TruncatedError
+└── ExtractionError
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from systemone.response import Reply, Response, Usage
+    from systemone.violations import Violation
+
+
+class SystemOneError(Exception):
+    """The base of every SDK error. An attribute that does not apply is `None`.
+
+    Attributes:
+        status: The HTTP status.
+        code: The server's error code, as text.
+        param: The path of the request field at fault.
+        question: The name of the question at fault.
+        request_id: The provider's id for the request.
+        body: The reply's JSON or text. It may echo the state, so `str` and `repr` leave it out.
+        attempts: How many times the request was tried.
+        retry_after: The seconds that the server asked to wait.
+        replies: The replies that the failed call did receive, and paid for.
+    """
+
+    status: int | None = None
+    code: str | None = None
+    param: str | None = None
+    question: str | None = None
+    request_id: str | None = None
+    body: Any = None
+    attempts: int | None = None
+    retry_after: float | None = None
+    replies: tuple[Reply, ...] = ()
+
+    def __init__(self, message: str = "", **attributes: Any) -> None:
+        # The message is the only argument kept in `args`, which makes the default repr and pickling right.
+        super().__init__(message)
+        vars(self).update(attributes)
+
+
+class ConfigError(SystemOneError):
+    """The client's settings, environment or installation cannot work."""
+
+
+class InvalidRequestError(SystemOneError):
+    """The request was refused, by the SDK before sending or by the server. See `param` and `question`."""
+
+
+class UnsupportedQuestionTypeError(InvalidRequestError):
+    """The model does not answer this type of question."""
+
+
+class UnsupportedParameterError(InvalidRequestError):
+    """The model or provider cannot honour a setting or field."""
+
+
+class InputTooLargeError(InvalidRequestError):
+    """The request is more than the model or server takes."""
+
+
+class RefusedError(InvalidRequestError):
+    """The model declined the request, or the question named by `question`."""
+
+
+class AuthenticationError(SystemOneError):
+    """The key is missing or was rejected."""
+
+
+class PermissionDeniedError(SystemOneError):
+    """The account, or something in front of the server, does not allow the request."""
+
+
+class NotFoundError(SystemOneError):
+    """There is no such endpoint or model."""
+
+
+class BillingError(SystemOneError):
+    """Payment is due or the allowance is spent. Waiting does not help, so it is not retried."""
+
+
+class RateLimitError(SystemOneError):
+    """The server is throttling. `retry_after` has the wait it asked for, if any."""
+
+
+class ServerError(SystemOneError):
+    """The server failed, with a 5xx status."""
+
+
+class UnexpectedStatusError(SystemOneError):
+    """The status has no meaning in this API; a redirect, for one."""
+
+
+class APIConnectionError(SystemOneError):
+    """No complete reply arrived."""
+
+
+class APITimeoutError(APIConnectionError):
+    """The call's deadline passed."""
+
+
+class InvalidResponseError(SystemOneError):
+    """The reply cannot be trusted. `violations` says why, and `usage` what it cost."""
+
+    violations: tuple[Violation, ...] = ()
+    usage: Usage | None = None
+
+
+class TruncatedError(SystemOneError):
+    """The model read only part of the state. `response` has its answers about that part."""
+
+    response: Response[Any]
+
+
+class ExtractionError(SystemOneError):
+    """The answers do not make a valid model. `fields` names the ones at fault; `response` has the evidence."""
+
+    fields: tuple[str, ...] = ()
+    response: Response[Any]
+
+
+def invalid(path: str, problem: str) -> InvalidRequestError:
+    """Return the error for input that is refused before sending."""
+    return InvalidRequestError(f"{path}: {problem}", param=path)

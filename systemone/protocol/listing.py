@@ -1,0 +1,48 @@
+"""Reads a provider's list of models."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from systemone._json import JsonObject, loads
+from systemone.protocol.failures import failure
+from systemone.protocol.messages import HttpReply
+from systemone.protocol.secrets import echoed, redact
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """A model on offer. `name` is what to pass as `model=`. What the provider does not say is `None`."""
+
+    name: str
+    description: str | None
+    question_types: tuple[str, ...] | None
+    context_window: int | None
+    raw: JsonObject = field(repr=False)
+
+
+def read_listing(reply: HttpReply, url: str) -> list[ModelInfo]:
+    body = redact(loads(reply.body), echoed(reply.secrets, reply.body))
+    entries = body.get("data", body.get("models")) if isinstance(body, dict) else None
+    if entries is None and isinstance(body, dict) and body.get("object") == "list":
+        entries = []  # Ollama's null, when nothing has been pulled
+    if not 200 <= reply.status < 300 or not isinstance(entries, list) or not all(map(_name, entries)):
+        raise failure(reply, url, None, ())
+    models = [_model(entry) for entry in entries]
+    # A list that gives question types also has language models, which have none and cannot be asked.
+    return [model for model in models if model.question_types] or models
+
+
+def _name(entry: Any) -> Any:
+    return (_field(entry, "id", str) or _field(entry, "name", str)) if isinstance(entry, dict) else None
+
+
+def _field(entry: JsonObject, name: str, kind: type) -> Any:
+    return entry[name] if isinstance(entry.get(name), kind) else None
+
+
+def _model(entry: JsonObject) -> ModelInfo:
+    types = _field(entry, "question_types", list)
+    window = _field(entry, "context_window", int) or _field(entry, "context_length", int)
+    return ModelInfo(
+        _name(entry), _field(entry, "description", str), None if types is None else tuple(types), window, entry
+    )

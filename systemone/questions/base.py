@@ -1,0 +1,120 @@
+"""What all questions and answers share."""
+
+from __future__ import annotations
+
+import builtins
+import copy
+import dataclasses
+import os
+import reprlib
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, overload
+
+from pydantic import BaseModel
+from typing_extensions import TypeVar
+
+from systemone._frozen import Frozen
+from systemone._json import JsonObject
+from systemone.assets import Asset
+from systemone.content import Content, Encoder
+from systemone.schema import check_request
+from systemone.violations import Check
+
+if TYPE_CHECKING:
+    from systemone.questions.sets import Questions
+
+Family: TypeAlias = Literal["decision", "extraction"]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class BaseAnswer:
+    """The base of every answer. Each has `value`, and `raw`: its JSON as received."""
+
+    raw: JsonObject
+
+    @property
+    def type(self) -> str:
+        """The wire name of the answer's type."""
+        return str(self.raw["type"])
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"A {builtins.type(self).__name__} is neither true nor false. Test its .value instead.")
+
+    def __repr__(self) -> str:
+        shown = ("value", "noul", "p10", "p90", "unit", "confidence", "p_null")
+        fields = ", ".join(f"{name}={brief(getattr(self, name))}" for name in shown if hasattr(self, name))
+        return f"{builtins.type(self).__name__}({fields})"
+
+
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxstring, self.maxother, self.maxlevel = 60, 90, 2
+
+    def repr_float(self, value: float, level: int) -> str:
+        return f"{value:.3g}" if abs(value) < 1 else repr(round(value, 4))
+
+
+brief = _Brief().repr
+
+A_co = TypeVar("A_co", bound=BaseAnswer, covariant=True, default=BaseAnswer)
+
+TYPES: dict[str, type[Question[Any]]] = {}
+"""The builder of each core type, by wire name. Defining a builder adds it."""
+
+
+class Question(Frozen, Generic[A_co]):
+    """The base of every builder. On a `Questions` class it is the question, and on an instance, its answer."""
+
+    type: str
+    instructions: Content
+    family: ClassVar[Family]
+    value_type: Any
+    """The type of the answer's `value`, when that is not `None`."""
+
+    _schema: ClassVar[builtins.type[BaseModel]]
+    _spec: Any  # the settings, parsed by `_schema`
+    _wire: JsonObject
+    _assets: dict[str, Asset]
+    _mentions: dict[str, str]
+    _identity: bytes  # unlike id(), it survives pickling
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "type" in vars(cls):
+            TYPES[cls.type] = cls
+
+    def _define(self, **settings: Any) -> None:
+        """Check and keep the settings. Those that are `None` are not sent."""
+        encoder = Encoder()
+        sent = {name: encoder.encode(value, name) for name, value in settings.items() if value is not None}
+        self._keep(**(settings | copy.deepcopy(sent)))
+        self._adopt({"type": self.type, **sent}, encoder)
+        self._keep(_spec=check_request(self._schema, self._wire))
+
+    def _adopt(self, wire: JsonObject, encoder: Encoder) -> None:
+        self._keep(_wire=wire, _assets=encoder.assets, _mentions=encoder.mentions, _identity=os.urandom(8))
+
+    def _keep(self, **attributes: Any) -> None:
+        vars(self).update(attributes)
+
+    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> A_co:
+        """Apply the type's rules to `data`, which is `raw` after any repairs, and build the answer."""
+        raise NotImplementedError
+
+    def to_dict(self) -> JsonObject:
+        """Return the question as it is on the wire."""
+        return copy.deepcopy(self._wire)
+
+    @overload
+    def __get__(self, instance: None, owner: Any = None) -> Self: ...
+    @overload
+    def __get__(self, instance: Questions, owner: Any = None) -> A_co: ...
+    @overload
+    def __get__(self, instance: object, owner: Any = None) -> Self: ...
+    def __get__(self, instance: object, owner: Any = None) -> Self | A_co:
+        # Answers are in the instance's own dict, which Python tries before a descriptor that has no __set__.
+        return self
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={brief(value)}" for name, value in self._wire.items() if name != "type")
+        return f"{builtins.type(self).__name__}({settings})"

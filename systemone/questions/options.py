@@ -1,0 +1,58 @@
+"""Reads a choice's options from the forms that callers write them in."""
+
+import enum
+import types
+from collections.abc import Collection, Mapping, Set
+from typing import Any, Literal, Union, get_args, get_origin
+
+from systemone.errors import invalid
+
+
+def label_of(option: object) -> str:
+    """Return an option's name on the wire."""
+    if isinstance(option, enum.Enum):
+        return option.value if isinstance(option.value, str) else option.name
+    return str(option)
+
+
+def options_of_type(annotation: Any) -> list[Any] | None:
+    """Return the members of an Enum or the values of a Literal; `None` for anything else."""
+    if isinstance(annotation, enum.EnumMeta):
+        return list(annotation)
+    annotation = getattr(annotation, "__value__", annotation)  # a `type` statement's alias
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    if get_origin(annotation) in (Union, types.UnionType):
+        groups = [options_of_type(member) for member in get_args(annotation)]
+        return None if None in groups else [option for group in groups for option in group or ()]
+    return None
+
+
+def read_options(criteria: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the options and their descriptions, both by label."""
+    options: dict[str, Any] = {}
+    descriptions: dict[str, Any] = {}
+    for option in options_of_type(criteria) or _listed(criteria):
+        label = label_of(option)
+        if label in options:
+            raise invalid("criteria", f"two options have the label {label!r}.")
+        options[label] = option
+        descriptions[label] = criteria[option] if isinstance(criteria, Mapping) else None
+    return options, descriptions
+
+
+def in_order(criteria: Any, expected: str) -> list[Any]:
+    """Return a collection's items, unless their order would be accidental."""
+    if isinstance(criteria, Set) and not isinstance(criteria, type({}.keys())):
+        raise invalid("criteria", "a set has no order, and order can change the answer. Pass a list.")
+    if isinstance(criteria, str | bytes) or not isinstance(criteria, Collection):
+        raise invalid("criteria", f"must be {expected}, not {type(criteria).__name__}.")
+    return list(criteria)
+
+
+def _listed(criteria: Any) -> list[Any]:
+    options = in_order(criteria, "an Enum, a Literal, a list of options or a mapping to their descriptions")
+    for index, option in enumerate(options):
+        if not isinstance(option, str | enum.Enum):
+            raise invalid(f"criteria[{index}]", f"an option is a string or Enum member, not {type(option).__name__}.")
+    return [option if isinstance(option, enum.Enum) else str(option) for option in options]
