@@ -1,0 +1,123 @@
+"""Typed, validated answers from System One models.
+
+Example:
+    import systemone as so
+
+    class Ticket(so.Questions):
+        refund = so.Noul("Is the customer asking for a refund?")
+        order = so.Text("What is the order number?")
+
+    with so.Client(provider="local") as client:
+        ticket = client.ask("Please refund order A-55120.", Ticket).answers
+"""
+
+from systemone._version import __version__
+from systemone.assets import Asset, File, Image
+from systemone.client import AsyncClient, Client
+from systemone.errors import (
+    APIConnectionError,
+    APITimeoutError,
+    AuthenticationError,
+    BillingError,
+    ConfigError,
+    ExtractionError,
+    InputTooLargeError,
+    InvalidRequestError,
+    InvalidResponseError,
+    NotFoundError,
+    PermissionDeniedError,
+    RateLimitError,
+    RefusedError,
+    ServerError,
+    SystemOneError,
+    TruncatedError,
+    UnexpectedStatusError,
+    UnsupportedParameterError,
+    UnsupportedQuestionTypeError,
+)
+from systemone.protocol.listing import ModelInfo
+from systemone.protocol.reading import validate
+from systemone.providers.provider import Provider
+from systemone.questions import Answer
+from systemone.questions.amounts import Duration, DurationAnswer, Number, NumberAnswer
+from systemone.questions.base import Question
+from systemone.questions.box import Box, BoxAnswer, BoxCoordinates
+from systemone.questions.decisions import Choice, ChoiceAnswer, Noul, NoulAnswer, Score, ScoreAnswer
+from systemone.questions.distributions import Distribution, Estimate, EstimateAnswer, Forecast, ForecastAnswer
+from systemone.questions.extension import Extension, ExtensionAnswer
+from systemone.questions.lists import List, ListAnswer
+from systemone.questions.sets import Questions
+from systemone.questions.values import Date, DateAnswer, DateTime, DateTimeAnswer, Text, TextAnswer, Time, TimeAnswer
+from systemone.response import Reply, Response, Usage
+from systemone.transport.retry import Retry
+from systemone.violations import Span, Violation
+
+__all__ = [
+    "APIConnectionError",
+    "APITimeoutError",
+    "Answer",
+    "Asset",
+    "AsyncClient",
+    "AuthenticationError",
+    "BillingError",
+    "Box",
+    "BoxAnswer",
+    "BoxCoordinates",
+    "Choice",
+    "ChoiceAnswer",
+    "Client",
+    "ConfigError",
+    "Date",
+    "DateAnswer",
+    "DateTime",
+    "DateTimeAnswer",
+    "Distribution",
+    "Duration",
+    "DurationAnswer",
+    "Estimate",
+    "EstimateAnswer",
+    "Extension",
+    "ExtensionAnswer",
+    "ExtractionError",
+    "File",
+    "Forecast",
+    "ForecastAnswer",
+    "Image",
+    "InputTooLargeError",
+    "InvalidRequestError",
+    "InvalidResponseError",
+    "List",
+    "ListAnswer",
+    "ModelInfo",
+    "NotFoundError",
+    "Noul",
+    "NoulAnswer",
+    "Number",
+    "NumberAnswer",
+    "PermissionDeniedError",
+    "Provider",
+    "Question",
+    "Questions",
+    "RateLimitError",
+    "RefusedError",
+    "Reply",
+    "Response",
+    "Retry",
+    "Score",
+    "ScoreAnswer",
+    "ServerError",
+    "Span",
+    "SystemOneError",
+    "Text",
+    "TextAnswer",
+    "Time",
+    "TimeAnswer",
+    "TruncatedError",
+    "UnexpectedStatusError",
+    "UnsupportedParameterError",
+    "UnsupportedQuestionTypeError",
+    "Usage",
+    "Violation",
+    "__version__",
+    "validate",
+]

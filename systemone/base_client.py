@@ -1,0 +1,152 @@
+"""What `Client` and `AsyncClient` share: their settings, and the logic behind their methods."""
+
+from __future__ import annotations
+
+import copy
+import datetime as dt
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from systemone.config import Settings, count
+from systemone.errors import ConfigError
+from systemone.protocol.listing import ModelInfo, read_listing
+from systemone.protocol.messages import HttpRequest, shown_url
+from systemone.protocol.reading import Validation
+from systemone.protocol.request import Assets, Model, Plan
+from systemone.providers.address import resolve_address
+from systemone.providers.provider import EmbeddedProvider, Provider
+from systemone.transport.exchange import Exchange
+from systemone.transport.io import IO, Deadline
+from systemone.transport.network import proxy_for
+from systemone.transport.retry import Retry
+
+IOType = TypeVar("IOType", bound=IO)
+TokenType = TypeVar("TokenType")
+TransportType = TypeVar("TransportType")
+HttpClientType = TypeVar("HttpClientType")
+
+
+class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
+    _io_class: ClassVar[Any]
+
+    def __init__(
+        self,
+        provider: str | Provider | None = None,
+        *,
+        url: str | None = None,
+        base_url: str | None = None,
+        api_key: str | Callable[[], TokenType] | None = None,
+        model: Model | None = None,
+        timeout: float | None = 60.0,
+        retries: int | Retry = 2,
+        max_concurrency: int = 256,
+        validation: Validation = "standard",
+        allow_truncation: bool = False,
+        headers: Mapping[str, str] | None = None,
+        transport: TransportType | None = None,
+        http_client: HttpClientType | None = None,
+    ) -> None:
+        """Check the settings. No connection is made until the first call.
+
+        Args:
+            provider: A preset's name, or a `Provider`. If this, `url` and `base_url` are all left out, the variables
+                `SYSTEMONE_PROVIDER`, `SYSTEMONE_URL`, `SYSTEMONE_API_KEY` and `SYSTEMONE_MODEL` apply.
+            url: A full endpoint, used as given.
+            base_url: An address to join `/v1/systemone` to.
+            api_key: A key, or a function that returns a token, which is called again after a 401.
+            model: A name, or `{"decision": name, "extraction": name}`.
+            timeout: The seconds that a whole call may take, with queueing and retries; `None` for no limit.
+            retries: How often to try again after a passing fault.
+            max_concurrency: The most requests in flight. Further calls queue.
+            validation: `"standard"` raises on errors, `"strict"` on notes too, and `"lenient"` only where no typed
+                answer can be built.
+            allow_truncation: Whether to accept answers about a state that the model shortened.
+            headers: Added to every request.
+            transport: An httpx transport to send through, which is closed with this client.
+            http_client: Your own httpx client, with its auth and hooks. It is never closed.
+        """
+        address = resolve_address(provider, url, base_url)
+        max_concurrency = count(max_concurrency, "max_concurrency")
+        embedded = address.provider if isinstance(address.provider, EmbeddedProvider) else None
+        if sum(sender is not None for sender in (transport, http_client, embedded)) > 1:
+            raise ConfigError("Use only one of transport=, http_client= and provider='local'.")
+        if embedded is not None:
+            transport, max_concurrency = embedded.transport(), embedded.max_concurrency
+        if http_client is None and (transport is None or isinstance(transport, str)):
+            proxy_for(address.url)  # a bad proxy variable fails here, and not at the first call
+        self._io: IOType = self._io_class(address.url, max_concurrency, transport, http_client)
+        self._owns_io = True
+        self._has_http_client = http_client is not None
+        self._settings = Settings.resolve(
+            address,
+            has_own_auth=self._has_http_client,
+            api_key=api_key,
+            model=model,
+            timeout=math.inf if timeout is None else timeout,
+            retries=retries,
+            validation=validation,
+            allow_truncation=allow_truncation,
+            headers=headers,
+        )
+
+    def with_options(
+        self,
+        *,
+        api_key: str | Callable[[], TokenType] | None = None,
+        model: Model | None = None,
+        timeout: float | None = None,
+        retries: int | Retry | None = None,
+        validation: Validation | None = None,
+        allow_truncation: bool | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Return a client with other settings, on the same address and connections. Closing it leaves those open."""
+        other = copy.copy(self)
+        other._owns_io = False
+        other._settings = self._settings.changed(
+            api_key=api_key,
+            model=model,
+            timeout=timeout,
+            retries=retries,
+            validation=validation,
+            allow_truncation=allow_truncation,
+            headers=headers,
+        )
+        return other
+
+    def _prepare(
+        self,
+        questions: object,
+        model: Model | None = None,
+        reference_date: dt.date | str | None = None,
+        assets: Assets | None = None,
+        timeout: float | None = None,
+        extra_body: Mapping[str, Any] | None = None,
+    ) -> tuple[Settings, Plan]:
+        settings = self._settings
+        if model is not None or timeout is not None:
+            settings = settings.changed(model=model, timeout=timeout)
+        return settings, Plan(questions, settings.model, reference_date, assets, extra_body)
+
+    async def _models(self) -> list[ModelInfo]:
+        settings = self._settings
+        url = settings.address.models_url()
+        request = HttpRequest("GET", url, dict(settings.headers), b"")
+        exchange = Exchange(settings, request, lambda reply, _: read_listing(reply, url))
+        return await exchange.run(self._io, Deadline(settings.timeout))
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._has_http_client:
+            raise ConfigError("A client with an http_client cannot be pickled. Make one in each process.")
+        return {**vars(self), "_owns_io": True}
+
+    def __repr__(self) -> str:
+        address = self._settings.address
+        where = f"provider={address.provider.name!r}, url={shown_url(address.url)!r}"
+        return f"{type(self).__name__}({where}, model={self._settings.model!r})"

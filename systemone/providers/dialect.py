@@ -1,0 +1,46 @@
+"""The standard way to write a request and read a reply, with the hooks that other dialects override."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from systemone._json import JsonObject, dumps
+from systemone.errors import invalid
+from systemone.protocol.request import Request
+from systemone.questions.base import Question
+from systemone.violations import Check
+
+
+@dataclass(slots=True)
+class Payload:
+    """A request as its provider takes it."""
+
+    body: bytes
+    model: str
+    text: str | None  # the state as sent, if that is text
+    headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+
+
+class Dialect:
+    """Open System One: JSON, with assets inline."""
+
+    def encode(self, request: Request) -> Payload:
+        assets = {key: {**asset.describe(), "data_base64": asset.base64()} for key, asset in request.assets.items()}
+        return self.payload(request, assets=assets)
+
+    def unwrap(self, body: Any) -> Any:
+        """Return the standard reply inside a provider's wrapper."""
+        return body
+
+    def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+        """Return a copy of the answer with the provider's known quirks undone, each noted on `check`."""
+        return answer
+
+    def payload(self, request: Request, questions_field: str = "questions", **fields: Any) -> Payload:
+        """Write a JSON request. Empty `fields` are left out, since servers refuse them."""
+        fields = {name: value for name, value in {"reference_date": request.reference_date, **fields}.items() if value}
+        for name in request.extra_body.keys() & {questions_field, *fields}:
+            raise invalid(f"extra_body.{name}", "is set by the SDK for this provider.")
+        rest = dumps({"model": request.model, "state": request.state, **fields, **request.extra_body})
+        # The questions are spliced in, so that a set is encoded only once.
+        body = f'{rest[:-1]},"{questions_field}":{request.questions.json}}}'.encode()
+        return Payload(body, request.model, request.state if isinstance(request.state, str) else None)

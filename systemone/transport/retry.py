@@ -1,0 +1,64 @@
+"""Which faults are tried again, and after how long."""
+
+import contextlib
+import datetime as dt
+import email.utils
+import math
+import random
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from systemone.errors import APIConnectionError, ConfigError, RateLimitError, ServerError, SystemOneError
+
+_jitter = random.SystemRandom()  # differs between forked workers, and leaves the application's seed alone
+
+
+@dataclass(frozen=True)
+class Retry:
+    """Try again up to `count` times. Waits double from `initial_delay` to `max_delay`, less up to half in jitter.
+
+    A wait that the server asks for comes first. No wait runs past the call's deadline.
+    """
+
+    count: int = 2
+    initial_delay: float = 0.5
+    max_delay: float = 8.0
+
+    def __post_init__(self) -> None:
+        if type(self.count) is not int or self.count < 0:
+            raise ConfigError("retries must be a whole number from 0, or an so.Retry.")
+        for delay in (self.initial_delay, self.max_delay):
+            if not isinstance(delay, int | float) or not 0 <= delay < math.inf:
+                raise ConfigError("A Retry's delays must be seconds, from 0.")
+
+    def delay(self, retried: int, asked: float | None) -> float:
+        if asked is not None:
+            return asked + _jitter.uniform(0, min(asked / 10, 1))
+        return min(self.initial_delay * 2.0 ** min(retried, 60), self.max_delay) * _jitter.uniform(0.5, 1)
+
+
+def is_transient(error: SystemOneError, headers: Mapping[str, str]) -> bool:
+    if error.status == 501 or headers.get("x-should-retry", "").lower() == "false":
+        return False
+    return isinstance(error, APIConnectionError | RateLimitError | ServerError)
+
+
+def asked_wait(headers: Mapping[str, str]) -> float | None:
+    """Return the seconds that a reply asks to wait, if it says anything sensible."""
+    after = headers.get("retry-after", "")
+    waits = (_number(headers.get("retry-after-ms", "")) / 1000, _number(after), _seconds_until(after))
+    return next((wait for wait in waits if 0 <= wait < math.inf), None)
+
+
+def _number(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        return float(text)
+    return math.nan
+
+
+def _seconds_until(date: str) -> float:
+    with contextlib.suppress(ValueError, OverflowError):
+        moment = email.utils.parsedate_to_datetime(date)
+        return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp() - time.time()
+    return math.nan
