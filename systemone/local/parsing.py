@@ -1,0 +1,38 @@
+"""Reads English numbers and dates from the phrases that a model picks. What is ambiguous is not read."""
+
+import datetime as dt
+import re
+from decimal import Decimal
+
+import dateparser
+from text_to_num import alpha2digit
+
+# A hyphen is a minus sign only if it does not join two things, as it does in "A-55120".
+_NUMERAL = re.compile(r"((?<![\w-])[-\u2212][$€£]?)?(\.?\d(?:[\d,.]*\d)?)")
+_ENGLISH = re.compile(r"([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d+)?")
+_SCALE = re.compile(r"(?<=\d)\s*(hundred|thousand|million|billion|trillion|k|bn)\b", re.IGNORECASE)
+_POWERS = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12}
+
+
+def parse_number(phrase: str) -> Decimal | None:
+    scale = _SCALE.search(phrase)
+    digits = alpha2digit(_SCALE.sub("", phrase), "en", threshold=0)
+    numerals = _NUMERAL.findall(digits)
+    if len(numerals) != 1 or not _ENGLISH.fullmatch(numerals[0][1]) or re.search(r"\d[MB]\b|\b(half|dozen)", digits):
+        return None
+    sign, numeral = numerals[0]
+    negative = sign or re.search(r"\b(minus|negative)\b", digits)
+    return Decimal(f"{'-' if negative else ''}{numeral.replace(',', '')}e{_POWERS[scale[1].lower()] if scale else 0}")
+
+
+def parse_date(phrase: str, reference: dt.date) -> dt.date | None:
+    base = dt.datetime.combine(reference, dt.time(12))
+    orders = ("YMD",) if re.search(r"\d{4}[-/.]\d", phrase) else ("MDY", "DMY")
+    readings = {_date(phrase, base, order) for order in orders} - {None}
+    return readings.pop() if len(readings) == 1 else None  # 01/02/2026 has two
+
+
+def _date(phrase: str, base: dt.datetime, order: str) -> dt.date | None:
+    settings = {"RELATIVE_BASE": base, "REQUIRE_PARTS": ["day", "month"], "DATE_ORDER": order}
+    moment = dateparser.parse(phrase, languages=["en"], settings=settings)
+    return None if moment is None else moment.date()
