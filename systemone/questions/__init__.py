@@ -1,6 +1,6 @@
 """The question types. Each module has a family's builders, answers and rules."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from systemone.questions.amounts import DurationAnswer, NumberAnswer
 from systemone.questions.box import BoxAnswer
@@ -12,18 +12,18 @@ from systemone.questions.values import DateAnswer, DateTimeAnswer, TextAnswer, T
 
 Answer: TypeAlias = (
     NoulAnswer
-    | ChoiceAnswer[Any]
+    | ChoiceAnswer
     | ScoreAnswer
     | BoxAnswer
     | TextAnswer
-    | NumberAnswer[Any]
+    | NumberAnswer
     | DateAnswer
     | TimeAnswer
     | DateTimeAnswer
-    | DurationAnswer[Any]
-    | ListAnswer[Any]
-    | EstimateAnswer[Any]
-    | ForecastAnswer[Any]
-    | ExtensionAnswer[Any]
+    | DurationAnswer
+    | ListAnswer
+    | EstimateAnswer
+    | ForecastAnswer
+    | ExtensionAnswer
 )
 """An answer of any type."""

@@ -1,0 +1,91 @@
+import asyncio
+import inspect
+import os
+
+import pytest
+from support import URL, reply
+
+import systemone as so
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, request):
+    prefixes = (
+        "SYSTEMONE_",
+        "BKPER_",
+        "TYPESAFE_",
+        "OPENROUTER_",
+        "AI_GATEWAY_",
+        "DATABRICKS_",
+        "CLOUDFLARE_",
+        "OLLAMA_",
+    )
+    downloads = request.node.get_closest_marker("models")
+    for name in list(os.environ):
+        if name.startswith(prefixes) or (name.upper().endswith("_PROXY") and not downloads):
+            monkeypatch.delenv(name)
+
+
+class Blocking:
+    """An AsyncClient behind Client's interface, so that one test covers both."""
+
+    def __init__(self, client, runner):
+        self.client, self._runner = client, runner
+
+    def __getattr__(self, name):
+        def call(*args, **kwargs):
+            result = getattr(self.client, "aclose" if name == "close" else name)(*args, **kwargs)
+            if isinstance(result, so.AsyncClient):
+                return Blocking(result, self._runner)
+            if hasattr(result, "__aiter__"):
+                return self._iterate(aiter(result))
+            return self._runner.run(result) if inspect.iscoroutine(result) else result
+
+        return call
+
+    def _iterate(self, iterator):
+        async def step():
+            return await anext(iterator, None)
+
+        while (item := self._runner.run(step())) is not None:
+            yield item
+
+
+def client_factory(kind):
+    made = []
+    with asyncio.Runner() as runner:
+
+        def make(*args, **options):
+            if kind == "aiohttp":
+                options["transport"] = "aiohttp"
+            made.append(
+                so.Client(*args, **options) if kind == "sync" else Blocking(so.AsyncClient(*args, **options), runner)
+            )
+            return made[-1]
+
+        make.kind = kind
+        yield make
+        for client in made:
+            client.close()
+
+
+@pytest.fixture(params=["sync", "async"])
+def make_client(request):
+    """Builds each kind of client that httpx mocks intercept."""
+    yield from client_factory(request.param)
+
+
+@pytest.fixture
+def client(make_client):
+    return make_client(url=URL, model="m", retries=0)
+
+
+@pytest.fixture
+def ask(client, httpx_mock):
+    """Asks one question, named "q", of a server that gives this answer."""
+
+    def ask_one(question, answer, state="text", validation="standard", **fields):
+        httpx_mock.add_response(json=reply({"q": answer}, **fields))
+        return client.with_options(validation=validation).ask(state, {"q": question})
+
+    return ask_one

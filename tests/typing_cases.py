@@ -1,0 +1,104 @@
+"""Checked by mypy and pyright, and never run. A line marked `# wrong` must be an error in both."""
+
+import datetime as dt
+import enum
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any, Literal, assert_type
+
+import pydantic
+
+import systemone as so
+
+Size = Literal["s", "m"]
+
+
+class Team(enum.Enum):
+    BILLING = "billing"
+
+
+class Tone(enum.StrEnum):
+    CALM = "calm"
+
+
+class Mood(pydantic.BaseModel):
+    label: str
+
+
+class Ticket(so.Questions):
+    refund = so.Noul("?")
+    team = so.Choice("?", Team)
+    tone = so.Choice("?", {Tone.CALM: "At ease"})
+    size = so.Choice("?", Size)
+    topic = so.Choice(criteria=["a", "b"])
+    described = so.Choice(instructions="?", criteria={"a": "A", "b": None})
+    urgency = so.Score("?", ["low", "high"])
+    stamp = so.Box("?")
+    order = so.Text("?")
+    ratio = so.Number("?")
+    count = so.Number("?", integer=True)
+    paid = so.Number("?", unit="USD", decimals=2)
+    day = so.Date("?")
+    hour = so.Time("?")
+    moment = so.DateTime("?")
+    delay = so.Duration("?", unit="days", integer=True)
+    names = so.List("?", items="text")
+    prices = so.List("?", items="number", decimals=2)
+    days = so.List("?", items="date")
+    cost = so.Estimate("?", min=0, max=9, step=1)
+    due = so.Estimate("?", min=dt.date(2026, 1, 1), max=dt.date(2027, 1, 1), step="month")
+    sales = so.Forecast("?", min=0, max=9, horizon=2)
+    mood = so.Extension("acme:mood", answer=Mood)
+    other = so.Extension("acme:other", {"a": 1})
+
+
+class Holder:
+    question = so.Noul("?")
+
+
+def answers(client: so.Client) -> None:
+    response = client.ask("text", Ticket)
+    ticket = assert_type(response.answers, Ticket)
+    assert_type(ticket.refund.value, bool)
+    assert_type(ticket.team.value, Team)
+    assert_type(ticket.team.probabilities, Mapping[Team, float])
+    assert_type(ticket.tone.value, Tone)
+    assert_type(ticket.size.value, Size)
+    assert_type(ticket.topic.value, str)
+    assert_type(ticket.described.value, str)
+    assert_type(ticket.urgency.level, int)
+    assert_type(ticket.stamp.value, so.BoxCoordinates)
+    assert_type(ticket.order.value, str | None)
+    assert_type(ticket.order.span, so.Span | None)
+    assert_type(ticket.ratio.value, float | None)
+    assert_type(ticket.count.value, int | None)
+    assert_type(ticket.paid.value, Decimal | None)
+    assert_type(ticket.day.value, dt.date | None)
+    assert_type(ticket.hour.value, dt.time | None)
+    assert_type(ticket.moment.value, dt.datetime | None)
+    assert_type(ticket.delay.value, int | None)
+    assert_type(ticket.names.value, list[str])
+    assert_type(ticket.prices.value, list[Decimal])
+    assert_type(ticket.days.value, list[dt.date])
+    assert_type(ticket.cost.p90, float)
+    assert_type(ticket.due.value, dt.date)
+    assert_type(ticket.sales.steps, list[so.Distribution[float]])
+    assert_type(ticket.mood.value, Mood)
+    assert_type(ticket.other.value, dict[str, Any])
+    assert_type(response[Ticket.team], so.ChoiceAnswer[Team])
+    assert_type(response.answer("team", so.ChoiceAnswer).confidence, float)
+    assert_type(Holder().question, so.Noul)
+    print(ticket.taem)  # wrong
+    print(ticket.refund.span)  # wrong
+    print(ticket.paid.value + 1)  # wrong
+    so.Duration("?", unit="eons")  # wrong
+    client.ask("text", Holder)  # wrong
+
+
+async def mappings(client: so.AsyncClient) -> None:
+    paid = so.Number("?", decimals=2)
+    mixed = {"paid": paid, "spam": so.Noul("?"), "wire": {"type": "text"}}
+    response = await client.ask({"a": 1}, mixed)
+    assert_type(response.answers, Mapping[str, so.Answer])
+    assert_type(response[paid].value, Decimal | None)
+    assert_type((await client.ask("text", Ticket)).answers, Ticket)
