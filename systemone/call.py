@@ -7,7 +7,7 @@ from systemone._json import loads
 from systemone.config import Settings
 from systemone.errors import SystemOneError, TruncatedError
 from systemone.protocol.failures import failure
-from systemone.protocol.messages import HttpReply, HttpRequest
+from systemone.protocol.messages import HttpReply, HttpRequest, merged
 from systemone.protocol.reading import read, rejection
 from systemone.protocol.request import Plan, Request
 from systemone.protocol.secrets import echoed, redact
@@ -26,10 +26,13 @@ class _Part:
         self._dialect = settings.address.provider.dialect
         self._payload = payload = self._dialect.encode(request)
         self._url = settings.address.endpoint(payload.model)
+        self._rewritten = payload.text is not None and payload.text is not request.state
         self.reading: Reading | None = None
 
     async def send(self, io: IO, deadline: Deadline) -> None:
-        request = HttpRequest("POST", self._url, self._settings.headers | self._payload.headers, self._payload.body)
+        request = HttpRequest(
+            "POST", self._url, merged(self._settings.headers, self._payload.headers), self._payload.body
+        )
         await Exchange(self._settings, request, self._accept).run(io, deadline)
 
     def _accept(self, reply: HttpReply, request_id: str | None) -> None:
@@ -40,6 +43,8 @@ class _Part:
         data = self._dialect.unwrap(body)
         if not isinstance(data, dict) or "answers" not in data:
             raise failure(reply, self._url, self._payload.model, self._questions.questions)
+        if self._rewritten and data.get("state_text") is None:
+            data = {**data, "state_text": self._payload.text}  # spans count into what was sent
         self.reading = read(
             data, self._questions, self._payload.text, self._dialect.repair, body=body, request_id=request_id
         )

@@ -10,10 +10,12 @@ from typing import Any, Self, get_args
 
 from systemone._version import __version__
 from systemone.errors import ConfigError
+from systemone.protocol.messages import merged
 from systemone.protocol.reading import Validation
 from systemone.protocol.request import Model, checked_model
 from systemone.protocol.secrets import secrets_in
-from systemone.providers.address import Address, environment
+from systemone.providers.address import Address
+from systemone.providers.presets import environment
 from systemone.transport.credentials import Credentials, Key, credentials_from
 from systemone.transport.retry import Retry
 
@@ -21,9 +23,9 @@ _LONGEST_TIMEOUT = 1e6  # stands for no deadline; sockets and locks refuse infin
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _FRAMING_HEADERS = ("content-type", "content-length", "content-encoding", "transfer-encoding", "accept-encoding")
 _DEFAULT_HEADERS = {
-    "accept": "application/json",
-    "accept-encoding": "identity",  # a compressed reply could outgrow the size limit before it is counted
-    "user-agent": f"systemone-sdk/{__version__}",
+    "Accept": "application/json",
+    "Accept-Encoding": "identity",  # a compressed reply could outgrow the size limit before it is counted
+    "User-Agent": f"systemone-sdk/{__version__}",
 }
 
 
@@ -43,9 +45,9 @@ class Settings:
         """Combine the provider's defaults, the environment and the caller's options, where the last wins."""
         provider = address.provider
         model = (environment("SYSTEMONE_MODEL") if address.from_environment else None) or provider.model
-        headers = _DEFAULT_HEADERS | _headers(provider.headers)
+        headers = merged(_DEFAULT_HEADERS, _headers(provider.headers))
         settings = cls(address, Key(None), checked_model(model), headers).changed(**options)
-        if options["api_key"] is not None or "authorization" in settings.headers:
+        if options["api_key"] is not None or _authorizes(settings.headers):
             return settings
         return dataclasses.replace(settings, credentials=_key_from_environment(address, required=not has_own_auth))
 
@@ -58,14 +60,18 @@ class Settings:
         """Return a copy with the options that are not `None`. Headers are added to the ones there are."""
         changes = {name: _CHECKS[name](value) for name, value in options.items() if value is not None}
         if headers is not None:
-            changes["headers"] = self.headers | _headers(headers)
-        if "authorization" in changes.get("headers", self.headers):
+            changes["headers"] = merged(self.headers, _headers(headers))
+        if _authorizes(changes.get("headers", self.headers)):
             if api_key is not None:
                 raise ConfigError("Pass api_key= or an Authorization header, not both.")
             changes["credentials"] = Key(None)
         elif api_key is not None:
             changes["credentials"] = credentials_from(api_key)
         return dataclasses.replace(self, **changes)
+
+
+def _authorizes(headers: Mapping[str, str]) -> bool:
+    return "authorization" in map(str.lower, headers)
 
 
 def _key_from_environment(address: Address, *, required: bool) -> Key:
@@ -88,7 +94,7 @@ def _headers(headers: object) -> dict[str, str]:
             raise ConfigError(f"The value of header {name!r} must be a string of printable ASCII, on one line.")
         if name.lower() in _FRAMING_HEADERS:
             raise ConfigError(f"The SDK sets header {name!r} itself. Leave it out.")
-    return {name.lower(): value.strip() for name, value in headers.items()}
+    return {name: value.strip() for name, value in headers.items()}
 
 
 def positive(value: Any, name: str) -> float:

@@ -1,13 +1,12 @@
 """Works out which provider and endpoint a client talks to."""
 
-import os
 from dataclasses import dataclass, field
 from urllib.parse import quote, urljoin, urlsplit, urlunsplit
 
 import httpx
 
 from systemone.errors import ConfigError
-from systemone.providers.presets import PRESETS
+from systemone.providers.presets import PRESETS, environment
 from systemone.providers.provider import EmbeddedProvider, Provider
 
 _CUSTOM = Provider("custom")
@@ -33,10 +32,6 @@ class Address:
         return urlunsplit(listing._replace(query="&".join(filter(None, (own_query, listing.query)))))
 
 
-def environment(name: str) -> str | None:
-    return os.environ.get(name, "").strip() or None
-
-
 def resolve_address(provider: str | Provider | None, url: str | None, base_url: str | None) -> Address:
     from_environment = provider is None and url is None and base_url is None
     if from_environment:
@@ -53,11 +48,11 @@ def resolve_address(provider: str | Provider | None, url: str | None, base_url: 
         return Address(chosen, _own_url(chosen), chosen.key_variable, from_environment)
     if isinstance(chosen, EmbeddedProvider):
         raise ConfigError(f"provider={chosen.name!r} runs in this process, so it takes no URL.")
-    url = _checked(url, "url") if base_url is None else with_endpoint_path(_checked(base_url, "base_url"))
+    url = _checked(url, "url") if base_url is None else _with_endpoint_path(_checked(base_url, "base_url"))
     return Address(chosen, url, chosen.key_variable if _is_own_host(chosen, url) else None, from_environment)
 
 
-def with_endpoint_path(base_url: str) -> str:
+def _with_endpoint_path(base_url: str) -> str:
     parts = urlsplit(base_url)
     base = parts.path.rstrip("/").removesuffix("/v1/systemone").removesuffix("/v1")
     return urlunsplit(parts._replace(path=f"{base}/v1/systemone"))

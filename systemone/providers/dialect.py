@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from systemone._json import JsonObject, dumps
-from systemone.errors import invalid
+from systemone.errors import UnsupportedParameterError, invalid
 from systemone.protocol.request import Request
 from systemone.questions.base import Question
 from systemone.violations import Check
@@ -17,7 +17,7 @@ class Payload:
     body: bytes
     model: str
     text: str | None  # the state as sent, if that is text
-    headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+    headers: dict[str, str] = field(default_factory=lambda: {"Content-Type": "application/json"})
 
 
 class Dialect:
@@ -25,7 +25,7 @@ class Dialect:
 
     def encode(self, request: Request) -> Payload:
         assets = {key: {**asset.describe(), "data_base64": asset.base64()} for key, asset in request.assets.items()}
-        return self.payload(request, assets=assets)
+        return write_json(request, assets=assets)
 
     def unwrap(self, body: Any) -> Any:
         """Return the standard reply inside a provider's wrapper."""
@@ -35,12 +35,18 @@ class Dialect:
         """Return a copy of the answer with the provider's known quirks undone, each noted on `check`."""
         return answer
 
-    def payload(self, request: Request, questions_field: str = "questions", **fields: Any) -> Payload:
-        """Write a JSON request. Empty `fields` are left out, since servers refuse them."""
-        fields = {name: value for name, value in {"reference_date": request.reference_date, **fields}.items() if value}
-        for name in request.extra_body.keys() & {questions_field, *fields}:
-            raise invalid(f"extra_body.{name}", "is set by the SDK for this provider.")
-        rest = dumps({"model": request.model, "state": request.state, **fields, **request.extra_body})
-        # The questions are spliced in, so that a set is encoded only once.
-        body = f'{rest[:-1]},"{questions_field}":{request.questions.json}}}'.encode()
-        return Payload(body, request.model, request.state if isinstance(request.state, str) else None)
+
+def write_json(request: Request, questions: str | None = None, under: str = "questions", **fields: Any) -> Payload:
+    """Write a request, with other `questions` (as JSON) if given. Empty `fields` are left out, as servers require."""
+    fields = {name: value for name, value in {"reference_date": request.reference_date, **fields}.items() if value}
+    for name in request.extra_body.keys() & {under, *fields}:
+        raise invalid(f"extra_body.{name}", "is set by the SDK for this provider.")
+    rest = dumps({"model": request.model, "state": request.state, **fields, **request.extra_body})
+    # The questions are spliced in, so that a set is encoded only once.
+    body = f'{rest[:-1]},"{under}":{questions or request.questions.json}}}'.encode()
+    return Payload(body, request.model, request.state if isinstance(request.state, str) else None)
+
+
+def unsupported(param: str, reason: str, question: str | None = None) -> UnsupportedParameterError:
+    """Return the error for something that a provider cannot be sent, or would ignore without saying so."""
+    return UnsupportedParameterError(f"{param}: {reason}", code="unsupported_parameter", param=param, question=question)

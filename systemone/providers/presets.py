@@ -1,5 +1,94 @@
-"""The providers that can be chosen by name."""
+"""The providers that can be chosen by name. docs/providers.md says what each was checked against."""
 
+import os
+from urllib.parse import quote
+
+from systemone.errors import ConfigError
+from systemone.providers.cloudflare import Cloudflare
 from systemone.providers.embedded import LOCAL
+from systemone.providers.provider import Provider
+from systemone.providers.variants import Bkper, Ollama, SGLang, TypeSafe
 
-PRESETS = {provider.name: provider for provider in (LOCAL,)}
+
+def environment(name: str) -> str | None:
+    return os.environ.get(name, "").strip() or None
+
+
+def _required(name: str) -> str:
+    value = environment(name)
+    if value is None:
+        raise ConfigError(f"This provider's address depends on {name}. Set it, or pass url= and api_key=.")
+    return value
+
+
+def _databricks_url() -> str:
+    host = _required("DATABRICKS_HOST").partition("?")[0].rstrip("/")
+    return f"{host if '://' in host else 'https://' + host}/ai-gateway/typesafe/v1/systemone"
+
+
+def _cloudflare_url() -> str:
+    account = quote(_required("CLOUDFLARE_ACCOUNT_ID"), safe="")
+    return f"https://api.cloudflare.com/client/v4/accounts/{account}/ai/run/@cf/cloudflare/{{model}}"
+
+
+def _ollama_url() -> str:
+    address = (environment("OLLAMA_HOST") or "localhost").rstrip("/")
+    if "://" not in address:  # as Ollama reads it: a host, a port or both
+        host, slash, path = address.partition("/")
+        port = "" if ":" in host.rpartition("]")[2] else ":11434"
+        address = f"http://{'localhost' if host.startswith(':') else ''}{host}{port}{slash}{path}"
+    return f"{address.removesuffix('/v1')}/v1/systemone"
+
+
+_PRESETS = (
+    Provider(
+        "bkper",
+        "https://ai.bkper.app/v1/systemone",
+        key_variable="BKPER_TOKEN",
+        model={"decision": "jev", "extraction": "clairic"},
+        dialect=Bkper(),
+    ),
+    Provider(
+        "typesafe",
+        "https://api.typesafe.ai/v1/systemone",
+        key_variable="TYPESAFE_API_KEY",
+        model="jev-latest",
+        request_id_header="x-typesafe-request-id",
+        dialect=TypeSafe(),
+    ),
+    Provider(
+        "openrouter",
+        "https://openrouter.ai/api/v1/systemone",
+        key_variable="OPENROUTER_API_KEY",
+        model="jev-latest",
+        request_id_header="x-generation-id",
+        models_path="models?output_modalities=decisions",
+    ),
+    Provider(
+        "vercel",
+        "https://ai-gateway.vercel.sh/typesafe/v1/systemone",
+        key_variable="AI_GATEWAY_API_KEY",
+        model="typesafe-ai/jev",
+        request_id_header="x-vercel-id",
+    ),
+    Provider(
+        "databricks",
+        _databricks_url,
+        key_variable="DATABRICKS_TOKEN",
+        model="system.ai.openjev-qwen35-4b",
+        request_id_header="x-typesafe-request-id",
+    ),
+    Provider(
+        "cloudflare",
+        _cloudflare_url,
+        key_variable="CLOUDFLARE_API_TOKEN",
+        model={"decision": "clef", "extraction": "clairic"},
+        request_id_header="cf-ai-req-id",
+        models_path=None,
+        dialect=Cloudflare(),
+    ),
+    Provider("ollama", _ollama_url, dialect=Ollama()),
+    Provider("sglang", dialect=SGLang()),
+    LOCAL,
+)
+PRESETS = {provider.name: provider for provider in _PRESETS}

@@ -81,7 +81,7 @@ class Exchange(Generic[T]):
         try:
             key, self._receipt = await self._settings.credentials.get(io, deadline, self._rejected)
             if key is not None:
-                self._request.headers["authorization"] = f"Bearer {key}"
+                self._request.headers["Authorization"] = f"Bearer {key}"
                 secrets = (*secrets, key)
             self.attempts += 1
             reply = await io.send(self._request, deadline, fresh)

@@ -1,0 +1,61 @@
+"""Cloudflare Workers AI: Clef for decisions, and Clairic, which has a request format of its own, for extraction."""
+
+import dataclasses
+import re
+from typing import Any
+
+from systemone._json import JsonObject, dumps
+from systemone.errors import invalid
+from systemone.protocol.request import Request
+from systemone.providers.dialect import Dialect, Payload, unsupported, write_json
+from systemone.providers.images import list_images
+from systemone.providers.repairs import repair_clairic
+from systemone.questions.base import Question
+from systemone.violations import Check
+
+_FIELD_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.\-]{0,63}")
+
+
+class Cloudflare(Dialect):
+    def encode(self, request: Request) -> Payload:
+        request = dataclasses.replace(request, model=request.model.removeprefix("@cf/cloudflare/"))
+        request, questions, images = list_images(request)
+        urls = [f"data:{image.media_type};base64,{image.base64()}" for image in images]
+        if request.model.startswith("clairic"):
+            return _for_clairic(request, questions, urls)
+        return write_json(request, dumps(questions) if urls else None, images=urls)
+
+    def unwrap(self, body: Any) -> Any:
+        if not isinstance(body, dict) or "answers" in body:
+            return body
+        return None if body.get("success") is False else body.get("result")
+
+    def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+        return repair_clairic(question, answer, check)
+
+
+def _for_clairic(request: Request, questions: JsonObject, images: list[str]) -> Payload:
+    extra_body = dict(request.extra_body)
+    own_options = extra_body.pop("options", {})
+    if not isinstance(own_options, dict):
+        raise invalid("extra_body.options", "must be a mapping.")
+    options = {**own_options, "return_state_text": True}
+    if any(question.get("quantiles") for question in questions.values()):
+        options["include_quantiles"] = True
+    fields = {name: _field(name, question) for name, question in questions.items()}
+    request = dataclasses.replace(request, state=_as_text(request.state), extra_body=extra_body)
+    return write_json(request, dumps(fields), "fields", images=images, options=options)
+
+
+def _field(name: str, question: JsonObject) -> JsonObject:
+    if not _FIELD_NAME.fullmatch(name):
+        reason = (
+            "Clairic's names have up to 64 ASCII letters, digits, '_', '.' and '-', and start with a letter or '_'."
+        )
+        raise unsupported(f"questions.{name}", reason, name)
+    field = {setting: value for setting, value in question.items() if setting != "quantiles"}
+    return {**field, "instructions": _as_text(field["instructions"])} if "instructions" in field else field
+
+
+def _as_text(content: Any) -> str:
+    return content if isinstance(content, str) else dumps(content)
