@@ -1,8 +1,12 @@
 import asyncio
+import contextlib
 import inspect
 import os
+import ssl
 
 import pytest
+import trustme
+from loopback import Server
 from support import URL, reply
 
 import systemone as so
@@ -89,3 +93,40 @@ def ask(client, httpx_mock):
         return client.with_options(validation=validation).ask(state, {"q": question})
 
     return ask_one
+
+
+@pytest.fixture(params=["sync", "async"])
+def connect(request):
+    """Builds each kind of client that uses real sockets."""
+    yield from client_factory(request.param)
+
+
+@pytest.fixture(params=[None])
+def async_transport(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    """A certificate authority's file, and a server context that it vouches for."""
+    path, context, issuer = (
+        tmp_path_factory.mktemp("tls") / "ca.pem",
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+        trustme.CA(),
+    )
+    issuer.cert_pem.write_to_path(path)
+    issuer.issue_cert("127.0.0.1").configure_cert(context)
+    return path, context
+
+
+@pytest.fixture
+def server():
+    with contextlib.closing(Server()) as server:
+        yield server
+
+
+@pytest.fixture(params=["http", "https"])
+def any_server(request, authority, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority[0]))
+    with contextlib.closing(Server(authority[1] if request.param == "https" else None)) as server:
+        yield server

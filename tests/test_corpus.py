@@ -13,6 +13,7 @@ CORPUS = ROOT.parent / "shared" / "corpus"
 if not CORPUS.is_dir():
     pytest.skip("the outside corpus is not beside this checkout", allow_module_level=True)
 
+PRESETS = ("bkper", "typesafe", "openrouter", "vercel", "cloudflare", "ollama")
 EXAMPLES = list(csv.DictReader((CORPUS / "spec-examples" / "INDEX.tsv").read_text().splitlines(), delimiter="\t"))
 
 
@@ -36,10 +37,53 @@ def test_our_schema_agrees_with_the_examples(row):
     assert follows(schema, example(row["file"])) != row["rule_broken"].startswith("schema")
 
 
-@pytest.mark.parametrize("row", [row for row in rows("traffic.jsonl") if "questions" in row["request"]])
-def test_standard_recordings_replay(make_client, httpx_mock, row):
-    request = row["request"]
-    httpx_mock.add_response(json=row["response"].get("result", row["response"]))
-    response = make_client(url=URL, model=request["model"]).ask(request["state"], request["questions"])
-    assert list(response) == list(request["questions"])
-    assert sent(httpx_mock) == request
+def client_for(make_client, row, **options):
+    preset = row["provider"] if row["provider"] in PRESETS else None
+    return make_client(preset, url=URL, api_key="test-key", retries=0, **options)
+
+
+@pytest.mark.parametrize("row", rows("traffic.jsonl"))
+def test_recordings_replay_through_their_presets(make_client, httpx_mock, row):
+    request = dict(row["request"])
+    quantiles = request.pop("options", {}).get("include_quantiles")
+    questions = {
+        name: {**question, "quantiles": True} if quantiles and question["type"] == "estimate" else question
+        for name, question in (request.get("questions") or request["fields"]).items()
+    }
+    httpx_mock.add_response(json=row["response"])
+    client = client_for(make_client, row, model=request["model"])
+    response = client.ask(request["state"], questions, reference_date=request.get("reference_date"))
+    assert list(response) == list(questions)
+    assert {violation.rule for violation in response.violations} <= {"repaired", "legend"}
+    body = sent(httpx_mock)
+    body.pop("options", None)
+    assert body == {**request, "model": request["model"].rpartition("/cloudflare/")[2]}
+
+
+@pytest.mark.parametrize("row", rows("errors.jsonl"))
+def test_error_envelopes(make_client, httpx_mock, row):
+    body = row["body"]
+    text = body if isinstance(body, str) else json.dumps(body)
+    httpx_mock.add_response(status_code=row["status"], headers=row["headers"], text=text)
+    with pytest.raises(so.SystemOneError) as caught:
+        client_for(make_client, row, model="m").ask("s", {"q": so.Noul()})
+    expected = {
+        401: so.AuthenticationError,
+        403: so.AuthenticationError,
+        404: so.NotFoundError,
+        413: so.InputTooLargeError,
+        429: so.RateLimitError,
+        524: so.ServerError,
+    }.get(row["status"], so.InputTooLargeError if "max_tokens" in text else so.InvalidRequestError)
+    assert type(caught.value) is expected
+    assert len(str(caught.value)) < 350
+    assert not set("{}\n") & set(str(caught.value))
+
+
+@pytest.mark.parametrize("row", rows("models.jsonl"))
+def test_model_listings(make_client, httpx_mock, row):
+    httpx_mock.add_response(json=row["body"])
+    entries = row["body"].get("models") or row["body"]["data"]
+    assert [model.name for model in client_for(make_client, row).models()] == [
+        e.get("id") or e["name"] for e in entries
+    ]
