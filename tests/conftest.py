@@ -95,13 +95,13 @@ def ask(client, httpx_mock):
     return ask_one
 
 
-@pytest.fixture(params=["sync", "async"])
+@pytest.fixture(params=["sync", "async", "aiohttp"])
 def connect(request):
     """Builds each kind of client that uses real sockets."""
     yield from client_factory(request.param)
 
 
-@pytest.fixture(params=[None])
+@pytest.fixture(params=[None, "aiohttp"])
 def async_transport(request):
     return request.param
 

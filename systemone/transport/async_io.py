@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import httpx
 
+from systemone._extras import import_extra
 from systemone.errors import ConfigError
 from systemone.protocol.messages import HttpReply, HttpRequest
 from systemone.transport.async_senders import Lanes, OverClient, OverTransport, Sender
@@ -94,6 +95,8 @@ def _choose_sender(url: str, transport: object, http_client: object) -> Callable
         return functools.partial(OverClient, http_client)
     if isinstance(transport, httpx.AsyncBaseTransport):
         return functools.partial(OverTransport, transport)
+    if transport == "aiohttp":
+        return functools.partial(import_extra("systemone.transport.aiohttp_sender", "aiohttp").OverAiohttp, url)
     if transport is None and http_client is None:
         return functools.partial(Lanes, url)
     raise ConfigError("AsyncClient takes an httpx.AsyncBaseTransport or 'aiohttp', or an httpx.AsyncClient.")
