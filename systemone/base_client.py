@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import datetime as dt
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -13,7 +12,7 @@ from systemone.errors import ConfigError
 from systemone.protocol.listing import ModelInfo, read_listing
 from systemone.protocol.messages import HttpRequest, shown_url
 from systemone.protocol.reading import Validation
-from systemone.protocol.request import Assets, Model, Plan
+from systemone.protocol.request import Model
 from systemone.providers.address import resolve_address
 from systemone.providers.provider import EmbeddedProvider, Provider
 from systemone.transport.exchange import Exchange
@@ -115,19 +114,10 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         )
         return other
 
-    def _prepare(
-        self,
-        questions: object,
-        model: Model | None = None,
-        reference_date: dt.date | str | None = None,
-        assets: Assets | None = None,
-        timeout: float | None = None,
-        extra_body: Mapping[str, Any] | None = None,
-    ) -> tuple[Settings, Plan]:
-        settings = self._settings
-        if model is not None or timeout is not None:
-            settings = settings.changed(model=model, timeout=timeout)
-        return settings, Plan(questions, settings.model, reference_date, assets, extra_body)
+    def _settings_for(self, model: Model | None, timeout: float | None) -> Settings:
+        if model is None and timeout is None:
+            return self._settings
+        return self._settings.changed(model=model, timeout=timeout)
 
     async def _models(self) -> list[ModelInfo]:
         settings = self._settings

@@ -62,9 +62,12 @@ class Call:
         self._plan = plan
         self._parts = [_Part(settings, request) for request in plan.requests(state)]
 
-    async def run(self, io: IO) -> Response[Any]:
-        await self._warm_up(io)
-        deadline = Deadline(self._settings.timeout)
+    async def run(self, io: IO, deadline: Deadline) -> Response[Any]:
+        provider = self._settings.address.provider
+        if isinstance(provider, EmbeddedProvider):
+            with deadline.suspended():
+                for model, _ in self._plan.routes:
+                    await io.blocking(functools.partial(provider.warm_up, model))
         try:
             if len(self._parts) == 1:
                 await self._parts[0].send(io, deadline)
@@ -74,12 +77,6 @@ class Call:
             error.replies = tuple(part.reading.reply for part in self._parts if part.reading is not None)
             raise
         return self._response()
-
-    async def _warm_up(self, io: IO) -> None:
-        provider = self._settings.address.provider
-        if isinstance(provider, EmbeddedProvider):
-            for model, _ in self._plan.routes:
-                await io.blocking(functools.partial(provider.warm_up, model))
 
     def _response(self) -> Response[Any]:
         response: Response[Any] = Response(

@@ -13,12 +13,12 @@ from systemone.base_client import BaseClient
 from systemone.call import Call
 from systemone.content import Content
 from systemone.protocol.listing import ModelInfo
-from systemone.protocol.request import Assets, Model
+from systemone.protocol.request import Assets, Model, Plan
 from systemone.questions import Answer
 from systemone.questions.sets import QuestionMapping, Questions
 from systemone.response import Response
 from systemone.transport.async_io import AsyncIO
-from systemone.transport.io import finish
+from systemone.transport.io import Deadline, finish
 from systemone.transport.sync_io import SyncIO
 
 # A mapping of questions leaves this unsolved, which gives the default.
@@ -57,8 +57,9 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
             timeout: Replaces the client's for this call.
             extra_body: Further top-level request fields, for a server that has its own.
         """
-        prepared = self._prepare(questions, model, reference_date, assets, timeout, extra_body)
-        return finish(Call(*prepared, state).run(self._io))
+        settings = self._settings_for(model, timeout)
+        plan = Plan(questions, settings.model, reference_date, assets, extra_body)
+        return finish(Call(settings, plan, state).run(self._io, Deadline(settings.timeout)))
 
     def models(self) -> list[ModelInfo]:
         """List the provider's models."""
@@ -100,8 +101,16 @@ class AsyncClient(
         extra_body: Mapping[str, Any] | None = None,
     ) -> Response[Q]:
         """Ask questions about a state. See `Client.ask`."""
-        prepared = self._prepare(questions, model, reference_date, assets, timeout, extra_body)
-        return await Call(*prepared, state).run(self._io)
+        settings = self._settings_for(model, timeout)
+        deadline = Deadline(settings.timeout)
+        admission = await self._io.admission()
+        ticket = admission.enter(deadline)
+        try:
+            await ticket
+            plan = Plan(questions, settings.model, reference_date, assets, extra_body)
+            return await Call(settings, plan, state).run(self._io, deadline)
+        finally:
+            admission.leave(ticket)
 
     async def models(self) -> list[ModelInfo]:
         """List the provider's models."""

@@ -21,7 +21,14 @@ from systemone.transport.retry import Retry
 
 _LONGEST_TIMEOUT = 1e6  # stands for no deadline; sockets and locks refuse infinity
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_FRAMING_HEADERS = ("content-type", "content-length", "content-encoding", "transfer-encoding", "accept-encoding")
+_FRAMING_HEADERS = (
+    "host",
+    "content-type",
+    "content-length",
+    "content-encoding",
+    "transfer-encoding",
+    "accept-encoding",
+)
 _DEFAULT_HEADERS = {
     "Accept": "application/json",
     "Accept-Encoding": "identity",  # a compressed reply could outgrow the size limit before it is counted

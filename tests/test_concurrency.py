@@ -4,9 +4,10 @@ import asyncio
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import httpx
 import pytest
-from loopback import eventually, sockets_to, until
-from support import ONE, value
+from loopback import sockets_to, until
+from support import OK, ONE, URL, value
 
 import systemone as so
 
@@ -53,25 +54,22 @@ def test_the_halves_of_a_mixed_set_go_out_together(server, async_transport):
 
 
 def test_time_in_the_queue_counts_against_the_deadline(server, async_transport):
-    answer_when_full(server, 2)
+    answer_when_full(server, 3)
     sync = so.Client(url=server.url, model="m", max_concurrency=1)
     other = so.AsyncClient(url=server.url, model="m", max_concurrency=1, transport=async_transport)
 
     async def main():
-        holder = asyncio.create_task(other.ask("holder", ONE))
-        await asyncio.sleep(0)
+        holders = asyncio.gather(other.ask("holder", ONE), asyncio.to_thread(sync.ask, "holder", ONE))
+        await until(lambda: server.in_flight == 2)
         with pytest.raises(so.APITimeoutError):
-            await other.ask("queued", ONE, timeout=0.001)
-        await holder
-
-    with ThreadPoolExecutor() as pool:
-        holder = pool.submit(sync.ask, "holder", ONE)
-        assert eventually(lambda: server.in_flight)
+            await other.ask("queued", ONE, timeout=0.05)
         with pytest.raises(so.APITimeoutError):
             sync.ask("queued", ONE, timeout=0.05)
-        asyncio.run(main())
-        holder.result()
-    assert server.states == ["holder", "holder"]
+        so.Client(url=server.url, model="m").ask("release", ONE)
+        await holders
+
+    asyncio.run(main())
+    assert server.states == ["holder", "holder", "release"]
 
 
 def test_cancelling_at_every_step_leaks_no_slot_or_socket(any_server, async_transport):
@@ -168,3 +166,27 @@ def test_clients_responses_and_errors_cross_a_process_pool(server):
         with pytest.raises(so.AuthenticationError) as caught:
             pool.submit(client.ask, "rejected", Asked).result()
     assert caught.value.status == 401
+
+
+def test_the_surplus_of_a_burst_times_out_or_is_cancelled_without_losing_its_place():
+    async def main():
+        release = asyncio.Event()
+
+        async def respond(request):
+            await release.wait()
+            return httpx.Response(200, json=OK)
+
+        client = so.AsyncClient(url=URL, model="m", transport=httpx.MockTransport(respond))
+        for _ in range(2):
+            release.clear()
+            tasks = [asyncio.create_task(client.ask("s", ONE, timeout=9)) for _ in range(900)]
+            await asyncio.sleep(0)
+            with pytest.raises(so.APITimeoutError, match="queued"):
+                await client.ask("s", ONE, timeout=0.02)
+            release.set()
+            for task in tasks[:600]:
+                task.cancel()
+                await asyncio.sleep(0)
+            assert all(await asyncio.gather(*tasks[600:]))
+
+    asyncio.run(main())

@@ -42,5 +42,5 @@ class EmbeddedProvider(Provider):
     """A provider that runs in this process."""
 
     transport: Callable[[], Any]
-    warm_up: Callable[[str], object]  # readies a model, before a call's deadline starts
+    warm_up: Callable[[str], object]  # readies a model, outside a call's deadline
     max_concurrency: int

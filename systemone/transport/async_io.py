@@ -12,6 +12,7 @@ import httpx
 from systemone._extras import import_extra
 from systemone.errors import ConfigError
 from systemone.protocol.messages import HttpReply, HttpRequest
+from systemone.transport.admission import Admission
 from systemone.transport.async_senders import Lanes, OverClient, OverTransport, Sender
 from systemone.transport.io import Deadline, in_thread
 from systemone.transport.per_process import PerProcess
@@ -25,6 +26,7 @@ class _LoopState:
     def __init__(self, sender: Sender, max_concurrency: int) -> None:
         self.sender = sender
         self.slots = asyncio.Semaphore(max_concurrency)
+        self.admission = Admission(max(max_concurrency, 256))
         self.lifetime = _close_at_exit(sender)
 
 
@@ -52,6 +54,9 @@ class AsyncIO:
             state = loops[loop] = _LoopState(self._make_sender(), self.max_concurrency)
             await anext(state.lifetime)
         return state
+
+    async def admission(self) -> Admission:
+        return (await self._state()).admission
 
     async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
         state = await self._state()

@@ -29,6 +29,8 @@ class _Lane:
         # httpcore loses track of a socket whose TLS handshake is cancelled.
         if event == "connection.connect_tcp.complete":
             self.stream = info["return_value"]
+        elif event == "http11.send_request_headers.started" and info["request"].method != b"CONNECT":
+            info["request"].extensions.pop("trace", None)  # connected; a dozen more events would only cost time
 
     async def aclose(self) -> None:
         try:
@@ -49,7 +51,7 @@ class Lanes:
     async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
         lane = (None if fresh else self._idle.take()) or _Lane(lane_options(self._url))
         try:
-            outgoing = messages.for_transport(request, {"trace": lane.trace})
+            outgoing = messages.for_lane(request, {"trace": lane.trace})
             reply = await _read(await lane.transport.handle_async_request(outgoing))
         except BaseException:
             await lane.aclose()

@@ -22,6 +22,14 @@ def for_transport(request: HttpRequest, extensions: dict[str, Any]) -> httpx.Req
     return httpx.Request(request.method, url, headers=request.headers, content=request.body, extensions=extensions)
 
 
+def for_lane(request: HttpRequest, extensions: dict[str, Any]) -> httpx.Request:
+    """`for_transport` in half the time: given a stream, httpx leaves the framing headers to us."""
+    url = _parse_url(request.url)
+    headers = {"Host": url.netloc.decode(), **request.headers, "Content-Length": str(len(request.body))}
+    stream = httpx.ByteStream(request.body)
+    return httpx.Request(request.method, url, headers=headers, stream=stream, extensions=extensions)
+
+
 def for_client(
     client: httpx.Client | httpx.AsyncClient, request: HttpRequest, extensions: dict[str, Any]
 ) -> httpx.Request:
@@ -37,7 +45,7 @@ def for_client(
 
 def start_body(response: httpx.Response) -> Body:
     """Return the body to feed, which is already full if a mock or a hook has read the response."""
-    body = Body(response.status_code, response.headers)
+    body = Body(response.status_code, dict(response.headers.items()))  # httpx looks a name up by scanning
     if response.is_stream_consumed:
         body.add(response.content)
     return body

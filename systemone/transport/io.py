@@ -4,10 +4,11 @@ Logic is written once, as coroutines that await nothing but an `IO`. The blockin
 run those coroutines without an event loop, and therefore also inside one.
 """
 
+import contextlib
 import contextvars
 import threading
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
 
@@ -31,6 +32,13 @@ class Deadline:
         if left <= 0:
             raise TimeoutError
         return left
+
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Leave the time spent in this block out of the count."""
+        started = time.monotonic()
+        yield
+        self.at += time.monotonic() - started
 
 
 class IO(Protocol):

@@ -40,7 +40,7 @@ class Lanes:
         lane = (None if fresh else self._idle.take()) or _Lane(lane_options(self._url))
         try:
             with Watch(deadline, lane.socket) as watch:
-                response = lane.transport.handle_request(messages.for_transport(request, _extensions(deadline, watch)))
+                response = lane.transport.handle_request(messages.for_lane(request, _extensions(deadline, watch)))
                 lane.socket = _socket_of(response)
                 reply = _read(response, deadline)
         except BaseException:
