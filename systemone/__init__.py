@@ -13,6 +13,9 @@ Example:
 
 from systemone._version import __version__
 from systemone.assets import Asset, File, Image
+from systemone.bulk.cache import Cache
+from systemone.bulk.iterators import AsyncOutcomes, Outcomes
+from systemone.bulk.outcome import Outcome
 from systemone.client import AsyncClient, Client
 from systemone.errors import (
     APIConnectionError,
@@ -58,11 +61,13 @@ __all__ = [
     "Answer",
     "Asset",
     "AsyncClient",
+    "AsyncOutcomes",
     "AuthenticationError",
     "BillingError",
     "Box",
     "BoxAnswer",
     "BoxCoordinates",
+    "Cache",
     "Choice",
     "ChoiceAnswer",
     "Client",
@@ -94,6 +99,8 @@ __all__ = [
     "NoulAnswer",
     "Number",
     "NumberAnswer",
+    "Outcome",
+    "Outcomes",
     "PermissionDeniedError",
     "Provider",
     "Question",

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import copy
+import datetime as dt
 import math
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from systemone.config import Settings, count
+from systemone._extras import import_extra
+from systemone.bulk.cache import Cache
+from systemone.bulk.progress import Progress
+from systemone.bulk.run import Run
+from systemone.config import Settings, count, positive
 from systemone.errors import ConfigError
 from systemone.protocol.listing import ModelInfo, read_listing
 from systemone.protocol.messages import HttpRequest, shown_url
 from systemone.protocol.reading import Validation
-from systemone.protocol.request import Model
+from systemone.protocol.request import Assets, Model, Plan
 from systemone.providers.address import resolve_address
 from systemone.providers.provider import EmbeddedProvider, Provider
+from systemone.questions.sets import compile_questions
 from systemone.transport.exchange import Exchange
 from systemone.transport.io import IO, Deadline
 from systemone.transport.network import proxy_for
@@ -28,6 +35,10 @@ HttpClientType = TypeVar("HttpClientType")
 
 class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
     _io_class: ClassVar[Any]
+    _workers_class: ClassVar[Any]
+
+    partial: Any = None
+    """After an `annotate` that was interrupted or stopped: its frame, with every row that had finished."""
 
     def __init__(
         self,
@@ -43,6 +54,7 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         validation: Validation = "standard",
         allow_truncation: bool = False,
         headers: Mapping[str, str] | None = None,
+        cache: str | os.PathLike[str] | Cache | None = None,
         transport: TransportType | None = None,
         http_client: HttpClientType | None = None,
     ) -> None:
@@ -62,6 +74,7 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
                 answer can be built.
             allow_truncation: Whether to accept answers about a state that the model shortened.
             headers: Added to every request.
+            cache: A file in which to keep replies, so that the same request is paid for once.
             transport: An httpx transport to send through, which is closed with this client.
             http_client: Your own httpx client, with its auth and hooks. It is never closed.
         """
@@ -87,6 +100,7 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
             validation=validation,
             allow_truncation=allow_truncation,
             headers=headers,
+            cache=cache,
         )
 
     def with_options(
@@ -99,10 +113,11 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         validation: Validation | None = None,
         allow_truncation: bool | None = None,
         headers: Mapping[str, str] | None = None,
+        cache: str | os.PathLike[str] | Cache | None = None,
     ) -> Self:
         """Return a client with other settings, on the same address and connections. Closing it leaves those open."""
         other = copy.copy(self)
-        other._owns_io = False
+        other._owns_io, other.partial = False, None
         other._settings = self._settings.changed(
             api_key=api_key,
             model=model,
@@ -111,6 +126,7 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
             validation=validation,
             allow_truncation=allow_truncation,
             headers=headers,
+            cache=cache,
         )
         return other
 
@@ -118,6 +134,49 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         if model is None and timeout is None:
             return self._settings
         return self._settings.changed(model=model, timeout=timeout)
+
+    def _run(
+        self,
+        states: object,
+        questions: object,
+        *,
+        concurrency: int = 16,
+        rate: float | None = None,
+        progress: bool = False,
+        model: Model | None = None,
+        reference_date: dt.date | str | None = None,
+        assets: Assets | None = None,
+        timeout: float | None = None,
+        extra_body: Mapping[str, Any] | None = None,
+    ) -> Run:
+        settings = self._settings_for(model, timeout)
+        plan = Plan(questions, settings.model, reference_date, assets, extra_body)
+        concurrency, rate = count(concurrency, "concurrency"), None if rate is None else positive(rate, "rate")
+        workers = self._workers_class(states)
+        bar = Progress(len(states) if isinstance(states, Sized) else None) if progress else None
+        return Run(settings, plan, self._io, workers, concurrency, rate, bar)
+
+    async def _annotate(
+        self, frame: Any, questions: object, state: str | Sequence[str], prefix: str, **options: Any
+    ) -> Any:
+        table = import_extra("systemone.bulk.frames", "frames").Table(
+            frame, state, compile_questions(questions), prefix
+        )
+        run = self._run(table, questions, **options)
+        run.on_finish, self.partial = table.record, None
+        try:
+            while await run.next() is not None:
+                pass
+        except BaseException as error:
+            run.close()
+            self.partial = table.result()
+            error.add_note("The rows that had finished are in client.partial.")
+            raise
+        return table.result()
+
+    def _close_cache(self) -> None:
+        if self._settings.cache is not None:
+            self._settings.cache.close()
 
     async def _models(self) -> list[ModelInfo]:
         settings = self._settings
@@ -134,7 +193,7 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
     def __getstate__(self) -> dict[str, Any]:
         if self._has_http_client:
             raise ConfigError("A client with an http_client cannot be pickled. Make one in each process.")
-        return {**vars(self), "_owns_io": True}
+        return {**vars(self), "_owns_io": True, "partial": None}
 
     def __repr__(self) -> str:
         address = self._settings.address

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Awaitable, Mapping
-from typing import Any, Literal, Self
+from collections.abc import AsyncIterable, Awaitable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self, TypedDict, Unpack, cast
 
 import httpx
 from typing_extensions import TypeVar
 
 from systemone.base_client import BaseClient
+from systemone.bulk.iterators import AsyncOutcomes, Outcomes
+from systemone.bulk.workers import Tasks, Threads
 from systemone.call import Call
 from systemone.content import Content
 from systemone.protocol.listing import ModelInfo
@@ -23,6 +25,17 @@ from systemone.transport.sync_io import SyncIO
 
 # A mapping of questions leaves this unsolved, which gives the default.
 Q = TypeVar("Q", bound=Questions | Mapping[str, Answer], default=Mapping[str, Answer])
+Frame = TypeVar("Frame")
+
+
+class AskOptions(TypedDict, total=False):
+    """The keyword arguments of `ask`, for the methods that pass them on."""
+
+    model: Model | None
+    reference_date: dt.date | str | None
+    assets: Assets | None
+    timeout: float | None
+    extra_body: Mapping[str, Any] | None
 
 
 class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
@@ -34,6 +47,7 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
     """
 
     _io_class = SyncIO
+    _workers_class = Threads
 
     def ask(
         self,
@@ -61,12 +75,61 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
         plan = Plan(questions, settings.model, reference_date, assets, extra_body)
         return finish(Call(settings, plan, state).run(self._io, Deadline(settings.timeout)))
 
+    def map(
+        self,
+        states: Iterable[Content],
+        questions: type[Q] | QuestionMapping,
+        *,
+        concurrency: int = 16,
+        rate: float | None = None,
+        progress: bool = False,
+        **options: Unpack[AskOptions],
+    ) -> Outcomes[Q]:
+        """Ask about many states, lazily, and give an `Outcome` for each in order.
+
+        A fault of one row is that row's `error`. A fault that every row would meet stops the run, and is raised.
+
+        Args:
+            concurrency: The most rows in flight.
+            rate: The most requests a second, retries included.
+            progress: Whether to show a bar (extra `frames`).
+            options: As for `ask`. `timeout` is for each row, and leaves out its wait for the rate.
+        """
+        return Outcomes(self._run(states, questions, concurrency=concurrency, rate=rate, progress=progress, **options))
+
+    def annotate(
+        self,
+        frame: Frame,
+        questions: type[Questions] | QuestionMapping,
+        *,
+        state: str | Sequence[str],
+        prefix: str = "",
+        concurrency: int = 16,
+        rate: float | None = None,
+        progress: bool = True,
+        **options: Unpack[AskOptions],
+    ) -> Frame:
+        """Return a new pandas, Polars or PyArrow frame, with typed columns of answers and an `error` column.
+
+        If the run is interrupted or stopped, `client.partial` has the frame so far. Needs the extra `frames`.
+
+        Args:
+            state: The column that has the states, or several columns to send as one object.
+            prefix: Put before each new column's name, to avoid a clash.
+            options: As for `map`.
+        """
+        work = self._annotate(
+            frame, questions, state, prefix, concurrency=concurrency, rate=rate, progress=progress, **options
+        )
+        return cast(Frame, finish(work))
+
     def models(self) -> list[ModelInfo]:
         """List the provider's models."""
         return finish(self._models())
 
     def close(self) -> None:
         """Close the connections."""
+        self._close_cache()
         if self._owns_io:
             self._io.close()
 
@@ -88,6 +151,7 @@ class AsyncClient(
     """
 
     _io_class = AsyncIO
+    _workers_class = Tasks
 
     async def ask(
         self,
@@ -112,12 +176,46 @@ class AsyncClient(
         finally:
             admission.leave(ticket)
 
+    def map(
+        self,
+        states: Iterable[Content] | AsyncIterable[Content],
+        questions: type[Q] | QuestionMapping,
+        *,
+        concurrency: int = 16,
+        rate: float | None = None,
+        progress: bool = False,
+        **options: Unpack[AskOptions],
+    ) -> AsyncOutcomes[Q]:
+        """Ask about many states, for `async for`. See `Client.map`."""
+        return AsyncOutcomes(
+            self._run(states, questions, concurrency=concurrency, rate=rate, progress=progress, **options)
+        )
+
+    async def annotate(
+        self,
+        frame: Frame,
+        questions: type[Questions] | QuestionMapping,
+        *,
+        state: str | Sequence[str],
+        prefix: str = "",
+        concurrency: int = 16,
+        rate: float | None = None,
+        progress: bool = True,
+        **options: Unpack[AskOptions],
+    ) -> Frame:
+        """Return a new frame with columns of answers. See `Client.annotate`."""
+        work = self._annotate(
+            frame, questions, state, prefix, concurrency=concurrency, rate=rate, progress=progress, **options
+        )
+        return cast(Frame, await work)
+
     async def models(self) -> list[ModelInfo]:
         """List the provider's models."""
         return await self._models()
 
     async def aclose(self) -> None:
         """Close the connections."""
+        self._close_cache()
         if self._owns_io:
             await self._io.aclose()
 

@@ -3,12 +3,14 @@
 import dataclasses
 import functools
 import numbers
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, get_args
 
 from systemone._version import __version__
+from systemone.bulk.cache import Cache
 from systemone.errors import ConfigError
 from systemone.protocol.messages import merged
 from systemone.protocol.reading import Validation
@@ -46,6 +48,7 @@ class Settings:
     retries: Retry = field(default_factory=Retry)
     validation: Validation = "standard"
     allow_truncation: bool = False
+    cache: Cache | None = None
 
     @classmethod
     def resolve(cls, address: Address, *, has_own_auth: bool, **options: Any) -> Self:
@@ -132,10 +135,19 @@ def _allow_truncation(allow: object) -> bool:
     return allow
 
 
+def _cache(cache: object) -> Cache:
+    if isinstance(cache, str | os.PathLike):
+        return Cache(cache)
+    if not isinstance(cache, Cache):
+        raise ConfigError("cache must be a file's path, or an so.Cache.")
+    return cache
+
+
 _CHECKS: dict[str, Any] = {
     "model": checked_model,
     "timeout": checked_timeout,
     "retries": lambda retries: retries if isinstance(retries, Retry) else Retry(retries),
     "validation": _validation,
+    "cache": _cache,
     "allow_truncation": _allow_truncation,
 }

@@ -112,6 +112,8 @@ class UnexpectedStatusError(SystemOneError):
 class APIConnectionError(SystemOneError):
     """No complete reply arrived."""
 
+    _unreachable = False  # no connection could be made, so the request itself is not to blame
+
 
 class APITimeoutError(APIConnectionError):
     """The call's deadline passed."""

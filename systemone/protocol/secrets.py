@@ -34,10 +34,18 @@ def redact(data: Any, secrets: Iterable[str]) -> Any:
 
 
 def echoed(secrets: Iterable[str], body: bytes) -> list[str]:
-    """Return the distinctive secrets that a body repeats, perhaps with JSON's optional escape of a slash."""
-    return [
-        secret
-        for secret in secrets
-        if len(secret) >= DISTINCTIVE_LENGTH
-        and (secret.encode() in body or secret.replace("/", r"\/").encode() in body)
-    ]
+    """Return the distinctive secrets that a body repeats."""
+    return [s for s in secrets if len(s) >= DISTINCTIVE_LENGTH and any(form in body for form in _forms(s))]
+
+
+def blank(secrets: Iterable[str], body: bytes) -> bytes:
+    """`redact` for a body that is kept as bytes."""
+    for secret in secrets:
+        for form in _forms(secret):
+            body = body.replace(form, b"[redacted]")
+    return body
+
+
+def _forms(secret: str) -> tuple[bytes, bytes]:
+    plain = secret.encode()
+    return plain, plain.replace(b"/", rb"\/")  # some JSON writers escape a slash

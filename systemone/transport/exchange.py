@@ -8,10 +8,18 @@ from typing import Generic, TypeVar
 import httpx
 
 from systemone.config import Settings
-from systemone.errors import APIConnectionError, APITimeoutError, ConfigError, SystemOneError
+from systemone.errors import (
+    APIConnectionError,
+    APITimeoutError,
+    ConfigError,
+    RateLimitError,
+    ServerError,
+    SystemOneError,
+)
 from systemone.protocol.messages import HttpReply, HttpRequest, shown_url
 from systemone.protocol.secrets import redact
 from systemone.transport.io import IO, Deadline
+from systemone.transport.pace import Pace
 from systemone.transport.retry import asked_wait, is_transient
 
 T = TypeVar("T")
@@ -22,11 +30,19 @@ logger = logging.getLogger("systemone")
 class Exchange(Generic[T]):
     """`accept` turns a reply and its request id into the result, or raises the error that the reply stands for."""
 
-    def __init__(self, settings: Settings, request: HttpRequest, accept: Callable[[HttpReply, str | None], T]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        request: HttpRequest,
+        accept: Callable[[HttpReply, str | None], T],
+        pace: Pace | None = None,
+    ) -> None:
         self.attempts = 0
         self._settings = settings
         self._request = request
         self._accept = accept
+        self._pace = pace
+        self._answered_before = pace.answered if pace else 0
         self._receipt: object = None  # of the token that was last sent
         self._rejected: object = None
         self._reply_headers: Mapping[str, str] = {}
@@ -40,12 +56,16 @@ class Exchange(Generic[T]):
             except SystemOneError as error:
                 error.attempts = self.attempts
                 delay = self._delay(error, deadline)
+                if self._pace and _is_throttling(error):
+                    self._pace.pause(self._shared_pause(error, delay, deadline))
                 if delay is None:
                     raise
                 logger.info("Attempt %d failed with %s; next in %.2f s", self.attempts, type(error).__name__, delay)
                 # Where one idle connection has died, its neighbours probably have too.
                 fresh = isinstance(error, APIConnectionError)
-            await io.sleep(delay)
+                paused = self._pace and _is_throttling(error)
+            if not paused:
+                await (self._pace or io).sleep(delay)
 
     def _delay(self, error: SystemOneError, deadline: Deadline) -> float | None:
         """Return the wait before another attempt, or `None` if there should be none."""
@@ -53,11 +73,18 @@ class Exchange(Generic[T]):
             self._rejected = self._receipt
             return 0.0
         retries = self._settings.retries
+        if self._pace and _is_throttling(error) and self._pace.answered > self._answered_before:
+            # Others got through meanwhile, so this row only lost the race. It keeps its retries.
+            self._answered_before, self._retried = self._pace.answered, 0
         if self._retried >= retries.count or not is_transient(error, self._reply_headers):
             return None
         delay = retries.delay(self._retried, error.retry_after)
         self._retried += 1
         return delay if time.monotonic() + delay < deadline.at else None
+
+    def _shared_pause(self, error: SystemOneError, delay: float | None, deadline: Deadline) -> float:
+        wanted = self._settings.retries.delay(0, error.retry_after) if delay is None else delay
+        return min(wanted, deadline.seconds)
 
     async def _attempt(self, io: IO, deadline: Deadline, fresh: bool) -> T:
         started = time.monotonic()
@@ -68,10 +95,13 @@ class Exchange(Generic[T]):
             url, elapsed = shown_url(self._request.url), (time.monotonic() - started) * 1000
             logger.debug("%s %s: %d in %.0f ms, id %s", self._request.method, url, reply.status, elapsed, request_id)
         try:
-            return self._accept(reply, request_id)
+            result = self._accept(reply, request_id)
         except SystemOneError as error:
             error.status, error.request_id, error.retry_after = reply.status, request_id, asked_wait(reply.headers)
             raise
+        if self._pace:
+            self._pace.answered += 1
+        return result
 
     async def _send(self, io: IO, deadline: Deadline, fresh: bool) -> HttpReply:
         if io.closed:
@@ -83,6 +113,9 @@ class Exchange(Generic[T]):
             if key is not None:
                 self._request.headers["Authorization"] = f"Bearer {key}"
                 secrets = (*secrets, key)
+            if self._pace:
+                with deadline.suspended():
+                    await self._pace.turn()
             self.attempts += 1
             reply = await io.send(self._request, deadline, fresh)
         except (httpx.HTTPError, httpx.StreamError, OSError) as fault:
@@ -100,6 +133,10 @@ class Exchange(Generic[T]):
         else:
             found = reply.headers.get("x-request-id") or reply.headers.get("x-typesafe-request-id")
         return redact(found, reply.secrets) if found and any(secret in found for secret in reply.secrets) else found
+
+
+def _is_throttling(error: SystemOneError) -> bool:
+    return isinstance(error, RateLimitError) or (isinstance(error, ServerError) and error.retry_after is not None)
 
 
 def _connection_error(fault: Exception, url: str, deadline: Deadline, secrets: tuple[str, ...]) -> APIConnectionError:

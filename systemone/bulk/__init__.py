@@ -1,0 +1,1 @@
+"""Many states: `map`, data frames, and the answer cache."""

@@ -1,0 +1,39 @@
+"""The shared gate that every request of a run passes: its rate, its pauses and its stop."""
+
+import threading
+import time
+from collections.abc import Awaitable, Callable
+
+_CATCH_UP = 0.002  # a sleep overshoots by about this much, which would otherwise lower a high rate
+
+
+class Stopped(Exception):
+    """The run ended before this request's turn."""
+
+
+class Pace:
+    def __init__(self, rate: float | None, sleep: Callable[[float], Awaitable[None]]) -> None:
+        self.sleep = sleep  # cut short by a stop
+        self.stopped = False
+        self.answered = 0  # only compared with an earlier value, so a lost update does no harm
+        self.free_at = 0.0
+        self._interval = 1 / rate if rate else 0.0
+        self._lock = threading.Lock()
+
+    def book(self, requests: int = 1) -> None:
+        """Use up turns, now."""
+        self.free_at = max(self.free_at, time.monotonic() - _CATCH_UP) + requests * self._interval
+
+    def pause(self, seconds: float) -> None:
+        with self._lock:
+            self.free_at = max(self.free_at, time.monotonic() + seconds)
+
+    async def turn(self) -> None:
+        while not self.stopped:
+            with self._lock:
+                wait = self.free_at - time.monotonic()
+                if wait <= 0:
+                    self.book()
+                    return
+            await self.sleep(wait)
+        raise Stopped
