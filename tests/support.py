@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import httpx
+
 import systemone as so
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -49,6 +51,12 @@ def estimate(low, middle, high, **fields):
 
 def error_body(code, param=None, message="It failed."):
     return {"error": {"type": "invalid_request_error", "code": code, "param": param, "message": message}}
+
+
+def echo(request):
+    """Say yes to every question, with the state as the reply's `model`."""
+    body = json.loads(request.content)
+    return httpx.Response(200, json=reply(dict.fromkeys(body["questions"], YES), model=str(body["state"])))
 
 
 def sent(httpx_mock):

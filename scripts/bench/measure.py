@@ -67,6 +67,42 @@ async def memory(base, name):
         return early, resident_megabytes()
 
 
+async def mapped(url, rows, name="systemone", concurrency=contenders.IN_FLIGHT, cache=None, runs=1):
+    """Return the rows a second of each run of `map`, and the resident megabytes near the end of the last."""
+    import systemone as so
+
+    questions, rates = contenders.ticket(), []
+    options = {"api_key": "benchmark-key", "model": "m", "transport": name.partition("+")[2] or None, "cache": cache}
+    async with so.AsyncClient(base_url=url, **options) as client:
+        await work(lambda: client.ask(f"warm {time.time()}", questions), 2 * concurrency, concurrency)
+        for _ in range(runs):
+            states = (f"{contenders.STATE} {number}" for number in range(rows))
+            started = time.perf_counter()
+            async for outcome in client.map(states, questions, concurrency=concurrency):
+                if outcome.response and outcome.index == rows - 100:
+                    megabytes = resident_megabytes()
+            rates.append(rows / (time.perf_counter() - started))
+    return rates, megabytes
+
+
+async def map_rate(base, name):
+    return (await mapped(f"{base}/100", 5000, name))[0]
+
+
+async def map_memory(base, rows):
+    return (await mapped(f"{base}/0", int(rows), concurrency=64))[1]
+
+
+async def map_cached(base):
+    """Without a cache, filling one, and from a full one."""
+    import tempfile
+
+    plain, _ = await mapped(f"{base}/0", 5000, concurrency=16)
+    with tempfile.TemporaryDirectory() as folder:
+        cached, _ = await mapped(f"{base}/0", 5000, concurrency=16, cache=f"{folder}/cache", runs=2)
+    return plain + cached
+
+
 def scaled_case(what, size):
     import systemone as so
 

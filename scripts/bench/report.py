@@ -23,7 +23,8 @@ SECTIONS = {
         ["Requests a second"],
         ROUNDS,
         {name: ["throughput", name] for name in EVERY}
-        | {f"{name}, 5,000 gathered": ["throughput", name, 5000] for name in OURS},
+        | {f"{name}, 5,000 gathered": ["throughput", name, 5000] for name in OURS}
+        | {f"{name}, map": ["map_rate", name] for name in OURS},
     ),
     "cpu": (
         ["CPU µs a call"],
@@ -41,6 +42,8 @@ SECTIONS = {
             for times in (1, 10)
         },
     ),
+    "cache": (["Rows a second, no cache", "Filling it", "All cached"], ROUNDS, {"map": ["map_cached"]}),
+    "map-memory": (["MB"], 1, {f"{rows:,} rows": ["map_memory", rows] for rows in (20_000, 200_000)}),
     "memory": (["MB after 10,000 calls", "MB after 100,000"], 1, {name: ["memory", name] for name in OURS}),
 }
 

@@ -1,0 +1,170 @@
+"""annotate, on each kind of frame."""
+
+import asyncio
+import datetime as dt
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+from decimal import Decimal
+
+import httpx
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from loopback import until
+from support import ONE, ROOT, URL, YES, choice, echo, estimate, listing, reply, score, spread, value
+from test_answers import BOX, Team
+
+import systemone as so
+
+DAY = dt.date(2026, 3, 1)
+CASES = {
+    "spam": (so.Noul(), YES, True),
+    "team": (so.Choice("?", Team), choice("billing", {"billing": 1, "shipping": 0}), "billing"),
+    "level": (so.Score("?", ["a", "b"]), score(1, [0, 1]), 1.0),
+    "stamp": (so.Box(), BOX, BOX["box"]),
+    "name": (so.Text(), value("text", None), None),
+    "count": (so.Number(integer=True), value("number", 2**60 + 1), 2**60 + 1),
+    "paid": (so.Number(decimals=2), value("number", 1.1), Decimal("1.10")),
+    "day": (so.Date(), value("date", "2026-03-01"), DAY),
+    "hour": (so.Time(), value("time", "14:30"), dt.time(14, 30)),
+    "at": (so.DateTime(), value("datetime", "2026-03-01T14:30"), dt.datetime(2026, 3, 1, 14, 30)),
+    "wait": (so.Duration(), value("duration", 1.5), 1.5),
+    "days": (so.List(items="date"), listing(["2026-03-01"]), [DAY]),
+    "due": (so.Estimate(min=DAY, max="2027-01-01"), estimate(*["2026-03-01"] * 3), DAY),
+    "sales": (so.Forecast(min=0, max=9, horizon=1), {"type": "forecast", "steps": [spread(1, 2, 3)]}, [2.0]),
+    "mood": (so.Extension("a:b"), {"type": "a:b"}, '{"type": "a:b"}'),
+}
+QUESTIONS = {name: case[0] for name, case in CASES.items()}
+
+
+@pytest.fixture(params=[pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "pyarrow"])
+def make_frame(request):
+    return request.param
+
+
+def as_arrow(frame):
+    return pa.Table.from_pandas(frame, preserve_index=False) if isinstance(frame, pd.DataFrame) else pa.table(frame)
+
+
+def test_every_type_gets_real_columns_even_when_empty_or_failed(client, httpx_mock, make_frame):
+    httpx_mock.add_response(json=reply({name: case[1] for name, case in CASES.items()}))
+    frame = make_frame({"body": ["text", None]})
+    table, failed, empty = (client.annotate(part, QUESTIONS, state="body") for part in (frame, frame[1:], frame[:0]))
+    assert type(table) is type(frame)
+    assert as_arrow(frame).column_names == ["body"]
+    good, bad = as_arrow(table).to_pylist()
+    assert {name: good[name] for name in CASES} == {name: case[2] for name, case in CASES.items()}
+    assert (good["spam_p"], good["team_confidence"], good["due_p90"], good["error"]) == (0.9, 0.7, DAY, None)
+    assert not {"spam_confidence", "due_confidence", "sales_confidence", "mood_confidence"} & good.keys()
+    assert bad.pop("error").startswith("InvalidRequestError: state")
+    assert set(bad.values()) == {None}
+    types = as_arrow(table).schema.types
+    assert as_arrow(failed).schema.types == as_arrow(empty).schema.types == types
+    assert {pa.bool_(), pa.int64(), pa.decimal128(38, 2), pa.date32()} <= set(types)
+
+
+def test_pandas_keeps_its_index_and_has_nullable_types(client, httpx_mock):
+    def respond(request):
+        number = int(json.loads(request.content)["state"])
+        return httpx.Response(200, json=reply({"n": value("number", number or None), "q": YES}))
+
+    httpx_mock.add_callback(respond, is_reusable=True)
+    frame = pd.DataFrame({0: ["3", "0", "1", "9" * 30]}, index=pd.Index([2, 2, 0, 1], name="id"))
+    table = client.annotate(frame, {"n": so.Number(integer=True), **ONE}, state=0)
+    assert table.index.equals(frame.index)
+    assert table["n"].tolist() == [3, pd.NA, 1, pd.NA]
+    assert (table["n"].dtype, table["q"].dtype) == ("Int64", "boolean")
+    assert table["error"].isna().tolist() == [True, True, True, False]
+
+
+def test_several_columns_are_one_state_with_nulls(client, httpx_mock, make_frame):
+    httpx_mock.add_callback(echo, is_reusable=True)
+    frame = make_frame({"subject": ["Hi", None, None], "total": [None, 1.5, None], "private": ["x", "y", "z"]})
+    table = as_arrow(client.annotate(frame, ONE, state=["subject", "total"], concurrency=1))
+    states = [json.loads(request.content)["state"] for request in httpx_mock.get_requests()]
+    assert states == [{"subject": "Hi", "total": None}, {"subject": None, "total": 1.5}]
+    assert table["q"].to_pylist() == [True, True, None]
+
+
+@pytest.mark.parametrize(
+    ("moments", "expected"),
+    [
+        (["2026-03-01T14:30+02:00", None], [dt.datetime(2026, 3, 1, 12, 30, tzinfo=dt.UTC), None]),
+        (["2026-03-01T14:30+02:00", "2026-03-01T14:30"], ["2026-03-01T14:30:00+02:00", "2026-03-01T14:30:00"]),
+    ],
+)
+def test_an_offset_is_neither_lost_nor_invented(client, httpx_mock, make_frame, moments, expected):
+    for moment in moments:
+        httpx_mock.add_response(json=reply({"at": value("datetime", moment)}))
+    table = client.annotate(make_frame({"body": ["a", "b"]}), {"at": so.DateTime()}, state="body", concurrency=1)
+    assert as_arrow(table)["at"].to_pylist() == expected
+
+
+@pytest.mark.parametrize(
+    ("frame", "questions", "state", "message"),
+    [
+        (pd.DataFrame({"body": ["a"], "q_p": [1]}), ONE, "body", "'q_p'.*prefix="),
+        (pd.DataFrame({"body": ["a"], "error": [1]}), ONE, "body", "'error'.*prefix="),
+        (pd.DataFrame({"body": ["a"]}), {"error": so.Noul()}, "body", "Rename"),
+        (pd.DataFrame({"body": ["a"]}), ONE, "bdoy", "'body'"),
+        (pd.DataFrame([["a", "b"]], columns=["body", "body"]), ONE, "body", "distinct"),
+        (pl.LazyFrame({"body": ["a"]}), ONE, "body", "in memory"),
+        (["a"], ONE, "body", "list"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_sending(client, frame, questions, state, message):
+    with pytest.raises(so.InvalidRequestError, match=message):
+        client.annotate(frame, questions, state=state)
+
+
+def test_a_prefix_avoids_a_clash_and_progress_is_on(client, httpx_mock, capsys):
+    httpx_mock.add_callback(echo)
+    table = client.annotate(pd.DataFrame({"q": ["a"], "error": [1]}), ONE, state="q", prefix="ai_")
+    assert list(table.columns) == ["q", "error", "ai_q", "ai_q_p", "ai_error"]
+    assert "1/1" in capsys.readouterr().err
+
+
+def test_an_interrupt_loses_no_finished_row(connect, server):
+    async def handler(exchange):
+        if exchange.state == "d":  # by now b and c have finished, behind a, which has not
+            os.kill(os.getpid(), signal.SIGINT)
+        await asyncio.sleep(60 if exchange.state in "ad" else 0)
+        exchange.respond()
+
+    server.handler = handler
+    client = connect(url=server.url, model="m")
+    with pytest.raises(KeyboardInterrupt):
+        client.annotate(pd.DataFrame({"body": list("abcde")}), ONE, state="body", concurrency=2)
+    partial = getattr(client, "client", client).partial
+    assert partial["q"].tolist() == [pd.NA, True, True, pd.NA, pd.NA]
+    assert partial["error"].notna().tolist() == [True, False, False, True, True]
+    assert sorted(server.states) == list("abcd")
+
+
+def test_a_stopped_run_says_where_its_rows_are(httpx_mock):
+    httpx_mock.add_callback(echo)
+    httpx_mock.add_response(status_code=402)
+    client = so.Client(url=URL, model="m")
+    with pytest.raises(so.BillingError, match=r"client\.partial"):
+        client.annotate(pl.DataFrame({"body": list("abc")}), ONE, state="body", concurrency=1)
+    assert client.partial["q"].to_list() == [True, None, None]
+
+
+def test_the_dask_example_runs_on_worker_processes(server, tmp_path):
+    async def handler(exchange):
+        await until(lambda: server.connections >= 2)
+        exchange.respond(200 if "authorization: bearer the-key" in exchange.head else 401)
+
+    server.handler = handler
+    variables = {"SYSTEMONE_URL": server.url, "SYSTEMONE_MODEL": "m", "SYSTEMONE_API_KEY": "the-key"}
+    command = [sys.executable, ROOT / "examples" / "dask_annotate.py"]
+    output = subprocess.check_output(command, cwd=tmp_path, env=os.environ | variables, text=True)
+    table = pd.read_csv(io.StringIO(output), index_col=0)
+    assert table.index.tolist() == list(range(40))
+    assert table["refund"].tolist() == [True] * 40
+    assert sorted(server.states) == sorted(table["body"])

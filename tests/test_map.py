@@ -1,0 +1,268 @@
+"""map, on real sockets."""
+
+import asyncio
+import itertools
+import json
+import os
+import signal
+import threading
+import time
+
+import httpx
+import pytest
+from loopback import eventually, until
+from support import FAST, ONE, URL, echo, error_body
+
+import systemone as so
+
+STATES = [str(number) for number in range(500)]
+
+
+def endless():
+    return map(str, itertools.count())
+
+
+def failing(server, fails, status, body=None, **headers):
+    async def handler(exchange):
+        if fails(exchange.state):
+            exchange.respond(status, json.dumps(body).encode(), **headers)
+        else:
+            exchange.respond()
+
+    server.handler = handler
+
+
+def settled(server):
+    """Return the number of requests, once any stragglers have had time to arrive."""
+    time.sleep(0.15)
+    return len(server.states)
+
+
+def test_outcomes_are_in_order_and_work_is_bounded(connect, server):
+    async def handler(exchange):
+        await until(lambda: server.peak >= 8)
+        await asyncio.sleep(0.02 if exchange.state.endswith("0") else 0)
+        exchange.respond()
+
+    server.handler = handler
+    outcomes = list(connect(url=server.url, model="m").map(iter(STATES[:60]), ONE, concurrency=8))
+    assert [(o.index, o.state, o.response.model, o.error) for o in outcomes] == [
+        (n, str(n), str(n), None) for n in range(60)
+    ]
+    assert server.peak == 8
+
+
+def test_one_slow_row_does_not_let_the_others_run_away(connect, server):
+    async def handler(exchange):
+        await asyncio.sleep(0.2 if exchange.state == "0" else 0)
+        exchange.respond()
+
+    server.handler, source = handler, endless()
+    assert next(connect(url=server.url, model="m").map(source, ONE, concurrency=2)).index == 0
+    assert int(next(source)) <= 8
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind"),
+    [
+        (400, error_body("invalid_request"), so.InvalidRequestError),
+        (403, "<html>", so.PermissionDeniedError),
+        (413, None, so.InputTooLargeError),
+        (422, error_body("refused", "questions.q"), so.RefusedError),
+        (500, None, so.ServerError),
+        (200, {"answers": {}}, so.InvalidResponseError),
+    ],
+)
+def test_a_rows_fault_stays_with_its_row(connect, server, status, body, kind):
+    failing(server, lambda state: state == "bad", status, body)
+    outcomes = list(connect(url=server.url, model="m", retries=FAST).map(["bad", None, "good"] * 25, ONE))
+    assert [type(outcome.error) for outcome in outcomes] == [kind, so.InvalidRequestError, type(None)] * 25
+    with pytest.raises(kind):
+        _ = outcomes[0].response
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "headers", "kind", "most"),
+    [
+        (401, None, {}, so.AuthenticationError, 4),
+        (402, None, {}, so.BillingError, 4),
+        (403, error_body("entitlement_unavailable"), {}, so.PermissionDeniedError, 4),
+        (404, None, {}, so.NotFoundError, 4),
+        (400, error_body("unsupported_question_type"), {}, so.UnsupportedQuestionTypeError, 4),
+        (400, error_body("unsupported_model"), {}, so.InvalidRequestError, 4),
+        (429, None, {"retry_after": 3600}, so.RateLimitError, 4),
+        (400, {"detail": "Unknown model"}, {}, so.InvalidRequestError, 40),
+        (503, None, {}, so.ServerError, 40),
+    ],
+)
+def test_a_fault_that_every_row_would_meet_stops_the_run(connect, server, status, body, headers, kind, most):
+    failing(server, lambda _: True, status, body, **headers)
+    with pytest.raises(kind):
+        list(connect(url=server.url, model="m", retries=0).map(STATES, ONE, concurrency=4))
+    assert len(server.states) <= most
+
+
+def test_a_dead_server_stops_the_run(connect):
+    with pytest.raises(so.APIConnectionError):
+        next(connect(url=URL, model="m", retries=FAST).map(STATES, ONE))
+
+
+def test_a_stop_keeps_the_rows_that_were_in_flight(server):
+    async def handler(exchange):
+        await until(lambda: server.peak == 4)
+        await asyncio.sleep(0 if exchange.state == "1" else 0.1)
+        exchange.respond(402 if exchange.state == "1" else 200)
+
+    server.handler, seen = handler, []
+    outcomes = so.Client(url=server.url, model="m").map(STATES, ONE, concurrency=4)
+    with pytest.raises(so.BillingError):
+        seen.extend(outcome.index for outcome in outcomes)
+    assert (seen, [outcome.index for outcome in outcomes.unread]) == ([0], [2, 3])
+
+
+def test_a_fault_of_the_input_comes_after_the_rows_before_it(connect, server):
+    seen = []
+    with pytest.raises(ZeroDivisionError):
+        seen.extend(o.state for o in connect(url=server.url, model="m").map((str(6 // n) for n in (1, 2, 0)), ONE))
+    assert seen == ["6", "3"]
+
+
+@pytest.mark.parametrize("kept", [False, True])
+@pytest.mark.parametrize("rate", [None, 50])
+def test_a_break_stops_new_requests(server, kept, rate):
+    options = {"concurrency": 4, "rate": rate}
+    most = 2 if rate else 17
+
+    async def main():
+        outcomes = so.AsyncClient(url=server.url, model="m").map(endless(), ONE, **options)
+        async for _ in outcomes:
+            break
+        if not kept:
+            del outcomes
+        await asyncio.sleep(0.15)
+
+    asyncio.run(main())
+    assert len(server.states) <= most
+    server.states.clear()
+    outcomes = so.Client(url=server.url, model="m").map(endless(), ONE, **options)
+    for _ in outcomes:
+        break
+    if not kept:
+        del outcomes
+        assert eventually(lambda: "systemone-map" not in [thread.name for thread in threading.enumerate()])
+    assert settled(server) <= most
+
+
+def test_ctrl_c_stops_rows_and_their_retries(server):
+    async def handler(exchange):
+        await until(lambda: server.peak == 4)
+        if exchange.state == "0":
+            os.kill(os.getpid(), signal.SIGINT)
+        await asyncio.sleep(0.05)
+        exchange.respond(503)
+
+    server.handler = handler
+    outcomes = so.Client(url=server.url, model="m", retries=FAST).map(STATES, ONE, concurrency=4)
+    with pytest.raises(KeyboardInterrupt):
+        next(outcomes)
+    assert settled(server) == 4
+
+
+def test_the_rate_counts_retries_and_its_wait_is_outside_the_deadline(make_client):
+    times = []
+
+    def respond(request):
+        times.append(time.monotonic())
+        return httpx.Response(500) if len(times) <= 2 else echo(request)
+
+    client = make_client(url=URL, model="m", retries=FAST, transport=httpx.MockTransport(respond))
+    started = time.monotonic()
+    assert all(outcome.response for outcome in client.map(STATES[:10], ONE, rate=20, timeout=0.3))
+    assert len(times) == 12
+    assert all(at - started >= index / 20 - 0.005 for index, at in enumerate(times))
+
+
+def test_throttling_pauses_every_worker(connect, server):
+    times = {}
+
+    async def handler(exchange):
+        await until(lambda: server.peak == 4)
+        if exchange.state == "0" and "throttled" not in times:
+            times["throttled"] = time.monotonic()
+            exchange.respond(429, retry_after_ms=300)
+        else:
+            times[exchange.state] = time.monotonic()
+            await asyncio.sleep(0.1 if exchange.state in "123" else 0)
+            exchange.respond()
+
+    server.handler = handler
+    assert all(outcome.response for outcome in connect(url=server.url, model="m").map(STATES[:10], ONE, concurrency=4))
+    assert min(times[state] for state in "0456789") >= times["throttled"] + 0.3
+
+
+def test_rows_that_only_lose_the_race_for_a_throttled_server_all_succeed(connect, server):
+    opens_at = [0]
+
+    async def handler(exchange):
+        if time.monotonic() < opens_at[0]:
+            exchange.respond(429, retry_after_ms=20)
+        else:
+            opens_at[0] = time.monotonic() + 0.015
+            exchange.respond()
+
+    server.handler = handler
+    assert all(outcome.response for outcome in connect(url=server.url, model="m").map(STATES[:12], ONE, concurrency=8))
+
+
+def test_an_async_source_may_wait_for_earlier_outcomes(server):
+    async def main():
+        answered = asyncio.Event()
+
+        async def source():
+            yield "first"
+            await answered.wait()
+            yield "second"
+            raise LookupError
+
+        async for outcome in so.AsyncClient(url=server.url, model="m").map(source(), ONE):
+            seen.append(outcome.response.model)
+            answered.set()
+
+    seen = []
+    with pytest.raises(LookupError):
+        asyncio.run(asyncio.wait_for(main(), 20))
+    assert seen == ["first", "second"]
+
+
+def test_closing_an_async_run_leaves_no_task(server):
+    async def main():
+        outcomes = so.AsyncClient(url=server.url, model="m").map(endless(), ONE)
+        await anext(outcomes)
+        await outcomes.aclose()
+        return len(asyncio.all_tasks()), await anext(outcomes, None)
+
+    assert asyncio.run(main()) == (1, None)
+
+
+def test_sync_map_works_inside_a_running_loop(server):
+    async def main():
+        return [outcome.response.model for outcome in so.Client(url=server.url, model="m").map(["a", "b"], ONE)]
+
+    assert asyncio.run(main()) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"states": "text"}, {"states": {"a": 1}}, {"states": 5}, {"concurrency": 0}, {"rate": 0}]
+)
+def test_bad_arguments_are_refused_at_once(client, arguments):
+    with pytest.raises(so.SystemOneError, match=next(iter(arguments))):
+        client.map(**{"states": [], "questions": ONE, **arguments})
+
+
+def test_progress_shows_failures_hits_and_tokens(connect, server, tmp_path, capsys):
+    client = connect(url=server.url, model="m", cache=tmp_path / "cache")
+    client.ask("a", ONE)
+    list(client.map(["a", "b", None], ONE, progress=True))
+    last = capsys.readouterr().err.split("\r")[-1]
+    assert "3/3" in last
+    assert "failed=1, cached=1, tokens=11" in last
