@@ -38,6 +38,7 @@ from systemone.errors import (
     UnsupportedParameterError,
     UnsupportedQuestionTypeError,
 )
+from systemone.extract.form import Extraction
 from systemone.protocol.listing import ModelInfo
 from systemone.protocol.reading import validate
 from systemone.providers.provider import Provider
@@ -52,6 +53,7 @@ from systemone.questions.lists import List, ListAnswer
 from systemone.questions.sets import Questions
 from systemone.questions.values import Date, DateAnswer, DateTime, DateTimeAnswer, Text, TextAnswer, Time, TimeAnswer
 from systemone.response import Reply, Response, Usage
+from systemone.thresholds import ThresholdFit, fit_threshold
 from systemone.transport.retry import Retry
 from systemone.violations import Span, Violation
 
@@ -83,6 +85,7 @@ __all__ = [
     "EstimateAnswer",
     "Extension",
     "ExtensionAnswer",
+    "Extraction",
     "ExtractionError",
     "File",
     "Forecast",
@@ -117,6 +120,7 @@ __all__ = [
     "SystemOneError",
     "Text",
     "TextAnswer",
+    "ThresholdFit",
     "Time",
     "TimeAnswer",
     "TruncatedError",
@@ -126,5 +130,6 @@ __all__ = [
     "Usage",
     "Violation",
     "__version__",
+    "fit_threshold",
     "validate",
 ]

@@ -14,7 +14,7 @@ from systemone.protocol.reading import read, rejection
 from systemone.protocol.request import Plan, Request
 from systemone.protocol.secrets import blank, echoed, redact
 from systemone.providers.provider import EmbeddedProvider
-from systemone.response import Reading, Response
+from systemone.response import Reading, Reply, Response
 from systemone.transport.exchange import Exchange
 from systemone.transport.io import IO, Deadline
 from systemone.transport.pace import Pace
@@ -31,6 +31,7 @@ class _Part:
         self._url = settings.address.endpoint(payload.model)
         self._rewritten = payload.text is not None and payload.text is not request.state
         self.model = request.model
+        self.attempts = 0
         self.reading: Reading | None = None
         if settings.cache is not None:
             self._key = cache_key(self._url, payload.body)
@@ -53,7 +54,11 @@ class _Part:
     async def send(self, io: IO, deadline: Deadline, pace: Pace | None) -> None:
         headers = merged(self._settings.headers, self._payload.headers)
         request = HttpRequest("POST", self._url, headers, self._payload.body)
-        reply, request_id = await Exchange(self._settings, request, self._accept, pace).run(io, deadline)
+        exchange = Exchange(self._settings, request, self._accept, pace)
+        try:
+            reply, request_id = await exchange.run(io, deadline)
+        finally:
+            self.attempts = exchange.attempts
         cache = self._settings.cache
         if cache is not None and self._is_sound():
             secrets = echoed(reply.secrets, reply.body)
@@ -85,28 +90,33 @@ class Call:
     def __init__(self, settings: Settings, plan: Plan, state: object) -> None:
         self._settings = settings
         self._plan = plan
-        self._parts = [_Part(settings, request) for request in plan.requests(state)]
-        self.unanswered = [part for part in self._parts if part.reading is None]
+        self.provider = settings.address.provider
+        self.parts = [_Part(settings, request) for request in plan.requests(state)]
+        self.unanswered = [part for part in self.parts if part.reading is None]
+
+    @property
+    def replies(self) -> tuple[Reply, ...]:
+        """Those that have come so far."""
+        return tuple(part.reading.reply for part in self.parts if part.reading is not None)
 
     async def run(self, io: IO, deadline: Deadline, pace: Pace | None = None) -> Response[Any]:
-        provider = self._settings.address.provider
-        if isinstance(provider, EmbeddedProvider):
+        if isinstance(self.provider, EmbeddedProvider):
             with deadline.suspended():
                 for part in self.unanswered:
-                    await io.blocking(functools.partial(provider.warm_up, part.model))
+                    await io.blocking(functools.partial(self.provider.warm_up, part.model))
         try:
             if len(self.unanswered) == 1:
                 await self.unanswered[0].send(io, deadline, pace)
             else:
                 await io.each([functools.partial(part.send, io, deadline, pace) for part in self.unanswered])
         except SystemOneError as error:
-            error.replies = tuple(part.reading.reply for part in self._parts if part.reading is not None)
+            error.replies = self.replies
             raise
         return self.response()
 
     def response(self) -> Response[Any]:
         response: Response[Any] = Response(
-            self._plan.questions, [part.reading for part in self._parts if part.reading], self._plan.declared
+            self._plan.questions, [part.reading for part in self.parts if part.reading], self._plan.declared
         )
         if response.truncated and not self._settings.allow_truncation:
             raise TruncatedError(

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterable, Awaitable, Iterable, Mapping, Sequenc
 from typing import Any, Literal, Self, TypedDict, Unpack, cast
 
 import httpx
+from pydantic import BaseModel
 from typing_extensions import TypeVar
 
 from systemone.base_client import BaseClient
@@ -14,17 +15,20 @@ from systemone.bulk.iterators import AsyncOutcomes, Outcomes
 from systemone.bulk.workers import Tasks, Threads
 from systemone.call import Call
 from systemone.content import Content
+from systemone.extract.form import Extraction, form_for
 from systemone.protocol.listing import ModelInfo
 from systemone.protocol.request import Assets, Model, Plan
 from systemone.questions import Answer
 from systemone.questions.sets import QuestionMapping, Questions
 from systemone.response import Response
+from systemone.tracing import traced
 from systemone.transport.async_io import AsyncIO
 from systemone.transport.io import Deadline, finish
 from systemone.transport.sync_io import SyncIO
 
 # A mapping of questions leaves this unsolved, which gives the default.
 Q = TypeVar("Q", bound=Questions | Mapping[str, Answer], default=Mapping[str, Answer])
+M = TypeVar("M", bound=BaseModel)
 Frame = TypeVar("Frame")
 
 
@@ -72,8 +76,24 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
             extra_body: Further top-level request fields, for a server that has its own.
         """
         settings = self._settings_for(model, timeout)
-        plan = Plan(questions, settings.model, reference_date, assets, extra_body)
-        return finish(Call(settings, plan, state).run(self._io, Deadline(settings.timeout)))
+        with traced() as trace:
+            trace.call = Call(settings, Plan(questions, settings.model, reference_date, assets, extra_body), state)
+            return finish(trace.call.run(self._io, Deadline(settings.timeout)))
+
+    def extract(self, state: Content, into: type[M], **options: Unpack[AskOptions]) -> Extraction[M]:
+        """Fill an ordinary pydantic model from a state, with a question for each field.
+
+        A null that a field cannot take, or a failure of the model's own validators, raises `ExtractionError`.
+
+        Example:
+            invoice = client.extract(text, Invoice).value
+
+        Args:
+            into: The model's class. `Annotated[..., builder]` on a field overrides its question.
+            options: As for `ask`.
+        """
+        form = form_for(into)
+        return form.fill(self.ask(state, form.questions, **options))
 
     def map(
         self,
@@ -170,11 +190,17 @@ class AsyncClient(
         admission = await self._io.admission()
         ticket = admission.enter(deadline)
         try:
-            await ticket
-            plan = Plan(questions, settings.model, reference_date, assets, extra_body)
-            return await Call(settings, plan, state).run(self._io, deadline)
+            with traced() as trace:
+                await ticket
+                trace.call = Call(settings, Plan(questions, settings.model, reference_date, assets, extra_body), state)
+                return await trace.call.run(self._io, deadline)
         finally:
             admission.leave(ticket)
+
+    async def extract(self, state: Content, into: type[M], **options: Unpack[AskOptions]) -> Extraction[M]:
+        """Fill an ordinary pydantic model from a state. See `Client.extract`."""
+        form = form_for(into)
+        return form.fill(await self.ask(state, form.questions, **options))
 
     def map(
         self,

@@ -63,6 +63,10 @@ class Reply:
     cached: bool = False
 
 
+def total_usage(replies: Sequence[Reply]) -> Usage:
+    return sum((reply.usage for reply in replies[1:]), replies[0].usage) if replies else Usage()
+
+
 @dataclass(slots=True)
 class Reading:
     """A reply after the rules. It lacks the answers that could not be typed."""
@@ -81,13 +85,13 @@ class Response(Generic[A_co]):
     a question or a name, and iterating it gives the names.
     """
 
-    __slots__ = ("_answers", "_by_name", "_names_by_identity", "_readings")
+    __slots__ = ("_answers", "_asked", "_by_name", "_readings")
 
     def __init__(self, asked: QuestionSet, readings: Sequence[Reading], declared: type[Questions] | None) -> None:
         found = readings[0].answers if len(readings) == 1 else readings[0].answers | readings[1].answers
         self._by_name: Mapping[str, Answer] = FrozenDict({name: found[name] for name in asked.questions})
         self._readings = readings
-        self._names_by_identity = asked.names_by_identity
+        self._asked = asked
         self._answers: Any = self._by_name
         if declared is not None:
             self._answers = object.__new__(declared)
@@ -121,8 +125,7 @@ class Response(Generic[A_co]):
     @property
     def usage(self) -> Usage:
         """The usage of all the requests."""
-        first, *others = self.replies
-        return sum((reply.usage for reply in others), first.usage)
+        return total_usage(self.replies)
 
     @property
     def truncated(self) -> bool | None:
@@ -146,7 +149,7 @@ class Response(Generic[A_co]):
         return self._by_name[name]
 
     def _name_of(self, question: Question[Any]) -> str:
-        names = self._names_by_identity.get(question._identity)
+        names = self._asked.names_by_identity.get(question._identity)
         if names is None and isinstance(self._answers, Questions):
             # Unpickled from another process, where the class had builders of its own.
             names = compile_questions(type(self._answers)).names_by_identity.get(question._identity)
@@ -188,6 +191,11 @@ class Response(Generic[A_co]):
                 for reply in self.replies
             ],
         }
+
+    def _repr_html_(self) -> str:
+        from systemone.display.page import render  # only notebooks need it
+
+        return render(self, self._asked.questions, self._readings)
 
     def __repr__(self) -> str:
         shown = [f"{name}={brief(answer.value)}" for name, answer in list(self._by_name.items())[:8]]

@@ -79,6 +79,16 @@ def make_client(request):
     yield from client_factory(request.param)
 
 
+@pytest.fixture(params=["sync", "async"])
+def fake_client(request):
+    """Builds each kind of client on a FakeServer."""
+    with contextlib.closing(asyncio.Runner()) as runner:  # not entered, so it takes its context at first use
+        if request.param == "sync":
+            yield lambda server, **options: server.client(**options)
+        else:
+            yield lambda server, **options: Blocking(server.async_client(**options), runner)
+
+
 @pytest.fixture
 def client(make_client):
     return make_client(url=URL, model="m", retries=0)

@@ -20,6 +20,7 @@ from systemone.call import Call
 from systemone.config import Settings
 from systemone.errors import SystemOneError
 from systemone.protocol.request import Plan
+from systemone.tracing import traced
 from systemone.transport.io import IO, Deadline
 from systemone.transport.pace import Pace, Stopped
 
@@ -134,7 +135,8 @@ class Run:
         try:
             call = Call(self._settings, self._plan, row.state)
             if not call.unanswered:
-                self._finish(row, call.response())
+                with traced(call):
+                    self._finish(row, call.response())
                 return
         except SystemOneError as error:
             self._finish(row, error)
@@ -146,7 +148,8 @@ class Run:
     async def _send(self, row: _Row, call: Call) -> None:
         try:
             try:
-                result: Any = await call.run(self._io, Deadline(self._settings.timeout), self._pace)
+                with traced(call):
+                    result: Any = await call.run(self._io, Deadline(self._settings.timeout), self._pace)
             except SystemOneError as error:
                 result = error
             self._finish(row, result)

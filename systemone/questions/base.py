@@ -94,6 +94,13 @@ class Question(Frozen, Generic[A_co]):
     def _adopt(self, wire: JsonObject, encoder: Encoder) -> None:
         self._keep(_wire=wire, _assets=encoder.assets, _mentions=encoder.mentions, _identity=os.urandom(8))
 
+    def _amended(self, settings: JsonObject, **attributes: Any) -> Self:
+        """Return a copy with other settings, which may mention only the assets that it has."""
+        other, sent = copy.copy(self), {name: Encoder().encode(value, name) for name, value in settings.items()}
+        wire = self._wire | sent
+        other._keep(**sent, **attributes, _wire=wire, _spec=check_request(self._schema, wire))
+        return other
+
     def _keep(self, **attributes: Any) -> None:
         vars(self).update(attributes)
 

@@ -24,6 +24,8 @@ T = TypeVar("T", default=Any)
 E = TypeVar("E", bound=enum.Enum)
 L = TypeVar("L")
 
+NONE_OF_THESE = "none of these"
+
 # Servers round probabilities to two places, and have picked an option 0.01 below the top one.
 _ROUNDING = 0.02
 _NOISE = 1e-9
@@ -114,6 +116,13 @@ class Choice(Question[ChoiceAnswer[T]], Generic[T]):
         self._define(instructions=instructions, criteria=descriptions)
         kinds = {builtins.type(option) for option in options.values()}
         self._keep(options=FrozenDict(options), value_type=kinds.pop() if len(kinds) == 1 else object)
+
+    def _or_none(self) -> Choice[Any]:
+        """Return a copy with a way out, whose value is `None`, so that no option has to be picked wrongly."""
+        if NONE_OF_THESE in self.options:
+            return self
+        criteria, options = ({**entries, NONE_OF_THESE: None} for entries in (self.criteria, self.options))
+        return self._amended({"criteria": criteria}, options=FrozenDict(options))
 
     def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ChoiceAnswer[T]:
         answer = check.parse(_wire.ChoiceAnswer, data)

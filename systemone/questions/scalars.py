@@ -27,6 +27,14 @@ def as_float(number: float) -> float:
     return number if isinstance(number, int) and abs(number) > 2**53 else float(number)
 
 
+def as_decimal(number: float) -> Decimal:
+    """Return a number as it was written, unless that is a float's full print-out, whose last digits are noise."""
+    written = exact(number)
+    if int(written.as_tuple().exponent) < -6 and written == Decimal(repr(float(number))):
+        return Decimal(f"{number:.15g}")
+    return written
+
+
 def at_scale(number: float, places: int) -> Decimal | None:
     """Return the number with exactly `places` places, or `None` if that drops more than binary noise."""
     written = exact(number)

@@ -1,0 +1,1 @@
+"""`extract`: an ordinary pydantic model as questions, and their answers as an instance of it."""

@@ -1,0 +1,72 @@
+"""Takes a field's annotation apart."""
+
+import datetime as dt
+import types
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import pydantic
+from pydantic.fields import FieldInfo
+
+_COLLECTIONS = (list, set, frozenset, Sequence, Set)
+_NARROWED: dict[Any, type] = {
+    **dict.fromkeys((pydantic.PastDate, pydantic.FutureDate), dt.date),
+    **dict.fromkeys((pydantic.PastDatetime, pydantic.FutureDatetime), dt.datetime),
+    **dict.fromkeys((pydantic.AwareDatetime, pydantic.NaiveDatetime), dt.datetime),
+}
+
+
+@dataclass
+class Shape:
+    """An annotation without its wrappers: the `core` type, whether it may be `None`, and what was `Annotated`."""
+
+    core: Any = None
+    optional: bool = False
+    metadata: list[Any] = field(default_factory=list)
+
+    @property
+    def item(self) -> "Shape | None":
+        """The shape of the items, if this is a collection of one type."""
+        origin, arguments = get_origin(self.core), get_args(self.core)
+        uniform = arguments[1:] == (...,) if origin is tuple else origin in _COLLECTIONS and len(arguments) == 1
+        return shape_of(arguments[0]) if uniform else None
+
+    def setting(self, name: str) -> Any:
+        """Return an argument of `Field`, such as its description. The outermost wins."""
+        values = (getattr(entry, name, None) for entry in self.metadata)
+        return next((value for value in values if value is not None), None)
+
+    def __str__(self) -> str:
+        return self.core.__name__ if isinstance(self.core, type) else str(self.core).removeprefix("typing.")
+
+
+def shape_of(annotation: Any, *metadata: Any) -> Shape:
+    shape = Shape()
+    _note(metadata, shape)
+    shape.core = _unwrap(annotation, shape)
+    return shape
+
+
+def _note(metadata: Sequence[Any], shape: Shape) -> None:
+    for entry in reversed(metadata):
+        shape.metadata.append(entry)
+        if isinstance(entry, FieldInfo):
+            _note(entry.metadata, shape)
+
+
+def _unwrap(annotation: Any, shape: Shape) -> Any:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        _note(arguments[1:], shape)
+        return _unwrap(arguments[0], shape)
+    if origin in (Union, types.UnionType, Literal):
+        kept = tuple(argument for argument in arguments if argument is not None and argument is not types.NoneType)
+        shape.optional |= len(kept) < len(arguments)
+        if origin is Literal:
+            return Literal[kept]
+        return _unwrap(kept[0], shape) if len(kept) == 1 else Union[kept]  # noqa: UP007 - made at run time
+    if isinstance(annotation, type):
+        return _NARROWED.get(annotation, annotation)
+    named = getattr(annotation, "__value__", None) or getattr(annotation, "__supertype__", None)  # alias or NewType
+    return annotation if named is None else _unwrap(named, shape)
