@@ -9,6 +9,7 @@ from typing import Any, Literal, assert_type
 import pydantic
 
 import systemone as so
+from systemone.testing import FakeServer
 
 Size = Literal["s", "m"]
 
@@ -52,6 +53,9 @@ class Ticket(so.Questions):
     other = so.Extension("acme:other", {"a": 1})
 
 
+class Frame: ...
+
+
 class Holder:
     question = so.Noul("?")
 
@@ -93,6 +97,22 @@ def answers(client: so.Client) -> None:
     print(ticket.paid.value + 1)  # wrong
     so.Duration("?", unit="eons")  # wrong
     client.ask("text", Holder)  # wrong
+
+
+def kit(client: so.Client, frame: Frame) -> None:
+    assert_type(client.extract("text", Mood).value, Mood)
+    assert_type(client.annotate(frame, Ticket, state="body"), Frame)
+    for outcome in client.map(["text"], Ticket):
+        assert_type(outcome.response.answers, Ticket)
+    assert_type(so.fit_threshold([0.5], [True]).threshold, float | None)
+    assert_type(FakeServer({"team": Team.BILLING}).client(), so.Client)
+    client.extract("text", Ticket)  # wrong
+
+
+async def async_kit(client: so.AsyncClient) -> None:
+    assert_type((await client.extract("text", Mood, timeout=5)).value, Mood)
+    async for outcome in client.map(["text"], Ticket):
+        assert_type(outcome.response.answers.team.value, Team)
 
 
 async def mappings(client: so.AsyncClient) -> None:

@@ -1,0 +1,190 @@
+import datetime as dt
+import enum
+from decimal import Decimal
+
+import pydantic
+import pytest
+from support import value
+
+import systemone as so
+from systemone.testing import FakeServer, Scripted, ScriptError
+
+DAY = dt.date(2026, 3, 3)
+BOX = so.BoxCoordinates(0.1, 0.2, 0.3, 0.4)
+LEVELS = so.Score("?", ["low", "middle", "high"])
+RANGE = {"min": 0, "max": 10}
+
+
+class Team(enum.Enum):
+    BILLING = "billing"
+    SHIPPING = 2
+
+
+class Mood(pydantic.BaseModel):
+    label: str
+
+
+@pytest.fixture
+def answer(fake_client):
+    def ask(question, scripted, state="text", **options):
+        client = fake_client(FakeServer({"q": scripted}, **options), validation="strict")
+        return client.ask(state, {"q": question})["q"]
+
+    return ask
+
+
+@pytest.mark.parametrize("state", ["text", {"key": ["text"]}])
+@pytest.mark.parametrize(
+    ("question", "scripted"),
+    [
+        (so.Noul(threshold=0.99), True),
+        (so.Noul(threshold=0.01), False),
+        (so.Choice("?", Team), Team.SHIPPING),
+        (so.Choice("?", ["only"]), "only"),
+        (LEVELS, 2),
+        (LEVELS, 0.7),
+        (so.Box(), BOX),
+        (so.Text(), "ex"),
+        (so.Text(), "absent"),
+        (so.Text(null_threshold=0.01), "ex"),
+        (so.Text(null_threshold=0.99), None),
+        (so.Number(), -0.5),
+        (so.Number(integer=True), 10**400 + 1),
+        (so.Number(decimals=2), Decimal("59.90")),
+        (so.Date(), DAY),
+        (so.Time(), dt.time(9, 30)),
+        (so.DateTime(), dt.datetime(2026, 3, 3, 9, 30, tzinfo=dt.UTC)),
+        (so.Duration(unit="months"), 3),
+        (so.List(), ["t", "x", "t", "absent"]),
+        (so.List(), []),
+        (so.List(items="date"), [DAY]),
+        (so.List(items="number", decimals=1), [Decimal("0.1")]),
+        (so.Estimate(**RANGE, step=2, quantiles=True), 4),
+        (so.Estimate(min=DAY, max=dt.date(2027, 1, 1)), DAY),
+        (so.Forecast(**RANGE, horizon=3), [1, 2, 3]),
+        (so.Extension("acme:mood", answer=Mood), Mood(label="calm")),
+    ],
+    ids=lambda given: repr(given)[:40],
+)
+def test_a_plain_value_comes_back_through_strict_validation(answer, question, scripted, state):
+    assert answer(question, scripted, state).value == scripted
+
+
+def test_other_ways_to_write_a_value(answer):
+    assert answer(so.Noul(), 0.3).noul == 0.3
+    assert answer(so.Choice("?", Team), "billing").value is Team.BILLING
+    assert answer(LEVELS, "middle").level == 1
+    assert answer(so.Duration(unit="hours"), dt.timedelta(minutes=90)).value == 1.5
+    estimate = answer(so.Estimate(**RANGE, quantiles=True), (1, 2, 7))
+    assert (estimate.p10, estimate.value, estimate.p90) == (1, 2, 7)
+    assert [estimate.quantiles[index] for index in (9, 49, 89)] == [1, 2, 7]
+    step = so.Distribution(value=3, median=2, p10=1, p90=7, mean=3.1, p_below=0, p_above=None)
+    assert answer(so.Forecast(**RANGE, horizon=2), [step, (1, 2, 3)]).steps[0] == step
+
+
+@pytest.mark.parametrize(
+    ("question", "scripted", "text", "start"),
+    [
+        (so.Text(), "A-1", "A-1", 2),
+        (so.Number(decimals=2), Decimal("1200.5"), "1,200.50", 12),
+        (so.Number(), 20, "20", 30),
+        (so.Number(), 120, "120.00", 22),
+        (so.Date(), DAY, "2026-03-03", 37),
+    ],
+)
+def test_a_span_is_where_the_value_stands(answer, question, scripted, text, start):
+    state = "😀 A-1 costs 1,200.50, 120.00, 20. On 2026-03-03"
+    assert answer(question, scripted, state).span == so.Span(start, start + len(text), text)
+    assert answer(question, scripted, {"body": state}).span.text == text
+
+
+def test_spans_of_repeats_and_of_absent_text(answer):
+    assert [span and span.start for span in answer(so.List(), ["a", "z", "a"], "a b a").spans] == [0, None, 4]
+    assert answer(so.Number(), 2, "12 or 2.5").span is None
+
+
+def test_confidence_is_scripted_for_all_or_for_one(answer):
+    assert answer(so.Text(), "x", confidence=0.4).confidence == 0.4
+    assert answer(so.Noul(), Scripted(False, confidence=0.8)).noul == 0.2
+    team = answer(so.Choice("?", Team), Scripted(Team.SHIPPING, confidence=0.2), confidence=0.9)
+    assert (team.confidence, team.ranked[0][0]) == (0.2, Team.SHIPPING)
+
+
+def test_functions_of_the_state(fake_client):
+    questions = {"long": so.Noul()}
+    for script in ({"long": lambda state: len(state["body"]) > 3}, lambda state: {"long": len(state["body"]) > 3}):
+        outcomes = fake_client(FakeServer(script)).map([{"body": "a"}, {"body": "abcd"}], questions)
+        assert [outcome.response["long"].value for outcome in outcomes] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("question", "scripted"),
+    [
+        *((so.Noul(), wrong) for wrong in ("yes", None, 1.5, Scripted(True, 0.4))),
+        *((so.Choice("?", Team), wrong) for wrong in ("sales", None, Scripted("billing", 80))),
+        *((LEVELS, wrong) for wrong in (3, "top", True)),
+        *((so.Box(), wrong) for wrong in ("here", so.BoxCoordinates(1, 0, 0, 1))),
+        *((so.Text(), wrong) for wrong in (5, DAY)),
+        (so.Text(null_threshold=1), None),
+        *((so.Number(), wrong) for wrong in ("5", True, float("nan"))),
+        (so.Number(integer=True), 1.5),
+        (so.Number(decimals=1), Decimal("0.25")),
+        *((so.Date(), wrong) for wrong in ("soon", dt.datetime(2026, 3, 3))),
+        (so.DateTime(), DAY),
+        (so.Duration(unit="years"), dt.timedelta(1)),
+        *((so.List(), wrong) for wrong in ("abc", [1])),
+        *((so.Estimate(**RANGE, step=2), wrong) for wrong in (12, 3, (6, 4, 2), DAY, None)),
+        (so.Forecast(**RANGE, horizon=2), [1]),
+        (so.Extension("acme:mood"), 5),
+    ],
+    ids=repr,
+)
+def test_a_value_that_the_question_could_not_give_fails_clearly(answer, question, scripted):
+    with pytest.raises(ScriptError, match=f"The {question.type} question 'q' could not give"):
+        answer(question, scripted)
+
+
+def test_an_unscripted_question_fails_even_in_a_run(fake_client):
+    client = fake_client(FakeServer({"refund": True}))
+    with pytest.raises(ScriptError, match=r"'refnud'.*\['refund'\]"):
+        client.ask("text", {"refnud": so.Noul()})
+    with pytest.raises(ScriptError):
+        list(client.map(["a"], {"other": so.Noul()}))
+
+
+def test_a_wire_answer_meets_the_real_validation(answer):
+    assert answer(so.Text(), value("text", None, guess="ex", span=[1, 3])).guess == "ex"
+    with pytest.raises(so.InvalidResponseError):
+        answer(so.Noul(), {"type": "noul", "noul": 2})
+    with pytest.raises(so.RefusedError):
+        answer(so.Noul(), {"type": "refusal"})
+    with pytest.raises(so.TruncatedError):
+        answer(so.Noul(), True, truncated=True)
+
+
+def test_failures_queue_and_requests_are_recorded(fake_client):
+    server, questions = FakeServer({"q": True}), {"q": so.Noul("So?")}
+    client = fake_client(server)
+    server.fail(503, times=2)
+    assert client.ask("first", questions)["q"].value
+    wire = {"model": "fake", "state": "first", "questions": {"q": {"type": "noul", "instructions": "So?"}}}
+    assert server.requests == [wire] * 3
+
+    server.fail(429, code="usage_limit_exceeded")
+    server.fail(422, code="refused", param="questions.q")
+    server.fail(429, retry_after=3600, times=None)
+    with pytest.raises(so.BillingError):
+        client.ask("text", questions)
+    with pytest.raises(so.RefusedError) as refused:
+        client.ask("text", questions)
+    assert refused.value.question == "q"
+    for _ in range(3):
+        with pytest.raises(so.RateLimitError) as throttled:
+            client.ask("text", questions)
+    assert throttled.value.retry_after == 3600
+
+
+def test_it_lists_a_model_and_ignores_the_environment(fake_client, monkeypatch):
+    monkeypatch.setenv("SYSTEMONE_PROVIDER", "typesafe")
+    (model,) = fake_client(FakeServer()).models()
+    assert (model.name, len(model.question_types)) == ("fake", 13)

@@ -1,0 +1,18 @@
+import re
+
+import nbclient
+import nbformat
+import pytest
+from support import ROOT
+
+
+@pytest.mark.models
+def test_the_notebook_runs_to_a_fitted_threshold():
+    notebook = nbformat.read(ROOT / "examples" / "labelling.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=str(ROOT / "examples"), timeout=900)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = "".join(output.get("text") or str(output.get("data")) for output in outputs)
+    assert re.search(r"<mark[^>]*>A-55120</mark>", shown)
+    assert "application/vnd.jupyter.widget-view+json" in shown  # the progress bar
+    assert "team_confidence" in shown
+    assert re.search(r"Route \d+ of 72 automatically", shown)

@@ -1,0 +1,85 @@
+import subprocess
+import sys
+
+import httpx
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from support import OK, ONE, URL
+
+import systemone as so
+from systemone.testing import FakeServer
+
+MIXED = {"private_a": so.Noul("private question"), "private_b": so.Text()}
+ANSWERS = {"private_a": True, "private_b": "private"}
+
+
+@pytest.fixture
+def spans(monkeypatch):
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)  # the real setter works once in a process
+    yield exporter.get_finished_spans
+    assert not any("private" in span.to_json() for span in exporter.get_finished_spans())
+
+
+def test_a_call_is_one_span_across_retries_and_models(fake_client, spans):
+    server = FakeServer(ANSWERS)
+    server.fail(503, times=2)
+    response = fake_client(server, model={"decision": "d", "extraction": "e"}).ask("private state", MIXED)
+    (span,) = spans()
+    assert (span.name, span.kind, span.status.is_ok) == ("systemone.ask", trace.SpanKind.CLIENT, True)
+    assert dict(span.attributes) == {
+        "gen_ai.provider.name": "custom",
+        "gen_ai.request.model": "d, e",
+        "gen_ai.response.model": "d, e",
+        "gen_ai.usage.input_tokens": response.usage.input_tokens,
+        "gen_ai.usage.output_tokens": 2,
+        "systemone.attempts": 4,
+        "systemone.cached": False,
+    }
+
+
+@pytest.mark.parametrize(
+    ("state", "kind", "attempts"), [("private", so.ServerError, 3), ({"private": b""}, so.InvalidRequestError, 0)]
+)
+def test_a_failure_gives_its_type_and_not_its_message(fake_client, spans, state, kind, attempts):
+    server = FakeServer()
+    server.fail(500, times=None, message="private echo")
+    with pytest.raises(kind, match="private"):
+        fake_client(server).ask(state, MIXED)
+    (span,) = spans()
+    assert (span.attributes["error.type"], span.attributes["systemone.attempts"]) == (kind.__name__, attempts)
+    assert not span.status.is_ok
+
+
+def test_each_row_of_a_run_is_a_child_of_the_callers_span(fake_client, spans, tmp_path):
+    with trace.get_tracer("test").start_as_current_span("job") as job:
+        client = fake_client(FakeServer(ANSWERS), cache=tmp_path / "cache")
+        for _ in range(2):
+            list(client.map(["a", "b"], MIXED))
+        client.close()
+    rows = [span for span in spans() if span.name == "systemone.ask"]
+    assert [span.attributes["systemone.cached"] for span in rows] == [False, False, True, True]
+    assert {span.parent.span_id for span in rows} == {job.get_span_context().span_id}
+
+
+def test_http_instrumentation_nests_under_the_span(make_client, spans):
+    def handle(request):
+        trace.get_tracer("test").start_span("POST").end()
+        return httpx.Response(200, json=OK)
+
+    make_client(url=URL, model="m", transport=httpx.MockTransport(handle)).ask("text", ONE)
+    post, call = spans()
+    assert post.parent.span_id == call.context.span_id
+
+
+def test_a_program_without_opentelemetry_does_not_import_it():
+    program = (
+        "import sys, systemone as so, systemone.testing as testing;"
+        "testing.FakeServer({'q': True}).client().ask('text', {'q': so.Noul()});"
+        "print('opentelemetry' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
