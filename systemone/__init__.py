@@ -11,12 +11,14 @@ Example:
         ticket = client.ask("Please refund order A-55120.", Ticket).answers
 """
 
+import typing
+
 from systemone._version import __version__
 from systemone.assets import Asset, File, Image
 from systemone.bulk.cache import Cache
 from systemone.bulk.iterators import AsyncOutcomes, Outcomes
 from systemone.bulk.outcome import Outcome
-from systemone.client import AsyncClient, Client
+from systemone.client import Client
 from systemone.errors import (
     APIConnectionError,
     APITimeoutError,
@@ -56,6 +58,21 @@ from systemone.response import Reply, Response, Usage
 from systemone.thresholds import ThresholdFit, fit_threshold
 from systemone.transport.retry import Retry
 from systemone.violations import Span, Violation
+
+if typing.TYPE_CHECKING:
+    from systemone.async_client import AsyncClient
+else:
+    # AsyncClient is imported on use, so that a blocking program does not wait for asyncio to load.
+    def __getattr__(name: str) -> object:
+        if name != "AsyncClient":
+            raise AttributeError(f"module 'systemone' has no attribute {name!r}")
+        from systemone.async_client import AsyncClient
+
+        return AsyncClient
+
+    def __dir__() -> list[str]:
+        return [*globals(), "AsyncClient"]
+
 
 __all__ = [
     "APIConnectionError",

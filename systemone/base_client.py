@@ -7,7 +7,10 @@ import datetime as dt
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence, Sized
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypedDict
+
+from pydantic import BaseModel
+from typing_extensions import TypeVar
 
 from systemone._extras import import_extra
 from systemone.bulk.cache import Cache
@@ -21,7 +24,8 @@ from systemone.protocol.reading import Validation
 from systemone.protocol.request import Assets, Model, Plan
 from systemone.providers.address import resolve_address
 from systemone.providers.provider import EmbeddedProvider, Provider
-from systemone.questions.sets import compile_questions
+from systemone.questions import Answer
+from systemone.questions.sets import Questions, compile_questions
 from systemone.transport.exchange import Exchange
 from systemone.transport.io import IO, Deadline
 from systemone.transport.network import proxy_for
@@ -31,6 +35,21 @@ IOType = TypeVar("IOType", bound=IO)
 TokenType = TypeVar("TokenType")
 TransportType = TypeVar("TransportType")
 HttpClientType = TypeVar("HttpClientType")
+
+# A mapping of questions leaves this unsolved, which gives the default.
+Q = TypeVar("Q", bound=Questions | Mapping[str, Answer], default=Mapping[str, Answer])
+M = TypeVar("M", bound=BaseModel)
+Frame = TypeVar("Frame")
+
+
+class AskOptions(TypedDict, total=False):
+    """The keyword arguments of `ask`, for the methods that pass them on."""
+
+    model: Model | None
+    reference_date: dt.date | str | None
+    assets: Assets | None
+    timeout: float | None
+    extra_body: Mapping[str, Any] | None
 
 
 class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeGuard, TypeVar
 
-from pydantic import BaseModel, RootModel, ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from systemone._json import JsonObject
@@ -169,7 +169,7 @@ _cached_form = functools.lru_cache(maxsize=256)(Form)
 
 
 def _is_model(kind: object) -> TypeGuard[type[BaseModel]]:
-    return isinstance(kind, type) and issubclass(kind, BaseModel) and not issubclass(kind, RootModel)
+    return isinstance(kind, type) and issubclass(kind, BaseModel) and not kind.__pydantic_root_model__
 
 
 def _builder(path: str, shape: Shape, info: FieldInfo) -> Question[Any] | None:

@@ -9,7 +9,8 @@ import httpx
 from pydantic import BaseModel
 
 from systemone._json import JsonObject
-from systemone.client import AsyncClient, Client
+from systemone.async_client import AsyncClient
+from systemone.client import Client
 from systemone.protocol.reading import validate
 from systemone.questions.base import TYPES, brief
 from systemone.testing.answers import Impossible, Writer
