@@ -62,7 +62,9 @@ def fit_threshold(
             return ThresholdFit(threshold, accepted / len(rows), bound)
         best = max(best, bound)
     shown = math.floor(best * 1000) / 1000
-    reason = f"The rows show a precision of {shown:g} at best, not {precision:g}. Label more, or ask for less."
+    reason = (
+        f"These rows can guarantee a precision of {shown:g} at best, not {precision:g}. Label more, or ask for less."
+    )
     return ThresholdFit(None, 0.0, None, reason)
 
 
@@ -83,7 +85,10 @@ def _cells(column: Any) -> list[Any]:
 
 
 def _number(cell: Any) -> float:
-    return float(cell) if hasattr(cell, "__float__") and not isinstance(cell, str) else math.nan
+    try:
+        return math.nan if isinstance(cell, str) else float(cell)
+    except (TypeError, ValueError):
+        return math.nan
 
 
 def _rows_needed(precision: float, risk: float) -> int:
@@ -114,7 +119,7 @@ def _tallies(rows: list[tuple[float, bool]], drops: list[int]) -> Iterator[tuple
 def _lower_bound(count: int, wrong: int, risk: float) -> float:
     """Return the precision at which so few wrong answers would have only the chance `risk`."""
     low, high = 0.0, 1 - wrong / count
-    while high - low > 1e-12:
+    while high - low > 1e-9:
         middle = (low + high) / 2
         low, high = (middle, high) if _chance_of_at_most(wrong, count, middle) <= risk else (low, middle)
     return low
@@ -124,7 +129,7 @@ def _chance_of_at_most(wrong: int, count: int, precision: float) -> float:
     """The binomial tail. Its terms fall away, since `precision` is below the share that was right."""
     ways = math.lgamma(count + 1) - math.lgamma(wrong + 1) - math.lgamma(count - wrong + 1)
     total = term = math.exp(ways + wrong * math.log1p(-precision) + (count - wrong) * math.log(precision))
-    while wrong and term > total * 1e-17:
+    while wrong and term > total * 1e-12:
         term *= wrong / (count - wrong + 1) * precision / (1 - precision)
         total, wrong = total + term, wrong - 1
     return total

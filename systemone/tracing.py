@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,12 @@ def traced(call: Call | None = None) -> AbstractContextManager[Trace]:
     # A program that has not imported OpenTelemetry has not set it up, so importing it here would only cost time.
     api = sys.modules.get("opentelemetry.trace")
     return _span(api, Trace(call)) if hasattr(api, "get_tracer") else nullcontext(Trace(call))
+
+
+def trace_refusal(error: Exception) -> None:
+    """Record a row that was refused before it became a call."""
+    with suppress(type(error)), traced():
+        raise error
 
 
 @contextmanager

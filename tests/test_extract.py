@@ -5,7 +5,7 @@ import traceback
 import uuid
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NewType
+from typing import Annotated, Any, Literal, NewType, TypeVar
 
 import pydantic
 import pytest
@@ -17,6 +17,7 @@ import systemone as so
 from systemone.testing import FakeServer
 
 DAY, CLOCK, MOMENT = dt.date(2026, 3, 3), dt.time(9, 30), dt.datetime(2026, 3, 3, 9, 30, tzinfo=dt.UTC)
+V = TypeVar("V")
 BOX = so.BoxCoordinates(0.1, 0.2, 0.3, 0.4)
 
 
@@ -57,6 +58,8 @@ def fill(fake_client):
         (str, "A-1", {"type": "text"}),
         (NewType("Id", str), "A-1", {"type": "text"}),
         (TypeAliasType("Note", str | None), None, {"type": "text"}),
+        (TypeAliasType("Maybe", V | None, type_params=(V,))[str], None, {"type": "text"}),
+        (TypeAliasType("Many", list[V], type_params=(V,))[str], ["a"], {"type": "list", "items": "text"}),
         (int, 10**30 + 1, {"type": "number", "integer": True}),
         (pydantic.PositiveInt | None, 3, {"type": "number", "integer": True}),
         (float, 0.25, {"type": "number"}),
@@ -144,7 +147,17 @@ def test_an_optional_nested_model_is_none_only_if_nothing_of_it_is_there(fill):
         urgent: bool
         note: str | None
 
+    class Crew(BaseModel):
+        lead: Team | None
+        teams: list[Team]
+        name: str
+
     assert fill(Address | None, None)[0] is None
+    assert fill(Parcel | None, None)[0] is None
+    assert fill(Crew | None, None)[0] is None
+    for evidence in ({"lead": Team.BILLING, "teams": []}, {"lead": None, "teams": [Team.BILLING]}):
+        with pytest.raises(so.ExtractionError, match=r"x\.name"):
+            fill(Crew | None, {**evidence, "name": None})
     assert fill(Parcel | None, {"code": None, "size": "s"})[0] is None
     assert fill(Flags | None, {"urgent": False, "note": None})[0] == Flags(urgent=False, note=None)
     with pytest.raises(so.ExtractionError) as caught:
@@ -157,6 +170,7 @@ def test_an_optional_nested_model_is_none_only_if_nothing_of_it_is_there(fill):
     [
         Team | None,
         Literal["billing", None],
+        Literal["billing"] | Literal["sales", None],
         Annotated[Team, so.Choice("?", {Team.BILLING: "Money"})] | None,
         Annotated[Team | None, so.Choice("?", ["billing"])],
     ],
@@ -306,6 +320,32 @@ def test_the_models_own_checks_raise_with_the_fields(fake_client, answers, field
     assert caught.value.fields == fields
     assert caught.value.response.values == VALID | answers
     assert "private text" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_model_gets_its_input_under_its_usual_aliases(fake_client):
+    class Aliased(BaseModel):
+        total: int = Field(0, alias="Total")
+        first: str = Field("", validation_alias=pydantic.AliasPath("names", 0))
+        city: str = Field("", validation_alias=pydantic.AliasChoices("town", "place"), max_length=4)
+
+        def __init__(self, **data):
+            super().__init__(**data | {"Total": data["Total"] + 1})
+
+    answers = {"total": 7, "first": "Ada", "city": "Oslo"}
+    assert dict(fake_client(FakeServer(answers)).extract("text", Aliased).value) == answers | {"total": 8}
+    with pytest.raises(so.ExtractionError) as caught:
+        fake_client(FakeServer(answers | {"city": "Bergen"})).extract("text", Aliased)
+    assert caught.value.fields == ("city",)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "said"),
+    [(dt.timedelta | None, "x: the answer is too large"), (Annotated[int, pydantic.BeforeValidator(len)], "TypeError")],
+)
+def test_no_foreign_exception_loses_the_response(fill, annotation, said):
+    with pytest.raises(so.ExtractionError, match=said) as caught:
+        fill(annotation, 10**14)
+    assert caught.value.response["x"].value == 10**14
 
 
 def test_a_mixed_model_goes_to_two_models(fake_client):

@@ -2,6 +2,7 @@ import datetime as dt
 import enum
 from decimal import Decimal
 
+import numpy as np
 import pydantic
 import pytest
 from support import value
@@ -100,7 +101,7 @@ def test_a_span_is_where_the_value_stands(answer, question, scripted, text, star
 
 def test_spans_of_repeats_and_of_absent_text(answer):
     assert [span and span.start for span in answer(so.List(), ["a", "z", "a"], "a b a").spans] == [0, None, 4]
-    assert answer(so.Number(), 2, "12 or 2.5").span is None
+    assert answer(so.Number(), 2, "12, .2, -2 or 2.5").span is None
 
 
 def test_confidence_is_scripted_for_all_or_for_one(answer):
@@ -132,7 +133,7 @@ def test_functions_of_the_state(fake_client):
         *((so.Date(), wrong) for wrong in ("soon", dt.datetime(2026, 3, 3))),
         (so.DateTime(), DAY),
         (so.Duration(unit="years"), dt.timedelta(1)),
-        *((so.List(), wrong) for wrong in ("abc", [1])),
+        *((so.List(), wrong) for wrong in ("abc", [1], {None})),
         *((so.Estimate(**RANGE, step=2), wrong) for wrong in (12, 3, (6, 4, 2), DAY, None)),
         (so.Forecast(**RANGE, horizon=2), [1]),
         (so.Extension("acme:mood"), 5),
@@ -150,6 +151,23 @@ def test_an_unscripted_question_fails_even_in_a_run(fake_client):
         client.ask("text", {"refnud": so.Noul()})
     with pytest.raises(ScriptError):
         list(client.map(["a"], {"other": so.Noul()}))
+
+
+def test_dotted_names_follow_mappings_and_sets(fake_client):
+    questions = {name: so.Noul() for name in ("a.teams.billing", "a.teams.SHIPPING")}
+    for script in (
+        {"a.teams": {Team.BILLING}},
+        {"a": {"teams": ["billing"]}},
+        {"a": None, "a.teams.billing": np.True_},
+    ):
+        assert list(fake_client(FakeServer(script)).ask("text", questions).values.values()) == [True, False]
+    with pytest.raises(ScriptError, match=r"a\.teams\.biling"):
+        fake_client(FakeServer({"a.teams": {"biling"}})).ask("text", questions)
+
+
+def test_a_mapping_that_is_not_json_fails_clearly(answer):
+    with pytest.raises(ScriptError, match="no date"):
+        answer(so.Extension("acme:mood"), {"since": DAY})
 
 
 def test_a_wire_answer_meets_the_real_validation(answer):

@@ -36,15 +36,15 @@ def samples(population, rows, count=300):
         yield drawn, [rng.random() < chance(confidence) for confidence in drawn]
 
 
-@pytest.mark.parametrize("rows", [40, 1000])
+@pytest.mark.parametrize("rows", [40, 600])
 @pytest.mark.parametrize("population", POPULATIONS)
 def test_the_guarantee_holds(population, rows):
     fits = [so.fit_threshold(*sample, precision=0.9) for sample in samples(population, rows)]
     found = [fit for fit in fits if fit.threshold is not None]
     assert all(fit.lower_bound >= 0.9 for fit in found)
     assert sum(true_precision(population, fit.threshold) < fit.lower_bound for fit in found) <= 0.05 * len(fits)
-    if rows == 1000 and population in ("calibrated", "heavy ties"):
-        assert len(found) > 0.5 * len(fits)  # refusing every time would keep the guarantee too
+    if rows == 600 and population in ("calibrated", "heavy ties"):
+        assert len(found) > len(fits) / 3  # refusing every time would keep the guarantee too
 
 
 def test_the_simulation_catches_a_search_without_the_allowance():

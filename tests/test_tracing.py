@@ -66,6 +66,11 @@ def test_each_row_of_a_run_is_a_child_of_the_callers_span(fake_client, spans, tm
     assert {span.parent.span_id for span in rows} == {job.get_span_context().span_id}
 
 
+def test_a_refused_row_has_a_span_too(fake_client, spans):
+    list(fake_client(FakeServer()).map([None], MIXED))
+    assert [span.attributes["error.type"] for span in spans()] == ["InvalidRequestError"]
+
+
 def test_http_instrumentation_nests_under_the_span(make_client, spans):
     def handle(request):
         trace.get_tracer("test").start_span("POST").end()

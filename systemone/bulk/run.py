@@ -20,7 +20,7 @@ from systemone.call import Call
 from systemone.config import Settings
 from systemone.errors import SystemOneError
 from systemone.protocol.request import Plan
-from systemone.tracing import traced
+from systemone.tracing import trace_refusal, traced
 from systemone.transport.io import IO, Deadline
 from systemone.transport.pace import Pace, Stopped
 
@@ -134,12 +134,13 @@ class Run:
         self._rows.append(row)
         try:
             call = Call(self._settings, self._plan, row.state)
-            if not call.unanswered:
-                with traced(call):
-                    self._finish(row, call.response())
-                return
         except SystemOneError as error:
+            trace_refusal(error)
             self._finish(row, error)
+            return
+        if not call.unanswered:
+            with traced(call):
+                self._finish(row, call.response())
             return
         self._starts.book(len(call.unanswered))
         self._running.add(row)

@@ -32,5 +32,5 @@ def shown(value: object) -> str:
     if isinstance(value, enum.Enum):
         return escaped(f"{type(value).__name__}.{value.name}")
     if isinstance(value, float):
-        return f"{value:.12g}"
+        return f"{value:.15g}"
     return escaped(str(value) if isinstance(value, str | Decimal | dt.date | dt.time) else brief(value))

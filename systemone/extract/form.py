@@ -1,16 +1,15 @@
 """A model's fields as a set of questions, and a response as the model."""
 
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, TypeGuard, TypeVar
+from typing import Any, Generic, TypeAlias, TypeGuard, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from systemone._json import JsonObject
 from systemone.errors import ExtractionError, InvalidRequestError, invalid
 from systemone.extract.fields import Reader, question_for, reader_for
+from systemone.extract.filling import NO_VALUE, Filler, Location, Slot, path_at
 from systemone.extract.shapes import Shape, shape_of
 from systemone.questions.base import TYPES, Question
 from systemone.questions.decisions import Choice, Noul
@@ -19,8 +18,9 @@ from systemone.questions.sets import blaming
 from systemone.response import Response
 
 M_co = TypeVar("M_co", bound=BaseModel, covariant=True)
+_Models: TypeAlias = tuple[type[BaseModel], ...]
 
-_ALWAYS_ANSWERED = ("noul", "choice", "score", "box", "estimate", "forecast")
+_ALWAYS_ANSWERED = ("noul", "score", "box", "estimate", "forecast")
 
 
 @dataclass(frozen=True)
@@ -31,58 +31,40 @@ class Extraction(Generic[M_co]):
     response: Response
 
 
-@dataclass
-class _Field:
-    """It has a `read`er of one answer, or `members` with a noul each, or the `fields` of a nested model."""
-
-    name: str
-    path: str
-    optional: bool
-    required: bool
-    read: Reader | None = None
-    members: dict[str, Any] | None = None
-    fields: tuple["_Field", ...] = ()
-
-    def leaves(self) -> Iterator[str]:
-        yield from [self.path] if self.read else self.members or ()
-        for field in self.fields:
-            yield from field.leaves()
-
-
 class Form(Generic[M_co]):
     def __init__(self, model: type[M_co]) -> None:
         self.questions: dict[str, Question[Any]] = {}
         self._model = model
-        self._paths: set[str] = set()
-        self._fields = self._add_model(model, "", "", ())
+        self._slots = self._add_model("", "", (model,))
 
-    def _add_model(
-        self, model: type[BaseModel], prefix: str, context: str, outer: tuple[type, ...]
-    ) -> tuple[_Field, ...]:
+    def _add_model(self, prefix: str, context: str, models: _Models) -> tuple[Slot, ...]:
+        """Add the last of `models`, which is nested in the others."""
+        model = models[-1]
         if not model.__pydantic_complete__ and not model.model_rebuild(raise_errors=False):
             raise invalid("into", f"{model.__name__} refers to an undefined type. Define it, and call model_rebuild().")
-        fields = model.model_fields.items()
-        return tuple(self._add_field(name, prefix + name, info, context, (*outer, model)) for name, info in fields)
+        return tuple(self._add_field(name, prefix + name, context, models) for name in model.model_fields)
 
-    def _add_field(self, name: str, path: str, info: FieldInfo, context: str, outer: tuple[type, ...]) -> _Field:
+    def _add_field(self, name: str, path: str, context: str, models: _Models) -> Slot:
+        info = models[-1].model_fields[name]
         shape = shape_of(info.annotation, info)
-        field = _Field(name, path, shape.optional, info.is_required())
-        self._paths.add(path)
+        slot = Slot(path, _key(models[-1], name), shape.optional, info.is_required())
         own = _builder(path, shape, info)
         # Decision models never see a name, so a nested field's question has to say whose field it is.
         instructions = context + (shape.setting("description") or name)
         members = options_of_type(shape.item.core) if shape.item else None
         if own is None and _is_model(shape.core):
-            if shape.core in outer:
+            if shape.core in models:
                 raise _refusal(path, f"{shape} contains itself, so its questions would never end.")
-            field.fields = self._add_model(shape.core, f"{path}.", f"{instructions}: ", outer)
+            slot.slots = self._add_model(f"{path}.", f"{instructions}: ", (*models, shape.core))
         elif own is None and members:
-            field.members = {f"{path}.{label_of(member)}": member for member in members}
-            for key, member in field.members.items():
+            slot.members = {f"{path}.{label_of(member)}": member for member in members}
+            for key, member in slot.members.items():
                 self.questions[key] = Noul(f'{instructions}: does "{label_of(member)}" apply?')
         else:
-            field.read = self._add_question(path, shape, own, instructions, context)
-        return field
+            slot.read = self._add_question(path, shape, own, instructions, context)
+            kind = self.questions[path].type
+            slot.forced = kind in _ALWAYS_ANSWERED or (kind == "choice" and not shape.optional)
+        return slot
 
     def _add_question(self, path: str, shape: Shape, own: Question[Any] | None, text: str, context: str) -> Reader:
         with blaming(path):
@@ -92,7 +74,7 @@ class Form(Generic[M_co]):
             if isinstance(question, Choice) and shape.optional:
                 question = question._or_none()
         if question is None:
-            raise _refusal(path, f"no question gives a {shape}. Change the type, or use Annotated[..., builder].")
+            raise _refusal(path, f"no question gives the type {shape}. Change it, or use Annotated[..., builder].")
         read = reader_for(question, shape)
         if read is None:
             raise _refusal(path, f"the answer to {question!r} does not fit the type {shape}. Change one of them.")
@@ -100,62 +82,24 @@ class Form(Generic[M_co]):
         return read
 
     def fill(self, response: Response) -> Extraction[M_co]:
-        data, missing = _Filler(response).model(self._fields)
-        problems = dict.fromkeys(missing, "the state has no value for it")
+        data, problems = Filler(response).model(self._slots)
+        cause = None
         if not problems:
             try:
-                value = self._model.model_validate(data, strict=False, by_name=True, by_alias=False)
-                return Extraction(value, response)
+                return Extraction(self._model.model_validate(data, strict=False), response)
             except ValidationError as error:  # not chained, since it quotes the values
-                problems = {self._path(detail["loc"]): detail["msg"] for detail in error.errors()}
-        listed = "; ".join(f"{path}: {problem}"[:200] if path else problem[:200] for path, problem in problems.items())
-        advice = "Allow None, or set a default" if missing else "This error's .response has the answers"
+                problems = {path_at(detail["loc"], self._slots): detail["msg"] for detail in error.errors()}
+            except Exception as error:  # pydantic passes on all but a validator's ValueError and AssertionError
+                problems, cause = {"": f"a validator raised {type(error).__name__}"}, error
+        listed = "; ".join(f"{path}: {problem}".removeprefix(": ")[:200] for path, problem in problems.items())
+        advice = "Allow None, or set a default" if NO_VALUE in problems.values() else "See this error's .response"
         raise ExtractionError(
             f"The answers do not make a valid {self._model.__name__} ({listed}). {advice}.",
             fields=tuple(filter(None, problems)),
             response=response,
             request_id=response.request_id,
             replies=response.replies,
-        )
-
-    def _path(self, location: tuple[int | str, ...]) -> str:
-        """Return the field at one of pydantic's locations, which also name items and union members."""
-        paths = (".".join(map(str, location[:end])) for end in range(len(location), 0, -1))
-        return next((path for path in paths if path in self._paths), "")
-
-
-class _Filler:
-    def __init__(self, response: Response) -> None:
-        self._response = response
-        self._wire: JsonObject = response.to_dict()["answers"]
-
-    def model(self, fields: tuple[_Field, ...]) -> tuple[JsonObject, list[str]]:
-        """Return the data for a model, and the paths that lack a value."""
-        data: JsonObject = {}
-        missing: list[str] = []
-        for field in fields:
-            value, lacking = self._value(field)
-            missing += lacking
-            if value is not None or field.optional:
-                data[field.name] = value
-            elif field.required:
-                missing.append(field.path)
-        return data, missing
-
-    def _value(self, field: _Field) -> tuple[Any, list[str]]:
-        if field.read is not None:
-            answer = self._response[field.path]
-            return (None if answer.value is None else field.read(answer, self._wire[field.path])), []
-        if field.members is not None:
-            return [member for name, member in field.members.items() if self._response[name].value], []
-        data, missing = self.model(field.fields)
-        may_be_absent = field.optional or not field.required
-        return (None, []) if may_be_absent and self._is_absent(field, bool(missing)) else (data, missing)
-
-    def _is_absent(self, field: _Field, incomplete: bool) -> bool:
-        """Return whether the state has nothing on a nested model. A forced answer alone does not show that it has."""
-        given = [self._response[name] for name in field.leaves() if self._response[name].value not in (None, [])]
-        return all(answer.type in _ALWAYS_ANSWERED for answer in given) if incomplete else not given
+        ) from cause
 
 
 def form_for(model: type[M_co]) -> Form[M_co]:
@@ -170,6 +114,13 @@ _cached_form = functools.lru_cache(maxsize=256)(Form)
 
 def _is_model(kind: object) -> TypeGuard[type[BaseModel]]:
     return isinstance(kind, type) and issubclass(kind, BaseModel) and not kind.__pydantic_root_model__
+
+
+def _key(model: type[BaseModel], name: str) -> Location:
+    """Return where the model's usual input has a field, which is what its validators and `__init__` expect."""
+    alias = model.model_fields[name].validation_alias if model.model_config.get("validate_by_alias", True) else None
+    alias = alias.choices[0] if isinstance(alias, AliasChoices) else alias
+    return tuple(alias.path) if isinstance(alias, AliasPath) else (alias or name,)
 
 
 def _builder(path: str, shape: Shape, info: FieldInfo) -> Question[Any] | None:

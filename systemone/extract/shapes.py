@@ -61,12 +61,21 @@ def _unwrap(annotation: Any, shape: Shape) -> Any:
         _note(arguments[1:], shape)
         return _unwrap(arguments[0], shape)
     if origin in (Union, types.UnionType, Literal):
-        kept = tuple(argument for argument in arguments if argument is not None and argument is not types.NoneType)
-        shape.optional |= len(kept) < len(arguments)
-        if origin is Literal:
-            return Literal[kept]
-        return _unwrap(kept[0], shape) if len(kept) == 1 else Union[kept]  # noqa: UP007 - made at run time
+        members = arguments if origin is Literal else [_unwrap(argument, shape) for argument in arguments]
+        kept = tuple(member for member in members if member is not None and member is not types.NoneType)
+        shape.optional |= len(kept) < len(members)
+        return (Literal if origin is Literal else Union)[kept] if kept else None
     if isinstance(annotation, type):
         return _NARROWED.get(annotation, annotation)
-    named = getattr(annotation, "__value__", None) or getattr(annotation, "__supertype__", None)  # alias or NewType
+    named = _aliased(origin or annotation, arguments) or getattr(annotation, "__supertype__", None)  # or a NewType's
     return annotation if named is None else _unwrap(named, shape)
+
+
+def _aliased(alias: Any, arguments: tuple[Any, ...]) -> Any:
+    """Return what a `type` statement's alias stands for, with its arguments filled in."""
+    value: Any = getattr(alias, "__value__", None)
+    parameters = getattr(value, "__parameters__", ())
+    if not (arguments and parameters):
+        return value
+    given = dict(zip(alias.__type_params__, arguments, strict=False))
+    return value[tuple(given.get(parameter, parameter) for parameter in parameters)]

@@ -15,6 +15,7 @@ from systemone.questions.box import BoxCoordinates
 from systemone.questions.decisions import NONE_OF_THESE
 from systemone.questions.distributions import Distribution
 from systemone.questions.options import label_of
+from systemone.testing.script import ABSENT
 
 
 class Impossible(Exception):
@@ -30,7 +31,17 @@ class Writer:
     def write(self, value: Any) -> JsonObject:
         kind = self._question["type"]
         method = getattr(self, f"_{kind}_answer", self._extension if ":" in kind else self._value)
-        return {"type": kind, **method(value)}
+        value = value.tolist() if type(value).__module__ == "numpy" else value
+        return {"type": kind, **method(self._least() if value is ABSENT else value)}
+
+    def _least(self) -> Any:
+        """Return the answer that says the least, for a question about something that is not there."""
+        question = self._question
+        if question["type"] == "choice":
+            return None if NONE_OF_THESE in question["criteria"] else next(iter(question["criteria"]))
+        if question["type"] == "forecast":
+            return [question["min"]] * question["horizon"]
+        return {"noul": 0, "score": 0, "box": BoxCoordinates(0, 0, 0, 0)}.get(question["type"], question.get("min"))
 
     def _noul_answer(self, value: Any) -> JsonObject:
         if not isinstance(value, bool):
@@ -76,14 +87,16 @@ class Writer:
         if value is None:
             return {"value": None, "p_null": 1, "confidence": self._confidence}
         written = _scalar(value, self._question["type"])
-        found = {"value": written, "guess": written, "span": self._span(value, 0)}
+        found = {"value": written, "guess": written, "span": self._span(written, 0)}
         return {**found, "p_null": 0, "confidence": self._confidence}
 
     def _list_answer(self, value: Any) -> JsonObject:
-        items = _items(sorted(value, key=self._place) if isinstance(value, Set) else [] if value is None else value)
+        items = value if isinstance(value, Set) else _items([] if value is None else value)
         written = [_scalar(item, self._question.get("items", "text")) for item in items]
+        if isinstance(value, Set):
+            written.sort(key=lambda item: (self._span(item, 0) or [len(self._text)], item))
         spans, position = [], 0
-        for item in items:
+        for item in written:
             span = self._span(item, position) or self._span(item, 0)
             position = span[1] if span else position
             spans.append(span)
@@ -103,22 +116,17 @@ class Writer:
             raise Impossible("it gives a mapping or a pydantic model")
         return value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else dict(value)
 
-    def _place(self, item: Any) -> tuple[list[int], str]:
-        return self._span(item, 0) or [len(self._text)], str(item)
-
-    def _span(self, value: Any, start: int) -> list[int] | None:
-        if isinstance(value, str):
-            pattern = re.escape(value)
-        elif isinstance(value, dt.date | dt.time):
-            pattern = re.escape(value.isoformat())
-        else:
-            # With or without separators and trailing zeros, but not as part of a longer number.
-            digits = f"{Decimal(str(value)):,f}"
-            zeros = "0*" if "." in digits.rstrip("0").rstrip(".") else r"(\.0+)?"
-            digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
-            pattern = rf"(?<!\d)(?<!\d[.,]){re.escape(digits).replace(',', ',?')}{zeros}(?![.,]?\d)"
+    def _span(self, value: str | float, start: int) -> list[int] | None:
+        pattern = re.escape(value) if isinstance(value, str) else _number_pattern(value)
         found = re.compile(pattern).search(self._text, start)
         return list(found.span()) if found else None
+
+
+def _number_pattern(number: float) -> str:
+    """Match a number with or without separators and trailing zeros, but not as part of a longer one."""
+    digits = re.escape(f"{exact(number):,f}").replace(",", ",?")
+    zeros = r"(\.0+)?" if isinstance(number, int) else "0*"
+    return rf"(?<![\d.-])(?<!\d,){digits}{zeros}(?![.,]?\d)"
 
 
 def _items(value: Any) -> Sequence[Any]:

@@ -1,6 +1,6 @@
 """Finds what a script says for a question."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from systemone.questions.base import brief
 from systemone.questions.options import label_of
 
-_UNSCRIPTED = object()
+ABSENT = object()
+"""Stands for a field of a nested model that was scripted as `None`."""
 
 
 class ScriptError(AssertionError):
@@ -24,28 +25,42 @@ class Scripted:
     confidence: float
 
 
-def look_up(script: Any, name: str, state: Any, confidence: float) -> Scripted:
-    found = _find(script, name, state, confidence)
-    if found.value is _UNSCRIPTED:
-        names = brief(list(dict(script)))
-        raise ScriptError(f"No answer is scripted for {name!r}. Add it to answers=, which has {names}.")
-    return found
+@dataclass
+class Lookup:
+    """Reads a script for one request. It follows the dots that `extract` puts in names."""
 
+    state: Any
+    asked: Collection[str]
 
-def _find(script: Any, name: str, state: Any, confidence: float) -> Scripted:
-    """Find a name as it stands, or follow the dots that `extract` puts in it."""
-    entries = dict(script)
-    if name in entries:
-        return _resolved(entries[name], state, confidence)
-    head, _, rest = name.partition(".")
-    inner = _resolved(entries.get(head, _UNSCRIPTED), state, confidence)
-    if isinstance(inner.value, Mapping | BaseModel):
-        return _find(inner.value, rest, state, inner.confidence)
-    if isinstance(inner.value, Set | list | tuple):
-        return Scripted(rest in map(label_of, inner.value), inner.confidence)
-    return inner if inner.value is None else Scripted(_UNSCRIPTED, confidence)
+    def find(self, script: Any, name: str, confidence: float) -> Scripted:
+        found = self._within(dict(script), name, 0, confidence)
+        if found is None:
+            names = brief(list(dict(script)))
+            raise ScriptError(f"No answer is scripted for {name!r}. Add it to answers=, which has {names}.")
+        return found
 
+    def _within(self, entries: dict[str, Any], name: str, start: int, confidence: float) -> Scripted | None:
+        """Find the part of a name from `start` on, preferring the longest key."""
+        ends = [end for end in range(len(name), start, -1) if name[end : end + 1] in ("", ".")]
+        end = next((end for end in ends if name[start:end] in entries), None)
+        if end is None:
+            return None
+        entry = self._resolved(entries[name[start:end]], confidence)
+        if end == len(name):
+            return entry
+        if isinstance(entry.value, Mapping | BaseModel):
+            return self._within(dict(entry.value), name, end + 1, entry.confidence)
+        if isinstance(entry.value, Set | list | tuple):
+            return Scripted(name in self._members(name[:end], entry.value), entry.confidence)
+        return Scripted(ABSENT, entry.confidence) if entry.value is None else None
 
-def _resolved(entry: Any, state: Any, confidence: float) -> Scripted:
-    entry = entry(state) if callable(entry) else entry
-    return entry if isinstance(entry, Scripted) else Scripted(entry, confidence)
+    def _members(self, field: str, members: Collection[Any]) -> list[str]:
+        names = [f"{field}.{label_of(member)}" for member in members]
+        for name in names:
+            if name not in self.asked:
+                raise ScriptError(f"The script for {field!r} has a member that was not asked about: {brief(name)}.")
+        return names
+
+    def _resolved(self, entry: Any, confidence: float) -> Scripted:
+        entry = entry(self.state) if callable(entry) else entry
+        return entry if isinstance(entry, Scripted) else Scripted(entry, confidence)

@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import httpx
 from pydantic import BaseModel
@@ -14,7 +14,7 @@ from systemone.client import Client
 from systemone.protocol.reading import validate
 from systemone.questions.base import TYPES, brief
 from systemone.testing.answers import Impossible, Writer
-from systemone.testing.script import Scripted, ScriptError, look_up
+from systemone.testing.script import Lookup, Scripted, ScriptError
 from systemone.transport.retry import Retry
 
 Script: TypeAlias = Mapping[str, Any] | BaseModel
@@ -90,7 +90,8 @@ class FakeServer:
             return httpx.Response(**failure)
         if body is None:
             return httpx.Response(200, json={"data": [{"id": _MODEL, "question_types": list(TYPES)}]})
-        return httpx.Response(200, content=json.dumps(self._reply(json.loads(request.content))))
+        reply = self._reply(json.loads(request.content))  # its own copy, which a script's function may change
+        return httpx.Response(200, content=json.dumps(reply, default=_refuse))
 
     def _reply(self, request: JsonObject) -> JsonObject:
         state = request["state"]
@@ -98,13 +99,18 @@ class FakeServer:
         script = self.answers(state) if callable(self.answers) else self.answers
         if not isinstance(script, Mapping | BaseModel):
             raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
+        lookup = Lookup(state, request["questions"])
         answers = {
-            name: _answer(name, question, text, look_up(script, name, state, self.confidence))
+            name: _answer(name, question, text, lookup.find(script, name, self.confidence))
             for name, question in request["questions"].items()
         }
         usage = {"input_tokens": len(text) // _CHARACTERS_A_TOKEN + 1, "output_tokens": len(answers)}
         reply = {"model": request["model"], "answers": answers, "usage": usage, "truncated": self.truncated}
         return reply if isinstance(state, str) else {**reply, "state_text": text}
+
+
+def _refuse(value: object) -> NoReturn:
+    raise ScriptError(f"A scripted mapping is sent as JSON, which has no {type(value).__name__}.")
 
 
 def _answer(name: str, question: JsonObject, text: str, scripted: Scripted) -> JsonObject:
