@@ -15,9 +15,9 @@ import typing
 
 from systemone._version import __version__
 from systemone.assets import Asset, File, Image
-from systemone.bulk.cache import Cache
 from systemone.bulk.iterators import AsyncOutcomes, Outcomes
 from systemone.bulk.outcome import Outcome
+from systemone.cache import Cache
 from systemone.client import Client
 from systemone.errors import (
     APIConnectionError,

@@ -13,9 +13,9 @@ from pydantic import BaseModel
 from typing_extensions import TypeVar
 
 from systemone._extras import import_extra
-from systemone.bulk.cache import Cache
 from systemone.bulk.progress import Progress
 from systemone.bulk.run import Run
+from systemone.cache import Cache
 from systemone.config import Settings, count, positive
 from systemone.errors import ConfigError
 from systemone.protocol.listing import ModelInfo, read_listing
@@ -55,9 +55,6 @@ class AskOptions(TypedDict, total=False):
 class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
     _io_class: ClassVar[Any]
     _workers_class: ClassVar[Any]
-
-    partial: Any = None
-    """After an `annotate` that was interrupted or stopped: its frame, with every row that had finished."""
 
     def __init__(
         self,
@@ -108,6 +105,7 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
             proxy_for(address.url)  # a bad proxy variable fails here, and not at the first call
         self._io: IOType = self._io_class(address.url, max_concurrency, transport, http_client)
         self._owns_io = True
+        self._partial: list[Any] = []  # at most one frame; a list, so that `with_options` shares it
         self._has_http_client = http_client is not None
         self._settings = Settings.resolve(
             address,
@@ -121,6 +119,14 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
             headers=headers,
             cache=cache,
         )
+
+    @property
+    def partial(self) -> Any:
+        """The frame of the last `annotate` that was interrupted or stopped, with every row that had finished.
+
+        A run that finished no row does not replace it. Each run's exception has its own, as `partial`.
+        """
+        return self._partial[0] if self._partial else None
 
     def with_options(
         self,
@@ -136,7 +142,7 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
     ) -> Self:
         """Return a client with other settings, on the same address and connections. Closing it leaves those open."""
         other = copy.copy(self)
-        other._owns_io, other.partial = False, None
+        other._owns_io = False
         other._settings = self._settings.changed(
             api_key=api_key,
             model=model,
@@ -182,16 +188,18 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
             frame, state, compile_questions(questions), prefix
         )
         run = self._run(table, questions, **options)
-        run.on_finish, self.partial = table.record, None
+        run.on_finish = table.record
         try:
             while await run.next() is not None:
                 pass
+            return table.result()
         except BaseException as error:
             run.close()
-            self.partial = table.result()
-            error.add_note("The rows that had finished are in client.partial.")
+            partial = vars(error)["partial"] = table.result()
+            if table.has_answers or not self._partial:
+                self._partial[:] = [partial]
+                error.add_note("The rows that had finished are in client.partial.")
             raise
-        return table.result()
 
     def _close_cache(self) -> None:
         if self._settings.cache is not None:
@@ -212,7 +220,7 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
     def __getstate__(self) -> dict[str, Any]:
         if self._has_http_client:
             raise ConfigError("A client with an http_client cannot be pickled. Make one in each process.")
-        return {**vars(self), "_owns_io": True, "partial": None}
+        return {**vars(self), "_owns_io": True, "_partial": []}
 
     def __repr__(self) -> str:
         address = self._settings.address

@@ -5,7 +5,7 @@ import functools
 from typing import Any
 
 from systemone._json import loads
-from systemone.bulk.cache import cache_key
+from systemone.cache import cache_key
 from systemone.config import Settings
 from systemone.errors import SystemOneError, TruncatedError
 from systemone.protocol.failures import failure

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self, get_args
 
 from systemone._version import __version__
-from systemone.bulk.cache import Cache
+from systemone.cache import Cache
 from systemone.errors import ConfigError
 from systemone.protocol.messages import merged
 from systemone.protocol.reading import Validation

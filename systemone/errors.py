@@ -39,6 +39,7 @@ class SystemOneError(Exception):
         attempts: How many times the request was tried.
         retry_after: The seconds that the server asked to wait.
         replies: The replies that the failed call did receive, and paid for.
+        partial: The frame so far, if this stopped an `annotate`.
     """
 
     status: int | None = None
@@ -50,6 +51,7 @@ class SystemOneError(Exception):
     attempts: int | None = None
     retry_after: float | None = None
     replies: tuple[Reply, ...] = ()
+    partial: Any = None
 
     def __init__(self, message: str = "", **attributes: Any) -> None:
         # The message is the only argument kept in `args`, which makes the default repr and pickling right.

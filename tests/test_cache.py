@@ -217,3 +217,19 @@ def test_a_killed_run_pays_again_only_for_what_was_in_flight(server, path, kind)
     assert job.wait() == -signal.SIGKILL
     assert subprocess.check_output(command, text=True) == "200\n"
     assert 200 < len(server.states) <= 208
+
+
+def test_deleting_the_file_under_a_client_starts_a_new_one(make_client, httpx_mock, path):
+    httpx_mock.add_callback(echo, is_reusable=True)
+    client = make_client(url=URL, model="m", cache=path)
+    client.ask("a", ONE)
+    assert client.ask("a", ONE).replies[0].cached
+    path.unlink()
+    assert not client.ask("a", ONE).replies[0].cached
+    assert make_client(url=URL, model="m", cache=path).ask("a", ONE).replies[0].cached
+
+
+def test_an_author_header_is_no_secret(make_client, httpx_mock, path):
+    httpx_mock.add_callback(echo)
+    client = make_client(url=URL, model="m", cache=path, headers={"X-Author": "marketing"})
+    assert [client.ask("marketing", ONE).replies[0].cached for _ in range(2)] == [False, True]

@@ -20,6 +20,7 @@ from support import ONE, ROOT, URL, YES, choice, echo, estimate, listing, reply,
 from test_answers import BOX, Team
 
 import systemone as so
+from systemone.testing import FakeServer
 
 DAY = dt.date(2026, 3, 1)
 CASES = {
@@ -153,6 +154,35 @@ def test_a_stopped_run_says_where_its_rows_are(httpx_mock):
     with pytest.raises(so.BillingError, match=r"client\.partial"):
         client.annotate(pl.DataFrame({"body": list("abc")}), ONE, state="body", concurrency=1)
     assert client.partial["q"].to_list() == [True, None, None]
+
+
+def test_finished_rows_are_kept_through_options_and_reruns(httpx_mock):
+    httpx_mock.add_callback(echo)
+    httpx_mock.add_response(status_code=402, is_reusable=True)
+    client, kept = so.Client(url=URL, model="m"), []
+    for _ in range(2):
+        with pytest.raises(so.BillingError) as caught:
+            client.with_options(timeout=5).annotate(pl.DataFrame({"b": ["x", "y"]}), ONE, state="b", concurrency=1)
+        kept.append(caught.value.partial["q"].to_list())
+    assert kept == [[True, None], [None, None]]
+    assert client.partial["q"].to_list() == [True, None]
+
+
+def test_a_cache_that_cannot_be_written_loses_no_answer(tmp_path):
+    class Full(so.Cache):
+        def put(self, *entry):
+            raise so.ConfigError("The disk is full.")
+
+    client = FakeServer({"q": True}).client(cache=Full(tmp_path / "cache"))
+    with pytest.raises(so.ConfigError, match="full"):
+        client.annotate(pl.DataFrame({"b": ["x", "y"]}), ONE, state="b", concurrency=1)
+    assert client.partial["q"].to_list() == [True, None]
+
+
+def test_a_float32_is_sent_without_noise_and_an_index_can_name_the_columns():
+    server, frame = FakeServer({"q": True}), pd.DataFrame({"a": [19.99], "b": [None]}, dtype="float32")
+    server.client().annotate(frame, ONE, state=frame.columns)
+    assert server.requests[0]["state"] == {"a": 19.99, "b": None}
 
 
 def test_the_dask_example_runs_on_worker_processes(server, tmp_path):

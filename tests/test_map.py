@@ -102,6 +102,45 @@ def test_a_fault_that_every_row_would_meet_stops_the_run(connect, server, status
     assert len(server.states) <= most
 
 
+@pytest.mark.parametrize(("status", "body"), [(200, {"answers": {}}), (403, "<html>"), (403, error_body("revoked"))])
+def test_a_fault_that_begins_later_stops_the_run_too(connect, server, status, body):
+    failing(server, lambda state: state != "0", status, body)
+    with pytest.raises(so.SystemOneError, match="100 rows failed"):
+        list(connect(url=server.url, model="m").map(STATES, ONE, concurrency=1))
+    assert len(server.states) <= 105
+
+
+def test_a_403_for_one_row_of_a_working_run_stays_with_it(connect, server):
+    failing(server, lambda state: state == "3", 403, error_body("flagged"))
+    client = connect(url=server.url, model="m")
+    assert [o.index for o in client.map(STATES[:9], ONE, concurrency=1) if o.error] == [3]
+    with pytest.raises(so.PermissionDeniedError, match="stopped at row 0"):
+        list(client.map(["3", "4"], ONE, concurrency=1))
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_rows_that_always_fail_do_not_block_a_resume(connect, server, tmp_path, status):
+    failing(server, lambda state: int(state) % 2, status)
+    client = connect(url=server.url, model="m", retries=0, cache=tmp_path / "cache")
+    for rows in (60, 80):
+        assert sum(outcome.error is None for outcome in client.map(STATES[:rows], ONE)) == rows / 2
+
+
+def test_a_pause_as_long_as_the_timeout_is_sat_out(connect, server):
+    failing(server, lambda state: server.states.count(state) == 1, 429, retry_after=0.5)
+    (outcome,) = connect(url=server.url, model="m", timeout=0.5).map(["a"], ONE)
+    assert outcome.response.model == "a"
+
+
+def test_retries_wait_while_the_caller_is_away(server):
+    failing(server, lambda state: state != "0" and server.states.count(state) == 1, 503, retry_after=0.3)
+    outcomes = so.Client(url=server.url, model="m").map(STATES[:4], ONE)
+    assert next(outcomes).index == 0
+    time.sleep(0.5)
+    assert len(server.states) == len(set(server.states))
+    assert [outcome.response.model for outcome in outcomes] == ["1", "2", "3"]
+
+
 def test_a_dead_server_stops_the_run(connect):
     with pytest.raises(so.APIConnectionError):
         next(connect(url=URL, model="m", retries=FAST).map(STATES, ONE))

@@ -15,4 +15,4 @@ def test_the_notebook_runs_to_a_fitted_threshold():
     assert re.search(r"<mark[^>]*>A-55120</mark>", shown)
     assert "application/vnd.jupyter.widget-view+json" in shown  # the progress bar
     assert "team_confidence" in shown
-    assert re.search(r"Route \d+ of 72 automatically", shown)
+    assert re.search(r"Route \d+ of 70 automatically", shown)

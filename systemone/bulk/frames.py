@@ -1,6 +1,6 @@
 """Reads states from a pandas, Polars or PyArrow frame, and writes the answers beside them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -17,10 +17,11 @@ _NOT_ANSWERED = "Not answered: the run stopped first."
 class Table:
     def __init__(self, frame: Any, state: str | Sequence[str], questions: QuestionSet, prefix: str) -> None:
         self._frame = _as_narwhals(frame)
-        self._single = isinstance(state, str) or not isinstance(state, Sequence)
+        self._single = isinstance(state, str) or not isinstance(state, Iterable)
         self._state_columns: list[Any] = [state] if self._single else list(state)
-        if not self._state_columns or any(name not in self._frame.columns for name in self._state_columns):
-            raise invalid("state", f"must name one or more of the frame's columns, {self._frame.columns[:30]}.")
+        for name in self._state_columns or [None]:
+            if name not in self._frame.columns:
+                raise invalid("state", f"{name!r} is not one of the frame's columns, {self._frame.columns[:30]}.")
         self._columns = [
             c for name, question in questions.questions.items() for c in columns_for(name, question, prefix)
         ]
@@ -35,6 +36,10 @@ class Table:
                 raise invalid("prefix", f"the frame already has a column {name!r}. Pass prefix=, such as 'ai_'.")
             if names.count(name) > 1:
                 raise invalid("questions", f"two new columns would be named {name!r}. Rename a question.")
+
+    @property
+    def has_answers(self) -> bool:
+        return any(isinstance(row, tuple) for row in self._rows)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -82,7 +87,10 @@ def _as_narwhals(frame: Any) -> nw.DataFrame[Any]:
 
 def _cells(column: nw.Series[Any]) -> list[Any]:
     # pandas marks a missing cell with NaN, NaT or NA.
-    return [None if null else cell for cell, null in zip(column.to_list(), column.is_null().to_list(), strict=True)]
+    cells = [None if null else cell for cell, null in zip(column.to_list(), column.is_null().to_list(), strict=True)]
+    if column.dtype == nw.Float32:  # by way of text, or 19.99 would be sent as 19.989999771118164
+        cells = pa.array(cells, pa.float32()).cast(pa.string()).cast(pa.float64()).to_pylist()
+    return cells
 
 
 def _like(frame: nw.DataFrame[Any], table: Any) -> nw.DataFrame[Any]:

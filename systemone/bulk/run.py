@@ -1,7 +1,7 @@
 """A run over many states, for both clients.
 
-Rows are started only from `next`, that is, while the caller waits for an outcome. So once the caller stops asking, for
-whatever reason, no further row is read or sent.
+Rows start, and requests leave, only while the caller waits in `next` for an outcome. So once the caller stops asking,
+for whatever reason, nothing further is read or sent.
 """
 
 import functools
@@ -14,11 +14,11 @@ from typing import Any
 
 from systemone.bulk.outcome import Outcome
 from systemone.bulk.progress import Progress
-from systemone.bulk.triage import STREAK_LIMIT, Streak, is_shared
+from systemone.bulk.triage import Streak, is_shared
 from systemone.bulk.workers import NoState, Workers
 from systemone.call import Call
 from systemone.config import Settings
-from systemone.errors import SystemOneError
+from systemone.errors import ConfigError, SystemOneError
 from systemone.protocol.request import Plan
 from systemone.tracing import trace_refusal, traced
 from systemone.transport.io import IO, Deadline
@@ -57,7 +57,7 @@ class Run:
         self._running: set[_Row] = set()
         self._count = 0
         self._reading = True
-        self._closed = False
+        self._closed = self._any_answered = False
         self._failure: BaseException | None = None
 
     @property
@@ -65,11 +65,13 @@ class Run:
         return [row.outcome for row in self._rows if row.outcome is not None]
 
     async def next(self) -> Outcome[Any] | None:
+        self._pace.wanted_until = math.inf
         try:
             outcome = None if self._closed else await self._next()
         except BaseException:
             self.close()
             raise
+        self._pace.caller_left()
         if outcome is None:
             self.close()
         return outcome
@@ -104,7 +106,7 @@ class Run:
     def _hand_out(self, outcome: Outcome[Any]) -> Outcome[Any]:
         self._rows.popleft()
         if self._streak.is_too_long_after(outcome) and outcome.error is not None and self._failure is None:
-            outcome.error.add_note(f"The run stopped, because {STREAK_LIMIT} rows failed one after another.")
+            outcome.error.add_note(f"The run stopped, because {self._streak.length} rows failed one after another.")
             self._stop(outcome.error)
         if self._progress is not None:
             self._progress.add(outcome)
@@ -153,6 +155,8 @@ class Run:
                     result: Any = await call.run(self._io, Deadline(self._settings.timeout), self._pace)
             except SystemOneError as error:
                 result = error
+                if isinstance(error, ConfigError) and len(call.replies) == len(call.parts):
+                    self._finish(row, call.response())  # only the cache failed, and the answers are paid for
             self._finish(row, result)
         except Stopped:
             pass
@@ -163,7 +167,14 @@ class Run:
             self._workers.notify()
 
     def _finish(self, row: _Row, result: Any) -> None:
-        if isinstance(result, SystemOneError) and is_shared(result, self._settings.timeout):
+        if not isinstance(result, SystemOneError):
+            self._any_answered = True
+        elif is_shared(result, self._settings.timeout, self._any_answered):
+            result.add_note(f"The run stopped at row {row.index}, because other rows would meet this fault too.")
+            if result.retry_after:
+                result.add_note(
+                    f"The server asks for a wait of {result.retry_after:g} s. A longer timeout= sits it out."
+                )
             self._stop(result)
             return
         outcome: Outcome[Any] = Outcome(row.index, row.state, result)

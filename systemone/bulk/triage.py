@@ -5,7 +5,8 @@ from typing import Any
 from systemone import errors
 from systemone.bulk.outcome import Outcome
 
-STREAK_LIMIT = 20
+_STREAK = 20
+_LONG_STREAK = 100  # once the questions are known to work, a rejection is more likely about its row
 
 _ALWAYS_SHARED = (
     errors.ConfigError,
@@ -19,12 +20,13 @@ _ABOUT_THE_STATE = (errors.InputTooLargeError, errors.RefusedError, errors.Trunc
 _OUTAGES = (errors.APIConnectionError, errors.ServerError, errors.RateLimitError)
 
 
-def is_shared(error: errors.SystemOneError, timeout: float) -> bool:
+def is_shared(error: errors.SystemOneError, timeout: float, any_answered: bool) -> bool:
     """Return whether this one error shows that no row can succeed."""
     if isinstance(error, _ABOUT_THE_STATE) or error.status == 499:
         return False
     if isinstance(error, errors.PermissionDeniedError):
-        return isinstance(error.body, dict)  # a firewall's page may be about what this row says
+        # A firewall or a gateway's moderation may object to what this one row says.
+        return isinstance(error.body, dict) and not any_answered
     if isinstance(error, errors.InvalidRequestError) and not isinstance(error, _ALWAYS_SHARED):
         field = (error.param or "").partition(".")[0]
         if isinstance(error, errors.UnsupportedParameterError):
@@ -42,17 +44,17 @@ class Streak:
     """Notices a shared fault that no single error gives away, from many rows failing one after another."""
 
     def __init__(self) -> None:
-        self._length = 0
+        self.length = 0
         self._questions_work = False
 
     def is_too_long_after(self, outcome: Outcome[Any]) -> bool:
         error = outcome.error
         if error is None:
-            self._questions_work = True
-            if not all(reply.cached for reply in outcome.response.replies):
-                self._length = 0
-        elif isinstance(error, _OUTAGES) or (
-            error.status is not None and not isinstance(error, _ABOUT_THE_STATE) and not self._questions_work
-        ):
-            self._length += 1
-        return self._length >= STREAK_LIMIT
+            self._questions_work |= not all(reply.cached for reply in outcome.response.replies)
+            self.length = 0  # on a cache hit too, or the rows that always fail would run together and block a resume
+            return False
+        is_outage = isinstance(error, _OUTAGES)
+        if not is_outage and (error.status is None or isinstance(error, _ABOUT_THE_STATE)):
+            return False
+        self.length += 1
+        return self.length >= (_LONG_STREAK if self._questions_work and not is_outage else _STREAK)

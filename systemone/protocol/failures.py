@@ -93,6 +93,8 @@ def _advice(kind: type[errors.SystemOneError], reply: HttpReply, body: Any, url:
         return f"{url} redirects to {target}. Redirects are not followed; if you trust that address, set it as url=."
     if kind is errors.NotFoundError:
         return f"Check the URL, {url}" + (f", and the model, {model!r}." if model else ".")
+    if reply.status == 499:
+        return "The request was cancelled on its way. Try again."
     if reply.status == 501:
         return f"Check that {model!r} is a decision model."
     if kind is errors.PermissionDeniedError and not isinstance(body, dict):

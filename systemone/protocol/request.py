@@ -61,6 +61,8 @@ class Plan:
         self._extra_body = {} if extra_body is None else _extra_body(extra_body)
 
     def requests(self, state: Content) -> list[Request]:
+        if state is None or (isinstance(state, float) and state != state):  # NaN is how pandas marks a missing cell
+            raise invalid("state", "is null, so there is nothing to ask about.")
         encoder = Encoder()
         data = encoder.encode(state, "state")
         if not isinstance(data, dict | list) and not (isinstance(data, str) and isinstance(state, str | Asset)):

@@ -9,7 +9,7 @@ from systemone._json import map_strings
 
 # A shorter one, such as a local server's "x" or "EMPTY", also occurs by chance inside words and answers.
 DISTINCTIVE_LENGTH = 8
-_SECRET_NAME = re.compile("auth|key|token|secret|cookie|password|signature|^sig$|^code$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"auth(?!ors?\b)|key|token|secret|cookie|password|signature|^sig$|^code$", re.IGNORECASE)
 
 
 def secrets_in(headers: Mapping[str, str], url: str = "") -> tuple[str, ...]:

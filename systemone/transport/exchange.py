@@ -80,6 +80,8 @@ class Exchange(Generic[T]):
             return None
         delay = retries.delay(self._retried, error.retry_after)
         self._retried += 1
+        if self._pace and _is_throttling(error):  # a run's pauses are not counted against a row's deadline
+            return delay if (error.retry_after or 0) <= deadline.seconds else None
         return delay if time.monotonic() + delay < deadline.at else None
 
     def _shared_pause(self, error: SystemOneError, delay: float | None, deadline: Deadline) -> float:

@@ -1,10 +1,12 @@
 """The shared gate that every request of a run passes: its rate, its pauses and its stop."""
 
+import math
 import threading
 import time
 from collections.abc import Awaitable, Callable
 
 _CATCH_UP = 0.002  # a sleep overshoots by about this much, which would otherwise lower a high rate
+_GRACE = 0.05  # for the requests of rows that had just started when the caller turned away
 
 
 class Stopped(Exception):
@@ -17,6 +19,7 @@ class Pace:
         self.stopped = False
         self.answered = 0  # only compared with an earlier value, so a lost update does no harm
         self.free_at = 0.0
+        self.wanted_until = math.inf
         self._interval = 1 / rate if rate else 0.0
         self._lock = threading.Lock()
 
@@ -28,8 +31,15 @@ class Pace:
         with self._lock:
             self.free_at = max(self.free_at, time.monotonic() + seconds)
 
+    def caller_left(self) -> None:
+        """Hold back requests until the caller asks for another outcome. It may have left its loop for good."""
+        self.wanted_until = time.monotonic() + _GRACE
+
     async def turn(self) -> None:
         while not self.stopped:
+            if time.monotonic() > self.wanted_until:
+                await self.sleep(_GRACE * 0.8)
+                continue
             with self._lock:
                 wait = self.free_at - time.monotonic()
                 if wait <= 0:

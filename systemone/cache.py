@@ -46,6 +46,7 @@ class Cache:
 
     def get(self, key: bytes) -> tuple[str | None, bytes] | None:
         """Return a reply's request id and body."""
+        self._notice_deletion()
         oldest = 0 if self.max_age is None else time.time() - self.max_age
         query = "SELECT request_id, CAST(body AS BLOB) FROM replies WHERE key = ? AND stored_at > ?"
         with self._reader.use() as database:
@@ -53,9 +54,15 @@ class Cache:
         return found
 
     def put(self, key: bytes, request_id: str | None, body: bytes) -> None:
+        self._notice_deletion()
         request_id = request_id and request_id.encode(errors="replace").decode()
         with self._writer.use() as database:
             database.execute("REPLACE INTO replies VALUES (?, ?, ?, ?)", (key, time.time(), request_id, body))
+
+    def _notice_deletion(self) -> None:
+        """Start a new file if this one was deleted. An open connection would go on with the old one, unseen."""
+        if not os.path.exists(self.path):
+            self.close()
 
     def close(self) -> None:
         """Let go of the file. Further use opens it again."""
@@ -115,6 +122,8 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
 
 
 def _open(path: Path, check_all: bool) -> sqlite3.Connection:
+    if path.is_dir():
+        raise _unusable(path, "it is a folder")
     with contextlib.suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
     with contextlib.closing(_connect(path, "ro")) as read_only:  # until the file is known to be ours
