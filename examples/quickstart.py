@@ -56,6 +56,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack some of the message's characters
     try:
         main()
     except (so.SystemOneError, OSError) as error:
