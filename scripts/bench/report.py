@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 HERE = Path(__file__).parent
-ROUNDS = 5
+ROUNDS = 9
 OURS = ["systemone", "systemone+aiohttp"]
 EVERY = [*OURS, "typesafe-sdk", "httpx", "aiohttp"]
 BLOCKING = ["systemone", "typesafe-sdk", "httpx"]
@@ -32,7 +32,7 @@ SECTIONS = {
         {f"{name}, sync": ["cpu_sync", name] for name in BLOCKING}
         | {f"{name}, async": ["cpu_async", name] for name in EVERY},
     ),
-    "startup": (["ms to the first answer"], 15, {name: ["startup", name] for name in BLOCKING}),
+    "startup": (["ms to the first answer"], 61, {name: ["startup", name] for name in BLOCKING}),
     "scaling": (
         ["ms", "Peak MB"],
         ROUNDS,

@@ -22,7 +22,7 @@ from systemone.errors import ConfigError, SystemOneError
 from systemone.protocol.request import Plan
 from systemone.tracing import trace_refusal, traced
 from systemone.transport.io import IO, Deadline
-from systemone.transport.pace import Pace, Stopped
+from systemone.transport.pace import Pace, Stopped, batch_size
 
 _WINDOW = 4  # rows held for each worker, so that one slow row does not idle the others at once
 _ROWS_BETWEEN_BREATHS = 64
@@ -91,8 +91,8 @@ class Run:
     async def _next(self) -> Outcome[Any] | None:
         while True:
             wait = self._start_row()
-            if not wait and self._count % _ROWS_BETWEEN_BREATHS == 0:
-                await self._workers.wait(0)  # cached rows never suspend, and would starve an event loop
+            if not wait and self._needs_breath():
+                await self._workers.wait(0)
             idle = not self._running  # read first: a row has its outcome before it leaves this set
             if self._rows and self._rows[0].outcome is not None:
                 return self._hand_out(self._rows[0].outcome)
@@ -102,6 +102,12 @@ class Run:
                 return None
             if wait:
                 await self._workers.wait(wait)
+
+    def _needs_breath(self) -> bool:
+        """Return whether to give an event loop a turn, after starting a row."""
+        if self._rows[-1].outcome is not None:
+            return self._count % _ROWS_BETWEEN_BREATHS == 0  # cached rows never suspend, and would starve it
+        return self._count % batch_size(self._concurrency - len(self._running)) == 0
 
     def _hand_out(self, outcome: Outcome[Any]) -> Outcome[Any]:
         self._rows.popleft()

@@ -1,8 +1,7 @@
 """Holds back the surplus of a burst of async calls, before anything is built for them.
 
 Otherwise the first requests of a large `gather` could not leave until all had been encoded. Waiters are let in a few
-for each turn of the loop. A semaphore wakes them by the hundred, so that calls end and start in waves, and each wave's
-allocations set off the garbage collector: that cost a fifth of the rate.
+for each turn of the loop, where a semaphore would wake them by the hundred; see `batch_size`.
 """
 
 import asyncio
@@ -12,6 +11,7 @@ from collections import OrderedDict
 
 from systemone.errors import APITimeoutError
 from systemone.transport.io import Deadline
+from systemone.transport.pace import batch_size
 
 _SWEEP_INTERVAL = 0.01  # the least time between scans of the queue
 
@@ -51,8 +51,7 @@ class Admission:
 
     def _wake(self) -> None:
         self._waking = False
-        batch = max(2, self._free // 32)  # more if places pile up, as they do on a loop that is busy with other work
-        for _ in range(min(batch, self._free, len(self._waiting))):
+        for _ in range(min(batch_size(self._free), self._free, len(self._waiting))):
             ticket, _deadline = self._waiting.popitem(last=False)
             if not ticket.done():
                 self._free -= 1

@@ -9,6 +9,15 @@ _CATCH_UP = 0.002  # a sleep overshoots by about this much, which would otherwis
 _GRACE = 0.05  # for the requests of rows that had just started when the caller turned away
 
 
+def batch_size(free: int) -> int:
+    """Return how many requests to start in one turn of an event loop, with this many places free.
+
+    Starting them by the hundred makes them run in waves, and each wave's allocations set off the garbage collector:
+    that costs up to a fifth of the rate. It is more if places pile up, as on a loop that is busy with other work.
+    """
+    return max(2, free // 32)
+
+
 class Stopped(Exception):
     """The run ended before this request's turn."""
 
