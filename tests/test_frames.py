@@ -5,6 +5,8 @@ import datetime as dt
 import io
 import json
 import os
+import pickle
+import pickletools
 import signal
 import subprocess
 import sys
@@ -183,6 +185,14 @@ def test_a_float32_is_sent_without_noise_and_an_index_can_name_the_columns():
     server, frame = FakeServer({"q": True}), pd.DataFrame({"a": [19.99], "b": [None]}, dtype="float32")
     server.client().annotate(frame, ONE, state=frame.columns)
     assert server.requests[0]["state"] == {"a": 19.99, "b": None}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_question_pickles_without_a_set_so_that_dask_can_hash_it(ask, name):
+    question, answer, _ = CASES[name]
+    pickled = pickle.dumps(question)
+    assert "EMPTY_SET" not in {opcode.name for opcode, _, _ in pickletools.genops(pickled)}
+    assert ask(pickle.loads(pickled), answer)[question].raw == answer
 
 
 def test_the_dask_example_runs_on_worker_processes(server, tmp_path):

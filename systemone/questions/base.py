@@ -108,6 +108,15 @@ class Question(Frozen, Generic[A_co]):
         """Apply the type's rules to `data`, which is `raw` after any repairs, and build the answer."""
         raise NotImplementedError
 
+    def __getstate__(self) -> JsonObject:
+        # A pydantic model pickles a set, whose order can change on each round trip. Dask refuses what it cannot hash.
+        return {name: value for name, value in vars(self).items() if name != "_spec"}
+
+    def __setstate__(self, state: JsonObject) -> None:
+        self._keep(**state)
+        if self.type in TYPES:
+            self._keep(_spec=check_request(self._schema, self._wire))
+
     def to_dict(self) -> JsonObject:
         """Return the question as it is on the wire."""
         return copy.deepcopy(self._wire)
