@@ -11,6 +11,7 @@ OPTIONS = """
     --base-class systemone._wire_base.WireModel --target-python-version 3.11 --formatters builtin
     --use-annotated --field-constraints --use-type-alias --enum-field-as-literal all --strict-nullable
     --type-mappings string+date=string --use-union-operator --use-standard-collections --disable-future-imports
+    --use-field-description
 """
 HEADER = "# Generated from openapi/systemone.yaml by scripts/generate_wire.py. Do not edit."
 

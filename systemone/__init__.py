@@ -11,12 +11,11 @@ Example:
         ticket = client.ask("Please refund order A-55120.", Ticket).answers
 """
 
+import importlib
 import typing
 
 from systemone._version import __version__
 from systemone.assets import Asset, File, Image
-from systemone.bulk.iterators import AsyncOutcomes, Outcomes
-from systemone.bulk.outcome import Outcome
 from systemone.cache import Cache
 from systemone.client import Client
 from systemone.errors import (
@@ -40,7 +39,6 @@ from systemone.errors import (
     UnsupportedParameterError,
     UnsupportedQuestionTypeError,
 )
-from systemone.extract.form import Extraction
 from systemone.protocol.listing import ModelInfo
 from systemone.protocol.reading import validate
 from systemone.providers.provider import Provider
@@ -55,23 +53,34 @@ from systemone.questions.lists import List, ListAnswer
 from systemone.questions.sets import Questions
 from systemone.questions.values import Date, DateAnswer, DateTime, DateTimeAnswer, Text, TextAnswer, Time, TimeAnswer
 from systemone.response import Reply, Response, Usage
-from systemone.thresholds import ThresholdFit, fit_threshold
 from systemone.transport.retry import Retry
 from systemone.violations import Span, Violation
 
 if typing.TYPE_CHECKING:
     from systemone.async_client import AsyncClient
+    from systemone.bulk.iterators import AsyncOutcomes, Outcomes
+    from systemone.bulk.outcome import Outcome
+    from systemone.extract.form import Extraction
+    from systemone.thresholds import ThresholdFit, fit_threshold
 else:
-    # AsyncClient is imported on use, so that a blocking program does not wait for asyncio to load.
-    def __getattr__(name: str) -> object:
-        if name != "AsyncClient":
-            raise AttributeError(f"module 'systemone' has no attribute {name!r}")
-        from systemone.async_client import AsyncClient
+    # Imported on use, so that a program that only asks does not wait for them, or for asyncio.
+    _ON_USE = {
+        "AsyncClient": "async_client",
+        "AsyncOutcomes": "bulk.iterators",
+        "Outcomes": "bulk.iterators",
+        "Outcome": "bulk.outcome",
+        "Extraction": "extract.form",
+        "ThresholdFit": "thresholds",
+        "fit_threshold": "thresholds",
+    }
 
-        return AsyncClient
+    def __getattr__(name: str) -> object:
+        if name not in _ON_USE:
+            raise AttributeError(f"module 'systemone' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"systemone.{_ON_USE[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*globals(), "AsyncClient"]
+        return [*globals(), *_ON_USE]
 
 
 __all__ = [

@@ -7,9 +7,10 @@ from typing_extensions import TypeAliasType
 
 from systemone._wire_base import WireModel
 
-Content = TypeAliasType(
-    "Content", Annotated[str | dict[str, Any] | list[Any], Field(description="Plain text, or a JSON object or array.")]
-)
+Content = TypeAliasType("Content", str | dict[str, Any] | list[Any])
+"""
+Plain text, or a JSON object or array.
+"""
 
 
 OptionalContent = TypeAliasType("OptionalContent", Content | None)
@@ -18,33 +19,25 @@ OptionalContent = TypeAliasType("OptionalContent", Content | None)
 Probability = TypeAliasType("Probability", Annotated[float, Field(ge=0.0, le=1.0)])
 
 
-Count = TypeAliasType(
-    "Count",
-    Annotated[float, Field(description="A whole number from zero, whether written 7 or 7.0.", ge=0.0, multiple_of=1.0)],
-)
+Count = TypeAliasType("Count", Annotated[float, Field(ge=0.0, multiple_of=1.0)])
+"""
+A whole number from zero, whether written 7 or 7.0.
+"""
 
 
-Numeric = TypeAliasType(
-    "Numeric",
-    Annotated[
-        int | float, Field(description="Any number. Integers are listed apart so that readers keep all their digits.")
-    ],
-)
+Numeric = TypeAliasType("Numeric", int | float)
+"""
+Any number. Integers are listed apart so that readers keep all their digits.
+"""
 
 
 DateText = TypeAliasType("DateText", Annotated[str, Field(pattern="^[0-9]{4}-[0-9]{2}-[0-9]{2}$")])
 
 
-TimeText = TypeAliasType(
-    "TimeText",
-    Annotated[
-        str,
-        Field(
-            description="A clock time on the 24-hour clock. Seconds are optional, and there is no zone.",
-            pattern="^([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?$",
-        ),
-    ],
-)
+TimeText = TypeAliasType("TimeText", Annotated[str, Field(pattern="^([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?$")])
+"""
+A clock time on the 24-hour clock. Seconds are optional, and there is no zone.
+"""
 
 
 DateTimeText = TypeAliasType(
@@ -52,58 +45,56 @@ DateTimeText = TypeAliasType(
     Annotated[
         str,
         Field(
-            description="ISO 8601. It has an offset only if the state had one.",
-            pattern="^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\\.[0-9]+)?)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])?$",
+            pattern="^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\\.[0-9]+)?)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])?$"
         ),
     ],
 )
+"""
+ISO 8601. It has an offset only if the state had one.
+"""
 
 
-Point = TypeAliasType(
-    "Point",
-    Annotated[
-        Numeric | DateText, Field(description="A position on an estimate's axis, which is numeric or a calendar.")
-    ],
-)
+Point = TypeAliasType("Point", Numeric | DateText)
+"""
+A position on an estimate's axis, which is numeric or a calendar.
+"""
 
 
-Span = TypeAliasType(
-    "Span",
-    Annotated[
-        list[Count],
-        Field(
-            description="Start and exclusive end, in code points, of `state_text` if the reply has it, else of `state`.",
-            max_length=2,
-            min_length=2,
-        ),
-    ],
-)
+Span = TypeAliasType("Span", Annotated[list[Count], Field(max_length=2, min_length=2)])
+"""
+Start and exclusive end, in code points, of `state_text` if the reply has it, else of `state`.
+"""
 
 
 OptionalSpan = TypeAliasType("OptionalSpan", Span | None)
 
 
-Decimals = TypeAliasType(
-    "Decimals", Annotated[int, Field(description="The most digits allowed after the point.", ge=0, le=6)]
-)
+Decimals = TypeAliasType("Decimals", Annotated[int, Field(ge=0, le=6)])
+"""
+The most digits allowed after the point.
+"""
 
 
 DurationUnit = TypeAliasType("DurationUnit", Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"])
 
 
 ExtensionType = TypeAliasType(
-    "ExtensionType",
-    Annotated[
-        str, Field(description="`owner:type`, in lower case.", pattern="^[a-z0-9][a-z0-9-]*:[a-z0-9][a-z0-9_-]*$")
-    ],
+    "ExtensionType", Annotated[str, Field(pattern="^[a-z0-9][a-z0-9-]*:[a-z0-9][a-z0-9_-]*$")]
 )
+"""
+`owner:type`, in lower case.
+"""
 
 
 class AssetBytes(WireModel):
-    data_base64: Annotated[str | None, Field(description="The bytes inline.")] = None
-    part: Annotated[
-        str | None, Field(description="The multipart part that has the bytes. It wins over `data_base64`.")
-    ] = None
+    data_base64: str | None = None
+    """
+    The bytes inline.
+    """
+    part: str | None = None
+    """
+    The multipart part that has the bytes. It wins over `data_base64`.
+    """
 
 
 class ImageAsset(AssetBytes):
@@ -113,13 +104,10 @@ class ImageAsset(AssetBytes):
 
 class FileAsset(AssetBytes):
     type: Literal["file"]
-    media_type: Annotated[
-        str,
-        Field(
-            description="Lower case, with no parameters.",
-            pattern="^[a-z0-9][a-z0-9!#$&^_.+-]*/[a-z0-9][a-z0-9!#$&^_.+-]*$",
-        ),
-    ]
+    media_type: Annotated[str, Field(pattern="^[a-z0-9][a-z0-9!#$&^_.+-]*/[a-z0-9][a-z0-9!#$&^_.+-]*$")]
+    """
+    Lower case, with no parameters.
+    """
 
 
 class CoreQuestion(WireModel):
@@ -138,18 +126,18 @@ class NoulQuestion(CoreQuestion):
 
 class ChoiceQuestion(CoreQuestion):
     type: Literal["choice"]
-    criteria: Annotated[
-        dict[str, OptionalContent],
-        Field(description="Each option's label, with a description or null.", max_length=255, min_length=1),
-    ]
+    criteria: Annotated[dict[str, OptionalContent], Field(max_length=255, min_length=1)]
+    """
+    Each option's label, with a description or null.
+    """
 
 
 class ScoreQuestion(CoreQuestion):
     type: Literal["score"]
-    criteria: Annotated[
-        list[Content],
-        Field(description="The levels from low to high. The first is level 0.", max_length=10, min_length=1),
-    ]
+    criteria: Annotated[list[Content], Field(max_length=10, min_length=1)]
+    """
+    The levels from low to high. The first is level 0.
+    """
 
 
 class BoxQuestion(CoreQuestion):
@@ -157,13 +145,17 @@ class BoxQuestion(CoreQuestion):
 
 
 class ValueQuestion(CoreQuestion):
-    null_threshold: Annotated[
-        float, Field(description="A `p_null` above this makes the value null.", gt=0.0, le=1.0)
-    ] = 0.5
+    null_threshold: Annotated[float, Field(gt=0.0, le=1.0)] = 0.5
+    """
+    A `p_null` above this makes the value null.
+    """
 
 
 class AmountQuestion(ValueQuestion):
-    integer: Annotated[bool, Field(description="Allows whole numbers only.")] = False
+    integer: bool = False
+    """
+    Allows whole numbers only.
+    """
     decimals: Decimals | None = None
 
 
@@ -173,7 +165,10 @@ class TextQuestion(ValueQuestion):
 
 class NumberQuestion(AmountQuestion):
     type: Literal["number"]
-    unit: Annotated[str | None, Field(description="A label for the model. Nothing is converted.")] = None
+    unit: str | None = None
+    """
+    A label for the model. Nothing is converted.
+    """
 
 
 class DateQuestion(ValueQuestion):
@@ -190,7 +185,10 @@ class DateTimeQuestion(ValueQuestion):
 
 class DurationQuestion(AmountQuestion):
     type: Literal["duration"]
-    unit: Annotated[DurationUnit | None, Field(description="Seconds if left out.")] = None
+    unit: DurationUnit | None = None
+    """
+    Seconds if left out.
+    """
 
 
 class ListQuestion(CoreQuestion):
@@ -199,40 +197,44 @@ class ListQuestion(CoreQuestion):
     decimals: Decimals | None = None
 
 
-Step = TypeAliasType(
-    "Step",
-    Annotated[
-        float,
-        Field(
-            description="The spacing of allowed values, counted from `min`. Between dates a number means days.", gt=0.0
-        ),
-    ],
-)
+Step = TypeAliasType("Step", Annotated[float, Field(gt=0.0)])
+"""
+The spacing of allowed values, counted from `min`. Between dates a number means days.
+"""
 
 
 class RangeQuestion(CoreQuestion):
-    unit: Annotated[str | None, Field(description="A label for the model. Nothing is converted.")] = None
+    unit: str | None = None
+    """
+    A label for the model. Nothing is converted.
+    """
     min: Point
     max: Point
-    step: Annotated[
-        Step | Literal["month", "year"] | None,
-        Field(description="The spacing of allowed values, counted from `min`. Between dates a number means days."),
-    ] = None
+    step: Step | Literal["month", "year"] | None = None
+    """
+    The spacing of allowed values, counted from `min`. Between dates a number means days.
+    """
     scale: Literal["linear", "log"] = "linear"
 
 
 class EstimateQuestion(RangeQuestion):
     type: Literal["estimate"]
-    quantiles: Annotated[bool, Field(description="Also asks for percentiles 1 to 99.")] = False
+    quantiles: bool = False
+    """
+    Also asks for percentiles 1 to 99.
+    """
 
 
 class ForecastQuestion(RangeQuestion):
     type: Literal["forecast"]
-    horizon: Annotated[int, Field(description="How many steps ahead.", ge=1)]
-    interval: Annotated[
-        Literal["step", "minute", "hour", "day", "week", "month", "quarter", "year"] | None,
-        Field(description="The length of a step; `step` is one row of the series."),
-    ] = None
+    horizon: Annotated[int, Field(ge=1)]
+    """
+    How many steps ahead.
+    """
+    interval: Literal["step", "minute", "hour", "day", "week", "month", "quarter", "year"] | None = None
+    """
+    The length of a step; `step` is one row of the series.
+    """
 
 
 class ExtensionQuestion(WireModel):
@@ -245,36 +247,58 @@ class Usage(WireModel):
 
 
 class ResponseContext(WireModel):
-    model: Annotated[str, Field(description="The model behind the requested name.")]
+    model: str
+    """
+    The model behind the requested name.
+    """
     usage: Usage
-    truncated: Annotated[bool | None, Field(description="Whether the state was cut to fit. Absent means unknown.")] = (
-        None
-    )
-    state_text: Annotated[str | None, Field(description="What the model read. Spans count into it.")] = None
+    truncated: bool | None = None
+    """
+    Whether the state was cut to fit. Absent means unknown.
+    """
+    state_text: str | None = None
+    """
+    What the model read. Spans count into it.
+    """
 
 
 class NoulAnswer(WireModel):
     type: Literal["noul"]
-    noul: Annotated[Probability, Field(description="How likely yes is.")]
+    noul: Probability
+    """
+    How likely yes is.
+    """
 
 
 class Weighted(WireModel):
-    confidence: Annotated[Probability, Field(description="Each server has its own formula.")]
-    probabilities: Annotated[
-        dict[str, Probability],
-        Field(description="One for each option or level. They add up to 1, apart from rounding."),
-    ]
+    confidence: Probability
+    """
+    Each server has its own formula.
+    """
+    probabilities: dict[str, Probability]
+    """
+    One for each option or level. They add up to 1, apart from rounding.
+    """
 
 
 class ChoiceAnswer(Weighted):
     type: Literal["choice"]
-    choice: Annotated[str, Field(description="The label that was picked.")]
+    choice: str
+    """
+    The label that was picked.
+    """
 
 
 class ScoreAnswer(Weighted):
     type: Literal["score"]
-    score: Annotated[float, Field(description="The mean level.")]
-    legend: Annotated[dict[str, Content], Field(description='The question\'s levels under "0", "1" and so on.')]
+    score: float
+    """
+    The mean level.
+    """
+    legend: dict[str, Content]
+    """
+    The question's levels under "0", "1" and so on.
+    """
 
 
 class BoxCoordinates(WireModel):
@@ -291,7 +315,10 @@ class BoxAnswer(WireModel):
 
 
 class ValueAnswer(WireModel):
-    p_null: Annotated[Probability, Field(description="How likely it is that the state has no value.")]
+    p_null: Probability
+    """
+    How likely it is that the state has no value.
+    """
     confidence: Probability
     span: OptionalSpan | None = None
 
@@ -336,10 +363,14 @@ class DurationAnswer(AmountAnswer):
 
 class ListAnswer(WireModel):
     type: Literal["list"]
-    value: Annotated[list[str | Numeric], Field(description="The matches in reading order; empty if there are none.")]
-    spans: Annotated[list[OptionalSpan] | None, Field(description="One for each item. Text items must have them.")] = (
-        None
-    )
+    value: list[str | Numeric]
+    """
+    The matches in reading order; empty if there are none.
+    """
+    spans: list[OptionalSpan] | None = None
+    """
+    One for each item. Text items must have them.
+    """
     confidence: Probability
 
 
@@ -355,17 +386,18 @@ class Distribution(WireModel):
 
 class EstimateAnswer(Distribution):
     type: Literal["estimate"]
-    quantiles: Annotated[
-        list[Point] | None,
-        Field(description="Percentiles 1 to 99, if they were asked for.", max_length=99, min_length=99),
-    ] = None
+    quantiles: Annotated[list[Point] | None, Field(max_length=99, min_length=99)] = None
+    """
+    Percentiles 1 to 99, if they were asked for.
+    """
 
 
 class ForecastAnswer(WireModel):
     type: Literal["forecast"]
-    steps: Annotated[
-        list[Distribution], Field(description="One distribution for each step, the nearest first.", min_length=1)
-    ]
+    steps: Annotated[list[Distribution], Field(min_length=1)]
+    """
+    One distribution for each step, the nearest first.
+    """
 
 
 class ExtensionAnswer(WireModel):
@@ -384,18 +416,19 @@ class ErrorResponse(WireModel):
 
 
 class RequestContext(WireModel):
-    model: Annotated[str, Field(description="A model's name or alias.")]
+    model: str
+    """
+    A model's name or alias.
+    """
     state: Content
-    reference_date: Annotated[DateText | None, Field(description='The day from which words like "tomorrow" count.')] = (
-        None
-    )
-    assets: Annotated[
-        dict[str, ImageAsset | FileAsset] | None,
-        Field(
-            description="Media by placeholder. A placeholder in the state, instructions or criteria stands for its asset.",
-            min_length=1,
-        ),
-    ] = None
+    reference_date: DateText | None = None
+    """
+    The day from which words like "tomorrow" count.
+    """
+    assets: Annotated[dict[str, ImageAsset | FileAsset] | None, Field(min_length=1)] = None
+    """
+    Media by placeholder. A placeholder in the state, instructions or criteria stands for its asset.
+    """
 
 
 Question = TypeAliasType(

@@ -34,7 +34,6 @@ class AsyncClient(
     """
 
     _io_class = AsyncIO
-    _workers_class = Tasks
 
     async def ask(
         self,
@@ -97,6 +96,9 @@ class AsyncClient(
             frame, questions, state, prefix, concurrency=concurrency, rate=rate, progress=progress, **options
         )
         return cast(Frame, await work)
+
+    def _workers(self, states: object) -> Tasks:
+        return Tasks(states)
 
     async def models(self) -> list[ModelInfo]:
         """List the provider's models."""

@@ -7,14 +7,12 @@ import datetime as dt
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence, Sized
-from typing import Any, ClassVar, Generic, Self, TypedDict
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypedDict
 
 from pydantic import BaseModel
 from typing_extensions import TypeVar
 
 from systemone._extras import import_extra
-from systemone.bulk.progress import Progress
-from systemone.bulk.run import Run
 from systemone.cache import Cache
 from systemone.config import Settings, count, positive
 from systemone.errors import ConfigError
@@ -30,6 +28,10 @@ from systemone.transport.exchange import Exchange
 from systemone.transport.io import IO, Deadline
 from systemone.transport.network import proxy_for
 from systemone.transport.retry import Retry
+
+if TYPE_CHECKING:
+    from systemone.bulk.run import Run
+    from systemone.bulk.workers import Workers
 
 IOType = TypeVar("IOType", bound=IO)
 TokenType = TypeVar("TokenType")
@@ -54,7 +56,6 @@ class AskOptions(TypedDict, total=False):
 
 class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
     _io_class: ClassVar[Any]
-    _workers_class: ClassVar[Any]
 
     def __init__(
         self,
@@ -160,6 +161,9 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
             return self._settings
         return self._settings.changed(model=model, timeout=timeout)
 
+    def _workers(self, states: object) -> Workers:
+        raise NotImplementedError
+
     def _run(
         self,
         states: object,
@@ -174,10 +178,13 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         timeout: float | None = None,
         extra_body: Mapping[str, Any] | None = None,
     ) -> Run:
+        from systemone.bulk.progress import Progress
+        from systemone.bulk.run import Run
+
         settings = self._settings_for(model, timeout)
         plan = Plan(questions, settings.model, reference_date, assets, extra_body)
         concurrency, rate = count(concurrency, "concurrency"), None if rate is None else positive(rate, "rate")
-        workers = self._workers_class(states)
+        workers = self._workers(states)
         bar = Progress(len(states) if isinstance(states, Sized) else None) if progress else None
         return Run(settings, plan, self._io, workers, concurrency, rate, bar)
 

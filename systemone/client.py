@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self, Unpack, cast
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 import httpx
 
 from systemone.base_client import AskOptions, BaseClient, Frame, M, Q
-from systemone.bulk.iterators import Outcomes
-from systemone.bulk.threads import Threads
 from systemone.call import Call
 from systemone.content import Content
-from systemone.extract.form import Extraction, form_for
 from systemone.protocol.listing import ModelInfo
 from systemone.protocol.request import Assets, Model, Plan
 from systemone.questions.sets import QuestionMapping, Questions
@@ -21,6 +18,11 @@ from systemone.response import Response
 from systemone.tracing import traced
 from systemone.transport.io import Deadline, finish
 from systemone.transport.sync_io import SyncIO
+
+if TYPE_CHECKING:  # these are imported on use, for a quicker start
+    from systemone.bulk.iterators import Outcomes
+    from systemone.bulk.workers import Workers
+    from systemone.extract.form import Extraction
 
 
 class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
@@ -32,7 +34,6 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
     """
 
     _io_class = SyncIO
-    _workers_class = Threads
 
     def ask(
         self,
@@ -73,6 +74,8 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
             into: The model's class. `Annotated[..., builder]` on a field overrides its question.
             options: As for `ask`.
         """
+        from systemone.extract.form import form_for
+
         form = form_for(into)
         return form.fill(self.ask(state, form.questions, **options))
 
@@ -96,6 +99,8 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
             progress: Whether to show a bar (extra `frames`).
             options: As for `ask`. `timeout` is for each row, and leaves out its wait for the rate.
         """
+        from systemone.bulk.iterators import Outcomes
+
         return Outcomes(self._run(states, questions, concurrency=concurrency, rate=rate, progress=progress, **options))
 
     def annotate(
@@ -123,6 +128,11 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
             frame, questions, state, prefix, concurrency=concurrency, rate=rate, progress=progress, **options
         )
         return cast(Frame, finish(work))
+
+    def _workers(self, states: object) -> Workers:
+        from systemone.bulk.threads import Threads
+
+        return Threads(states)
 
     def models(self) -> list[ModelInfo]:
         """List the provider's models."""

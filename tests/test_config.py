@@ -209,3 +209,8 @@ def test_clients_share_one_lazily_built_tls_context(httpx_mock, monkeypatch, tmp
     for client in clients:
         client.ask("s", ONE)
     assert len(built) == 1
+
+
+def test_every_public_name_can_be_reached():
+    assert [name for name in so.__all__ if not hasattr(so, name) or name not in dir(so)] == []
+    assert not hasattr(so, "AsyncClinet")

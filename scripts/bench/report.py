@@ -4,6 +4,7 @@ import compileall
 import json
 import os
 import platform
+import random
 import statistics
 import subprocess
 import sys
@@ -57,8 +58,9 @@ def measure(base, function, *arguments):
 def report(base, section):
     columns, rounds, rows = SECTIONS[section]
     results = {label: [] for label in rows}
-    for _ in range(rounds):  # interleaved, so that a change in the machine's speed touches every row alike
-        for label, arguments in rows.items():
+    order = random.Random(0)
+    for _ in range(rounds):  # interleaved and shuffled, so that a change in the machine's speed touches every row alike
+        for label, arguments in order.sample(list(rows.items()), len(rows)):
             results[label].append(measure(base, *arguments))
     print(f"\n| {section} | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")
     for label, runs in results.items():

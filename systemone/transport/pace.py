@@ -15,7 +15,7 @@ def batch_size(free: int) -> int:
     Starting them by the hundred makes them run in waves, and each wave's allocations set off the garbage collector:
     that costs up to a fifth of the rate. It is more if places pile up, as on a loop that is busy with other work.
     """
-    return max(2, free // 32)
+    return max(8, free // 32)
 
 
 class Stopped(Exception):
