@@ -188,8 +188,10 @@ def test_a_break_stops_new_requests(server, kept, rate):
         break
     if not kept:
         del outcomes
-        assert eventually(lambda: "systemone-map" not in [thread.name for thread in threading.enumerate()])
     assert settled(server) <= most
+    if kept:
+        outcomes.close()
+    assert eventually(lambda: "systemone-map" not in [thread.name for thread in threading.enumerate()])
 
 
 def test_ctrl_c_stops_rows_and_their_retries(server):
