@@ -29,13 +29,15 @@ class Scripted:
 class Lookup:
     """Reads a script for one request. It follows the dots that `extract` puts in names."""
 
+    script: dict[str, Any]
+    confidence: float
     state: Any
     asked: Collection[str]
 
-    def find(self, script: Any, name: str, confidence: float) -> Scripted:
-        found = self._within(dict(script), name, 0, confidence)
+    def find(self, name: str) -> Scripted:
+        found = self._within(self.script, name, 0, self.confidence)
         if found is None:
-            names = brief(list(dict(script)))
+            names = brief(list(self.script))
             raise ScriptError(f"No answer is scripted for {name!r}. Add it to answers=, which has {names}.")
         return found
 

@@ -99,10 +99,9 @@ class FakeServer:
         script = self.answers(state) if callable(self.answers) else self.answers
         if not isinstance(script, Mapping | BaseModel):
             raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
-        lookup = Lookup(state, request["questions"])
+        lookup = Lookup(dict(script), self.confidence, state, request["questions"])
         answers = {
-            name: _answer(name, question, text, lookup.find(script, name, self.confidence))
-            for name, question in request["questions"].items()
+            name: _answer(name, question, text, lookup.find(name)) for name, question in request["questions"].items()
         }
         usage = {"input_tokens": len(text) // _CHARACTERS_A_TOKEN + 1, "output_tokens": len(answers)}
         reply = {"model": request["model"], "answers": answers, "usage": usage, "truncated": self.truncated}

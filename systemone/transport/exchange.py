@@ -55,32 +55,32 @@ class Exchange(Generic[T]):
                 return await self._attempt(io, deadline, fresh)
             except SystemOneError as error:
                 error.attempts = self.attempts
-                delay = self._delay(error, deadline)
-                if self._pace and _is_throttling(error):
-                    self._pace.pause(self._shared_pause(error, delay, deadline))
+                throttled = self._pace if _is_throttling(error) else None  # the run that this error pauses
+                delay = self._delay(error, deadline, throttled)
+                if throttled:
+                    throttled.pause(self._shared_pause(error, delay, deadline))
                 if delay is None:
                     raise
                 logger.info("Attempt %d failed with %s; next in %.2f s", self.attempts, type(error).__name__, delay)
                 # Where one idle connection has died, its neighbours probably have too.
                 fresh = isinstance(error, APIConnectionError)
-                paused = self._pace and _is_throttling(error)
-            if not paused:
+            if not throttled:
                 await (self._pace or io).sleep(delay)
 
-    def _delay(self, error: SystemOneError, deadline: Deadline) -> float | None:
+    def _delay(self, error: SystemOneError, deadline: Deadline, throttled: Pace | None) -> float | None:
         """Return the wait before another attempt, or `None` if there should be none."""
         if error.status == 401 and self._settings.credentials.renewable and self._rejected is None:
             self._rejected = self._receipt
             return 0.0
         retries = self._settings.retries
-        if self._pace and _is_throttling(error) and self._pace.answered > self._answered_before:
+        if throttled and throttled.answered > self._answered_before:
             # Others got through meanwhile, so this row only lost the race. It keeps its retries.
-            self._answered_before, self._retried = self._pace.answered, 0
+            self._answered_before, self._retried = throttled.answered, 0
         if self._retried >= retries.count or not is_transient(error, self._reply_headers):
             return None
         delay = retries.delay(self._retried, error.retry_after)
         self._retried += 1
-        if self._pace and _is_throttling(error):  # a run's pauses are not counted against a row's deadline
+        if throttled:  # a run's pauses are not counted against a row's deadline
             return delay if (error.retry_after or 0) <= deadline.seconds else None
         return delay if time.monotonic() + delay < deadline.at else None
 
