@@ -110,3 +110,16 @@ def test_what_lenient_validation_admits_is_shown_with_its_faults():
     }
     shown = text(page({"no": "text"}, script, truncated=True))
     assert "truncated" in shown and "[probability-keys]" in shown and "[bounds]" in shown
+
+
+def test_reprs_are_short_and_readable():
+    client = FakeServer({"spam": 0.97, "name": "Ada"}).client()
+    response = client.ask("Ada", {"spam": so.Noul("Is this spam?"), "name": so.Text()})
+    assert repr(response) == "<Response from 'fake': spam=True, name='Ada'>"
+    assert repr(response["spam"]) == "NoulAnswer(value=True, noul=0.97)"
+    assert repr(so.Noul("Is this spam?")) == "Noul(instructions='Is this spam?')"
+
+    questions = {f"q{n}": so.Text("long " * 1000) for n in range(100)}
+    large = FakeServer(dict.fromkeys(questions, "word " * 1000)).client().ask("text", questions)
+    assert len(repr(large)) < 600 and repr(large).endswith("92 more>")
+    assert len(repr(large["q0"])) < 120 and len(repr(questions["q0"])) < 120
