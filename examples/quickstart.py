@@ -46,7 +46,7 @@ def evidence(answer: so.Answer) -> str:
 def main() -> None:
     message = Path(sys.argv[1]).read_text(encoding="utf-8-sig") if len(sys.argv) > 1 else MESSAGE
     chosen = os.environ.get("SYSTEMONE_PROVIDER") or os.environ.get("SYSTEMONE_URL")
-    with so.Client() if chosen else so.Client(provider="local") as client:
+    with so.Client() if chosen else so.Client(provider="local", timeout=None) as client:
         print(f"Provider: {client if chosen else 'local (small models; set SYSTEMONE_PROVIDER for a hosted one)'}")
         response = client.ask(message, Ticket)
     print(f"Message: {message.strip()}\n")

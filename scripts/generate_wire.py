@@ -23,6 +23,8 @@ def run(*arguments: str, stdin: str | None = None) -> str:
 
 def main() -> None:
     source = run("datamodel_code_generator", *OPTIONS.split(), "--custom-file-header", HEADER)
+    source = source.replace("list[", "Array[").replace("dict[str, ", "Object[")
+    source = source.replace("import WireModel", "import Array, Object, WireModel")
     source = run("ruff", "check", "-q", "--select", "I", "--fix", "--stdin-filename", str(TARGET), stdin=source)
     source = run("ruff", "format", "--stdin-filename", str(TARGET), stdin=source)
     if "--check" not in sys.argv:

@@ -7,7 +7,7 @@ V = TypeVar("V")
 
 
 def _refuse(self: object, *args: Any, **kwargs: Any) -> NoReturn:
-    raise TypeError("This mapping is read-only; copy it with dict().")
+    raise TypeError("This is read-only. Change a copy, from .copy().")
 
 
 class FrozenDict(dict[K, V]):
@@ -18,6 +18,35 @@ class FrozenDict(dict[K, V]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (dict(self),)
+
+
+class FrozenList(list[V]):
+    """A list that cannot be changed."""
+
+    __slots__ = ()
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (list(self),)
+
+
+def freeze(data: Any) -> Any:
+    """Return a copy of JSON data that cannot be changed at any depth."""
+    if isinstance(data, dict):
+        return FrozenDict({key: freeze(value) for key, value in data.items()})
+    if isinstance(data, list):
+        return FrozenList(map(freeze, data))
+    return data
+
+
+def thaw(data: Any) -> Any:
+    """Return a copy of JSON data in plain dicts and lists, which shares nothing with the original."""
+    if isinstance(data, dict):
+        return {key: thaw(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [thaw(item) for item in data]
+    return data
 
 
 class Frozen:

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 JsonObject: TypeAlias = dict[str, Any]
 
+MAX_REPLY_DEPTH = 128  # a request's own 100 levels may be echoed, and Python's stack ends soon after
+
 # Below this, a float holds every digit of the six decimal places that a question can ask for.
 _SAFE_MAGNITUDE = 1e8
 
@@ -36,12 +38,36 @@ _decode = json.JSONDecoder(parse_float=_parse_float).decode
 dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
+class TooDeep(str):
+    """The text of a body that is nested too deeply to be handled as JSON."""
+
+
 def loads(body: bytes) -> Any:
-    """Parse a body, or return its text if it is not JSON."""
+    """Parse a body, or return its text if it is not JSON that can be used."""
     try:
-        return _decode(body.decode("utf-8-sig"))
-    except (ValueError, RecursionError):
+        data = _decode(body.decode("utf-8-sig"))
+    except ValueError:
         return body.decode(errors="replace")
+    except RecursionError:
+        return TooDeep(body.decode(errors="replace"))
+    if body.count(b"[") + body.count(b"{") > MAX_REPLY_DEPTH and is_too_deep(data):
+        return TooDeep(body.decode(errors="replace"))
+    return data
+
+
+def is_too_deep(data: object) -> bool:
+    level = [data]
+    for _ in range(MAX_REPLY_DEPTH):
+        below: list[object] = []
+        for item in level:
+            if isinstance(item, dict):
+                below.extend(item.values())
+            elif isinstance(item, list):
+                below.extend(item)
+        level = [item for item in below if isinstance(item, dict | list)]
+        if not level:
+            return False
+    return True
 
 
 def map_strings(data: Any, change: Callable[[str], str]) -> Any:

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from typing_extensions import TypeAliasType
 
-from systemone._wire_base import WireModel
+from systemone._wire_base import Array, Object, WireModel
 
-Content = TypeAliasType("Content", str | dict[str, Any] | list[Any])
+Content = TypeAliasType("Content", str | Object[Any] | Array[Any])
 """
 Plain text, or a JSON object or array.
 """
@@ -60,7 +60,7 @@ A position on an estimate's axis, which is numeric or a calendar.
 """
 
 
-Span = TypeAliasType("Span", Annotated[list[Count], Field(max_length=2, min_length=2)])
+Span = TypeAliasType("Span", Annotated[Array[Count], Field(max_length=2, min_length=2)])
 """
 Start and exclusive end, in code points, of `state_text` if the reply has it, else of `state`.
 """
@@ -126,7 +126,7 @@ class NoulQuestion(CoreQuestion):
 
 class ChoiceQuestion(CoreQuestion):
     type: Literal["choice"]
-    criteria: Annotated[dict[str, OptionalContent], Field(max_length=255, min_length=1)]
+    criteria: Annotated[Object[OptionalContent], Field(max_length=255, min_length=1)]
     """
     Each option's label, with a description or null.
     """
@@ -134,7 +134,7 @@ class ChoiceQuestion(CoreQuestion):
 
 class ScoreQuestion(CoreQuestion):
     type: Literal["score"]
-    criteria: Annotated[list[Content], Field(max_length=10, min_length=1)]
+    criteria: Annotated[Array[Content], Field(max_length=10, min_length=1)]
     """
     The levels from low to high. The first is level 0.
     """
@@ -275,7 +275,7 @@ class Weighted(WireModel):
     """
     Each server has its own formula.
     """
-    probabilities: dict[str, Probability]
+    probabilities: Object[Probability]
     """
     One for each option or level. They add up to 1, apart from rounding.
     """
@@ -295,7 +295,7 @@ class ScoreAnswer(Weighted):
     """
     The mean level.
     """
-    legend: dict[str, Content]
+    legend: Object[Content]
     """
     The question's levels under "0", "1" and so on.
     """
@@ -363,11 +363,11 @@ class DurationAnswer(AmountAnswer):
 
 class ListAnswer(WireModel):
     type: Literal["list"]
-    value: list[str | Numeric]
+    value: Array[str | Numeric]
     """
     The matches in reading order; empty if there are none.
     """
-    spans: list[OptionalSpan] | None = None
+    spans: Array[OptionalSpan] | None = None
     """
     One for each item. Text items must have them.
     """
@@ -386,7 +386,7 @@ class Distribution(WireModel):
 
 class EstimateAnswer(Distribution):
     type: Literal["estimate"]
-    quantiles: Annotated[list[Point] | None, Field(max_length=99, min_length=99)] = None
+    quantiles: Annotated[Array[Point] | None, Field(max_length=99, min_length=99)] = None
     """
     Percentiles 1 to 99, if they were asked for.
     """
@@ -394,7 +394,7 @@ class EstimateAnswer(Distribution):
 
 class ForecastAnswer(WireModel):
     type: Literal["forecast"]
-    steps: Annotated[list[Distribution], Field(min_length=1)]
+    steps: Annotated[Array[Distribution], Field(min_length=1)]
     """
     One distribution for each step, the nearest first.
     """
@@ -425,7 +425,7 @@ class RequestContext(WireModel):
     """
     The day from which words like "tomorrow" count.
     """
-    assets: Annotated[dict[str, ImageAsset | FileAsset] | None, Field(min_length=1)] = None
+    assets: Annotated[Object[ImageAsset | FileAsset] | None, Field(min_length=1)] = None
     """
     Media by placeholder. A placeholder in the state, instructions or criteria stands for its asset.
     """
@@ -470,8 +470,8 @@ Answer = TypeAliasType(
 
 
 class Request(RequestContext):
-    questions: Annotated[dict[str, Question], Field(min_length=1)]
+    questions: Annotated[Object[Question], Field(min_length=1)]
 
 
 class Response(ResponseContext):
-    answers: Annotated[dict[str, Answer], Field(min_length=1)]
+    answers: Annotated[Object[Answer], Field(min_length=1)]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import io
 import mimetypes
 import os
 import re
@@ -14,8 +13,11 @@ from typing import Any, Protocol, TypeAlias
 from systemone import _wire
 from systemone._frozen import Frozen
 from systemone._json import JsonObject
-from systemone.errors import invalid
+from systemone.errors import InputTooLargeError, invalid
+from systemone.pillow import encode_image
 from systemone.schema import check_request
+
+MAX_SIZE = 64 * 2**20  # bytes of a file, or characters and bytes of a whole state
 
 PLACEHOLDER_PREFIX = "so-asset-"
 PLACEHOLDER = re.compile(PLACEHOLDER_PREFIX + "[0-9a-f]{32}")
@@ -46,6 +48,8 @@ class Asset(Frozen):
     placeholder: str
 
     def __init__(self, data: bytes, media_type: str) -> None:
+        if len(data) > MAX_SIZE:
+            raise too_large(type(self).__name__.lower())
         digest = hashlib.sha256(media_type.encode() + b"\0" + data).hexdigest()
         vars(self).update(data=data, media_type=media_type, placeholder=PLACEHOLDER_PREFIX + digest[:32])
 
@@ -76,17 +80,21 @@ class Asset(Frozen):
 
 
 class Image(Asset):
-    """A PNG, JPEG or WebP image, from a path, bytes or a Pillow image (which is sent as PNG).
+    """A PNG, JPEG or WebP image, from a path, bytes or a Pillow image.
+
+    A path or bytes go unchanged. A Pillow image is turned upright, and goes as JPEG if it was opened from one, and
+    otherwise as PNG.
 
     Example:
         client.ask({"receipt": so.Image("receipt.jpg")}, Expense)
     """
 
     def __init__(self, source: Source | PillowImage) -> None:
-        data = _as_png(source) if hasattr(source, "save") else _read(source, "image")
+        data = encode_image(source) if hasattr(source, "save") else _read(source, "image")
         media_type = _recognise(data)
         if media_type not in _IMAGE_TYPES:
-            raise invalid("image", "is not a PNG, JPEG or WebP. Convert it, or pass it as a Pillow image.")
+            name = f"{os.fspath(source)!r} " if isinstance(source, str | os.PathLike) else ""
+            raise invalid("image", f"{name}is not a PNG, JPEG or WebP. Convert it, or pass it as a Pillow image.")
         super().__init__(data, media_type)
 
 
@@ -102,27 +110,27 @@ class File(Asset):
         super().__init__(data, check_request(_wire.FileAsset, fields).media_type)
 
 
+def too_large(path: str) -> InputTooLargeError:
+    message = f"{path}: is over the limit of {MAX_SIZE >> 20} MiB for a state or a file. Send less of it."
+    return InputTooLargeError(message, param=path)
+
+
 def _read(source: object, kind: str) -> bytes:
     if isinstance(source, bytes | bytearray | memoryview):
+        if memoryview(source).nbytes > MAX_SIZE:
+            raise too_large(kind)
         return bytes(source)
     if not isinstance(source, str | os.PathLike):
         raise invalid(kind, f"takes a path or bytes, not {type(source).__name__}.")
     try:
-        return Path(source).expanduser().read_bytes()
+        with Path(source).expanduser().open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > MAX_SIZE:
+                raise too_large(f"{kind} {str(source)!r}")
+            return file.read(size or MAX_SIZE + 1)  # a pipe has no size
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise invalid(kind, f"cannot read the path {str(source)[:200]!r}: {reason}.") from None
-
-
-def _as_png(image: Any) -> bytes:
-    buffer = io.BytesIO()
-    try:
-        (image if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16") else image.convert("RGB")).save(
-            buffer, "PNG"
-        )
-    except (OSError, ValueError, AttributeError) as error:
-        raise invalid("image", f"cannot be saved as PNG: {error}.") from None
-    return buffer.getvalue()
 
 
 def _recognise(data: bytes) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, Unpack, cast
 
 import httpx
 
+from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone.base_client import AskOptions, BaseClient, Frame, M, Q
 from systemone.bulk.iterators import AsyncOutcomes
 from systemone.bulk.tasks import Tasks
@@ -43,7 +44,7 @@ class AsyncClient(
         model: Model | None = None,
         reference_date: dt.date | str | None = None,
         assets: Assets | None = None,
-        timeout: float | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, Any] | None = None,
     ) -> Response[Q]:
         """Ask questions about a state. See `Client.ask`."""
@@ -59,10 +60,12 @@ class AsyncClient(
         finally:
             admission.leave(ticket)
 
-    async def extract(self, state: Content, into: type[M], **options: Unpack[AskOptions]) -> Extraction[M]:
+    async def extract(
+        self, state: Content, into: type[M], *, context: object = None, **options: Unpack[AskOptions]
+    ) -> Extraction[M]:
         """Fill an ordinary pydantic model from a state. See `Client.extract`."""
         form = form_for(into)
-        return form.fill(await self.ask(state, form.questions, **options))
+        return form.fill(await self.ask(state, form.questions, **options), context)
 
     def map(
         self,

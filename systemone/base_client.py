@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import copy
 import datetime as dt
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypedDict
 
-from pydantic import BaseModel
 from typing_extensions import TypeVar
 
 from systemone._extras import import_extra
+from systemone._json import loads
+from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone.cache import Cache
+from systemone.call import error_for
 from systemone.config import Settings, count, positive
 from systemone.errors import ConfigError
 from systemone.protocol.listing import ModelInfo, read_listing
-from systemone.protocol.messages import HttpRequest, shown_url
+from systemone.protocol.messages import HttpReply, HttpRequest, shown_url
 from systemone.protocol.reading import Validation
 from systemone.protocol.request import Assets, Model, Plan
+from systemone.protocol.secrets import echoed, redact
 from systemone.providers.address import resolve_address
 from systemone.providers.provider import EmbeddedProvider, Provider
 from systemone.questions import Answer
@@ -30,6 +32,9 @@ from systemone.transport.network import proxy_for
 from systemone.transport.retry import Retry
 
 if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+    from pydantic import BaseModel
+
     from systemone.bulk.run import Run
     from systemone.bulk.workers import Workers
 
@@ -40,7 +45,7 @@ HttpClientType = TypeVar("HttpClientType")
 
 # A mapping of questions leaves this unsolved, which gives the default.
 Q = TypeVar("Q", bound=Questions | Mapping[str, Answer], default=Mapping[str, Answer])
-M = TypeVar("M", bound=BaseModel)
+M = TypeVar("M", bound="BaseModel | DataclassInstance | Mapping[str, object]")
 Frame = TypeVar("Frame")
 
 
@@ -106,14 +111,13 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
             proxy_for(address.url)  # a bad proxy variable fails here, and not at the first call
         self._io: IOType = self._io_class(address.url, max_concurrency, transport, http_client)
         self._owns_io = True
-        self._partial: list[Any] = []  # at most one frame; a list, so that `with_options` shares it
-        self._has_http_client = http_client is not None
+        self._partial: Any = None
         self._settings = Settings.resolve(
             address,
-            has_own_auth=self._has_http_client,
-            api_key=api_key,
+            http_client,
+            api_key,
             model=model,
-            timeout=math.inf if timeout is None else timeout,
+            timeout=timeout,
             retries=retries,
             validation=validation,
             allow_truncation=allow_truncation,
@@ -127,24 +131,25 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
 
         A run that finished no row does not replace it. Each run's exception has its own, as `partial`.
         """
-        return self._partial[0] if self._partial else None
+        return self._partial
 
     def with_options(
         self,
         *,
-        api_key: str | Callable[[], TokenType] | None = None,
+        api_key: str | Callable[[], TokenType] | NotGiven = NOT_GIVEN,
         model: Model | None = None,
-        timeout: float | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
         retries: int | Retry | None = None,
         validation: Validation | None = None,
         allow_truncation: bool | None = None,
         headers: Mapping[str, str] | None = None,
-        cache: str | os.PathLike[str] | Cache | None = None,
+        cache: str | os.PathLike[str] | Cache | NotGiven | None = NOT_GIVEN,
     ) -> Self:
         """Return a client with other settings, on the same address and connections. Closing it leaves those open."""
         other = copy.copy(self)
         other._owns_io = False
-        other._settings = self._settings.changed(
+        other._partial = None
+        other._settings = self._settings.for_copy(
             api_key=api_key,
             model=model,
             timeout=timeout,
@@ -156,8 +161,8 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         )
         return other
 
-    def _settings_for(self, model: Model | None, timeout: float | None) -> Settings:
-        if model is None and timeout is None:
+    def _settings_for(self, model: Model | None, timeout: float | NotGiven | None) -> Settings:
+        if model is None and timeout is NOT_GIVEN:
             return self._settings
         return self._settings.changed(model=model, timeout=timeout)
 
@@ -175,7 +180,7 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         model: Model | None = None,
         reference_date: dt.date | str | None = None,
         assets: Assets | None = None,
-        timeout: float | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, Any] | None = None,
     ) -> Run:
         from systemone.bulk.progress import Progress
@@ -203,8 +208,8 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         except BaseException as error:
             run.close()
             partial = vars(error)["partial"] = table.result()
-            if table.has_answers or not self._partial:
-                self._partial[:] = [partial]
+            if table.has_answers or self._partial is None:
+                self._partial = partial
                 error.add_note("The rows that had finished are in client.partial.")
             raise
 
@@ -216,7 +221,14 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         settings = self._settings
         url = settings.address.models_url()
         request = HttpRequest("GET", url, dict(settings.headers), b"")
-        exchange = Exchange(settings, request, lambda reply, _: read_listing(reply, url))
+
+        def accept(reply: HttpReply, request_id: str | None) -> list[ModelInfo]:
+            models = read_listing(redact(loads(reply.body), echoed(reply.secrets, reply.body)))
+            if models is None or not 200 <= reply.status < 300:
+                raise error_for(reply, settings.address.provider.dialect, url, None)
+            return models
+
+        exchange = Exchange(settings, request, accept)
         return await exchange.run(self._io, Deadline(settings.timeout))
 
     def __copy__(self) -> Self:
@@ -225,9 +237,9 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         return other
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._has_http_client:
+        if self._settings.http_client is not None:
             raise ConfigError("A client with an http_client cannot be pickled. Make one in each process.")
-        return {**vars(self), "_owns_io": True, "_partial": []}
+        return {**vars(self), "_owns_io": True, "_partial": None}
 
     def __repr__(self) -> str:
         address = self._settings.address

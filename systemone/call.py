@@ -1,23 +1,42 @@
 """One call, from state to `Response`, for both clients."""
 
 import contextlib
+import dataclasses
 import functools
+import time
 from typing import Any
 
 from systemone._json import loads
-from systemone.cache import cache_key
+from systemone.cache import LONGEST_LOCK_WAIT, Cache, Entry, cache_key
 from systemone.config import Settings
-from systemone.errors import SystemOneError, TruncatedError
+from systemone.errors import ConfigError, InvalidResponseError, SystemOneError, TruncatedError
 from systemone.protocol.failures import failure
 from systemone.protocol.messages import HttpReply, HttpRequest, merged
 from systemone.protocol.reading import read, rejection
 from systemone.protocol.request import Plan, Request
-from systemone.protocol.secrets import blank, echoed, redact
+from systemone.protocol.secrets import BLANK, blank, echoed, redact
+from systemone.providers.dialect import Dialect, unsupported
 from systemone.providers.provider import EmbeddedProvider
 from systemone.response import Reading, Reply, Response
+from systemone.reuse import is_out_of_date, is_sound
 from systemone.transport.exchange import Exchange
 from systemone.transport.io import IO, Deadline
 from systemone.transport.pace import Pace
+
+
+def error_for(reply: HttpReply, dialect: Dialect, url: str, request: Request | None) -> SystemOneError:
+    body = redact(loads(reply.body), reply.secrets)
+    detail = dialect.read_error(reply.status, body, request)
+    kind = dialect.classify(detail) if reply.status < 500 else None
+    return failure(detail, kind, reply, body, url, request)
+
+
+def _with_heeded_date(request: Request, dialect: Dialect) -> Request:
+    if request.reference_date is None or dialect.dates_decisions or "extraction" in request.questions.by_family:
+        return request
+    if request.date_is_for_decisions:
+        raise unsupported("reference_date", "decision models ignore it, or reject it. Put the date in the state.")
+    return dataclasses.replace(request, reference_date=None)
 
 
 class _Part:
@@ -27,31 +46,39 @@ class _Part:
         self._settings = settings
         self._questions = request.questions
         self._dialect = settings.address.provider.dialect
+        self._request = request = _with_heeded_date(request, self._dialect)
         self._payload = payload = self._dialect.encode(request)
         self._url = settings.address.endpoint(payload.model)
         self._rewritten = payload.text is not None and payload.text is not request.state
         self.model = request.model
         self.attempts = 0
         self.reading: Reading | None = None
+        self.cache_fault: ConfigError | None = None
         if settings.cache is not None:
-            self._key = cache_key(self._url, payload.body)
-            self._recall(settings.cache.get(self._key))
+            self._key = cache_key(settings.cache_scope, self._url, payload.body)
+            self._recall(settings.cache, 0)
 
-    def _recall(self, stored: tuple[str | None, bytes] | None) -> None:
+    def _recall(self, cache: Cache, wait: float) -> None:
         """Use a stored reply, if it passes the same checks as a new one."""
+        stored: Entry | None = None
+        try:
+            stored, self.cache_fault = cache.get(self._key, wait), None
+        except ConfigError as fault:
+            self.cache_fault = fault
         if stored is not None:
             with contextlib.suppress(SystemOneError):
-                self._accept(HttpReply(200, {}, stored[1]), stored[0], cached=True)
-                if self._is_sound():
+                self._accept(HttpReply(200, {}, stored.body), stored.request_id, cached=True)
+                assert self.reading is not None
+                if is_sound(self.reading) and not is_out_of_date(self.reading, self._request, stored.stored_at):
                     return
             self.reading = None
 
-    def _is_sound(self) -> bool:
-        if self.reading is None or self.reading.reply.truncated:
-            return False
-        return all(violation.severity == "note" for violation in self.reading.violations)
-
     async def send(self, io: IO, deadline: Deadline, pace: Pace | None) -> None:
+        cache = self._settings.cache
+        if cache is not None and self.cache_fault is not None:
+            await io.blocking(functools.partial(self._recall, cache, _lock_wait(deadline)))
+            if self.reading is not None:
+                return
         headers = merged(self._settings.headers, self._payload.headers)
         request = HttpRequest("POST", self._url, headers, self._payload.body)
         exchange = Exchange(self._settings, request, self._accept, pace)
@@ -59,29 +86,57 @@ class _Part:
             reply, request_id = await exchange.run(io, deadline)
         finally:
             self.attempts = exchange.attempts
-        cache = self._settings.cache
-        if cache is not None and self._is_sound():
-            secrets = echoed(reply.secrets, reply.body)
-            if not echoed(secrets, self._payload.body):
-                await io.blocking(functools.partial(cache.put, self._key, request_id, blank(secrets, reply.body)))
+        if cache is None or self.reading is None or not is_sound(self.reading):
+            return
+        secrets = echoed(reply.secrets, reply.body)
+        if not echoed(secrets, self._payload.body):
+            body = blank(secrets, reply.body)
+            try:
+                await io.blocking(functools.partial(cache.put, self._key, request_id, body, _lock_wait(deadline)))
+            except ConfigError as fault:
+                self.cache_fault = fault
+        if self.cache_fault is not None:
+            cache.warn(self.cache_fault)
 
     def _accept(self, reply: HttpReply, request_id: str | None, cached: bool = False) -> tuple[HttpReply, str | None]:
         body = loads(reply.body) if 200 <= reply.status < 300 else None
         if secrets := echoed(reply.secrets, reply.body):
             # One that is also in the state is the caller's own data, and blanking it would spoil the answers.
-            body = redact(body, set(secrets) - set(echoed(secrets, self._payload.body)))
-        data = self._dialect.unwrap(body)
+            secrets = list(set(secrets) - set(echoed(secrets, self._payload.body)))
+            body = redact(body, secrets)
+        data = self._dialect.decode(body, self._request)
         if not isinstance(data, dict) or "answers" not in data:
-            raise failure(reply, self._url, self._payload.model, self._questions.questions)
+            raise error_for(reply, self._dialect, self._url, self._request)
         if self._rewritten and data.get("state_text") is None:
             data = {**data, "state_text": self._payload.text}  # spans count into what was sent
+        if self._filled_the_window(data):
+            data = {**data, "truncated": True}
         text, repair = self._payload.text, self._dialect.repair
         self.reading = read(data, self._questions, text, repair, body=body, request_id=request_id, cached=cached)
         error = rejection(self.reading, data, self._questions, self._settings.validation)
+        if error is None and (secrets or (cached and BLANK.encode() not in self._payload.body)):
+            error = _blanked_answer(self.reading)
         if error is not None:
             error.body = body
             raise error
         return reply, request_id
+
+    def _filled_the_window(self, data: dict[str, Any]) -> bool:
+        tokens = data["usage"].get("input_tokens") if isinstance(data.get("usage"), dict) else None
+        windows = (self._dialect.limits(str(model)).context for model in (self.model, data.get("model")))
+        return tokens is not None and tokens in windows
+
+
+def _blanked_answer(reading: Reading) -> SystemOneError | None:
+    for name, answer in reading.answers.items():
+        if BLANK in str(answer.value):
+            message = f"The answer to {name!r} repeats a credential of the request. Report it to the provider."
+            return InvalidResponseError(message, question=name, usage=reading.reply.usage)
+    return None
+
+
+def _lock_wait(deadline: Deadline) -> float:
+    return min((deadline.at - time.monotonic()) / 2, LONGEST_LOCK_WAIT)
 
 
 class Call:

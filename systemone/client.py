@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 import httpx
 
+from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone.base_client import AskOptions, BaseClient, Frame, M, Q
 from systemone.call import Call
 from systemone.content import Content
@@ -43,7 +44,7 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
         model: Model | None = None,
         reference_date: dt.date | str | None = None,
         assets: Assets | None = None,
-        timeout: float | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, Any] | None = None,
     ) -> Response[Q]:
         """Ask questions about a state, and return the checked answers.
@@ -62,7 +63,9 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
             trace.call = Call(settings, Plan(questions, settings.model, reference_date, assets, extra_body), state)
             return finish(trace.call.run(self._io, Deadline(settings.timeout)))
 
-    def extract(self, state: Content, into: type[M], **options: Unpack[AskOptions]) -> Extraction[M]:
+    def extract(
+        self, state: Content, into: type[M], *, context: object = None, **options: Unpack[AskOptions]
+    ) -> Extraction[M]:
         """Fill an ordinary pydantic model from a state, with a question for each field.
 
         A null that a field cannot take, or a failure of the model's own validators, raises `ExtractionError`.
@@ -77,7 +80,7 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
         from systemone.extract.form import form_for
 
         form = form_for(into)
-        return form.fill(self.ask(state, form.questions, **options))
+        return form.fill(self.ask(state, form.questions, **options), context)
 
     def map(
         self,

@@ -9,15 +9,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, get_args
 
+import httpx
+
+from systemone._not_given import NOT_GIVEN
 from systemone._version import __version__
 from systemone.cache import Cache
 from systemone.errors import ConfigError
 from systemone.protocol.messages import merged
 from systemone.protocol.reading import Validation
 from systemone.protocol.request import Model, checked_model
-from systemone.protocol.secrets import secrets_in
+from systemone.protocol.secrets import is_secret_name, secrets_in
 from systemone.providers.address import Address
 from systemone.providers.presets import environment
+from systemone.reuse import scope_of
 from systemone.transport.credentials import Credentials, Key, credentials_from
 from systemone.transport.retry import Retry
 
@@ -49,15 +53,20 @@ class Settings:
     validation: Validation = "standard"
     allow_truncation: bool = False
     cache: Cache | None = None
+    http_client: httpx.Client | httpx.AsyncClient | None = field(default=None, repr=False)
+    # The credentials given to `with_options`, by header. A token function's cannot be known, and is `None`.
+    tenant: dict[str, str | None] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def resolve(cls, address: Address, *, has_own_auth: bool, **options: Any) -> Self:
+    def resolve(cls, address: Address, http_client: Any, api_key: object, **options: Any) -> Self:
         """Combine the provider's defaults, the environment and the caller's options, where the last wins."""
         provider = address.provider
         model = (environment("SYSTEMONE_MODEL") if address.from_environment else None) or provider.model
         headers = merged(_DEFAULT_HEADERS, _headers(provider.headers))
-        settings = cls(address, Key(None), checked_model(model), headers).changed(**options)
-        if options["api_key"] is not None or _authorizes(settings.headers):
+        defaults = cls(address, Key(None), checked_model(model), headers, http_client=http_client)
+        settings = defaults.changed(api_key=NOT_GIVEN if api_key is None else api_key, **options)
+        has_own_auth = http_client is not None
+        if api_key is not None or _authorizes(settings.headers):
             return settings
         return dataclasses.replace(settings, credentials=_key_from_environment(address, required=not has_own_auth))
 
@@ -66,18 +75,55 @@ class Settings:
         """The credentials in the headers and the URL."""
         return secrets_in(self.headers, self.address.url)
 
-    def changed(self, *, api_key: Any = None, headers: Any = None, **options: Any) -> Self:
-        """Return a copy with the options that are not `None`. Headers are added to the ones there are."""
-        changes = {name: _CHECKS[name](value) for name, value in options.items() if value is not None}
+    @property
+    def cache_scope(self) -> str:
+        """What keeps this client's cache entries apart from those of other callers."""
+        if self.cache is not None and self.cache.namespace is not None:
+            return self.cache.namespace
+        if self.http_client is None:
+            return self._own_scope
+        headers = merged(self.http_client.headers, self.headers)  # read each time, since its owner may change them
+        return scope_of(headers.items(), self.http_client.params.multi_items(), filter(None, self.tenant.values()))
+
+    @functools.cached_property
+    def _own_scope(self) -> str:
+        return scope_of(self.headers.items(), (), filter(None, self.tenant.values()))
+
+    def changed(self, *, api_key: object = NOT_GIVEN, headers: object = None, **options: Any) -> Self:
+        """Return a copy with the options that were given. Headers are added to the ones there are."""
+        changes = {}
+        for name, value in options.items():
+            if value is not NOT_GIVEN and (value is not None or name in ("timeout", "cache")):
+                changes[name] = _CHECKS[name](value)
         if headers is not None:
             changes["headers"] = merged(self.headers, _headers(headers))
         if _authorizes(changes.get("headers", self.headers)):
-            if api_key is not None:
+            if api_key is not NOT_GIVEN:
                 raise ConfigError("Pass api_key= or an Authorization header, not both.")
             changes["credentials"] = Key(None)
-        elif api_key is not None:
+        elif api_key is not NOT_GIVEN:
             changes["credentials"] = credentials_from(api_key)
         return dataclasses.replace(self, **changes)
+
+    def for_copy(self, *, api_key: object, headers: Mapping[str, str] | None, **options: Any) -> Self:
+        """Return the settings of a `with_options` copy, which may be acting for someone else."""
+        if api_key is None:
+            raise ConfigError("api_key is None, and this copy must not fall back on its parent's key. Pass a key.")
+        settings = self.changed(api_key=api_key, headers=headers, **options)
+        given: dict[str, str | None] = {
+            name.lower(): value.strip() for name, value in (headers or {}).items() if is_secret_name(name)
+        }
+        if api_key is not NOT_GIVEN:
+            given["authorization"] = api_key.strip() if isinstance(api_key, str) else None
+        if "authorization" in given and self.http_client is not None and self.http_client.auth is not None:
+            raise ConfigError("The http_client's own auth would replace this key. Use an http_client without auth.")
+        tenant = self.tenant | given
+        if None in tenant.values() and settings.cache is not None and settings.cache.namespace is None:
+            raise ConfigError(
+                "A token function does not say whose cache entries these are. "
+                "Also pass cache=so.Cache(path, namespace=tenant), or cache=None."
+            )
+        return dataclasses.replace(settings, tenant=tenant)
 
 
 def _authorizes(headers: Mapping[str, str]) -> bool:
@@ -120,7 +166,7 @@ def count(value: Any, name: str) -> int:
 
 
 def checked_timeout(timeout: object) -> float:
-    return min(positive(timeout, "timeout"), _LONGEST_TIMEOUT)
+    return _LONGEST_TIMEOUT if timeout is None else min(positive(timeout, "timeout"), _LONGEST_TIMEOUT)
 
 
 def _validation(mode: object) -> object:
@@ -135,10 +181,10 @@ def _allow_truncation(allow: object) -> bool:
     return allow
 
 
-def _cache(cache: object) -> Cache:
+def _cache(cache: object) -> Cache | None:
     if isinstance(cache, str | os.PathLike):
         return Cache(cache)
-    if not isinstance(cache, Cache):
+    if not isinstance(cache, Cache | None):
         raise ConfigError("cache must be a file's path, or an so.Cache.")
     return cache
 

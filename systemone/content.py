@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from systemone._json import JsonObject, dumps
-from systemone.assets import PLACEHOLDER, PLACEHOLDER_PREFIX, Asset
+from systemone.assets import MAX_SIZE, PLACEHOLDER, PLACEHOLDER_PREFIX, Asset, too_large
 from systemone.errors import InvalidRequestError, invalid
 
 Content: TypeAlias = object
@@ -24,6 +24,7 @@ Content: TypeAlias = object
 Path: TypeAlias = "str | tuple[Path, str | int]"
 
 MAX_DEPTH = 100
+_ITEM_SIZE = 16  # what an item of a list or dict counts towards the size limit, apart from its text
 _TOO_MANY_DIGITS = 10**4300  # Python's json module stops here.
 _WRITTEN_AS_TEXT = (uuid.UUID, ipaddress.IPv4Address, ipaddress.IPv6Address)
 _ADVICE = {
@@ -43,6 +44,7 @@ class Encoder:
         self.assets: dict[str, Asset] = {}
         self.mentions: dict[str, str] = {}  # each SDK placeholder that stands in a string, and its path
         self._open: list[int] = []
+        self._size = 0
 
     def encode(self, value: Any, path: Path) -> Any:
         if isinstance(value, enum.Enum):
@@ -54,14 +56,24 @@ class Encoder:
         if isinstance(value, int | float | Decimal):
             return _number(value, path)
         if isinstance(value, Asset):
+            if value.placeholder not in self.assets:
+                self._count(len(value.data), path)
             self.assets[value.placeholder] = value
             return value.placeholder
         if isinstance(value, dict | list):
             return self._container(value, value, path)
+        if type(value).__module__ == "numpy" and getattr(value, "size", 0) * _ITEM_SIZE > MAX_SIZE:
+            raise too_large(_spell(path))
         plain = _simplify(value, path)
         return self._container(value, plain, path) if isinstance(plain, dict | list) else self.encode(plain, path)
 
+    def _count(self, size: int, path: Path) -> None:
+        self._size += size
+        if self._size > MAX_SIZE:
+            raise too_large(_spell(path))
+
     def _text(self, text: str, path: Path) -> str:
+        self._count(len(text), path)
         if not text.isascii():
             try:
                 text.encode()
@@ -76,6 +88,7 @@ class Encoder:
             raise _refusal(path, "contains itself.")
         if len(self._open) >= MAX_DEPTH:
             raise _refusal(path, f"is nested more than {MAX_DEPTH} levels deep.")
+        self._count(_ITEM_SIZE * len(items), path)
         self._open.append(id(original))
         if isinstance(items, dict):
             encoded: Any = self._object(items, path)

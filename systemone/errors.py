@@ -21,6 +21,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from systemone._printable import printable
+
 if TYPE_CHECKING:
     from systemone.response import Reply, Response, Usage
     from systemone.violations import Violation
@@ -55,7 +57,7 @@ class SystemOneError(Exception):
 
     def __init__(self, message: str = "", **attributes: Any) -> None:
         # The message is the only argument kept in `args`, which makes the default repr and pickling right.
-        super().__init__(message)
+        super().__init__(printable(str(message)))
         vars(self).update(attributes)
 
 

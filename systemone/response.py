@@ -9,7 +9,7 @@ from typing import Any, Generic, overload
 
 from typing_extensions import TypeVar
 
-from systemone._frozen import FrozenDict
+from systemone._frozen import FrozenDict, thaw
 from systemone._json import JsonObject, finite
 from systemone.questions import Answer
 from systemone.questions.base import BaseAnswer, Question, brief
@@ -29,9 +29,15 @@ class Usage:
     extra: Mapping[str, Any] = field(default_factory=FrozenDict)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "cost" and name not in self.extra and self._is_nothing():
+            return 0
         if name == "extra" or name not in self.extra:
             raise AttributeError(f"The provider reported no {name!r} in its usage.")
         return self.extra[name]
+
+    def _is_nothing(self) -> bool:
+        """Return whether nothing was used, as when a reply comes from the cache."""
+        return self.input_tokens == self.output_tokens == 0
 
     def __add__(self, other: Usage) -> Usage:
         extra = {**other.extra, **self.extra}
@@ -59,8 +65,13 @@ class Reply:
     request_id: str | None
     truncated: bool | None
     state_text: str | None = field(repr=False)
-    body: Any = field(repr=False)
+    _body: Any = field(repr=False)
     cached: bool = False
+
+    @property
+    def body(self) -> Any:
+        """A copy of the reply's JSON, as it was received."""
+        return thaw(self._body)
 
 
 def total_usage(replies: Sequence[Reply]) -> Usage:
@@ -105,7 +116,7 @@ class Response(Generic[A_co]):
     @property
     def values(self) -> dict[str, Any]:
         """Each answer's `value`, by name."""
-        return {name: answer.value for name, answer in self._by_name.items()}
+        return {name: thaw(answer.value) for name, answer in self._by_name.items()}
 
     @property
     def replies(self) -> tuple[Reply, ...]:

@@ -8,6 +8,8 @@ from systemone.errors import invalid
 
 M = TypeVar("M", bound=BaseModel)
 
+_MOST_ERRORS = 1000  # a caller's own model reports every bad item, and wording each takes a kilobyte
+
 
 def check_request(model: type[M], data: dict[str, Any]) -> M:
     """Parse part of a request. Unknown fields are refused, since they are most likely misspelt."""
@@ -22,6 +24,8 @@ def check_request(model: type[M], data: dict[str, Any]) -> M:
 
 def problems(error: ValidationError, data: Any) -> dict[str, str]:
     """Return one message for each faulty path, such as `.span[1]`. No message quotes the data."""
+    if error.error_count() > _MOST_ERRORS:
+        return {"": f"has {error.error_count():,} faults"}
     found: dict[str, list[str]] = {}
     for detail in error.errors(include_url=False, include_input=False):
         path = _path(detail["loc"], data, missing=detail["type"] == "missing")

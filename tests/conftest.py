@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import inspect
 import os
+import signal
 import ssl
 
 import pytest
@@ -14,6 +15,9 @@ import systemone as so
 
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, request):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+    if request.node.get_closest_marker("live"):
+        return
     prefixes = (
         "SYSTEMONE_",
         "BKPER_",
@@ -23,6 +27,10 @@ def clean_environment(monkeypatch, request):
         "DATABRICKS_",
         "CLOUDFLARE_",
         "OLLAMA_",
+        "OPENAI_",
+        "GEMINI_",
+        "PERPLEXITY_",
+        "LITELLM_",
     )
     downloads = request.node.get_closest_marker("models")
     for name in list(os.environ):
@@ -91,7 +99,7 @@ def fake_client(request):
 
 @pytest.fixture
 def client(make_client):
-    return make_client(url=URL, model="m", retries=0)
+    return make_client("open-systemone", url=URL, model="m", retries=0)
 
 
 @pytest.fixture

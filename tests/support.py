@@ -1,6 +1,8 @@
 """Builders of wire data for the tests."""
 
+import contextlib
 import json
+import sqlite3
 from pathlib import Path
 
 import httpx
@@ -61,3 +63,8 @@ def echo(request):
 
 def sent(httpx_mock):
     return json.loads(httpx_mock.get_requests()[-1].content)
+
+
+def sql(path, *statements):
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
+        return [database.execute(statement).fetchall() for statement in statements][-1]

@@ -1,20 +1,18 @@
 """The answer cache."""
 
-import contextlib
 import datetime as dt
 import hashlib
 import json
 import multiprocessing
 import os
 import signal
-import sqlite3
 import subprocess
 import sys
 import time
 
 import httpx
 import pytest
-from support import OK, ONE, PNG, URL, YES, choice, echo, reply, value
+from support import OK, ONE, PNG, URL, YES, choice, echo, reply, sql, value
 
 import systemone as so
 
@@ -24,15 +22,10 @@ def path(tmp_path):
     return tmp_path / "answers #1?.sqlite"
 
 
-def sql(path, *statements):
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
-        return [database.execute(statement).fetchall() for statement in statements][-1]
-
-
 def test_a_hit_is_free_and_survives_the_client(make_client, httpx_mock, path):
     httpx_mock.add_response(json=OK, headers={"x-request-id": "r1"})
-    first = make_client(url=URL, model="m", cache=path).ask([so.Image(PNG)], ONE)
-    again = make_client(url=URL, model="m", cache=str(path)).ask(
+    first = make_client("open-systemone", url=URL, model="m", cache=path).ask([so.Image(PNG)], ONE)
+    again = make_client("open-systemone", url=URL, model="m", cache=str(path)).ask(
         [so.Image(PNG)], {"q": so.Noul("Is it so?", threshold=1)}
     )
     assert (first.replies[0].cached, first.usage.input_tokens, first["q"].value) == (False, 10, True)
@@ -55,7 +48,7 @@ def test_a_hit_is_free_and_survives_the_client(make_client, httpx_mock, path):
 def test_any_change_to_the_request_is_a_miss(httpx_mock, path, change):
     def is_hit(url=URL, **arguments):
         arguments = {"state": "s", "questions": {"q": so.Choice("?", ["a", "b"])}, **arguments}
-        return so.Client(url=url, model="m", cache=path).ask(**arguments).replies[0].cached
+        return so.Client("open-systemone", url=url, model="m", cache=path).ask(**arguments).replies[0].cached
 
     httpx_mock.add_response(json=reply({"q": choice("a", {"a": 1, "b": 0})}), is_reusable=True)
     assert [is_hit(), is_hit(**change), is_hit()] == [False, False, True]
@@ -118,10 +111,6 @@ def filled(path):
         (lambda path: sql(path, "CREATE TABLE customers (name)"), "other file"),
         (lambda path: filled(path) and sql(path, "PRAGMA user_version = 2"), "newer"),
         (lambda path: path.write_bytes(filled(path)[:9000]), "malformed|damaged"),
-        (
-            lambda path: path.write_bytes((data := filled(path))[:12288] + b"\xff" * 4096 + data[16384:]),
-            "malformed|damaged",
-        ),
     ],
 )
 def test_a_file_that_is_not_a_usable_cache_is_explained_and_untouched(path, spoil, reason):

@@ -8,6 +8,7 @@ import traceback
 
 import httpx
 import pytest
+import trio
 from support import FAST, OK, ONE, URL, error_body
 
 import systemone as so
@@ -64,6 +65,7 @@ def test_bad_settings_are_explained_without_the_key(make_client, monkeypatch, op
         ({"provider": "typesafe"}, f"Bearer {KEY}"),
         ({"provider": "typesafe", "base_url": "https://api.typesafe.ai/beta"}, f"Bearer {KEY}"),
         ({"provider": "typesafe", "base_url": "http://api.typesafe.ai"}, None),
+        ({"provider": "typesafe", "base_url": "https://api.typesafe.ai:8443"}, None),
         ({"provider": "typesafe", "base_url": "https://gateway.example"}, None),
         ({"provider": "typesafe", "headers": {"Authorization": "Basic abc"}}, "Basic abc"),
     ],
@@ -209,6 +211,17 @@ def test_clients_share_one_lazily_built_tls_context(httpx_mock, monkeypatch, tmp
     for client in clients:
         client.ask("s", ONE)
     assert len(built) == 1
+
+
+def test_trio_is_told_what_to_use():
+    client = so.AsyncClient(url=URL, model="m")
+
+    async def run():
+        await anext(client.map(["s"], ONE))
+
+    for work in (run, client.models, lambda: client.ask("s", ONE)):
+        with pytest.raises(so.ConfigError, match="asyncio"):
+            trio.run(work)
 
 
 def test_every_public_name_can_be_reached():

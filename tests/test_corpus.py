@@ -57,6 +57,9 @@ def test_recordings_replay_through_their_presets(make_client, httpx_mock, row):
     assert {violation.rule for violation in response.violations} <= {"repaired", "legend"}
     body = sent(httpx_mock)
     body.pop("options", None)
+    for field in request.get("fields", {}).values():
+        if field["type"] in ("text", "number"):
+            field.pop("null_threshold", None)  # Clairic no longer takes it
     assert body == {**request, "model": request["model"].rpartition("/cloudflare/")[2]}
 
 

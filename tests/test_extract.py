@@ -229,7 +229,7 @@ class Tree(BaseModel):
 @pytest.mark.parametrize(
     "annotation",
     [
-        *(dict, dict[str, str], bytes, Any, list, int | str, tuple[int, str], uuid.UUID, pydantic.RootModel[int]),
+        *(dict, dict[str, str], bytes, Any, list, int | str, tuple[int, str], pydantic.RootModel[int]),
         *(list[Address], list[bool], list[list[str]], list[dt.datetime], Tree),
         Annotated[int, so.Number()],
         Annotated[int, so.Noul()],

@@ -158,15 +158,20 @@ def test_a_stopped_run_says_where_its_rows_are(httpx_mock):
     assert client.partial["q"].to_list() == [True, None, None]
 
 
-def test_finished_rows_are_kept_through_options_and_reruns(httpx_mock):
+def test_finished_rows_are_kept_through_reruns_and_each_copy_has_its_own(httpx_mock):
     httpx_mock.add_callback(echo)
     httpx_mock.add_response(status_code=402, is_reusable=True)
     client, kept = so.Client(url=URL, model="m"), []
     for _ in range(2):
         with pytest.raises(so.BillingError) as caught:
-            client.with_options(timeout=5).annotate(pl.DataFrame({"b": ["x", "y"]}), ONE, state="b", concurrency=1)
+            client.annotate(pl.DataFrame({"b": ["x", "y"]}), ONE, state="b", concurrency=1)
         kept.append(caught.value.partial["q"].to_list())
     assert kept == [[True, None], [None, None]]
+    tenant = client.with_options(api_key="another")
+    assert tenant.partial is None
+    with pytest.raises(so.BillingError):
+        tenant.annotate(pl.DataFrame({"b": ["z"]}), ONE, state="b")
+    assert tenant.partial["b"].to_list() == ["z"]
     assert client.partial["q"].to_list() == [True, None]
 
 

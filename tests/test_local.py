@@ -100,9 +100,12 @@ def test_other_types_and_settings_get_the_standard_errors(local):
         local.ask("text", {"q": so.Noul("word " * 600)})
 
 
+MODEL_FILES = ["*.json", "*.txt", "model.safetensors"]
+
+
 def test_a_folder_works_and_a_wrong_one_is_explained(local, tmp_path):
     local.ask("warm", {"q": so.Text()})
-    folder = huggingface_hub.snapshot_download(local.models()[1].name, allow_patterns=["config.json"])
+    folder = huggingface_hub.snapshot_download(local.models()[1].name, allow_patterns=MODEL_FILES)
     assert local.ask("Ann wrote it.", {"q": so.Text("Who wrote it?")}, model=folder)["q"].value == "Ann"
     with pytest.raises(so.ConfigError, match=r"config\.json"):
         local.ask("text", DECISIONS, model=str(tmp_path))
@@ -110,9 +113,7 @@ def test_a_folder_works_and_a_wrong_one_is_explained(local, tmp_path):
 
 def test_a_slow_download_does_not_count_against_the_deadline(monkeypatch):
     client = so.Client("local")
-    folder = huggingface_hub.snapshot_download(
-        client.models()[1].name, allow_patterns=["*.json", "*.txt", "model.safetensors"]
-    )
+    folder = huggingface_hub.snapshot_download(client.models()[1].name, allow_patterns=MODEL_FILES)
     monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *args, **kwargs: time.sleep(4) or folder)
     assert (
         client.ask("Ann wrote it.", {"q": so.Text("Who wrote it?")}, model="slow/model", timeout=4)["q"].value == "Ann"

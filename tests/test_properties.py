@@ -107,9 +107,15 @@ def test_valid_replies_pass_and_one_broken_rule_is_named(kind):
     rng = random.Random(kind)
     for _ in range(100):
         request, answer, faults = case(rng, kind)
-        assert so.validate(request, reply({"q": answer})) == []
+        assert broken_rules(request, answer) == set()
         for rule, change in faults:
-            assert {violation.rule for violation in so.validate(request, reply({"q": answer | change}))} == {rule}
+            assert broken_rules(request, answer | change) == {rule}
+
+
+def broken_rules(request, answer):
+    """Leave out the note on coarse rounding, which 255 probabilities at two places can earn honestly."""
+    violations = so.validate(request, reply({"q": answer}))
+    return {v.rule for v in violations if (v.rule, v.severity) != ("probability-sum", "note")}
 
 
 def damaged(rng, data):

@@ -62,6 +62,7 @@ def test_a_preset_is_one_argument(make_client, httpx_mock, monkeypatch, name, va
         ("127.0.0.2", "http://127.0.0.2:11434"),
         (":8000", "http://localhost:8000"),
         ("[::1]", "http://[::1]:11434"),
+        ("::1", "http://[::1]:11434"),
         ("https://ollama.example/", "https://ollama.example"),
     ],
 )

@@ -92,7 +92,7 @@ ERRORS = [
     ("horizon", FORECAST, {"type": "forecast", "steps": [spread(1, 2, 3)] * 2}),
 ]
 NOTES = [
-    ("choice-top", AB, choice("b", {"a": 0.6, "b": 0.4})),
+    ("choice-top", AB, choice("b", {"a": 0.54, "b": 0.46})),
     ("score-mean", THREE, score(2, [0.2, 0.2, 0.6])),
     ("legend", THREE, score(1, [0, 1, 0], legend=["x", "y", "z"])),
     ("legend", THREE, score(1, [0, 1, 0], legend=None)),

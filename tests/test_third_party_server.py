@@ -15,7 +15,7 @@ QUESTIONS = {
     "anger": so.Score("How angry?", ["calm", "annoyed", "furious"]),
 }
 WRONG_ANSWERS = """xssi-200 first-question-only nfd-keys extra-answer boolean-type noul-range choice-no-confidence
-choice-key-case choice-sum score-keys-1-based score-sum confidence-over""".split()  # noqa: SIM905
+choice-key-case choice-second choice-sum score-keys-1-based score-sum confidence-over""".split()  # noqa: SIM905
 ERRORS = {
     **dict.fromkeys(WRONG_ANSWERS, so.InvalidResponseError),
     **dict.fromkeys(["wrong-route", "reject-jev-latest"], so.NotFoundError),
@@ -24,7 +24,6 @@ ERRORS = {
 }
 NOTES = {
     "no-usage": "usage",
-    "choice-second": "choice-top",
     "score-no-legend": "legend",
     "legend-1-based": "legend",
     "score-argmax": "score-mean",

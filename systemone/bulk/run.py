@@ -18,7 +18,7 @@ from systemone.bulk.triage import Streak, is_shared
 from systemone.bulk.workers import NoState, Workers
 from systemone.call import Call
 from systemone.config import Settings
-from systemone.errors import ConfigError, SystemOneError
+from systemone.errors import SystemOneError
 from systemone.protocol.request import Plan
 from systemone.tracing import trace_refusal, traced
 from systemone.transport.io import IO, Deadline
@@ -161,9 +161,10 @@ class Run:
                     result: Any = await call.run(self._io, Deadline(self._settings.timeout), self._pace)
             except SystemOneError as error:
                 result = error
-                if isinstance(error, ConfigError) and len(call.replies) == len(call.parts):
-                    self._finish(row, call.response())  # only the cache failed, and the answers are paid for
             self._finish(row, result)
+            for part in call.parts:
+                if part.cache_fault is not None:  # a run that cannot be resumed should not go on paying
+                    self._stop(part.cache_fault)
         except Stopped:
             pass
         except BaseException as error:  # from the caller's transport or hooks, or a cancellation

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterable, Iterable
 from typing import Any
 
 from systemone.bulk.workers import Job, NoState, checked_states
+from systemone.transport.async_io import running_loop
 
 
 class Tasks:
@@ -18,6 +19,7 @@ class Tasks:
         self._changed, self._stopped = asyncio.Event(), asyncio.Event()
 
     def pull(self) -> Any:
+        running_loop()
         if self._states is not None:
             return next(self._states, NoState.LEFT)
         if self._async_source is not None:

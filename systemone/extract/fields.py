@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, get_origin
 import pydantic
 
 from systemone._json import JsonObject
+from systemone.extract.schemas import described_options
 from systemone.extract.shapes import Shape, shape_of
 from systemone.questions.amounts import Duration, Number
 from systemone.questions.base import Question
@@ -21,6 +22,7 @@ Reader: TypeAlias = Callable[[Any, JsonObject], Any]
 """Takes an answer whose value is not null, and its JSON."""
 
 _MOST_DECIMALS = 6
+_WRITTEN_OUT = ("pydantic.networks", "ipaddress", "uuid")
 _BUILDERS: dict[Any, Callable[[], Question[Any]]] = {
     bool: Noul,
     str: Text,
@@ -38,17 +40,25 @@ def question_for(shape: Shape) -> Question[Any] | None:
     item = shape.item
     if item is None:
         if options_of_type(shape.core):
-            return Choice(criteria=shape.core)
+            descriptions = {label_of(option): text for option, text in described_options(shape).items()}
+            return Choice(criteria=shape.core)._amended({"criteria": descriptions})
+        if shape.core not in _BUILDERS and _is_written_out(shape.core):
+            return Text()
         if shape.core is Decimal:
             return Number(decimals=_decimals(shape))
         return _BUILDERS[shape.core]() if shape.core in _BUILDERS else None
-    if item.core is str:
+    if item.core is str or _is_written_out(item.core):
         return List(items="text")
     if item.core is dt.date:
         return List(items="date")
     if item.core in (int, float, Decimal):
         return List(items="number", decimals=0 if item.core is int else _decimals(item))
     return None
+
+
+def _is_written_out(kind: Any) -> bool:
+    """Return whether a type's values stand in a text as they are: an address, a URL or a UUID."""
+    return isinstance(kind, type) and kind.__module__ in _WRITTEN_OUT and _is_text_in_json(kind)
 
 
 def _decimals(shape: Shape) -> Any:
@@ -96,8 +106,10 @@ def _converter(question: Question[Any], given: Any, wanted: Any) -> Callable[[An
 
 def _is_parsed_text(wanted: Any) -> bool:
     """Return whether pydantic reads the type from text, as it does a UUID, and no other question suits it."""
-    if question_for(Shape(wanted)) is not None:
-        return False
+    return _is_written_out(wanted) or (question_for(Shape(wanted)) is None and _is_text_in_json(wanted))
+
+
+def _is_text_in_json(wanted: Any) -> bool:
     try:
         return pydantic.TypeAdapter(wanted).json_schema().get("type") == "string"
     except pydantic.PydanticUserError:

@@ -2,23 +2,24 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeGuard, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
-from pydantic import AliasChoices, AliasPath, BaseModel, ValidationError
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from systemone.errors import ExtractionError, InvalidRequestError, invalid
 from systemone.extract.fields import Reader, question_for, reader_for
-from systemone.extract.filling import NO_VALUE, Filler, Location, Slot, path_at
+from systemone.extract.filling import NO_VALUE, Filler, Slot, path_at
+from systemone.extract.schemas import ModelField, described_options, fields_of, is_model
 from systemone.extract.shapes import Shape, shape_of
 from systemone.questions.base import TYPES, Question
 from systemone.questions.decisions import Choice, Noul
-from systemone.questions.options import label_of, options_of_type
+from systemone.questions.options import label_of
 from systemone.questions.sets import blaming
 from systemone.response import Response
 
-M_co = TypeVar("M_co", bound=BaseModel, covariant=True)
-_Models: TypeAlias = tuple[type[BaseModel], ...]
+M_co = TypeVar("M_co", covariant=True)
+_Models: TypeAlias = tuple[type, ...]
 
 _ALWAYS_ANSWERED = ("noul", "score", "box", "estimate", "forecast")
 
@@ -36,30 +37,39 @@ class Form(Generic[M_co]):
         self.questions: dict[str, Question[Any]] = {}
         self._model = model
         self._slots = self._add_model("", "", (model,))
+        try:
+            self._adapter: TypeAdapter[M_co] = TypeAdapter(model)
+        except PydanticUserError as error:
+            raise invalid("into", f"pydantic cannot validate {model.__name__}: {error.message}") from None
 
     def _add_model(self, prefix: str, context: str, models: _Models) -> tuple[Slot, ...]:
         """Add the last of `models`, which is nested in the others."""
-        model = models[-1]
-        if not model.__pydantic_complete__ and not model.model_rebuild(raise_errors=False):
-            raise invalid("into", f"{model.__name__} refers to an undefined type. Define it, and call model_rebuild().")
-        return tuple(self._add_field(name, prefix + name, context, models) for name in model.model_fields)
+        slots = []
+        for field in fields_of(models[-1]):
+            if not field.is_hidden:
+                slots.append(self._add_field(field, prefix + field.name, context, models))
+            elif field.required:
+                raise _refusal(prefix + field.name, "is kept out of the schema, so it is not asked. Give it a default.")
+        return tuple(slots)
 
-    def _add_field(self, name: str, path: str, context: str, models: _Models) -> Slot:
-        info = models[-1].model_fields[name]
+    def _add_field(self, field: ModelField, path: str, context: str, models: _Models) -> Slot:
+        name, info = field.name, field.info
         shape = shape_of(info.annotation, info)
-        slot = Slot(path, _key(models[-1], name), shape.optional, info.is_required())
+        slot = Slot(path, field.key, shape.optional, field.required)
         own = _builder(path, shape, info)
         # Decision models never see a name, so a nested field's question has to say whose field it is.
         instructions = context + (shape.setting("description") or name)
-        members = options_of_type(shape.item.core) if shape.item else None
-        if own is None and _is_model(shape.core):
+        members = described_options(shape.item) if shape.item else None
+        if own is None and is_model(shape.core):
             if shape.core in models:
                 raise _refusal(path, f"{shape} contains itself, so its questions would never end.")
             slot.slots = self._add_model(f"{path}.", f"{instructions}: ", (*models, shape.core))
         elif own is None and members:
             slot.members = {f"{path}.{label_of(member)}": member for member in members}
             for key, member in slot.members.items():
-                self.questions[key] = Noul(f'{instructions}: does "{label_of(member)}" apply?')
+                self.questions[key] = Noul(
+                    f'{instructions}: does "{label_of(member)}" apply?', {"true": members[member]}
+                )
         else:
             slot.read = self._add_question(path, shape, own, instructions, context)
             kind = self.questions[path].type
@@ -81,12 +91,12 @@ class Form(Generic[M_co]):
         self.questions[path] = question
         return read
 
-    def fill(self, response: Response) -> Extraction[M_co]:
+    def fill(self, response: Response, context: object = None) -> Extraction[M_co]:
         data, problems = Filler(response).model(self._slots)
         cause = None
         if not problems:
             try:
-                return Extraction(self._model.model_validate(data, strict=False), response)
+                return Extraction(self._adapter.validate_python(data, strict=False, context=context), response)
             except ValidationError as error:  # not chained, since it quotes the values
                 problems = {path_at(detail["loc"], self._slots): detail["msg"] for detail in error.errors()}
             except Exception as error:  # pydantic passes on all but a validator's ValueError and AssertionError
@@ -103,24 +113,13 @@ class Form(Generic[M_co]):
 
 
 def form_for(model: type[M_co]) -> Form[M_co]:
-    if not _is_model(model):
-        raise invalid("into", "must be a pydantic model class with named fields. For a Questions class, use ask.")
-    form: Form[Any] = _cached_form(model)
+    if not is_model(model):
+        raise invalid("into", "must be a pydantic model, a dataclass or a TypedDict. For a Questions class, use ask.")
+    form: Form[Any] = _cached_form(cast(type, model))
     return form
 
 
 _cached_form = functools.lru_cache(maxsize=256)(Form)
-
-
-def _is_model(kind: object) -> TypeGuard[type[BaseModel]]:
-    return isinstance(kind, type) and issubclass(kind, BaseModel) and not kind.__pydantic_root_model__
-
-
-def _key(model: type[BaseModel], name: str) -> Location:
-    """Return where the model's usual input has a field, which is what its validators and `__init__` expect."""
-    alias = model.model_fields[name].validation_alias if model.model_config.get("validate_by_alias", True) else None
-    alias = alias.choices[0] if isinstance(alias, AliasChoices) else alias
-    return tuple(alias.path) if isinstance(alias, AliasPath) else (alias or name,)
 
 
 def _builder(path: str, shape: Shape, info: FieldInfo) -> Question[Any] | None:

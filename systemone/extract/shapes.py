@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import pydantic
 from pydantic.fields import FieldInfo
 
+from systemone.questions.options import options_of_type
+
 _COLLECTIONS = (list, set, frozenset, Sequence, Set)
 _NARROWED: dict[Any, type] = {
     **dict.fromkeys((pydantic.PastDate, pydantic.FutureDate), dt.date),
@@ -24,6 +26,7 @@ class Shape:
     core: Any = None
     optional: bool = False
     metadata: list[Any] = field(default_factory=list)
+    descriptions: dict[Any, str] = field(default_factory=dict)  # of the options of a union, where each has its own
 
     @property
     def item(self) -> "Shape | None":
@@ -61,7 +64,7 @@ def _unwrap(annotation: Any, shape: Shape) -> Any:
         _note(arguments[1:], shape)
         return _unwrap(arguments[0], shape)
     if origin in (Union, types.UnionType, Literal):
-        members = arguments if origin is Literal else [_unwrap(argument, shape) for argument in arguments]
+        members = arguments if origin is Literal else _unwrap_members(arguments, shape)
         kept = tuple(member for member in members if member is not None and member is not types.NoneType)
         shape.optional |= len(kept) < len(members)
         return (Literal if origin is Literal else Union)[kept] if kept else None
@@ -69,6 +72,22 @@ def _unwrap(annotation: Any, shape: Shape) -> Any:
         return _NARROWED.get(annotation, annotation)
     named = _aliased(origin or annotation, arguments) or getattr(annotation, "__supertype__", None)  # or a NewType's
     return annotation if named is None else _unwrap(named, shape)
+
+
+def _unwrap_members(arguments: tuple[Any, ...], shape: Shape) -> list[Any]:
+    """Unwrap the members of a union. Where they are options, a member's description is about that option."""
+    members = [shape_of(argument) for argument in arguments]
+    typed = [member for member in members if member.core not in (None, types.NoneType)]
+    for member in members:
+        shape.optional |= member.optional
+        shape.descriptions |= member.descriptions
+        description, options = member.setting("description"), options_of_type(member.core)
+        if description and options and len(typed) > 1:
+            shape.descriptions |= dict.fromkeys(options, description)
+            shape.metadata += [entry for entry in member.metadata if not isinstance(entry, FieldInfo)]
+        else:
+            shape.metadata += member.metadata
+    return [member.core for member in members]
 
 
 def _aliased(alias: Any, arguments: tuple[Any, ...]) -> Any:

@@ -1,6 +1,7 @@
 """Finds a model in a folder or on Hugging Face, and loads it once for the process."""
 
 import contextlib
+import functools
 import json
 import threading
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import huggingface_hub
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from systemone.local import ModelUnavailable
+from systemone.local import REVISIONS, ModelUnavailable
 from systemone.local.networks import DebertaClassifier, RobertaSpans
 
 _FILES = ["config.json", "model.safetensors", "tokenizer.json", "vocab.json", "merges.txt"]
@@ -47,9 +48,12 @@ def _from_name(name: str) -> Model:
     folder = Path(name).expanduser()
     if folder.is_dir():
         return _from_folder(folder)
+    download = functools.partial(
+        huggingface_hub.snapshot_download, name, revision=REVISIONS.get(name), allow_patterns=_FILES
+    )
     with contextlib.suppress(Exception):  # a complete earlier download needs no network
-        return _from_folder(Path(huggingface_hub.snapshot_download(name, allow_patterns=_FILES, local_files_only=True)))
-    return _from_folder(Path(huggingface_hub.snapshot_download(name, allow_patterns=_FILES)))
+        return _from_folder(Path(download(local_files_only=True)))
+    return _from_folder(Path(download()))
 
 
 def _from_folder(folder: Path) -> Model:

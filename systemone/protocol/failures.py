@@ -2,29 +2,30 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 from systemone import errors
-from systemone._json import loads
+from systemone._json import MAX_REPLY_DEPTH, TooDeep
 from systemone.protocol.messages import HttpReply, shown_url
+from systemone.protocol.request import Request
 from systemone.protocol.secrets import redact
+from systemone.questions.base import TYPES
+
+ErrorClass: TypeAlias = type[errors.SystemOneError]
 
 _MAX_MESSAGE = 240
 
-_BY_CODE: dict[str, type[errors.SystemOneError]] = {
+_BY_CODE: dict[str, ErrorClass] = {
     "unsupported_question_type": errors.UnsupportedQuestionTypeError,
     "unsupported_parameter": errors.UnsupportedParameterError,
     "refused": errors.RefusedError,
     "context_length_exceeded": errors.InputTooLargeError,
-    "max_tokens_exceeded": errors.InputTooLargeError,
     "authentication_error": errors.AuthenticationError,
     "usage_limit_exceeded": errors.BillingError,
     "insufficient_quota": errors.BillingError,
-    "3036": errors.BillingError,  # Cloudflare's daily allowance
-    "openrouter_in_flight_budget": errors.RateLimitError,  # a 402 that clears when other requests end
 }
-_BY_STATUS: dict[int, type[errors.SystemOneError]] = {
+_BY_STATUS: dict[int, ErrorClass] = {
     400: errors.InvalidRequestError,
     401: errors.AuthenticationError,
     402: errors.BillingError,
@@ -35,7 +36,7 @@ _BY_STATUS: dict[int, type[errors.SystemOneError]] = {
     422: errors.InvalidRequestError,
     429: errors.RateLimitError,
 }
-_ADVICE: dict[type[errors.SystemOneError], str] = {
+_ADVICE: dict[ErrorClass, str] = {
     errors.InvalidRequestError: "Correct the request.",
     errors.UnsupportedQuestionTypeError: "Use a model that answers this type; client.models() lists them.",
     errors.UnsupportedParameterError: "Leave it out, or use a model that supports it.",
@@ -51,18 +52,31 @@ _ADVICE: dict[type[errors.SystemOneError], str] = {
 
 
 @dataclass(slots=True)
-class _Detail:
-    message: str | None = None
+class ErrorDetail:
+    """What a failed reply says, taken out of its provider's envelope.
+
+    Attributes:
+        status: The HTTP status.
+        message: The server's own words.
+        code: The server's code for the fault.
+        param: The path of the request field at fault, such as `questions.team.criteria`.
+        fields: The whole object in which the server described the fault, for a dialect to look into.
+    """
+
+    status: int
+    message: str = ""
     code: str | None = None
     param: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
-def failure(reply: HttpReply, url: str, model: str | None, names: Collection[str]) -> errors.SystemOneError:
-    """Return the error for a reply that has no answers. `names` are the questions that were sent."""
-    body = redact(loads(reply.body), reply.secrets)
-    detail = _detail(body)
-    kind = _classify(reply.status, detail.code)
-    said = " ".join((detail.message or "").split()).rstrip(".")
+def failure(
+    detail: ErrorDetail, kind: ErrorClass | None, reply: HttpReply, body: Any, url: str, request: Request | None
+) -> errors.SystemOneError:
+    """Return the error for a reply that has no answers. `kind` is its class, if the dialect knows one."""
+    kind = kind or _classify(detail.status, detail.code)
+    model = request.model if request else None
+    said = " ".join(detail.message.split()).rstrip(".")
     said = said if len(said) <= _MAX_MESSAGE else said[:_MAX_MESSAGE] + "..."
     labels = [label[:80] for label in (detail.code, detail.param) if label and label != str(reply.status)]
     heading = f"HTTP {reply.status}" + (f" ({', '.join(labels)})" if labels else "")
@@ -72,12 +86,12 @@ def failure(reply: HttpReply, url: str, model: str | None, names: Collection[str
         status=reply.status,
         code=detail.code,
         param=detail.param,
-        question=_question(detail.param, names),
+        question=question_at(detail.param, "questions", request.questions.questions if request else ()),
         body=body,
     )
 
 
-def _classify(status: int, code: str | None) -> type[errors.SystemOneError]:
+def _classify(status: int, code: str | None) -> ErrorClass:
     if code in _BY_CODE and status < 500:
         return _BY_CODE[code]
     if 200 <= status < 300:
@@ -87,7 +101,7 @@ def _classify(status: int, code: str | None) -> type[errors.SystemOneError]:
     return _BY_STATUS.get(status, errors.ServerError if status >= 500 else errors.UnexpectedStatusError)
 
 
-def _advice(kind: type[errors.SystemOneError], reply: HttpReply, body: Any, url: str, model: str | None) -> str:
+def _advice(kind: ErrorClass, reply: HttpReply, body: Any, url: str, model: str | None) -> str:
     if 300 <= reply.status < 400:
         target = shown_url(redact(reply.headers.get("location", "nowhere"), reply.secrets))[:200]
         return f"{url} redirects to {target}. Redirects are not followed; if you trust that address, set it as url=."
@@ -99,38 +113,65 @@ def _advice(kind: type[errors.SystemOneError], reply: HttpReply, body: Any, url:
         return f"Check that {model!r} is a decision model."
     if kind is errors.PermissionDeniedError and not isinstance(body, dict):
         return f"A firewall or proxy in front of {url} seems to have blocked the request."
+    if isinstance(body, TooDeep) and kind is errors.InvalidResponseError:
+        return f"The reply from {url} is nested more than {MAX_REPLY_DEPTH} levels deep. Check the URL."
     if kind is errors.InvalidResponseError:
         return f"{url} did not send a System One reply. Check the URL."
     return _ADVICE.get(kind, f"Check that {url} is a System One endpoint.")
 
 
-def _detail(body: Any) -> _Detail:
+def read_envelope(status: int, body: Any, request: Request | None) -> ErrorDetail:
+    """Read the error envelopes that servers have in common."""
     if isinstance(body, str):
-        return _Detail(None if body.lstrip().startswith(("<", "{", "[")) else body)
+        is_prose = not body.lstrip().startswith(("<", "{", "["))
+        return ErrorDetail(status, body if is_prose else "")
     if not isinstance(body, dict):
-        return _Detail()
+        return ErrorDetail(status)
     error = body.get("error") or body.get("errors") or body.get("detail") or body
     if isinstance(error, list):
+        if isinstance(error[0], dict) and isinstance(error[0].get("loc"), list):
+            return _from_fastapi(status, error, request)
         error = error[0]
     if not isinstance(error, dict):
-        return _Detail(_text(body.get("message")) or _text(error))
-    if isinstance(error.get("loc"), list):  # FastAPI; its `input` echoes the request, so it is not quoted
-        return _Detail(_text(error.get("msg")), _text(error.get("type")), _field(".".join(map(str, error["loc"]))))
-    metadata = error.get("metadata")
-    limit = _text(metadata.get("limit_source")) if isinstance(metadata, dict) else None
-    code = limit if limit in _BY_CODE else _text(error.get("code") or error.get("error_type") or error.get("type"))
-    return _Detail(_text(error.get("message")), code, _text(error.get("param")) or _field(_text(error.get("field"))))
+        return ErrorDetail(status, _text(body.get("message")) or _text(error) or "")
+    code = _text(error.get("code") or error.get("error_type") or error.get("type"))
+    param = _text(error.get("param"))
+    if param is None and isinstance(error.get("field"), str):
+        param = _without_branch(error["field"].removeprefix("body."), request)[0]
+    return ErrorDetail(status, _text(error.get("message")) or "", code, param, error)
+
+
+def _from_fastapi(status: int, faults: list[Any], request: Request | None) -> ErrorDetail:
+    """Pick the fault that matters. FastAPI lists one for each type that a question might have been."""
+    details = []
+    for fault in faults[:100]:
+        if isinstance(fault, dict) and isinstance(fault.get("loc"), list):
+            param, is_relevant = _without_branch(".".join(map(str, fault["loc"])).removeprefix("body."), request)
+            # Its `input` echoes the request, so it is not quoted.
+            details.append(ErrorDetail(status, _text(fault.get("msg")) or "", _text(fault.get("type")), param))
+            if is_relevant:
+                return details[-1]
+    return details[0]
+
+
+def _without_branch(path: str, request: Request | None) -> tuple[str, bool]:
+    """Drop the member of a union from a question's path. Also return whether the path is about its real type."""
+    questions = request.questions.questions if request else {}
+    name = question_at(path, "questions", questions)
+    if name is None:
+        return path, True
+    branch, dot, rest = path.removeprefix(f"questions.{name}").removeprefix(".").partition(".")
+    kind = branch.removesuffix("Question").lower()
+    if kind not in TYPES:
+        return path, True
+    return f"questions.{name}{dot}{rest}", kind == questions[name].type
 
 
 def _text(value: Any) -> str | None:
     return str(value) if isinstance(value, str | int) else None
 
 
-def _field(path: str | None) -> str | None:
-    return path.removeprefix("body.") if path else None
-
-
-def _question(param: str | None, names: Collection[str]) -> str | None:
-    # Names may contain dots, so the path cannot be split.
-    matches = [name for name in names if f"{param}.".startswith(f"questions.{name}.")]
+def question_at(path: str | None, root: str, names: Collection[str]) -> str | None:
+    """Return the question that a path under `root` is about. Names may contain dots, so the path cannot be split."""
+    matches = [name for name in names if f"{path}.".startswith(f"{root}.{name}.")]
     return max(matches, key=len, default=None)

@@ -3,10 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from systemone._json import JsonObject, loads
-from systemone.protocol.failures import failure
-from systemone.protocol.messages import HttpReply
-from systemone.protocol.secrets import echoed, redact
+from systemone._json import JsonObject
 
 
 @dataclass(frozen=True)
@@ -20,13 +17,13 @@ class ModelInfo:
     raw: JsonObject = field(repr=False)
 
 
-def read_listing(reply: HttpReply, url: str) -> list[ModelInfo]:
-    body = redact(loads(reply.body), echoed(reply.secrets, reply.body))
+def read_listing(body: Any) -> list[ModelInfo] | None:
+    """Return the models in a reply, or `None` if it is no list of models."""
     entries = body.get("data", body.get("models")) if isinstance(body, dict) else None
     if entries is None and isinstance(body, dict) and body.get("object") == "list":
         entries = []  # Ollama's null, when nothing has been pulled
-    if not 200 <= reply.status < 300 or not isinstance(entries, list) or not all(map(_name, entries)):
-        raise failure(reply, url, None, ())
+    if not isinstance(entries, list) or not all(map(_name, entries)):
+        return None
     models = [_model(entry) for entry in entries]
     # A list that gives question types also has language models, which have none and cannot be asked.
     return [model for model in models if model.question_types] or models

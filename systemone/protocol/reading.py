@@ -6,9 +6,10 @@ from typing import Any, Literal, TypeAlias
 from pydantic import ValidationError
 
 from systemone import _wire
-from systemone._frozen import FrozenDict
-from systemone._json import JsonObject
+from systemone._frozen import FrozenDict, freeze
+from systemone._json import MAX_REPLY_DEPTH, JsonObject, is_too_deep
 from systemone.errors import InvalidResponseError, RefusedError, SystemOneError, invalid
+from systemone.protocol.failures import question_at
 from systemone.questions.base import TYPES, Question, brief
 from systemone.questions.sets import QuestionSet, compile_questions
 from systemone.response import Reading, Reply, Usage
@@ -33,6 +34,8 @@ def validate(request: Mapping[str, Any], response: Mapping[str, Any]) -> list[Vi
     questions = compile_questions({name: _known_settings(wire) for name, wire in request["questions"].items()})
     state = request.get("state")
     data = dict(response) if isinstance(response, Mapping) else response
+    if is_too_deep(data):
+        return [Violation("schema", "$", f"is nested more than {MAX_REPLY_DEPTH} levels deep", "error")]
     return read(data, questions, state if isinstance(state, str) else None).violations
 
 
@@ -61,7 +64,10 @@ def read(
     state_text = context.get("state_text")
     if state_text is not None:
         check.text = state_text
-    usage = Usage(0, 0) if cached else _usage(context.get("usage"))
+    usage = _usage(context.get("usage"))
+    if cached:
+        unspent = {name: 0 for name, count in usage.extra.items() if isinstance(count, int | float)}
+        usage = Usage(0, 0, FrozenDict(unspent))
     reply = Reply(context.get("model"), usage, request_id, context.get("truncated"), state_text, body, cached)
     reading = Reading(reply, {}, {}, check.violations, check.text)
     _read_answers(data.get("answers"), questions, repair, check, reading)
@@ -90,7 +96,7 @@ def _context(data: JsonObject, check: Check) -> JsonObject:
 def _usage(usage: JsonObject | None) -> Usage:
     extra = dict(usage or {})
     inputs, outputs = (int(extra.pop(name)) if name in extra else None for name in _COUNTS)
-    return Usage(inputs, outputs, FrozenDict(extra))
+    return Usage(inputs, outputs, freeze(extra))
 
 
 def _read_answers(answers: Any, asked: QuestionSet, repair: Repair | None, check: Check, reading: Reading) -> None:
@@ -110,8 +116,8 @@ def _read_answers(answers: Any, asked: QuestionSet, repair: Repair | None, check
         elif raw.get("type") != question.type:
             check.error("answer-type", ".type", f"is {brief(raw.get('type'))}, but a {question.type} was asked")
         else:
-            data = reading.wire[name] = repair(question, raw, check) if repair else raw
             try:
+                data = reading.wire[name] = repair(question, raw, check) if repair else raw
                 reading.answers[name] = question._read(data, raw, check)
             except Unreadable:
                 continue
@@ -135,4 +141,5 @@ def rejection(reading: Reading, data: Any, questions: QuestionSet, mode: Validat
         f"The reply does not fit the questions: {listed}{more}. Report it to the provider, or try another model.",
         violations=tuple(reading.violations),
         usage=reading.reply.usage,
+        question=question_at(grounds[0].path, "answers", questions.questions),
     )

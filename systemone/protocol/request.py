@@ -28,6 +28,7 @@ class Request:
     assets: dict[str, Asset]
     reference_date: str | None
     extra_body: JsonObject
+    date_is_for_decisions: bool = False  # the call has no extraction question that its date could be meant for
 
 
 def checked_model(model: object) -> Model | None:
@@ -71,7 +72,10 @@ class Plan:
         for model, questions in self.routes:
             check_request(_wire.RequestContext, {"model": model, "state": data, "reference_date": self._reference_date})
             assets = self._assets(encoder, data, questions)
-            requests.append(Request(model, data, questions, assets, self._reference_date, self._extra_body))
+            decides_only = "extraction" not in self.questions.by_family
+            requests.append(
+                Request(model, data, questions, assets, self._reference_date, self._extra_body, decides_only)
+            )
         for name, asset in self._named.items():
             if not any(asset in request.assets.values() for request in requests):
                 raise invalid(

@@ -1,5 +1,6 @@
 """Keeps credentials out of what a server says back."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,45 +8,65 @@ from urllib.parse import parse_qsl, urlsplit
 
 from systemone._json import map_strings
 
+BLANK = "[redacted]"
+
 # A shorter one, such as a local server's "x" or "EMPTY", also occurs by chance inside words and answers.
-DISTINCTIVE_LENGTH = 8
+_DISTINCTIVE_LENGTH = 8
 _SECRET_NAME = re.compile(r"auth(?!ors?\b)|key|token|secret|cookie|password|signature|^sig$|^code$", re.IGNORECASE)
+# Words that look like a credential's name, but route, count or label a request.
+_HARMLESS_WORDS = re.compile(
+    r"(partition|idempotency|routing|shard|sort|row|cache|surrogate|affinity|project|tenant|model)[-_]?key"
+    r"|keyword|tokenizer|tokens",
+    re.IGNORECASE,
+)
+
+
+def is_secret_name(name: str) -> bool:
+    """Return whether a header or a query parameter of this name holds a credential."""
+    return _SECRET_NAME.search(_HARMLESS_WORDS.sub("", name)) is not None
 
 
 def secrets_in(headers: Mapping[str, str], url: str = "") -> tuple[str, ...]:
     """Return the credentials among a request's headers and query, each without a scheme such as `Bearer`."""
     fields = [*headers.items(), *parse_qsl(urlsplit(url).query)]
-    return tuple(value.split()[-1] for name, value in fields if value.strip() and _SECRET_NAME.search(name))
+    return tuple(value.split()[-1] for name, value in fields if value.strip() and is_secret_name(name))
 
 
 def redact(data: Any, secrets: Iterable[str]) -> Any:
     """Return text or JSON data with the secrets blanked."""
-    patterns = [
-        re.escape(secret) if len(secret) >= DISTINCTIVE_LENGTH else rf"\b{re.escape(secret)}\b"
-        for secret in sorted(secrets, key=len, reverse=True)
-    ]
+    patterns = [_pattern(secret) for secret in sorted(secrets, key=len, reverse=True)]
     if not patterns:
         return data
     pattern = re.compile("|".join(patterns))
-    try:
-        return map_strings(data, lambda text: pattern.sub("[redacted]", text))
-    except RecursionError:
-        return None
+    return map_strings(data, lambda text: pattern.sub(BLANK, text))
 
 
 def echoed(secrets: Iterable[str], body: bytes) -> list[str]:
     """Return the distinctive secrets that a body repeats."""
-    return [s for s in secrets if len(s) >= DISTINCTIVE_LENGTH and any(form in body for form in _forms(s))]
+    distinctive = [secret for secret in secrets if len(secret) >= _DISTINCTIVE_LENGTH]
+    if b"\\" in body or b"%" in body:
+        return [secret for secret in distinctive if re.search(_pattern(secret).encode(), body)]
+    return [secret for secret in distinctive if secret.encode() in body]
 
 
 def blank(secrets: Iterable[str], body: bytes) -> bytes:
     """`redact` for a body that is kept as bytes."""
     for secret in secrets:
-        for form in _forms(secret):
-            body = body.replace(form, b"[redacted]")
+        body = re.sub(_pattern(secret).encode(), BLANK.encode(), body)
     return body
 
 
-def _forms(secret: str) -> tuple[bytes, bytes]:
-    plain = secret.encode()
-    return plain, plain.replace(b"/", rb"\/")  # some JSON writers escape a slash
+@functools.lru_cache(maxsize=256)
+def _pattern(secret: str) -> str:
+    if len(secret) < _DISTINCTIVE_LENGTH:
+        return rf"\b{re.escape(secret)}\b"
+    return "".join(map(_any_spelling, secret))
+
+
+def _any_spelling(character: str) -> str:
+    """Match a character as it is, or as a URL or JSON escapes it, also in JSON that a gateway has quoted."""
+    code = ord(character)
+    spellings = [rf"\\{{1,4}}u(?i:{code:04x})", f"%(?i:{code:02x})", re.escape(character)]
+    if character in '/"\\':
+        spellings.insert(0, rf"\\{{1,4}}{re.escape(character)}")
+    return f"(?:{'|'.join(spellings)})"

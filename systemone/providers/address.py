@@ -8,8 +8,9 @@ import httpx
 from systemone.errors import ConfigError
 from systemone.providers.presets import PRESETS, environment
 from systemone.providers.provider import EmbeddedProvider, Provider
+from systemone.providers.unknown import Unnamed
 
-_CUSTOM = Provider("custom")
+_CUSTOM = Provider("custom", dialect=Unnamed())
 
 
 @dataclass(frozen=True)

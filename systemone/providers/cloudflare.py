@@ -5,11 +5,14 @@ import re
 from typing import Any
 
 from systemone._json import JsonObject, dumps
-from systemone.errors import invalid
+from systemone.errors import BillingError, InputTooLargeError, invalid
+from systemone.protocol.failures import ErrorClass, ErrorDetail
+from systemone.protocol.limits import Limits
 from systemone.protocol.request import Request
+from systemone.providers.clairic import repair_clairic, standard_reply
+from systemone.providers.clef import WINDOW, clef_limits
 from systemone.providers.dialect import Dialect, Payload, unsupported, write_json
-from systemone.providers.images import list_images
-from systemone.providers.repairs import repair_clairic
+from systemone.providers.images import data_url, list_images
 from systemone.questions.base import Question
 from systemone.violations import Check
 
@@ -17,18 +20,34 @@ _FIELD_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.\-]{0,63}")
 
 
 class Cloudflare(Dialect):
+    dates_decisions = False
+
     def encode(self, request: Request) -> Payload:
         request = dataclasses.replace(request, model=request.model.removeprefix("@cf/cloudflare/"))
         request, questions, images = list_images(request)
-        urls = [f"data:{image.media_type};base64,{image.base64()}" for image in images]
+        urls = [data_url(image) for image in images]
         if request.model.startswith("clairic"):
             return _for_clairic(request, questions, urls)
         return write_json(request, dumps(questions) if urls else None, images=urls)
 
-    def unwrap(self, body: Any) -> Any:
-        if not isinstance(body, dict) or "answers" in body:
-            return body
-        return None if body.get("success") is False else body.get("result")
+    def decode(self, body: Any, request: Request) -> Any:
+        if isinstance(body, dict) and "answers" not in body:
+            body = None if body.get("success") is False else body.get("result")
+        usage = body.get("usage") if isinstance(body, dict) else None
+        # Its stated window, beside the count at which it has been seen to cut.
+        if request.model.endswith("clef-omni") and isinstance(usage, dict) and usage.get("input_tokens") == WINDOW:
+            return {**body, "truncated": True}
+        return standard_reply(body)
+
+    def classify(self, error: ErrorDetail) -> ErrorClass | None:
+        if error.code == "3036":  # the daily allowance
+            return BillingError
+        if error.code == "5021" or (error.code == "3030" and re.search(r"requires [\d,]+ tokens", error.message)):
+            return InputTooLargeError
+        return None
+
+    def limits(self, model: str) -> Limits:
+        return clef_limits(model)
 
     def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
         return repair_clairic(question, answer, check)
@@ -54,6 +73,8 @@ def _field(name: str, question: JsonObject) -> JsonObject:
         )
         raise unsupported(f"questions.{name}", reason, name)
     field = {setting: value for setting, value in question.items() if setting != "quantiles"}
+    if field["type"] in ("text", "number"):
+        field.pop("null_threshold", None)  # Clairic rejects it there, so it is applied to the answer
     return {**field, "instructions": _as_text(field["instructions"])} if "instructions" in field else field
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from systemone._json import JsonObject, dumps
 from systemone.errors import UnsupportedParameterError, invalid
+from systemone.protocol.failures import ErrorClass, ErrorDetail, read_envelope
+from systemone.protocol.limits import NO_LIMITS, Limits
 from systemone.protocol.request import Request
 from systemone.questions.base import Question
 from systemone.violations import Check
@@ -23,13 +25,24 @@ class Payload:
 class Dialect:
     """Open System One: JSON, with assets inline."""
 
+    dates_decisions = True  # whether decision models heed `reference_date`
+
     def encode(self, request: Request) -> Payload:
         assets = {key: {**asset.describe(), "data_base64": asset.base64()} for key, asset in request.assets.items()}
         return write_json(request, assets=assets)
 
-    def unwrap(self, body: Any) -> Any:
+    def decode(self, body: Any, request: Request) -> Any:
         """Return the standard reply inside a provider's wrapper."""
         return body
+
+    def read_error(self, status: int, body: Any, request: Request | None) -> ErrorDetail:
+        return read_envelope(status, body, request)
+
+    def classify(self, error: ErrorDetail) -> ErrorClass | None:
+        return None
+
+    def limits(self, model: str) -> Limits:
+        return NO_LIMITS
 
     def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
         """Return a copy of the answer with the provider's known quirks undone, each noted on `check`."""
@@ -50,3 +63,9 @@ def write_json(request: Request, questions: str | None = None, under: str = "que
 def unsupported(param: str, reason: str, question: str | None = None) -> UnsupportedParameterError:
     """Return the error for something that a provider cannot be sent, or would ignore without saying so."""
     return UnsupportedParameterError(f"{param}: {reason}", code="unsupported_parameter", param=param, question=question)
+
+
+def refuse_date(request: Request, server: str) -> None:
+    """Refuse a `reference_date` that a server would drop."""
+    if request.reference_date is not None:
+        raise unsupported("reference_date", f"{server} would ignore it. Put the date in the state instead.")

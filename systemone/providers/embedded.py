@@ -5,7 +5,12 @@ from typing import Any
 from systemone._extras import import_extra
 from systemone.errors import ConfigError
 from systemone.local import DEFAULT_MODELS, ModelUnavailable
+from systemone.providers.dialect import Dialect
 from systemone.providers.provider import EmbeddedProvider
+
+
+class _Local(Dialect):
+    dates_decisions = False
 
 
 def _transport() -> Any:
@@ -23,6 +28,7 @@ LOCAL = EmbeddedProvider(
     "local",
     "http://local.invalid/v1/systemone",
     model=DEFAULT_MODELS,
+    dialect=_Local(),
     transport=_transport,
     warm_up=_warm_up,
     max_concurrency=1,  # one forward pass already uses every core

@@ -38,3 +38,7 @@ def list_images(request: Request) -> tuple[Request, JsonObject, list[Asset]]:
             wire["criteria"] = labelled(wire["criteria"])
     images = list(dict.fromkeys([*numbers, *request.assets.values()]))
     return dataclasses.replace(request, state=state), questions, images
+
+
+def data_url(asset: Asset) -> str:
+    return f"data:{asset.media_type};base64,{asset.base64()}"

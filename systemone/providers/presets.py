@@ -1,13 +1,21 @@
 """The providers that can be chosen by name. docs/providers.md says what each was checked against."""
 
+import contextlib
+import ipaddress
 import os
 from urllib.parse import quote
 
 from systemone.errors import ConfigError
+from systemone.providers.bkper import Bkper
 from systemone.providers.cloudflare import Cloudflare
 from systemone.providers.embedded import LOCAL
+from systemone.providers.gateway import Gateway
+from systemone.providers.llamacpp import LlamaCpp
+from systemone.providers.ollama import Ollama
+from systemone.providers.openrouter import OpenRouter
 from systemone.providers.provider import Provider
-from systemone.providers.variants import Bkper, Ollama, SGLang, TypeSafe
+from systemone.providers.sglang import SGLang
+from systemone.providers.typesafe import TypeSafe
 
 
 def environment(name: str) -> str | None:
@@ -35,6 +43,8 @@ def _ollama_url() -> str:
     address = (environment("OLLAMA_HOST") or "localhost").rstrip("/")
     if "://" not in address:  # as Ollama reads it: a host, a port or both
         host, slash, path = address.partition("/")
+        with contextlib.suppress(ValueError):
+            host = f"[{ipaddress.IPv6Address(host)}]"
         port = "" if ":" in host.rpartition("]")[2] else ":11434"
         address = f"http://{'localhost' if host.startswith(':') else ''}{host}{port}{slash}{path}"
     return f"{address.removesuffix('/v1')}/v1/systemone"
@@ -63,6 +73,7 @@ _PRESETS = (
         model="jev-latest",
         request_id_header="x-generation-id",
         models_path="models?output_modalities=decisions",
+        dialect=OpenRouter(),
     ),
     Provider(
         "vercel",
@@ -70,12 +81,14 @@ _PRESETS = (
         key_variable="AI_GATEWAY_API_KEY",
         model="typesafe-ai/jev",
         request_id_header="x-vercel-id",
+        dialect=Gateway(),
     ),
     Provider(
         "databricks",
         _databricks_url,
         key_variable="DATABRICKS_TOKEN",
         model="system.ai.openjev-qwen35-4b",
+        dialect=Gateway(),
         request_id_header="x-typesafe-request-id",
     ),
     Provider(
@@ -89,6 +102,8 @@ _PRESETS = (
     ),
     Provider("ollama", _ollama_url, dialect=Ollama()),
     Provider("sglang", dialect=SGLang()),
+    Provider("llamacpp", model="default", dialect=LlamaCpp()),  # it serves one model, and ignores the name
+    Provider("open-systemone"),
     LOCAL,
 )
 PRESETS = {provider.name: provider for provider in _PRESETS}

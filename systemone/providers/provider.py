@@ -6,6 +6,7 @@ from typing import Any
 
 from systemone.protocol.request import Model
 from systemone.providers.dialect import Dialect
+from systemone.providers.unknown import Conforming
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Provider:
     request_id_header: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     models_path: str | None = "models"
-    dialect: Dialect = field(default_factory=Dialect, repr=False)
+    dialect: Dialect = field(default_factory=Conforming, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

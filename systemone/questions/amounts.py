@@ -44,8 +44,8 @@ class _AmountQuestion(ValueQuestion[V_co]):
         decimals: int | None = None,
         null_threshold: float | None = None,
     ) -> None:
-        if integer and decimals is not None:
-            raise invalid("decimals", "cannot be set together with integer=True.")
+        if integer and decimals:
+            raise invalid("decimals", "must be 0, or left out, with integer=True.")
         self._define(
             instructions=instructions,
             unit=unit,
@@ -87,7 +87,7 @@ class Number(_AmountQuestion[NumberAnswer[T]], Generic[T]):
         instructions: Content = None,
         *,
         integer: Literal[True],
-        decimals: None = None,
+        decimals: Literal[0] | None = None,
         **settings: Unpack[_NumberSettings],
     ) -> None: ...
     @overload
@@ -152,7 +152,7 @@ class Duration(_AmountQuestion[DurationAnswer[T]], Generic[T]):
         instructions: Content = None,
         *,
         integer: Literal[True],
-        decimals: None = None,
+        decimals: Literal[0] | None = None,
         **settings: Unpack[_DurationSettings],
     ) -> None: ...
     @overload

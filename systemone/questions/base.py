@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import copy
 import dataclasses
+import datetime as dt
 import os
 import reprlib
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, overload
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAli
 from pydantic import BaseModel
 from typing_extensions import TypeVar
 
-from systemone._frozen import Frozen
+from systemone._frozen import Frozen, thaw
 from systemone._json import JsonObject
 from systemone.assets import Asset
 from systemone.content import Content, Encoder
@@ -29,12 +30,24 @@ Family: TypeAlias = Literal["decision", "extraction"]
 class BaseAnswer:
     """The base of every answer. Each has `value`, and `raw`: its JSON as received."""
 
-    raw: JsonObject
+    _raw: JsonObject
+
+    @property
+    def raw(self) -> JsonObject:
+        """A copy of the answer's JSON, as it was received."""
+        copied: JsonObject = thaw(self._raw)
+        return copied
 
     @property
     def type(self) -> str:
         """The wire name of the answer's type."""
-        return str(self.raw["type"])
+        return str(self._raw["type"])
+
+    def _dates(self) -> list[dt.date]:
+        """Return the dates in the value, which may depend on the day that it was asked."""
+        value = getattr(self, "value", None)
+        items = value if isinstance(value, list) else [value]
+        return [item for item in items if isinstance(item, dt.date)]
 
     def __bool__(self) -> bool:
         raise TypeError(f"A {builtins.type(self).__name__} is neither true nor false. Test its .value instead.")
@@ -81,10 +94,12 @@ class Question(Frozen, Generic[A_co]):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "type" in vars(cls):
-            TYPES[cls.type] = cls
+            TYPES.setdefault(cls.type, cls)  # a caller's subclass does not replace the builder for everyone
 
     def _define(self, **settings: Any) -> None:
         """Check and keep the settings. Those that are `None` are not sent."""
+        if _is_blank(settings.get("instructions")):
+            settings["instructions"] = None
         encoder = Encoder()
         sent = {name: encoder.encode(value, name) for name, value in settings.items() if value is not None}
         self._keep(**(settings | copy.deepcopy(sent)))
@@ -134,3 +149,9 @@ class Question(Frozen, Generic[A_co]):
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={brief(value)}" for name, value in self._wire.items() if name != "type")
         return f"{builtins.type(self).__name__}({settings})"
+
+
+def _is_blank(instructions: Content) -> bool:
+    if isinstance(instructions, str):
+        return not instructions.strip()
+    return isinstance(instructions, dict | list | tuple) and not instructions

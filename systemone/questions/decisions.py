@@ -12,7 +12,7 @@ from typing import Any, Generic, overload
 from typing_extensions import TypeForm, TypeVar
 
 from systemone import _wire
-from systemone._frozen import FrozenDict
+from systemone._frozen import FrozenDict, freeze
 from systemone._json import JsonObject, exact
 from systemone.content import Content
 from systemone.errors import invalid
@@ -28,6 +28,7 @@ NONE_OF_THESE = "none of these"
 
 # Servers round probabilities to two places, and have picked an option 0.01 below the top one.
 _ROUNDING = 0.02
+_FAR = 0.1  # further than this, rounding is no longer a likely explanation
 _NOISE = 1e-9
 
 
@@ -130,7 +131,10 @@ class Choice(Question[ChoiceAnswer[T]], Generic[T]):
         complete = _check_probabilities(given, self.options, check)
         if answer.choice not in self.options:
             raise check.fatal("choice-offered", ".choice", "is not one of the options")
-        if complete and max(given.values()) - given[answer.choice] > _ROUNDING + _NOISE:
+        shortfall = max(given.values()) - given[answer.choice] if complete else 0
+        if shortfall > _FAR + _NOISE:
+            check.error("choice-top", ".choice", f"is {shortfall:.2f} less likely than another option")
+        elif shortfall > _ROUNDING + _NOISE:
             check.note("choice-top", ".choice", "is not the most likely option")
         by_option = FrozenDict({option: given[label] for label, option in self.options.items() if label in given})
         return ChoiceAnswer(raw, self.options[answer.choice], answer.choice, answer.confidence, by_option)
@@ -175,13 +179,15 @@ class Score(Question[ScoreAnswer]):
         if isinstance(given, Mapping):
             raise invalid("criteria", "must be a list of levels from low to high, not a mapping.")
         self._define(instructions=instructions, criteria=in_order(given, "a list of levels from low to high"))
-        legend = FrozenDict(enumerate(self.criteria))
+        legend = freeze(dict(enumerate(self.criteria)))
         self._keep(_legend=legend, _levels={str(level): text for level, text in legend.items()})
 
     def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ScoreAnswer:
         levels, legend = self._levels, data.get("legend")
         if not isinstance(legend, dict) or legend.keys() != levels.keys():
             check.note("legend", ".legend", "is missing, or not keyed by level")
+        if _is_reordered(legend, list(levels.values())):
+            check.error("legend", ".legend", "has the question's levels in another order")
         answer = check.parse(_wire.ScoreAnswer, {**data, "legend": levels})
         given, count = answer.probabilities, len(levels)
         complete = _check_probabilities(given, levels, check)
@@ -190,10 +196,38 @@ class Score(Question[ScoreAnswer]):
         if not -_NOISE <= answer.score <= count - 1 + _NOISE:
             check.error("score-range", ".score", f"{answer.score} is not between 0 and {count - 1}")
         elif complete:
-            mean = sum(level * probability for level, probability in by_level.items())
-            if abs(answer.score - mean) > _ROUNDING + 0.005 * count * (count - 1) / 2 + _NOISE:
-                check.note("score-mean", ".score", f"{answer.score} is not the weighted mean, {mean:.3f}")
+            _check_mean(answer.score, list(by_level.values()), check)
         return ScoreAnswer(raw, answer.score, answer.confidence, FrozenDict(by_level), self._legend)
+
+
+def _is_reordered(legend: object, levels: list[Any]) -> bool:
+    """Return whether a legend, however it is keyed, has just these levels but in another order."""
+    if isinstance(legend, dict):
+        legend = [legend[key] for key in sorted(legend, key=lambda key: (len(str(key)), str(key)))]
+    if not isinstance(legend, list) or legend == levels or len(legend) != len(levels):
+        return False
+    return all(legend.count(level) == levels.count(level) for level in levels)
+
+
+def _check_mean(score: float, weights: list[float], check: Check) -> None:
+    mean = sum(level * weight for level, weight in enumerate(weights))
+    rounding = _ROUNDING + 0.005 * len(weights) * (len(weights) - 1) / 2
+    excess = abs(score - mean) - rounding - _NOISE
+    message = f"{score} is not the weighted mean, {mean:.3f}"
+    if excess > 0.5 and not _is_median_or_likeliest(score, weights):
+        check.error("score-mean", ".score", message)
+    elif excess > 0:
+        check.note("score-mean", ".score", message)
+
+
+def _is_median_or_likeliest(score: float, weights: list[float]) -> bool:
+    """Some models give one of these levels in place of the mean."""
+    level = round(score)
+    if abs(score - level) > _NOISE:
+        return False
+    half = sum(weights) / 2 + _ROUNDING
+    is_median = sum(weights[:level]) <= half and sum(weights[level + 1 :]) <= half
+    return is_median or weights[level] >= max(weights) - _ROUNDING - _NOISE
 
 
 def _check_probabilities(given: dict[str, float], expected: Mapping[str, object], check: Check) -> bool:
@@ -203,9 +237,12 @@ def _check_probabilities(given: dict[str, float], expected: Mapping[str, object]
         check.error("probability-keys", ".probabilities", f"{missing} keys are missing and {unknown} were not offered")
         return False
     total = sum(given.values())
-    if abs(total - 1) > _ROUNDING + _NOISE and abs(total - 1) > _rounding_error(given.values(), total) + _NOISE:
+    miss = abs(total - 1) - _NOISE
+    if total == 0 or (miss > _ROUNDING and miss > _rounding_error(given.values(), total)):
         check.error("probability-sum", ".probabilities", f"add up to {total:.4g}, not 1")
         return False
+    if miss > _FAR:
+        check.note("probability-sum", ".probabilities", f"add up to {total:.4g}, which only coarse rounding explains")
     return True
 
 

@@ -12,6 +12,7 @@ from typing import Any, Generic, Literal, Required, TypeAlias, TypedDict, Unpack
 from typing_extensions import TypeVar
 
 from systemone import _wire
+from systemone._frozen import FrozenList
 from systemone._json import JsonObject
 from systemone.content import Content
 from systemone.questions.axis import Axis, as_setting
@@ -157,7 +158,7 @@ class Estimate(_RangeQuestion[EstimateAnswer[T]], Generic[T]):
         ]
         if any(a > b for a, b in itertools.pairwise(points)):
             check.error("quantile-order", ".quantiles", "are out of order")
-        return points
+        return FrozenList(points)
 
 
 @dataclass(frozen=True, repr=False)
@@ -224,4 +225,4 @@ class Forecast(_RangeQuestion[ForecastAnswer[T]], Generic[T]):
             steps.append(Distribution(*self._distribution(step, f".steps[{index}]", check)))
             if data["steps"][index].get("quantiles") is not None:
                 check.note("quantiles-unasked", f".steps[{index}].quantiles", "a forecast has no quantiles")
-        return ForecastAnswer(raw, [step.value for step in steps], steps)
+        return ForecastAnswer(raw, FrozenList(step.value for step in steps), FrozenList(steps))

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from typing_extensions import TypeVar
 
 from systemone import _wire
+from systemone._frozen import freeze
 from systemone._json import JsonObject, finite
 from systemone.content import Encoder
 from systemone.errors import invalid
@@ -72,4 +73,4 @@ class Extension(Question[ExtensionAnswer[T]], Generic[T]):
                 for where, message in problems(error, data).items():
                     check.error("schema", where, message)
                 raise Unreadable from None
-        return ExtensionAnswer(raw, value)
+        return ExtensionAnswer(raw, freeze(value))

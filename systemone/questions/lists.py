@@ -12,6 +12,7 @@ from typing import Any, Generic, Literal, overload
 from typing_extensions import TypeVar
 
 from systemone import _wire
+from systemone._frozen import FrozenList
 from systemone._json import JsonObject
 from systemone.content import Content
 from systemone.errors import invalid
@@ -66,7 +67,7 @@ class List(Question[ListAnswer[T]], Generic[T]):
     def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ListAnswer[T]:
         answer = check.parse(_wire.ListAnswer, data)
         items = [self._item(item, f".value[{index}]", check) for index, item in enumerate(data["value"])]
-        return ListAnswer(raw, items, self._spans(answer.spans, items, check), answer.confidence)
+        return ListAnswer(raw, FrozenList(items), self._spans(answer.spans, items, check), answer.confidence)
 
     def _item(self, item: Any, where: str, check: Check) -> Any:
         if self.items == "number" and not isinstance(item, str):
@@ -88,4 +89,4 @@ class List(Question[ListAnswer[T]], Generic[T]):
         spans = [check.span(pair, f".spans[{index}]", covers=items[index]) for index, pair in enumerate(offsets)]
         if any(a.start > b.start for a, b in itertools.pairwise(span for span in spans if span is not None)):
             check.note("list-order", ".spans", "the items are not in reading order")
-        return spans
+        return FrozenList(spans)

@@ -12,6 +12,7 @@ from systemone._json import JsonObject
 from systemone.async_client import AsyncClient
 from systemone.client import Client
 from systemone.protocol.reading import validate
+from systemone.providers.provider import Provider
 from systemone.questions.base import TYPES, brief
 from systemone.testing.answers import Impossible, Writer
 from systemone.testing.script import Lookup, Scripted, ScriptError
@@ -19,7 +20,8 @@ from systemone.transport.retry import Retry
 
 Script: TypeAlias = Mapping[str, Any] | BaseModel
 
-_URL, _MODEL = "http://fake.invalid/v1/systemone", "fake"
+_PROVIDER = Provider("custom", "http://fake.invalid/v1/systemone")
+_MODEL = "fake"
 _CHARACTERS_A_TOKEN = 4
 
 
@@ -80,7 +82,7 @@ class FakeServer:
         retries = options.get("retries", Retry.count)
         if not isinstance(retries, Retry):
             options["retries"] = Retry(retries, initial_delay=0)
-        return {"model": _MODEL, **options, "url": _URL, "transport": httpx.MockTransport(self._handle)}
+        return {"model": _MODEL, **options, "provider": _PROVIDER, "transport": httpx.MockTransport(self._handle)}
 
     def _handle(self, request: httpx.Request) -> httpx.Response:
         body = json.loads(request.content) if request.method == "POST" else None

@@ -46,7 +46,7 @@ class AsyncIO:
         self._loops: PerProcess[dict[asyncio.AbstractEventLoop, _LoopState]] = PerProcess(dict)
 
     async def _state(self) -> _LoopState:
-        loops, loop = self._loops.get(), asyncio.get_running_loop()
+        loops, loop = self._loops.get(), running_loop()
         state = loops.get(loop)
         if state is None:
             for ended in [other for other in list(loops) if other.is_closed()]:
@@ -85,6 +85,13 @@ class AsyncIO:
         if not self.closed:
             self.closed = True
             await (await self._state()).lifetime.aclose()
+
+
+def running_loop() -> asyncio.AbstractEventLoop:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        raise ConfigError("AsyncClient needs asyncio. Under Trio, call a Client with trio.to_thread.") from None
 
 
 async def _outcome(function: Callable[[], Any]) -> Any:

@@ -18,6 +18,7 @@ from systemone.errors import (
 )
 from systemone.protocol.messages import HttpReply, HttpRequest, shown_url
 from systemone.protocol.secrets import redact
+from systemone.providers.provider import EmbeddedProvider
 from systemone.transport.io import IO, Deadline
 from systemone.transport.pace import Pace
 from systemone.transport.retry import asked_wait, is_transient
@@ -121,7 +122,9 @@ class Exchange(Generic[T]):
             self.attempts += 1
             reply = await io.send(self._request, deadline, fresh)
         except (httpx.HTTPError, httpx.StreamError, OSError) as fault:
-            error = _connection_error(fault, shown_url(self._request.url), deadline, secrets)
+            is_embedded = isinstance(self._settings.address.provider, EmbeddedProvider)
+            where = "the local model" if is_embedded else shown_url(self._request.url)
+            error = _connection_error(fault, where, deadline, secrets)
         else:
             reply.secrets += secrets
             return reply

@@ -1,4 +1,9 @@
-"""Undoes Clairic's known departures from the standard, from the reply's own data. Each repair is noted."""
+"""Reads the replies of Clairic, the extraction model that Cloudflare, Bkper and OpenRouter serve.
+
+Its text, number and list answers are "generated": they have `valid` and `complete`, and no `guess`. Replies of its
+earlier contract, which caches and gateways still hold, have neither flag. Their known departures from the standard are
+undone from the reply's own data, and each such repair is noted.
+"""
 
 from typing import Any
 
@@ -10,7 +15,49 @@ from systemone.violations import Check
 _STEP_FIELDS = ("value", "median", "p10", "p90", "mean", "p_below", "p_above")
 
 
+def standard_reply(reply: Any) -> Any:
+    """Make `truncated` speak of the state. Beside generated answers, it says that one of those is unfinished."""
+    answers = reply.get("answers") if isinstance(reply, dict) else None
+    if not isinstance(answers, dict) or reply.get("truncated") is not True:
+        return reply
+    generated = {name: answer for name, answer in answers.items() if is_generated(answer)}
+    if not generated:
+        return reply
+    if all(map(_is_finished, generated.values())):  # it does not say which, so none can be trusted
+        answers = answers | {name: {**answer, "complete": False} for name, answer in generated.items()}
+    return {**reply, "answers": answers, "truncated": False}
+
+
+def is_generated(answer: object) -> bool:
+    return isinstance(answer, dict) and ("valid" in answer or "complete" in answer)
+
+
+def _is_finished(answer: JsonObject) -> bool:
+    return answer.get("valid", True) is True and answer.get("complete", True) is True
+
+
+def read_generated(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+    """Return a generated answer in the standard form."""
+    if not _is_finished(answer):
+        raise check.fatal("unfinished", "", "the model stopped before it had a whole and valid answer")
+    if question.type == "list":
+        if answer.get("spans") is None:
+            check.waive("list-spans")
+        return _relocate_items(question, answer, check)
+    if not isinstance(question, ValueQuestion) or "value" not in answer:
+        return answer
+    if answer["value"] is None:
+        check.waive("null-rule")  # the model wrote null, whatever chance it gave that
+        return _without(answer, "guess", "span")
+    answer = {**answer, "guess": answer["value"]}
+    if isinstance(answer.get("p_null"), int | float) and answer["p_null"] > question._spec.null_threshold:
+        answer["value"] = None
+    return _relocate_guess(answer, check) if question.type == "text" else answer
+
+
 def repair_clairic(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+    if is_generated(answer):
+        return read_generated(question, answer, check)
     if isinstance(question, ValueQuestion):
         answer = _derive_value(question, answer, check)
         return _relocate_guess(answer, check) if question.type == "text" else answer

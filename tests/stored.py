@@ -1,0 +1,56 @@
+"""The calls behind the files in data/, which release 0.1.0 wrote. Users have such files, so never edit them."""
+
+import datetime as dt
+
+from support import JPEG, PNG, URL
+
+import systemone as so
+
+TEXT = "Zoë paid 99999999999999.99 on 3 March 2026 for a lamp and a rug."
+DECISIONS = {
+    "spam": so.Noul(criteria={"true": "Junk"}),
+    "team": so.Choice("Who?", {"b": "é", "a": None}),
+    "level": so.Score({"rate": "it"}, ["low", "high"]),
+}
+EXTRACTIONS = {
+    "who": so.Text("Who?"),
+    "paid": so.Number("Sum?", unit="USD", decimals=2),
+    "day": so.Date("When?", null_threshold=0.3),
+    "hour": so.Time(),
+    "wait": so.Duration(unit="days", integer=True),
+    "items": so.List("What?"),
+    "age": so.Estimate("Age?", min=0, max=99, step=1, quantiles=True),
+    "sales": so.Forecast(min=0, max=9, horizon=2, interval="day"),
+}
+EVERYTHING = DECISIONS | EXTRACTIONS
+VALUES = {
+    "spam": True,
+    "team": "a",
+    "level": 1,
+    "who": "Zoë",
+    "paid": 12,
+    "day": dt.date(2026, 3, 3),
+    "hour": None,
+    "wait": 2,
+    "items": ["lamp", "rug"],
+    "age": 30,
+    "sales": [1, 2],
+}
+CLOUDFLARE = "https://api.cloudflare.com/client/v4/accounts/acct/ai/run/@cf/cloudflare/{model}"
+PICTURES = {"note": TEXT, "photos": [so.Image(PNG), so.Image(JPEG)]}
+
+# The client's settings, and the arguments of `ask`.
+CALLS = {
+    "a server by its URL": ({"url": URL, "model": "m"}, {"state": TEXT, "questions": EVERYTHING}),
+    "a date and extra fields": (
+        {"url": URL, "model": "m"},
+        {"state": {"text": TEXT}, "questions": EVERYTHING, "reference_date": "2026-01-02", "extra_body": {"seed": 1}},
+    ),
+    "inline assets": ({"provider": "vercel"}, {"state": PICTURES, "questions": DECISIONS}),
+    "bkper": ({"provider": "bkper"}, {"state": TEXT, "questions": EVERYTHING}),
+    "typesafe multipart": ({"provider": "typesafe"}, {"state": PICTURES, "questions": DECISIONS}),
+    "openrouter": ({"provider": "openrouter"}, {"state": PICTURES, "questions": DECISIONS}),
+    "cloudflare": ({"provider": "cloudflare", "url": CLOUDFLARE}, {"state": PICTURES, "questions": EVERYTHING}),
+    "ollama": ({"provider": "ollama", "model": "m"}, {"state": PICTURES, "questions": DECISIONS}),
+    "sglang": ({"provider": "sglang", "base_url": URL, "model": "m"}, {"state": TEXT, "questions": DECISIONS}),
+}
