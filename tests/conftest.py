@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import inspect
 import os
+import re
 import signal
 import ssl
 
@@ -11,6 +12,18 @@ from loopback import Server
 from support import URL, reply
 
 import systemone as so
+
+
+def pytest_make_parametrize_id(val):
+    """Name a case by its content, where pytest would only number it."""
+    if isinstance(val, str | int | float | None):
+        return None if len(str(val)) < 60 else ascii(val)[1:60]
+    if isinstance(val, dict) and "provider" in val and "source" in val:  # a recording
+        return f"{val['provider']} {val.get('status', '')}".strip()
+    if isinstance(val, set | frozenset):
+        val = sorted(map(str, val))
+    text = val.__name__ if inspect.isclass(val) or inspect.isfunction(val) else ascii(val)
+    return re.sub(r" at 0x\w+|so-asset-\w+", "", text)[:60]
 
 
 @pytest.fixture(autouse=True)

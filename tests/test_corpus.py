@@ -4,8 +4,8 @@ import csv
 import json
 
 import pytest
+from spec import follows
 from support import ROOT, URL, sent
-from test_spec import follows
 
 import systemone as so
 

@@ -79,7 +79,6 @@ def fill(fake_client):
         (list[int], [1, 10**30 + 1], {"type": "list", "items": "number", "decimals": 0}),
         (list[Decimal], [Decimal("0.1"), Decimal(3)], {"type": "list", "items": "number"}),
     ],
-    ids=repr,
 )
 def test_each_type_has_its_question_and_comes_back_as_itself(fill, annotation, answer, question):
     found, sent = fill(annotation, answer)
@@ -174,7 +173,6 @@ def test_an_optional_nested_model_is_none_only_if_nothing_of_it_is_there(fill):
         Annotated[Team, so.Choice("?", {Team.BILLING: "Money"})] | None,
         Annotated[Team | None, so.Choice("?", ["billing"])],
     ],
-    ids=repr,
 )
 def test_an_optional_choice_has_a_way_out(fill, annotation):
     found, sent = fill(annotation, None, default="billing")
@@ -209,7 +207,6 @@ def test_the_way_out_keeps_the_builder_and_its_images(fake_client):
         (uuid.UUID, so.Text("Own"), str(uuid.UUID(int=1)), uuid.UUID(int=1)),
         (Any, so.Date("Own"), DAY, DAY),
     ],
-    ids=repr,
 )
 def test_a_builder_overrides_the_question(fill, kind, builder, answer, expected):
     found, sent = fill(Annotated[kind, builder], answer, Field(description="Unused"))
@@ -248,7 +245,6 @@ class Tree(BaseModel):
         Annotated[str, so.Text],
         list[Annotated[str, so.Text()]],
     ],
-    ids=repr,
 )
 def test_an_unsupported_or_mismatched_annotation_is_refused_unsent(fake_client, annotation):
     server = FakeServer()

@@ -138,7 +138,6 @@ def test_functions_of_the_state(fake_client):
         (so.Forecast(**RANGE, horizon=2), [1]),
         (so.Extension("acme:mood"), 5),
     ],
-    ids=repr,
 )
 def test_a_value_that_the_question_could_not_give_fails_clearly(answer, question, scripted):
     with pytest.raises(ScriptError, match=f"The {question.type} question 'q' could not give"):

@@ -18,8 +18,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from loopback import until
+from samples import BOX, Team
 from support import ONE, ROOT, URL, YES, choice, echo, estimate, listing, reply, score, spread, value
-from test_answers import BOX, Team
 
 import systemone as so
 from systemone.testing import FakeServer

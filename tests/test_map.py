@@ -90,6 +90,7 @@ def test_a_rows_fault_stays_with_its_row(connect, server, status, body, kind):
         (404, None, {}, so.NotFoundError, 4),
         (400, error_body("unsupported_question_type"), {}, so.UnsupportedQuestionTypeError, 4),
         (400, error_body("unsupported_model"), {}, so.InvalidRequestError, 4),
+        (400, error_body("invalid_request", "questions.q.criteria"), {}, so.InvalidRequestError, 4),
         (429, None, {"retry_after": 3600}, so.RateLimitError, 4),
         (400, {"detail": "Unknown model"}, {}, so.InvalidRequestError, 40),
         (503, None, {}, so.ServerError, 40),
@@ -223,14 +224,15 @@ def test_the_rate_counts_retries_and_its_wait_is_outside_the_deadline(make_clien
     assert all(at - started >= index / 20 - 0.005 for index, at in enumerate(times))
 
 
-def test_throttling_pauses_every_worker(connect, server):
+@pytest.mark.parametrize("status", [429, 503])
+def test_throttling_pauses_every_worker(connect, server, status):
     times = {}
 
     async def handler(exchange):
         await until(lambda: server.peak == 4)
         if exchange.state == "0" and "throttled" not in times:
             times["throttled"] = time.monotonic()
-            exchange.respond(429, retry_after_ms=300)
+            exchange.respond(status, retry_after_ms=300)
         else:
             times[exchange.state] = time.monotonic()
             await asyncio.sleep(0.1 if exchange.state in "123" else 0)

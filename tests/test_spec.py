@@ -1,20 +1,12 @@
 """The OpenAPI document is valid, and the SDK's requests follow it."""
 
-import jsonschema
 import openapi_spec_validator
 import pytest
-import yaml
-from support import PNG, ROOT, sent
-from test_answers import CASES
+from samples import CASES
+from spec import SPEC, follows
+from support import PNG, sent
 
 import systemone as so
-
-SPEC = yaml.safe_load((ROOT / "openapi" / "systemone.yaml").read_text())
-
-
-def follows(schema, data):
-    document = {"$ref": f"#/components/schemas/{schema}", "components": SPEC["components"]}
-    return jsonschema.Draft202012Validator(document, format_checker=jsonschema.FormatChecker()).is_valid(data)
 
 
 def test_the_document_is_valid_openapi():
