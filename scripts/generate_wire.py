@@ -1,14 +1,14 @@
-"""Generate systemone/_wire.py from the OpenAPI document. With --check, fail if it is stale instead."""
+"""Generate systemone/_wire/models.py from the OpenAPI document. With --check, fail if it is stale instead."""
 
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TARGET = ROOT / "systemone" / "_wire.py"
+TARGET = ROOT / "systemone" / "_wire" / "models.py"
 OPTIONS = """
     --input openapi/systemone.yaml --input-file-type openapi --output-model-type pydantic_v2.BaseModel
-    --base-class systemone._wire_base.WireModel --target-python-version 3.11 --formatters builtin
+    --base-class systemone._wire.base.WireModel --target-python-version 3.11 --formatters builtin
     --use-annotated --field-constraints --use-type-alias --enum-field-as-literal all --strict-nullable
     --type-mappings string+date=string --use-union-operator --use-standard-collections --disable-future-imports
     --use-field-description
@@ -30,7 +30,7 @@ def main() -> None:
     if "--check" not in sys.argv:
         TARGET.write_text(source)
     elif TARGET.read_text() != source:
-        sys.exit("systemone/_wire.py is stale: run scripts/generate_wire.py")
+        sys.exit("systemone/_wire/models.py is stale: run scripts/generate_wire.py")
 
 
 if __name__ == "__main__":

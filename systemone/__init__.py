@@ -14,10 +14,26 @@ Example:
 import importlib
 import typing
 
+from systemone._calls.cache import Cache
+from systemone._calls.retry import Retry
+from systemone._client.sync_client import Client
+from systemone._content.assets import Asset, File, Image
+from systemone._protocol.listing import ModelInfo
+from systemone._protocol.reading import validate
+from systemone._providers.provider import Provider
+from systemone._questions import Answer
+from systemone._questions.amounts import Duration, DurationAnswer, Number, NumberAnswer
+from systemone._questions.base import Question
+from systemone._questions.box import Box, BoxAnswer, BoxCoordinates
+from systemone._questions.check import Span, Violation
+from systemone._questions.decisions import Choice, ChoiceAnswer, Noul, NoulAnswer, Score, ScoreAnswer
+from systemone._questions.distributions import Distribution, Estimate, EstimateAnswer, Forecast, ForecastAnswer
+from systemone._questions.extension import Extension, ExtensionAnswer
+from systemone._questions.lists import List, ListAnswer
+from systemone._questions.sets import Questions
+from systemone._questions.values import Date, DateAnswer, DateTime, DateTimeAnswer, Text, TextAnswer, Time, TimeAnswer
+from systemone._response import Reply, Response, Usage
 from systemone._version import __version__
-from systemone.assets import Asset, File, Image
-from systemone.cache import Cache
-from systemone.client import Client
 from systemone.errors import (
     APIConnectionError,
     APITimeoutError,
@@ -39,39 +55,23 @@ from systemone.errors import (
     UnsupportedParameterError,
     UnsupportedQuestionTypeError,
 )
-from systemone.protocol.listing import ModelInfo
-from systemone.protocol.reading import validate
-from systemone.providers.provider import Provider
-from systemone.questions import Answer
-from systemone.questions.amounts import Duration, DurationAnswer, Number, NumberAnswer
-from systemone.questions.base import Question
-from systemone.questions.box import Box, BoxAnswer, BoxCoordinates
-from systemone.questions.decisions import Choice, ChoiceAnswer, Noul, NoulAnswer, Score, ScoreAnswer
-from systemone.questions.distributions import Distribution, Estimate, EstimateAnswer, Forecast, ForecastAnswer
-from systemone.questions.extension import Extension, ExtensionAnswer
-from systemone.questions.lists import List, ListAnswer
-from systemone.questions.sets import Questions
-from systemone.questions.values import Date, DateAnswer, DateTime, DateTimeAnswer, Text, TextAnswer, Time, TimeAnswer
-from systemone.response import Reply, Response, Usage
-from systemone.transport.retry import Retry
-from systemone.violations import Span, Violation
 
 if typing.TYPE_CHECKING:
-    from systemone.async_client import AsyncClient
-    from systemone.bulk.iterators import AsyncOutcomes, Outcomes
-    from systemone.bulk.outcome import Outcome
-    from systemone.extract.form import Extraction
-    from systemone.thresholds import ThresholdFit, fit_threshold
+    from systemone._bulk.iterators import AsyncOutcomes, Outcomes
+    from systemone._bulk.outcome import Outcome
+    from systemone._client.async_client import AsyncClient
+    from systemone._extract.form import Extraction
+    from systemone._thresholds import ThresholdFit, fit_threshold
 else:
     # Imported on use, so that a program that only asks does not wait for them, or for asyncio.
     _ON_USE = {
-        "AsyncClient": "async_client",
-        "AsyncOutcomes": "bulk.iterators",
-        "Outcomes": "bulk.iterators",
-        "Outcome": "bulk.outcome",
-        "Extraction": "extract.form",
-        "ThresholdFit": "thresholds",
-        "fit_threshold": "thresholds",
+        "AsyncClient": "_client.async_client",
+        "AsyncOutcomes": "_bulk.iterators",
+        "Outcomes": "_bulk.iterators",
+        "Outcome": "_bulk.outcome",
+        "Extraction": "_extract.form",
+        "ThresholdFit": "_thresholds",
+        "fit_threshold": "_thresholds",
     }
 
     def __getattr__(name: str) -> object:

@@ -24,8 +24,8 @@ from typing import TYPE_CHECKING, Any
 from systemone._printable import printable
 
 if TYPE_CHECKING:
-    from systemone.response import Reply, Response, Usage
-    from systemone.violations import Violation
+    from systemone._questions.check import Violation
+    from systemone._response import Reply, Response, Usage
 
 
 class SystemOneError(Exception):

@@ -1,6 +1,6 @@
 """A scripted server for your own tests. It needs no network, and sits under the real client and its validation."""
 
-from systemone.testing.script import Scripted, ScriptError
-from systemone.testing.server import FakeServer
+from systemone.testing._script import Scripted, ScriptError
+from systemone.testing._server import FakeServer
 
 __all__ = ["FakeServer", "ScriptError", "Scripted"]

@@ -1,0 +1,74 @@
+"""The typed columns that each question becomes. They are built in Arrow, which every kind of frame can take."""
+
+import dataclasses
+import datetime as dt
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, get_args, get_origin
+
+import pyarrow as pa
+
+from systemone._questions.base import Question
+from systemone._questions.box import BoxCoordinates
+from systemone._questions.decisions import Choice
+from systemone._questions.extension import Extension
+
+_TYPES = {
+    bool: pa.bool_(),
+    int: pa.int64(),
+    float: pa.float64(),
+    str: pa.string(),
+    dt.date: pa.date32(),
+    dt.time: pa.time64("us"),
+    dt.datetime: pa.timestamp("us"),
+    BoxCoordinates: pa.struct([(edge.name, pa.float64()) for edge in dataclasses.fields(BoxCoordinates)]),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    question: str
+    type: Any
+    read: Callable[[Any], Any]
+
+    def cell(self, answer: Any) -> Any:
+        """Return an answer's cell. One that does not fit raises here, where it spoils only its row."""
+        value = self.read(answer)
+        pa.scalar(value, self.type)
+        return value
+
+    def array(self, cells: list[Any]) -> Any:
+        if self.type != _TYPES[dt.datetime] or not any(cell and cell.tzinfo for cell in cells):
+            return pa.array(cells, self.type)
+        if all(cell is None or cell.tzinfo for cell in cells):
+            return pa.array(cells, pa.timestamp("us", "UTC"))
+        # No timestamp type holds both kinds, and giving the naive ones a zone would invent it.
+        return pa.array([cell and cell.isoformat() for cell in cells], pa.string())
+
+
+def columns_for(name: str, question: Question[Any], prefix: str) -> list[Column]:
+    def column(suffix: str, kind: Any, read: Callable[[Any], Any]) -> Column:
+        return Column(prefix + name + suffix, name, kind, read)
+
+    confidence = column("_confidence", pa.float64(), lambda answer: answer.confidence)
+    if isinstance(question, Extension):
+        return [column("", pa.string(), lambda answer: json.dumps(answer.raw))]
+    if isinstance(question, Choice):
+        return [column("", pa.string(), lambda answer: answer.choice), confidence]
+    kind = _arrow_type(question.value_type, getattr(question, "decimals", None))
+    value = column("", kind, lambda answer: vars(answer.value) if question.type == "box" else answer.value)
+    details = {
+        "noul": [column("_p", pa.float64(), lambda answer: answer.noul)],
+        "estimate": [column("_p10", kind, lambda answer: answer.p10), column("_p90", kind, lambda answer: answer.p90)],
+        "forecast": [],
+    }
+    return [value, *details.get(question.type, [confidence])]
+
+
+def _arrow_type(value_type: Any, decimals: int | None) -> Any:
+    if get_origin(value_type) is list:
+        return pa.list_(_arrow_type(get_args(value_type)[0], decimals))
+    return pa.decimal128(38, decimals) if value_type is Decimal else _TYPES[value_type]

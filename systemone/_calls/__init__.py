@@ -1,0 +1,1 @@
+"""One request: its settings, cache, gates, credentials, attempts and trace."""

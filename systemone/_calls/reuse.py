@@ -1,0 +1,44 @@
+"""When a cached reply may stand in for a new one."""
+
+import datetime as dt
+import re
+from collections.abc import Iterable
+
+from systemone._json import dumps
+from systemone._protocol.request import Request
+from systemone._response import Reading
+from systemone._transport.secrets import is_secret_name
+
+# These say nothing about which answer comes back, and some differ on every request.
+_INCIDENTAL = re.compile(
+    r"accept|accept-encoding|connection|user-agent|baggage|b3|x-b3-.*|x-datadog-.*|newrelic|idempotency-key"
+    r"|.*trace(parent|state|-?id|-context)?|.*(request|correlation|span)[-_]?id",
+    re.IGNORECASE,
+)
+
+
+def scope_of(headers: Iterable[tuple[str, str]], query: Iterable[tuple[str, str]], tenant: Iterable[str]) -> str:
+    """Return what, beside a request's address and body, could change its answer or who may see it."""
+    parts = [[name.lower(), value] for name, value in headers if _matters(name)]
+    parts += [["?" + name, value] for name, value in query if _matters(name)]
+    parts += [["", credential] for credential in tenant]
+    return dumps(sorted(parts)) if parts else ""
+
+
+def _matters(name: str) -> bool:
+    return not is_secret_name(name) and _INCIDENTAL.fullmatch(name) is None
+
+
+def is_sound(reading: Reading) -> bool:
+    return not reading.reply.truncated and all(violation.severity == "note" for violation in reading.violations)
+
+
+def is_out_of_date(reading: Reading, request: Request, stored_at: float) -> bool:
+    """Return whether an answer may have counted from the day that it was asked, as "tomorrow" does."""
+    if request.reference_date is not None or request.assets:
+        return False
+    years = {day.year for answer in reading.answers.values() for day in answer._dates()}
+    if not years or dt.date.fromtimestamp(stored_at) == dt.date.today():
+        return False
+    text = dumps(request.state)
+    return not all(re.search(rf"{year}|(?<!\d){year % 100:02}(?!\d)", text) for year in years)

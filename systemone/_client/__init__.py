@@ -1,0 +1,1 @@
+"""The two clients: signatures and docstrings."""

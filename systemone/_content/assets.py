@@ -1,0 +1,144 @@
+"""Images and files that go with a request."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import mimetypes
+import os
+import re
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+from systemone._content.pillow import encode_image
+from systemone._frozen import Frozen
+from systemone._json import JsonObject
+from systemone._wire import models
+from systemone._wire.schema import check_request
+from systemone.errors import InputTooLargeError, invalid
+
+MAX_SIZE = 64 * 2**20  # bytes of a file, or characters and bytes of a whole state
+
+PLACEHOLDER_PREFIX = "so-asset-"
+PLACEHOLDER = re.compile(PLACEHOLDER_PREFIX + "[0-9a-f]{32}")
+
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp")
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/webp": rb"(?s)RIFF....WEBP",
+    "application/pdf": rb"%PDF-",
+}
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+class PillowImage(Protocol):
+    @property
+    def mode(self) -> str: ...
+    def convert(self, mode: str, /) -> Any: ...
+    def save(self, file: Any, format: str, /) -> None: ...
+
+
+class Asset(Frozen):
+    """The base of `Image` and `File`. `str(asset)` is its placeholder, which derives from its content."""
+
+    data: bytes
+    media_type: str
+    placeholder: str
+
+    def __init__(self, data: bytes, media_type: str) -> None:
+        if len(data) > MAX_SIZE:
+            raise too_large(type(self).__name__.lower())
+        digest = hashlib.sha256(media_type.encode() + b"\0" + data).hexdigest()
+        vars(self).update(data=data, media_type=media_type, placeholder=PLACEHOLDER_PREFIX + digest[:32])
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type in _IMAGE_TYPES
+
+    def base64(self) -> str:
+        return base64.b64encode(self.data).decode()
+
+    def describe(self) -> JsonObject:
+        """Return the asset's wire fields, apart from its bytes."""
+        if self.is_image:
+            return {"type": "image", "format": self.media_type.removeprefix("image/")}
+        return {"type": "file", "media_type": self.media_type}
+
+    def __str__(self) -> str:
+        return self.placeholder
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.media_type}, {len(self.data):,} bytes)"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Asset) and other.placeholder == self.placeholder
+
+    def __hash__(self) -> int:
+        return hash(self.placeholder)
+
+
+class Image(Asset):
+    """A PNG, JPEG or WebP image, from a path, bytes or a Pillow image.
+
+    A path or bytes go unchanged. A Pillow image is turned upright, and goes as JPEG if it was opened from one, and
+    otherwise as PNG.
+
+    Example:
+        client.ask({"receipt": so.Image("receipt.jpg")}, Expense)
+    """
+
+    def __init__(self, source: Source | PillowImage) -> None:
+        data = encode_image(source) if hasattr(source, "save") else _read(source, "image")
+        media_type = _recognise(data)
+        if media_type not in _IMAGE_TYPES:
+            name = f"{os.fspath(source)!r} " if isinstance(source, str | os.PathLike) else ""
+            raise invalid("image", f"{name}is not a PNG, JPEG or WebP. Convert it, or pass it as a Pillow image.")
+        super().__init__(data, media_type)
+
+
+class File(Asset):
+    """Any file, from a path or bytes. By default the media type comes from the content, or else the file's name."""
+
+    def __init__(self, source: Source, media_type: str | None = None) -> None:
+        data = _read(source, "file")
+        media_type = media_type or _recognise(data) or _type_by_name(source)
+        if media_type is None:
+            raise invalid("media_type", "cannot be told from this file. Pass one, such as media_type='text/csv'.")
+        fields = {"type": "file", "media_type": str(media_type).lower()}
+        super().__init__(data, check_request(models.FileAsset, fields).media_type)
+
+
+def too_large(path: str) -> InputTooLargeError:
+    message = f"{path}: is over the limit of {MAX_SIZE >> 20} MiB for a state or a file. Send less of it."
+    return InputTooLargeError(message, param=path)
+
+
+def _read(source: object, kind: str) -> bytes:
+    if isinstance(source, bytes | bytearray | memoryview):
+        if memoryview(source).nbytes > MAX_SIZE:
+            raise too_large(kind)
+        return bytes(source)
+    if not isinstance(source, str | os.PathLike):
+        raise invalid(kind, f"takes a path or bytes, not {type(source).__name__}.")
+    try:
+        with Path(source).expanduser().open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > MAX_SIZE:
+                raise too_large(f"{kind} {str(source)!r}")
+            return file.read(size or MAX_SIZE + 1)  # a pipe has no size
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise invalid(kind, f"cannot read the path {str(source)[:200]!r}: {reason}.") from None
+
+
+def _recognise(data: bytes) -> str | None:
+    return next((media_type for media_type, signature in _SIGNATURES.items() if re.match(signature, data)), None)
+
+
+def _type_by_name(source: Source) -> str | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    media_type, compression = mimetypes.guess_type(source)
+    return None if compression else media_type  # data.csv.gz is not text/csv

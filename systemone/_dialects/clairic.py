@@ -1,0 +1,158 @@
+"""Reads the replies of Clairic, the extraction model that Cloudflare, Bkper and OpenRouter serve.
+
+Its text, number and list answers are "generated": they have `valid` and `complete`, and no `guess`. Replies of its
+earlier contract, which caches and gateways still hold, have neither flag. Their known departures from the standard are
+undone from the reply's own data, and each such repair is noted.
+"""
+
+from typing import Any
+
+from systemone._json import JsonObject
+from systemone._questions.base import Question
+from systemone._questions.check import Check
+from systemone._questions.values import ValueQuestion
+
+_STEP_FIELDS = ("value", "median", "p10", "p90", "mean", "p_below", "p_above")
+
+
+def standard_reply(reply: Any) -> Any:
+    """Make `truncated` speak of the state. Beside generated answers, it says that one of those is unfinished."""
+    answers = reply.get("answers") if isinstance(reply, dict) else None
+    if not isinstance(answers, dict) or reply.get("truncated") is not True:
+        return reply
+    generated = {name: answer for name, answer in answers.items() if is_generated(answer)}
+    if not generated:
+        return reply
+    if all(map(_is_finished, generated.values())):  # it does not say which, so none can be trusted
+        answers = answers | {name: {**answer, "complete": False} for name, answer in generated.items()}
+    return {**reply, "answers": answers, "truncated": False}
+
+
+def is_generated(answer: object) -> bool:
+    return isinstance(answer, dict) and ("valid" in answer or "complete" in answer)
+
+
+def _is_finished(answer: JsonObject) -> bool:
+    return answer.get("valid", True) is True and answer.get("complete", True) is True
+
+
+def read_generated(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+    """Return a generated answer in the standard form."""
+    if not _is_finished(answer):
+        raise check.fatal("unfinished", "", "the model stopped before it had a whole and valid answer")
+    if question.type == "list":
+        if answer.get("spans") is None:
+            check.waive("list-spans")
+        return _relocate_items(question, answer, check)
+    if not isinstance(question, ValueQuestion) or "value" not in answer:
+        return answer
+    if answer["value"] is None:
+        check.waive("null-rule")  # the model wrote null, whatever chance it gave that
+        return _without(answer, "guess", "span")
+    answer = {**answer, "guess": answer["value"]}
+    if isinstance(answer.get("p_null"), int | float) and answer["p_null"] > question._spec.null_threshold:
+        answer["value"] = None
+    return _relocate_guess(answer, check) if question.type == "text" else answer
+
+
+def repair_clairic(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+    if is_generated(answer):
+        return read_generated(question, answer, check)
+    if isinstance(question, ValueQuestion):
+        answer = _derive_value(question, answer, check)
+        return _relocate_guess(answer, check) if question.type == "text" else answer
+    if question.type == "list":
+        return _relocate_items(question, restore_repeats(question, answer, check), check)
+    if question.type == "forecast":
+        return _drop_step_quantiles(_rebuild_steps(answer, check), check)
+    if question.type == "estimate" and "quantiles" in answer and not question._spec.quantiles:
+        check.note("repaired", ".quantiles", "left out, since they were not asked for")
+        return _without(answer, "quantiles")
+    return answer
+
+
+def restore_repeats(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+    """Put back the repeats of a text item, which are dropped while their spans stay."""
+    items, spans = _text_list(question, answer)
+    if len(spans) <= len(items):
+        return answer
+    covered = [_covered(span, check.text) for span in spans]
+    remaining = iter(covered)
+    # Only if repeats explain the whole difference; anything else is left for the rules to refuse.
+    if set(covered) != set(items) or not all(item in remaining for item in items):
+        return answer
+    check.note("repaired", ".value", f"{len(spans) - len(items)} repeated items restored from their spans")
+    return {**answer, "value": covered}
+
+
+def _derive_value(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+    p_null, guess = answer.get("p_null"), answer.get("guess")
+    if "guess" in answer and guess is None:
+        check.note("repaired", ".guess", "a null guess is no guess, and has no span")
+        answer = _without(answer, "guess", "span")
+    if not isinstance(p_null, int | float) or "value" not in answer:
+        return answer
+    null = p_null > question._spec.null_threshold
+    if null == (answer["value"] is None) or (not null and guess is None):
+        return answer
+    check.note("repaired", ".value", "derived from p_null and guess, which it contradicted")
+    return {**answer, "value": None if null else guess}
+
+
+def _relocate_guess(answer: JsonObject, check: Check) -> JsonObject:
+    span = _relocated(answer.get("span"), answer.get("guess"), ".span", check)
+    return answer if span is answer.get("span") else {**answer, "span": span}
+
+
+def _relocate_items(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+    items, spans = _text_list(question, answer)
+    if not items or len(items) != len(spans):
+        return answer
+    return {**answer, "spans": [_relocated(span, items[i], f".spans[{i}]", check) for i, span in enumerate(spans)]}
+
+
+def _relocated(span: Any, text: Any, where: str, check: Check) -> Any:
+    """Return a span that covers the text: this one, the nearest that does, or none."""
+    if not _is_span(span) or not isinstance(text, str) or check.text is None or _covered(span, check.text) == text:
+        return span
+    near = min(span[0], len(check.text))
+    found = [at for at in (check.text.rfind(text, 0, near + len(text)), check.text.find(text, near)) if at >= 0]
+    check.note("repaired", where, "moved to its text" if found else "dropped, since its text is not in the state")
+    start = min(found, key=lambda at: abs(at - near), default=None)
+    return None if start is None else [start, start + len(text)]
+
+
+def _rebuild_steps(answer: JsonObject, check: Check) -> JsonObject:
+    columns = {name: answer[name] for name in _STEP_FIELDS if isinstance(answer.get(name), list)}
+    if answer.get("steps") is not None or len({len(column) for column in columns.values()}) != 1:
+        return answer
+    check.note("repaired", ".steps", "rebuilt from parallel arrays")
+    return {**answer, "steps": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]}
+
+
+def _drop_step_quantiles(answer: JsonObject, check: Check) -> JsonObject:
+    steps = answer.get("steps")
+    if not isinstance(steps, list) or not any(isinstance(step, dict) and "quantiles" in step for step in steps):
+        return answer
+    check.note("repaired", ".steps", "quantiles left out, since a forecast has none")
+    return {**answer, "steps": [_without(step, "quantiles") if isinstance(step, dict) else step for step in steps]}
+
+
+def _text_list(question: Question[Any], answer: JsonObject) -> tuple[list[str], list[Any]]:
+    """Return a well-formed text list's items and spans, or else nothing to repair."""
+    items, spans = answer.get("value"), answer.get("spans")
+    if question.value_type == list[str] and isinstance(items, list) and isinstance(spans, list):
+        return (items, spans) if all(isinstance(item, str) for item in items) else ([], [])
+    return [], []
+
+
+def _is_span(span: Any) -> bool:
+    return isinstance(span, list) and len(span) == 2 and all(type(end) is int and end >= 0 for end in span)
+
+
+def _covered(span: Any, text: str | None) -> str | None:
+    return text[span[0] : span[1]] if text is not None and _is_span(span) and span[1] <= len(text) else None
+
+
+def _without(data: JsonObject, *names: str) -> JsonObject:
+    return {name: value for name, value in data.items() if name not in names}

@@ -1,0 +1,36 @@
+"""TypeSafe: assets go as multipart, and they and boxes need a header."""
+
+import hashlib
+from typing import Any
+
+import httpx
+
+from systemone._dialects.standard import Dialect, Payload, write_json
+from systemone._protocol.failures import ErrorClass, ErrorDetail
+from systemone._protocol.request import Request
+from systemone.errors import InputTooLargeError
+
+
+class TypeSafe(Dialect):
+    dates_decisions = False
+
+    def encode(self, request: Request) -> Payload:
+        payload = _multipart(request) if request.assets else write_json(request)
+        if request.assets or any(question["type"] == "box" for question in request.questions.wire.values()):
+            payload.headers["TypeSafe-Danger-Zone-Images"] = "true"
+        return payload
+
+    def classify(self, error: ErrorDetail) -> ErrorClass | None:
+        return InputTooLargeError if error.code == "max_tokens_exceeded" else None
+
+
+def _multipart(request: Request) -> Payload:
+    parts = {key: f"asset-{index}" for index, key in enumerate(request.assets)}
+    payload = write_json(request, assets={key: {**request.assets[key].describe(), "part": parts[key]} for key in parts})
+    files: list[Any] = [("request", (None, payload.body, "application/json"))]
+    files += [(parts[key], (parts[key], asset.data, asset.media_type)) for key, asset in request.assets.items()]
+    # From the content and not at random, so that equal requests are equal bytes.
+    boundary = hashlib.sha256(payload.body + "".join(map(str, request.assets.values())).encode()).hexdigest()
+    payload.headers["Content-Type"] = f"multipart/form-data; boundary={boundary}"
+    payload.body = httpx.Request("POST", "/", headers=payload.headers, files=files).read()
+    return payload

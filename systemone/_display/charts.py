@@ -1,0 +1,80 @@
+"""Probability bars, an estimate's interval and a forecast's band."""
+
+import datetime as dt
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+from systemone._display.text import ACCENT, escaped, muted, shown
+from systemone._questions.distributions import Distribution
+
+_WIDTH, _BAR_WIDTH, _BAND_HEIGHT = 280, 120, 64
+_MOST_BARS, _MOST_STEPS = 10, 140
+
+
+def bars(probabilities: Sequence[tuple[str, float]]) -> str:
+    rows = "".join(
+        f"<span>{_bar(probability)}</span><span>{probability:.2f}</span><bdi>{escaped(label, 60)}</bdi>"
+        for label, probability in probabilities[:_MOST_BARS]
+    )
+    more = muted(f"… {len(probabilities) - _MOST_BARS} more") if len(probabilities) > _MOST_BARS else ""
+    return f'<div style="display:grid;grid-template-columns:auto auto 1fr;gap:0 8px">{rows}</div>{more}'
+
+
+def _bar(probability: float) -> str:
+    filled = f'<rect width="{probability * _BAR_WIDTH:.1f}" height="10" rx="2" fill="{ACCENT}"/>'
+    return _svg(_BAR_WIDTH, 10, f'<rect width="{_BAR_WIDTH}" height="10" rx="2" fill="#8883"/>{filled}')
+
+
+def interval(estimate: Distribution[Any], low: Any, high: Any, log: bool) -> str:
+    """Draw the 80% interval and the estimate between the question's bounds."""
+    p10, value, p90 = (
+        5 + _share(point, low, high, log) * (_WIDTH - 10) for point in (estimate.p10, estimate.value, estimate.p90)
+    )
+    shapes = (
+        f'<rect x="5" y="7" width="{_WIDTH - 10}" height="2" fill="#8888"/>'
+        f'<rect x="{p10:.1f}" y="2" width="{max(p90 - p10, 0):.1f}" height="12" rx="2" fill="{ACCENT}66"/>'
+        f'<circle cx="{value:.1f}" cy="8" r="4" fill="{ACCENT}"/>'
+    )
+    caption = f"80%: {shown(estimate.p10)} to {shown(estimate.p90)}"
+    return _svg(_WIDTH, 16, shapes) + _spread(muted(shown(low)), muted(shown(high))) + caption
+
+
+def band(steps: Sequence[Distribution[Any]]) -> str:
+    """Draw the 80% band and the estimates over the steps, scaled to their own range."""
+    points = [point for step in steps for point in (step.p10, step.value, step.p90)]
+    low, high = min(points), max(points)
+    count = max(2, min(len(steps), _MOST_STEPS))
+    drawn = [steps[index * (len(steps) - 1) // (count - 1)] for index in range(count)]
+
+    def line(name: str) -> list[str]:
+        heights = (2 + (1 - _share(getattr(step, name), low, high)) * (_BAND_HEIGHT - 4) for step in drawn)
+        return [f"{index * _WIDTH / (count - 1):.1f},{height:.1f}" for index, height in enumerate(heights)]
+
+    shapes = (
+        f'<polygon points="{" ".join(line("p90") + line("p10")[::-1])}" fill="{ACCENT}44"/>'
+        f'<polyline points="{" ".join(line("value"))}" fill="none" stroke="{ACCENT}" stroke-width="2"/>'
+    )
+    caption = f"80% band, within {shown(low)} to {shown(high)}"
+    return _svg(_WIDTH, _BAND_HEIGHT, shapes) + _spread(muted("step 1"), muted(f"step {len(steps)}")) + caption
+
+
+def _share(point: Any, low: Any, high: Any, log: bool = False) -> float:
+    """Return how far a point is from `low` to `high`, from 0 to 1."""
+    points = (min(max(point, low), high), low, high)
+    if isinstance(low, dt.date):
+        points = (points[0].toordinal(), low.toordinal(), high.toordinal())
+    elif log:
+        points = (math.log(points[0]), math.log(low), math.log(high))
+    at, start, end = map(Fraction, points)  # an integer may be too large for a float
+    return float((at - start) / (end - start)) if end > start else 0.5
+
+
+def _spread(left: str, right: str) -> str:
+    return f'<div style="display:flex;justify-content:space-between;width:{_WIDTH}px;font-size:85%">{left}{right}</div>'
+
+
+def _svg(width: int, height: int, shapes: str) -> str:
+    size = f"width:{width}px;height:{height}px;max-width:none;vertical-align:middle"
+    return f'<svg viewBox="0 0 {width} {height}" style="{size}" aria-hidden="true">{shapes}</svg>'

@@ -1,0 +1,46 @@
+"""The state with its spans highlighted. Of a long one, only the parts around spans are shown."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from systemone._display.text import escaped, muted
+from systemone._questions.check import Span
+
+_MOST_SPANS = 30
+_WHOLE_UP_TO, _MARGIN, _LONGEST_MARK = 1200, 60, 200
+_MARK = "background:#f2b70555;color:inherit;border-radius:2px;padding:0"
+
+
+def highlighted(text: str, spans: Sequence[tuple[str, Span]]) -> str:
+    """Return the text as HTML. Each span is followed by the name of its question."""
+    kept = spans[:_MOST_SPANS]
+    edges = sorted({0, len(text), *(edge for _, span in kept for edge in (span.start, span.end))})
+    body = "".join(_piece(text, start, end, kept) for start, end in itertools.pairwise(edges))
+    more = muted(f"\n… {len(spans) - len(kept):,} more spans") if len(spans) > len(kept) else ""
+    style = "white-space:pre-wrap;border-left:3px solid #8886;padding:2px 10px;margin:8px 0;max-height:20em"
+    return f'<div dir="auto" style="{style};overflow:auto">{body}{more}</div>'
+
+
+def _piece(text: str, start: int, end: int, spans: Sequence[tuple[str, Span]]) -> str:
+    """Return a stretch that no span begins or ends inside, which lets spans overlap."""
+    covering = [(name, span) for name, span in spans if span.start <= start and end <= span.end]
+    if len(text) <= _WHOLE_UP_TO:
+        keep = _WHOLE_UP_TO
+    else:
+        keep = _LONGEST_MARK // 2 if covering else _MARGIN if spans else _WHOLE_UP_TO // 2
+    markup = "".join(_shortened(text, start, end, keep))
+    if not covering:
+        return markup
+    names = ", ".join(dict.fromkeys(name for name, span in covering if span.end == end))
+    label = f'<sup style="opacity:.72;user-select:none"> {escaped(names, 60)}</sup>' if names else ""
+    return f'<mark style="{_MARK}">{markup}</mark>{label}'
+
+
+def _shortened(text: str, start: int, end: int, keep: int) -> Iterator[str]:
+    """Give a stretch, or `keep` characters from each end of it."""
+    if end - start <= 2 * keep + _MARGIN:
+        yield escaped(text[start:end], end - start)
+    else:
+        yield escaped(text[start : start + keep], keep)
+        yield muted(f" [… {end - start - 2 * keep:,} characters …] ")
+        yield escaped(text[end - keep : end], keep)

@@ -1,0 +1,36 @@
+"""Makes values into bounded HTML text. Everything from a user or a server passes through `escaped`."""
+
+import datetime as dt
+import enum
+import html
+import re
+from decimal import Decimal
+
+from systemone._questions.base import brief
+
+ACCENT = "#3b8ee6"
+_MOST_ITEMS = 8
+# Control characters, half surrogates, and the marks that would reorder the text around them.
+_UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+def escaped(text: str, limit: int = 120) -> str:
+    text = text if len(text) <= limit else text[:limit] + "…"
+    # Jupyter typesets whatever stands between two dollar signs in one run of text.
+    return html.escape(_UNSHOWABLE.sub("\ufffd", text)).replace("$", "<span>$</span>")
+
+
+def muted(markup: str) -> str:
+    return f'<span style="opacity:.72">{markup}</span>'
+
+
+def shown(value: object) -> str:
+    """Return an answer's value as HTML."""
+    if isinstance(value, list):
+        more = [muted(f"… {len(value) - _MOST_ITEMS} more")] if len(value) > _MOST_ITEMS else []
+        return ", ".join([*(f"<bdi>{shown(item)}</bdi>" for item in value[:_MOST_ITEMS]), *more]) or muted("no items")
+    if isinstance(value, enum.Enum):
+        return escaped(f"{type(value).__name__}.{value.name}")
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return escaped(str(value) if isinstance(value, str | Decimal | dt.date | dt.time) else brief(value))

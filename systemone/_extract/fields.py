@@ -1,0 +1,116 @@
+"""The question for a field's type, and the way from its answer back to that type."""
+
+import datetime as dt
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, TypeAlias, get_origin
+
+import pydantic
+
+from systemone._extract.schemas import described_options
+from systemone._extract.shapes import Shape, shape_of
+from systemone._json import JsonObject
+from systemone._questions.amounts import Duration, Number
+from systemone._questions.base import Question
+from systemone._questions.decisions import Choice, Noul
+from systemone._questions.lists import List
+from systemone._questions.options import label_of, options_of_type
+from systemone._questions.scalars import as_decimal
+from systemone._questions.values import Date, DateTime, Text, Time
+
+Reader: TypeAlias = Callable[[Any, JsonObject], Any]
+"""Takes an answer whose value is not null, and its JSON."""
+
+_MOST_DECIMALS = 6
+_WRITTEN_OUT = ("pydantic.networks", "ipaddress", "uuid")
+_BUILDERS: dict[Any, Callable[[], Question[Any]]] = {
+    bool: Noul,
+    str: Text,
+    int: lambda: Number(integer=True),
+    float: Number,
+    dt.date: Date,
+    dt.time: Time,
+    dt.datetime: DateTime,
+    dt.timedelta: Duration,
+}
+
+
+def question_for(shape: Shape) -> Question[Any] | None:
+    """Return the question for a type, still without instructions, or `None` if there is none."""
+    item = shape.item
+    if item is None:
+        if options_of_type(shape.core):
+            descriptions = {label_of(option): text for option, text in described_options(shape).items()}
+            return Choice(criteria=shape.core)._amended({"criteria": descriptions})
+        if shape.core not in _BUILDERS and _is_written_out(shape.core):
+            return Text()
+        if shape.core is Decimal:
+            return Number(decimals=_decimals(shape))
+        return _BUILDERS[shape.core]() if shape.core in _BUILDERS else None
+    if item.core is str or _is_written_out(item.core):
+        return List(items="text")
+    if item.core is dt.date:
+        return List(items="date")
+    if item.core in (int, float, Decimal):
+        return List(items="number", decimals=0 if item.core is int else _decimals(item))
+    return None
+
+
+def _is_written_out(kind: Any) -> bool:
+    """Return whether a type's values stand in a text as they are: an address, a URL or a UUID."""
+    return isinstance(kind, type) and kind.__module__ in _WRITTEN_OUT and _is_text_in_json(kind)
+
+
+def _decimals(shape: Shape) -> Any:
+    places = shape.setting("decimal_places")
+    return None if places is None or places > _MOST_DECIMALS else places
+
+
+def reader_for(question: Question[Any], shape: Shape) -> Reader | None:
+    """Return how the question's answer becomes the field's value, or `None` if it could not."""
+    if shape.core in (Any, object):
+        return lambda answer, _: answer.value
+    if isinstance(question, Choice):
+        return _choice_reader(question, shape)
+    if isinstance(question, Duration) and shape.core is dt.timedelta:
+        return None if question.unit in ("months", "years") else lambda answer, _: answer.timedelta
+    given, item = shape_of(question.value_type), shape.item
+    if given.item is None:
+        convert = _converter(question, given.core, shape.core)
+        return convert and (lambda answer, wire: convert(answer.value, wire.get("value", answer.value)))
+    each = _converter(question, given.item.core, item.core) if item else None
+    return each and (lambda answer, wire: list(map(each, answer.value, wire.get("value", answer.value))))
+
+
+def _choice_reader(question: Choice[Any], shape: Shape) -> Reader | None:
+    offered = {label: option for label, option in question.options.items() if option is not None}
+    if shape.core is str:
+        allowed = {label: label for label, option in offered.items() if isinstance(option, str)}
+    else:
+        allowed = {label_of(option): option for option in options_of_type(shape.core) or ()}
+    return (lambda answer, _: allowed[answer.choice]) if offered.keys() <= allowed.keys() else None
+
+
+def _converter(question: Question[Any], given: Any, wanted: Any) -> Callable[[Any, Any], Any] | None:
+    """Return a function of one value and its JSON. Only conversions that lose nothing have one."""
+    if wanted in (given, Any, object) or get_origin(wanted) is given or (given is str and _is_parsed_text(wanted)):
+        return lambda value, _: value
+    if given in (int, float, Decimal) and wanted is Decimal:
+        return lambda value, written: value if isinstance(value, Decimal) else as_decimal(written)
+    if given in (int, Decimal) and wanted is float:
+        return lambda value, _: float(value) if isinstance(value, Decimal) else value
+    if wanted is int and getattr(question, "decimals", None) == 0:
+        return lambda value, _: int(value) if value == int(value) else value  # pydantic refuses a fraction
+    return None
+
+
+def _is_parsed_text(wanted: Any) -> bool:
+    """Return whether pydantic reads the type from text, as it does a UUID, and no other question suits it."""
+    return _is_written_out(wanted) or (question_for(Shape(wanted)) is None and _is_text_in_json(wanted))
+
+
+def _is_text_in_json(wanted: Any) -> bool:
+    try:
+        return pydantic.TypeAdapter(wanted).json_schema().get("type") == "string"
+    except pydantic.PydanticUserError:
+        return False

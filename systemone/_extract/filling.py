@@ -1,0 +1,87 @@
+"""Turns a response into the input of a model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from systemone._extract.fields import Reader
+from systemone._json import JsonObject
+from systemone._response import Response
+
+Location: TypeAlias = tuple[str | int, ...]
+
+NO_VALUE = "the state has no value for it"
+
+
+@dataclass
+class Slot:
+    """A field. It has a `read`er of one answer, or `members` with a noul each, or the `slots` of a nested model."""
+
+    path: str
+    key: Location  # where its model looks for it, which follows any alias
+    optional: bool
+    required: bool
+    forced: bool = False  # its question has an answer whatever the state says
+    read: Reader | None = None
+    members: dict[str, Any] | None = None
+    slots: tuple["Slot", ...] = ()
+
+
+class Filler:
+    def __init__(self, response: Response) -> None:
+        self._response = response
+        self._wire: JsonObject = response.to_dict()["answers"]
+
+    def model(self, slots: Sequence[Slot]) -> tuple[dict[Any, Any], dict[str, str]]:
+        """Return the input for a model, and what is wrong with it, by path."""
+        data: dict[Any, Any] = {}
+        problems: dict[str, str] = {}
+        for slot in slots:
+            value, inner = self._value(slot)
+            problems |= inner
+            if value is not None or slot.optional:
+                _put(data, slot.key, value)
+            elif slot.required:
+                problems.setdefault(slot.path, NO_VALUE)
+        return data, problems
+
+    def _value(self, slot: Slot) -> tuple[Any, dict[str, str]]:
+        if slot.read is not None:
+            answer = self._response[slot.path]
+            try:
+                return (None if answer.value is None else slot.read(answer, self._wire[slot.path])), {}
+            except OverflowError:
+                return None, {slot.path: "the answer is too large for its type"}
+        if slot.members is not None:
+            return self._chosen(slot.members), {}
+        data, problems = self.model(slot.slots)
+        given = list(self._given(slot))
+        # A forced answer alone does not show that the state has anything on a nested model.
+        absent = all(inner.forced for inner in given) if problems else not given
+        return (None, {}) if absent and (slot.optional or not slot.required) else (data, problems)
+
+    def _chosen(self, members: dict[str, Any]) -> list[Any]:
+        return [member for name, member in members.items() if self._response[name].value]
+
+    def _given(self, slot: Slot) -> Iterator[Slot]:
+        """Give the fields within whose answers are neither null nor empty."""
+        value = self._response[slot.path].value if slot.read else self._chosen(slot.members or {})
+        if value not in (None, []):
+            yield slot
+        for inner in slot.slots:
+            yield from self._given(inner)
+
+
+def _put(data: dict[Any, Any], key: Location, value: Any) -> None:
+    for step in key[:-1]:
+        data = data.setdefault(step, {})
+    data[key[-1]] = value
+
+
+def path_at(location: Location, slots: Sequence[Slot]) -> str:
+    """Return the field at one of pydantic's error locations, or "" for the model as a whole."""
+    for slot in slots:
+        for key in (slot.key, (slot.path.rpartition(".")[2],)):
+            if location[: len(key)] == key:
+                return path_at(location[len(key) :], slot.slots) or slot.path
+    return ""

@@ -1,0 +1,146 @@
+"""A model's fields as a set of questions, and a response as the model."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Generic, TypeAlias, TypeVar, cast
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+
+from systemone._extract.fields import Reader, question_for, reader_for
+from systemone._extract.filling import NO_VALUE, Filler, Slot, path_at
+from systemone._extract.schemas import ModelField, described_options, fields_of, is_model
+from systemone._extract.shapes import Shape, shape_of
+from systemone._questions.base import TYPES, Question
+from systemone._questions.decisions import Choice, Noul
+from systemone._questions.options import label_of
+from systemone._questions.sets import blaming
+from systemone._response import Response
+from systemone.errors import ExtractionError, InvalidRequestError, invalid
+
+M_co = TypeVar("M_co", covariant=True)
+_Models: TypeAlias = tuple[type, ...]
+
+_ALWAYS_ANSWERED = ("noul", "score", "box", "estimate", "forecast")
+
+
+@dataclass(frozen=True)
+class Extraction(Generic[M_co]):
+    """`value` is the filled model. `response` has the evidence, under each field's dotted name."""
+
+    value: M_co
+    response: Response
+
+
+class Form(Generic[M_co]):
+    def __init__(self, model: type[M_co]) -> None:
+        self.questions: dict[str, Question[Any]] = {}
+        self._model = model
+        self._slots = self._add_model("", "", (model,))
+        try:
+            self._adapter: TypeAdapter[M_co] = TypeAdapter(model)
+        except PydanticUserError as error:
+            raise invalid("into", f"pydantic cannot validate {model.__name__}: {error.message}") from None
+
+    def _add_model(self, prefix: str, context: str, models: _Models) -> tuple[Slot, ...]:
+        """Add the last of `models`, which is nested in the others."""
+        slots = []
+        for field in fields_of(models[-1]):
+            if not field.is_hidden:
+                slots.append(self._add_field(field, prefix + field.name, context, models))
+            elif field.required:
+                raise _refusal(prefix + field.name, "is kept out of the schema, so it is not asked. Give it a default.")
+        return tuple(slots)
+
+    def _add_field(self, field: ModelField, path: str, context: str, models: _Models) -> Slot:
+        name, info = field.name, field.info
+        shape = shape_of(info.annotation, info)
+        slot = Slot(path, field.key, shape.optional, field.required)
+        own = _builder(path, shape, info)
+        # Decision models never see a name, so a nested field's question has to say whose field it is.
+        instructions = context + (shape.setting("description") or name)
+        members = described_options(shape.item) if shape.item else None
+        if own is None and is_model(shape.core):
+            if shape.core in models:
+                raise _refusal(path, f"{shape} contains itself, so its questions would never end.")
+            slot.slots = self._add_model(f"{path}.", f"{instructions}: ", (*models, shape.core))
+        elif own is None and members:
+            slot.members = {f"{path}.{label_of(member)}": member for member in members}
+            for key, member in slot.members.items():
+                self.questions[key] = Noul(
+                    f'{instructions}: does "{label_of(member)}" apply?', {"true": members[member]}
+                )
+        else:
+            slot.read = self._add_question(path, shape, own, instructions, context)
+            kind = self.questions[path].type
+            slot.forced = kind in _ALWAYS_ANSWERED or (kind == "choice" and not shape.optional)
+        return slot
+
+    def _add_question(self, path: str, shape: Shape, own: Question[Any] | None, text: str, context: str) -> Reader:
+        with blaming(path):
+            question = own or question_for(shape)
+            if question is not None:
+                question = _instructed(question, text, context)
+            if isinstance(question, Choice) and shape.optional:
+                question = question._or_none()
+        if question is None:
+            raise _refusal(path, f"no question gives the type {shape}. Change it, or use Annotated[..., builder].")
+        read = reader_for(question, shape)
+        if read is None:
+            raise _refusal(path, f"the answer to {question!r} does not fit the type {shape}. Change one of them.")
+        self.questions[path] = question
+        return read
+
+    def fill(self, response: Response, context: object = None) -> Extraction[M_co]:
+        data, problems = Filler(response).model(self._slots)
+        cause = None
+        if not problems:
+            try:
+                return Extraction(self._adapter.validate_python(data, strict=False, context=context), response)
+            except ValidationError as error:  # not chained, since it quotes the values
+                problems = {path_at(detail["loc"], self._slots): detail["msg"] for detail in error.errors()}
+            except Exception as error:  # pydantic passes on all but a validator's ValueError and AssertionError
+                problems, cause = {"": f"a validator raised {type(error).__name__}"}, error
+        listed = "; ".join(f"{path}: {problem}".removeprefix(": ")[:200] for path, problem in problems.items())
+        advice = "Allow None, or set a default" if NO_VALUE in problems.values() else "See this error's .response"
+        raise ExtractionError(
+            f"The answers do not make a valid {self._model.__name__} ({listed}). {advice}.",
+            fields=tuple(filter(None, problems)),
+            response=response,
+            request_id=response.request_id,
+            replies=response.replies,
+        ) from cause
+
+
+def form_for(model: type[M_co]) -> Form[M_co]:
+    if not is_model(model):
+        raise invalid("into", "must be a pydantic model, a dataclass or a TypedDict. For a Questions class, use ask.")
+    form: Form[Any] = _cached_form(cast(type, model))
+    return form
+
+
+_cached_form = functools.lru_cache(maxsize=256)(Form)
+
+
+def _builder(path: str, shape: Shape, info: FieldInfo) -> Question[Any] | None:
+    """Return the field's own builder. One in the wrong place would otherwise be passed over without a word."""
+    if isinstance(info.default, Question):
+        raise _refusal(path, "has a builder as its default. Write Annotated[type, builder].")
+    if shape.item and any(isinstance(entry, Question) for entry in shape.item.metadata):
+        raise _refusal(path, "has a builder on its items. Put it on the field: Annotated[list[...], so.List(...)].")
+    if any(isinstance(entry, type) and issubclass(entry, Question) for entry in shape.metadata):
+        raise _refusal(path, "is annotated with a builder's class. Call it to make a question.")
+    return next((entry for entry in shape.metadata if isinstance(entry, Question)), None)
+
+
+def _instructed(question: Question[Any], default: str, context: str) -> Question[Any]:
+    own = question.instructions
+    if question.type not in TYPES or not (own is None or context):
+        return question  # an extension's settings are its vendor's
+    if own is None or isinstance(own, str):
+        return question._amended({"instructions": default if own is None else context + own})
+    return question._amended({"instructions": [context, own]})
+
+
+def _refusal(path: str, problem: str) -> InvalidRequestError:
+    return InvalidRequestError(f"{path}: {problem}", param=f"questions.{path}", question=path)

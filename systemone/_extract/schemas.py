@@ -1,0 +1,113 @@
+"""Reads what a model's schema says: its fields, and the descriptions of their options."""
+
+import contextlib
+import dataclasses
+import enum
+import typing
+from dataclasses import dataclass
+from typing import Any
+
+import pydantic
+import typing_extensions
+from pydantic import AliasChoices, AliasPath, BaseModel
+from pydantic.fields import FieldInfo
+from pydantic.json_schema import SkipJsonSchema
+
+from systemone._extract.shapes import Shape
+from systemone._questions.options import options_of_type
+from systemone.errors import invalid
+
+_SKIP_MARK: Any = SkipJsonSchema
+
+
+@dataclass
+class ModelField:
+    name: str
+    info: FieldInfo
+    key: tuple[
+        str | int, ...
+    ]  # where the model's usual input has it, which is what its validators and `__init__` expect
+    required: bool
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether its author keeps it out of the schema, and so out of reach of whatever fills that in."""
+        return any(isinstance(entry, _SKIP_MARK) for entry in self.info.metadata)
+
+
+def is_model(kind: Any) -> bool:
+    """Return whether a type has named fields: a pydantic model, a dataclass or a `TypedDict`."""
+    if not isinstance(kind, type):
+        return False
+    if issubclass(kind, BaseModel):
+        return not kind.__pydantic_root_model__
+    return dataclasses.is_dataclass(kind) or typing_extensions.is_typeddict(kind)
+
+
+def fields_of(model: Any) -> list[ModelField]:
+    config = getattr(model, "model_config", None) or getattr(model, "__pydantic_config__", {})
+    optional_keys = getattr(model, "__optional_keys__", ())
+    fields = []
+    for name, info in _field_infos(model).items():
+        alias = _alias(name, info, config) if config.get("validate_by_alias", True) else name
+        alias = alias.choices[0] if isinstance(alias, AliasChoices) else alias
+        key = tuple(alias.path) if isinstance(alias, AliasPath) else (alias,)
+        fields.append(ModelField(name, info, key, info.is_required() and name not in optional_keys))
+    return fields
+
+
+def _alias(name: str, info: FieldInfo, config: Any) -> Any:
+    generator = config.get("alias_generator")
+    if info.validation_alias or generator is None:
+        return info.validation_alias or name
+    if isinstance(generator, pydantic.AliasGenerator):
+        alias, validation_alias, _ = generator.generate_aliases(name)
+        return validation_alias or alias or name
+    return generator(name)
+
+
+def _field_infos(model: Any) -> dict[str, FieldInfo]:
+    if issubclass(model, BaseModel):
+        if not model.__pydantic_complete__ and not model.model_rebuild(raise_errors=False):
+            raise invalid("into", f"{model.__name__} refers to an undefined type. Define it, and call model_rebuild().")
+        return dict(model.model_fields)
+    try:
+        hints = typing.get_type_hints(model, include_extras=True)
+    except NameError as error:
+        raise invalid("into", f"{model.__name__} refers to an undefined type ({error}).") from None
+    if not dataclasses.is_dataclass(model):
+        return {name: FieldInfo.from_annotation(_without_qualifiers(hint)) for name, hint in hints.items()}
+    infos = {}
+    for field in dataclasses.fields(model):
+        if field.init:
+            default: Any = field.default if isinstance(field.default, FieldInfo) else field
+            infos[field.name] = FieldInfo.from_annotated_attribute(hints[field.name], default)
+    return infos
+
+
+def _without_qualifiers(hint: Any) -> Any:
+    while typing.get_origin(hint) in (typing.Required, typing.NotRequired, typing_extensions.ReadOnly):
+        hint = typing.get_args(hint)[0]
+    return hint
+
+
+def described_options(shape: Shape) -> dict[Any, str | None]:
+    """Return each option of an Enum or a Literal, with its description if the schema has one."""
+    options = options_of_type(shape.core) or []
+    described = dict(shape.descriptions)
+    for kind in {type(option) for option in options if isinstance(option, enum.Enum)}:
+        described = _enum_descriptions(kind) | described
+    return {option: described.get(option) for option in options}
+
+
+def _enum_descriptions(kind: type[enum.Enum]) -> dict[Any, str]:
+    """Read an Enum whose JSON schema lists its members one by one, as `oneOf` or `anyOf`."""
+    schema: dict[str, Any] = {}
+    with contextlib.suppress(pydantic.PydanticUserError, ValueError):
+        schema = pydantic.TypeAdapter(kind).json_schema()
+    descriptions = {}
+    for entry in schema.get("oneOf") or schema.get("anyOf") or ():
+        for member in kind:
+            if entry.get("description") and member.value in entry.get("enum", [entry.get("const")]):
+                descriptions[member] = entry["description"]
+    return descriptions

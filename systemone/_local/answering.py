@@ -1,0 +1,130 @@
+"""Answers decisions by entailment, and extractions by picking a phrase of the state."""
+
+import datetime as dt
+import json
+import time
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+from tokenizers import Encoding
+
+from systemone._local.loading import Model
+from systemone._local.networks import Array, softmax
+from systemone._local.parsing import parse_date, parse_number
+
+Json: TypeAlias = dict[str, Any]
+
+WINDOW = 512
+MAX_PROMPT_TOKENS = 256
+_MAX_CHARACTERS = 20_000  # far more than the window holds; tokenising the rest would be wasted
+_MAX_ANSWER_TOKENS = 30
+
+
+class PromptTooLong(Exception):
+    pass
+
+
+def as_text(content: Any) -> str:
+    return content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+
+
+class Reader:
+    """One request's state, put to one model."""
+
+    def __init__(self, model: Model, text: str, reference: dt.date, give_up_at: float) -> None:
+        self._model, self._text, self._reference, self._give_up_at = model, text, reference, give_up_at
+        self.tokens = 0
+        self.truncated = len(text) > _MAX_CHARACTERS
+
+    def _run(self, prompt: str, *, state_first: bool) -> tuple[Encoding, Array]:
+        if time.monotonic() > self._give_up_at:
+            raise TimeoutError
+        tokenizer = self._model.tokenizer
+        question = tokenizer.encode(prompt[:_MAX_CHARACTERS], add_special_tokens=False)
+        if len(question) > MAX_PROMPT_TOKENS:
+            raise PromptTooLong
+        state = self._text[:_MAX_CHARACTERS]
+        room = WINDOW - len(question) - tokenizer.num_special_tokens_to_add(True)
+        offsets = tokenizer.encode(state, add_special_tokens=False).offsets
+        while len(offsets) > room:
+            self.truncated, state = True, state[: min(offsets[room - 1][1], len(state) - 1)]
+            offsets = tokenizer.encode(state, add_special_tokens=False).offsets
+        encoding = tokenizer.encode(state, prompt) if state_first else tokenizer.encode(prompt, state)
+        self.tokens += len(encoding)
+        return encoding, self._model.network(encoding.ids).astype(np.float64)
+
+    def _log_odds(self, hypothesis: str) -> float:
+        """Return how strongly the state entails a statement."""
+        logits = self._run(hypothesis, state_first=True)[1]
+        index = self._model.network.config["label2id"]["entailment"]
+        return float(logits[index] - np.logaddexp.reduce(np.delete(logits, index)))
+
+    def _weigh(self, hypotheses: list[str]) -> list[float]:
+        return [float(p) for p in softmax(np.array([self._log_odds(hypothesis) for hypothesis in hypotheses]))]
+
+    def noul(self, question: Json, prompt: str) -> Json:
+        criteria = question.get("criteria") or {}
+        yes = self._log_odds(f"{prompt} {as_text(criteria['true'])}" if criteria.get("true") else prompt)
+        no = self._log_odds(as_text(criteria["false"])) if criteria.get("false") else 0.0
+        return {"noul": float(softmax(np.array([yes, no]))[0])}
+
+    def choice(self, question: Json, prompt: str) -> Json:
+        options = question["criteria"]
+        described = [label if text is None else f"{label}: {as_text(text)}" for label, text in options.items()]
+        weights = dict(zip(options, self._weigh([f"{prompt} {option}" for option in described]), strict=True))
+        best = max(weights, key=weights.__getitem__)
+        return {"choice": best, "confidence": weights[best], "probabilities": weights}
+
+    def score(self, question: Json, prompt: str) -> Json:
+        levels = question["criteria"]
+        weights = self._weigh([f"{prompt} {as_text(level)}" for level in levels])
+        return {
+            "score": sum(level * weight for level, weight in enumerate(weights)),
+            "confidence": max(weights),
+            "probabilities": {str(level): weight for level, weight in enumerate(weights)},
+            "legend": {str(level): text for level, text in enumerate(levels)},
+        }
+
+    def value(self, question: Json, prompt: str) -> Json:
+        found = self._best_phrase(prompt)
+        guess = None if found is None else self._parse(self._text[found[0] : found[1]], question)
+        if found is None or guess is None:
+            # Nothing was read. p_null has to pass the threshold, which the server keeps below 1.
+            return {"value": None, "p_null": 1.0, "confidence": 0.0}
+        start, end, confidence, p_null = found
+        value = None if p_null > question.get("null_threshold", 0.5) else guess
+        return {"value": value, "guess": guess, "span": [start, end], "p_null": p_null, "confidence": confidence}
+
+    def _best_phrase(self, prompt: str) -> tuple[int, int, float, float] | None:
+        """Return the likeliest phrase's start, end and probability, and the probability that there is no answer."""
+        encoding, (starts, ends) = self._run(prompt, state_first=False)
+        tokens = np.flatnonzero([sequence == 1 for sequence in encoding.sequence_ids])
+        if not len(tokens):
+            return None
+        lengths = tokens - tokens[:, None]
+        scores = np.where((lengths >= 0) & (lengths < _MAX_ANSWER_TOKENS), starts[tokens, None] + ends[tokens], -np.inf)
+        first, last = np.unravel_index(scores.argmax(), scores.shape)
+        start, end = encoding.offsets[tokens[first]][0], encoding.offsets[tokens[last]][1]
+        phrase = self._text[start:end]
+        start, end = start + len(phrase) - len(phrase.lstrip()), start + len(phrase.rstrip())
+        # The model points at the first token to say that the state has no answer.
+        p_null = softmax(np.array([starts[0] + ends[0], scores.max()]))[0]
+        return (start, end, float(softmax(scores.ravel()).max()), float(p_null)) if start < end else None
+
+    def _parse(self, phrase: str, question: Json) -> Any:
+        if question["type"] == "text":
+            return phrase
+        if question["type"] == "date":
+            day = parse_date(phrase, self._reference)
+            return None if day is None else day.isoformat()
+        number = parse_number(phrase)
+        return None if number is None else _as_json_number(number, question)
+
+
+def _as_json_number(number: Decimal, question: Json) -> float | None:
+    if number == number.to_integral_value():
+        return int(number)
+    if question.get("integer"):
+        return None
+    return round(float(number), question["decimals"]) if "decimals" in question else float(number)

@@ -1,0 +1,145 @@
+"""Applies the answer rules to a reply."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias
+
+from pydantic import ValidationError
+
+from systemone._frozen import FrozenDict, freeze
+from systemone._json import MAX_REPLY_DEPTH, JsonObject, is_too_deep
+from systemone._protocol.failures import question_at
+from systemone._questions.base import TYPES, Question, brief
+from systemone._questions.check import Check, Unreadable, Violation
+from systemone._questions.sets import QuestionSet, compile_questions
+from systemone._response import Reading, Reply, Usage
+from systemone._wire import models
+from systemone.errors import InvalidResponseError, RefusedError, SystemOneError, invalid
+
+Validation: TypeAlias = Literal["standard", "strict", "lenient"]
+Repair: TypeAlias = Callable[[Question[Any], JsonObject, Check], JsonObject]
+
+_COUNTS = ("input_tokens", "output_tokens")
+
+
+def validate(request: Mapping[str, Any], response: Mapping[str, Any]) -> list[Violation]:
+    """Check a wire response against its wire request, and return the rules that it breaks.
+
+    A request whose questions are not valid raises `InvalidRequestError`.
+
+    Example:
+        errors = [v for v in so.validate(request, response) if v.severity == "error"]
+    """
+    if not isinstance(request, Mapping) or not isinstance(request.get("questions"), Mapping):
+        raise invalid("questions", "the request must be a wire dict with its questions.")
+    questions = compile_questions({name: _known_settings(wire) for name, wire in request["questions"].items()})
+    state = request.get("state")
+    data = dict(response) if isinstance(response, Mapping) else response
+    if is_too_deep(data):
+        return [Violation("schema", "$", f"is nested more than {MAX_REPLY_DEPTH} levels deep", "error")]
+    return read(data, questions, state if isinstance(state, str) else None).violations
+
+
+def _known_settings(wire: Any) -> Any:
+    """Leave out a server's own settings, which the rules do not depend on."""
+    builder = TYPES.get(str(wire.get("type"))) if isinstance(wire, Mapping) else None
+    return wire if builder is None else {key: wire[key] for key in wire if key in builder._schema.model_fields}
+
+
+def read(
+    data: Any,
+    questions: QuestionSet,
+    sent_text: str | None,
+    repair: Repair | None = None,
+    *,
+    body: Any = None,
+    request_id: str | None = None,
+    cached: bool = False,
+) -> Reading:
+    """Read `data`, a reply in the standard form. `body` is the reply as it came, in its provider's wrapper."""
+    check = Check(sent_text)
+    if not isinstance(data, dict):
+        check.error("schema", "$", "the reply is not a JSON object")
+        return Reading(Reply(None, Usage(), request_id, None, None, body), {}, {}, check.violations, sent_text)
+    context = _context(data, check)
+    state_text = context.get("state_text")
+    if state_text is not None:
+        check.text = state_text
+    usage = _usage(context.get("usage"))
+    if cached:
+        unspent = {name: 0 for name, count in usage.extra.items() if isinstance(count, int | float)}
+        usage = Usage(0, 0, FrozenDict(unspent))
+    reply = Reply(context.get("model"), usage, request_id, context.get("truncated"), state_text, body, cached)
+    reading = Reading(reply, {}, {}, check.violations, check.text)
+    _read_answers(data.get("answers"), questions, repair, check, reading)
+    return reading
+
+
+def _context(data: JsonObject, check: Check) -> JsonObject:
+    """Return the reply without the fields around its answers that are faulty."""
+    try:
+        models.ResponseContext.__pydantic_validator__.validate_python(data)
+    except ValidationError as error:
+        details = error.errors(include_url=False, include_input=False)
+    else:
+        return data
+    usable = {**data, "usage": dict(data["usage"]) if isinstance(data.get("usage"), dict) else {}}
+    for detail in details:
+        name, *inner = map(str, detail["loc"])
+        if name in ("model", "usage"):
+            check.note(name, ".".join([name, *inner]), "is missing or not valid")
+        else:
+            check.error("schema", name, detail["msg"])
+        (usable[name] if inner else usable).pop(inner[0] if inner else name, None)
+    return usable
+
+
+def _usage(usage: JsonObject | None) -> Usage:
+    extra = dict(usage or {})
+    inputs, outputs = (int(extra.pop(name)) if name in extra else None for name in _COUNTS)
+    return Usage(inputs, outputs, freeze(extra))
+
+
+def _read_answers(answers: Any, asked: QuestionSet, repair: Repair | None, check: Check, reading: Reading) -> None:
+    if not isinstance(answers, dict):
+        check.error("schema", "answers", "is missing, or not an object")
+        return
+    for name in answers:
+        if name not in asked.questions:
+            check.error("answer-names", "answers", f"has {brief(name)}, which was not asked")
+    for name, question in asked.questions.items():
+        check.path = f"answers.{name}"
+        raw = answers.get(name)
+        if name not in answers:
+            check.error("answer-names", "", "the question was not answered")
+        elif not isinstance(raw, dict):
+            check.error("schema", "", "is not an object")
+        elif raw.get("type") != question.type:
+            check.error("answer-type", ".type", f"is {brief(raw.get('type'))}, but a {question.type} was asked")
+        else:
+            try:
+                data = reading.wire[name] = repair(question, raw, check) if repair else raw
+                reading.answers[name] = question._read(data, raw, check)
+            except Unreadable:
+                continue
+
+
+def rejection(reading: Reading, data: Any, questions: QuestionSet, mode: Validation) -> SystemOneError | None:
+    """Return the error to raise for a reply, if the validation mode does not accept it."""
+    if not reading.violations:
+        return None
+    answers = data.get("answers") if isinstance(data, dict) else None
+    for name, answer in answers.items() if isinstance(answers, dict) else ():
+        if name in questions.questions and isinstance(answer, dict) and answer.get("type") == "refusal":
+            message = f"The model declined to answer {name!r}. Reword the question or the state."
+            return RefusedError(message, code="refused", param=f"questions.{name}", question=name)
+    grounds = [violation for violation in reading.violations if mode == "strict" or violation.severity == "error"]
+    if not grounds or (mode == "lenient" and len(reading.answers) == len(questions.questions)):
+        return None
+    listed = "; ".join(str(violation)[:200] for violation in grounds[:3])
+    more = f"; and {len(grounds) - 3} more" if len(grounds) > 3 else ""
+    return InvalidResponseError(
+        f"The reply does not fit the questions: {listed}{more}. Report it to the provider, or try another model.",
+        violations=tuple(reading.violations),
+        usage=reading.reply.usage,
+        question=question_at(grounds[0].path, "answers", questions.questions),
+    )

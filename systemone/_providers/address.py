@@ -1,0 +1,97 @@
+"""Works out which provider and endpoint a client talks to."""
+
+from dataclasses import dataclass, field
+from urllib.parse import quote, urljoin, urlsplit, urlunsplit
+
+import httpx
+
+from systemone._dialects.unknown import Unnamed
+from systemone._providers.presets import PRESETS, environment
+from systemone._providers.provider import EmbeddedProvider, Provider
+from systemone.errors import ConfigError
+
+_CUSTOM = Provider("custom", dialect=Unnamed())
+
+
+@dataclass(frozen=True)
+class Address:
+    provider: Provider
+    url: str = field(repr=False)
+    key_variable: str | None  # the provider's own, unless the URL is on another host
+    from_environment: bool
+
+    def endpoint(self, model: str) -> str:
+        return self.url.replace("{model}", quote(model, safe="")) if "{model}" in self.url else self.url
+
+    def models_url(self) -> str:
+        path, parts = self.provider.models_path, urlsplit(self.url)
+        if path is None:
+            raise ConfigError(f"{self.provider.name} has no model list. See its documentation for the names.")
+        listing = urlsplit(urljoin(self.url.partition("?")[0].rstrip("/"), path))
+        # The endpoint's query may be what lets a request in, but only on its own host.
+        own_query = parts.query if listing.netloc == parts.netloc else ""
+        return urlunsplit(listing._replace(query="&".join(filter(None, (own_query, listing.query)))))
+
+
+def resolve_address(provider: str | Provider | None, url: str | None, base_url: str | None) -> Address:
+    from_environment = provider is None and url is None and base_url is None
+    if from_environment:
+        provider, url = environment("SYSTEMONE_PROVIDER"), environment("SYSTEMONE_URL")
+        if provider is None and url is None:
+            raise ConfigError(
+                f"Say where to send questions: provider= (one of {', '.join(PRESETS)}), url= or base_url=, "
+                "or set SYSTEMONE_PROVIDER or SYSTEMONE_URL. provider='local' needs no key."
+            )
+    if url is not None and base_url is not None:
+        raise ConfigError("Pass url= (a full endpoint) or base_url=, not both.")
+    chosen = _provider(provider)
+    if url is None and base_url is None:
+        return Address(chosen, _own_url(chosen), chosen.key_variable, from_environment)
+    if isinstance(chosen, EmbeddedProvider):
+        raise ConfigError(f"provider={chosen.name!r} runs in this process, so it takes no URL.")
+    url = _checked(url, "url") if base_url is None else _with_endpoint_path(_checked(base_url, "base_url"))
+    return Address(chosen, url, chosen.key_variable if _is_own_host(chosen, url) else None, from_environment)
+
+
+def _with_endpoint_path(base_url: str) -> str:
+    parts = urlsplit(base_url)
+    base = parts.path.rstrip("/").removesuffix("/v1/systemone").removesuffix("/v1")
+    return urlunsplit(parts._replace(path=f"{base}/v1/systemone"))
+
+
+def _provider(provider: object) -> Provider:
+    if provider is None or isinstance(provider, Provider):
+        return provider or _CUSTOM
+    if not isinstance(provider, str) or provider not in PRESETS:
+        # The value is not shown: a key passed as the first argument would end up here.
+        raise ConfigError(f"Unknown provider. Use one of {', '.join(PRESETS)}, an so.Provider, or url= for an address.")
+    return PRESETS[provider]
+
+
+def _own_url(provider: Provider) -> str:
+    if provider.url is None:
+        raise ConfigError(f"provider={provider.name!r} has no address of its own. Pass base_url=.")
+    return _checked(provider.url() if callable(provider.url) else provider.url, f"The URL of {provider.name}")
+
+
+def _is_own_host(provider: Provider, url: str) -> bool:
+    try:
+        own, other = httpx.URL(_own_url(provider)), httpx.URL(url)
+    except ConfigError:
+        return False
+    return (own.scheme, own.host, own.port) == (other.scheme, other.host, other.port)
+
+
+def _checked(url: object, name: str) -> str:
+    text = str(url).strip()
+    try:
+        parsed = httpx.URL(text)
+        urlsplit(text).port  # noqa: B018 - raises for a port out of range
+        usable = parsed.scheme in ("http", "https") and bool(parsed.host.encode("idna"))
+    except (httpx.InvalidURL, ValueError):
+        usable = False
+    if not usable:
+        raise ConfigError(f"{name} must be an http:// or https:// address with a valid host and port.")
+    if parsed.userinfo:
+        raise ConfigError(f"{name} must not hold a user or password. Pass api_key=, or an Authorization header.")
+    return text

@@ -1,0 +1,29 @@
+"""The question types. Each module has a family's builders, answers and rules."""
+
+from typing import TypeAlias
+
+from systemone._questions.amounts import DurationAnswer, NumberAnswer
+from systemone._questions.box import BoxAnswer
+from systemone._questions.decisions import ChoiceAnswer, NoulAnswer, ScoreAnswer
+from systemone._questions.distributions import EstimateAnswer, ForecastAnswer
+from systemone._questions.extension import ExtensionAnswer
+from systemone._questions.lists import ListAnswer
+from systemone._questions.values import DateAnswer, DateTimeAnswer, TextAnswer, TimeAnswer
+
+Answer: TypeAlias = (
+    NoulAnswer
+    | ChoiceAnswer
+    | ScoreAnswer
+    | BoxAnswer
+    | TextAnswer
+    | NumberAnswer
+    | DateAnswer
+    | TimeAnswer
+    | DateTimeAnswer
+    | DurationAnswer
+    | ListAnswer
+    | EstimateAnswer
+    | ForecastAnswer
+    | ExtensionAnswer
+)
+"""An answer of any type."""

@@ -1,0 +1,193 @@
+"""Number and duration: value types whose Python type follows their settings."""
+
+from __future__ import annotations
+
+import datetime as dt
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Generic, Literal, TypedDict, Unpack, overload
+
+from typing_extensions import TypeVar
+
+from systemone._content.encoding import Content
+from systemone._json import JsonObject, exact
+from systemone._questions.check import Check
+from systemone._questions.scalars import in_format, number_type, read_number
+from systemone._questions.values import V_co, ValueAnswer, ValueQuestion
+from systemone._wire import models
+from systemone.errors import invalid
+
+T = TypeVar("T", default=Any)
+
+
+class _NumberSettings(TypedDict, total=False):
+    unit: str | None
+    null_threshold: float | None
+
+
+class _DurationSettings(TypedDict, total=False):
+    unit: models.DurationUnit | None
+    null_threshold: float | None
+
+
+class _AmountQuestion(ValueQuestion[V_co]):
+    unit: str | None
+    integer: bool
+    decimals: int | None
+
+    def __init__(
+        self,
+        instructions: Content = None,
+        *,
+        unit: str | None = None,
+        integer: bool = False,
+        decimals: int | None = None,
+        null_threshold: float | None = None,
+    ) -> None:
+        if integer and decimals:
+            raise invalid("decimals", "must be 0, or left out, with integer=True.")
+        self._define(
+            instructions=instructions,
+            unit=unit,
+            integer=integer or None,
+            decimals=decimals,
+            null_threshold=null_threshold,
+        )
+        self._keep(integer=self._spec.integer, value_type=number_type(integer, decimals))
+
+    def _value(self, value: Any, where: str, check: Check) -> Any:
+        return read_number(value, self.integer, self.decimals, where, check)
+
+    def _guess(self, guess: Any, check: Check) -> Any:
+        typed = in_format(guess, self.integer, self.decimals)
+        if typed is not None:
+            return typed
+        # The format is promised for the value alone, which an unrounded guess does not put in doubt.
+        check.note("number-format", ".guess", "has more decimal places than were asked for")
+        return None if self.integer else exact(guess)
+
+
+class NumberAnswer(ValueAnswer[T], Generic[T]):
+    """A number, or `None`."""
+
+
+class Number(_AmountQuestion[NumberAnswer[T]], Generic[T]):
+    """Read or work out a number: an `int` with `integer`, a `Decimal` with `decimals` (0 to 6), or else a `float`.
+
+    Example:
+        so.Number("How much was paid?", unit="USD", decimals=2)
+    """
+
+    type = "number"
+    _schema, _answer_schema, _answer_class = models.NumberQuestion, models.NumberAnswer, NumberAnswer
+
+    @overload
+    def __init__(
+        self: Number[int],
+        instructions: Content = None,
+        *,
+        integer: Literal[True],
+        decimals: Literal[0] | None = None,
+        **settings: Unpack[_NumberSettings],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Number[Decimal],
+        instructions: Content = None,
+        *,
+        integer: Literal[False] = False,
+        decimals: int,
+        **settings: Unpack[_NumberSettings],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Number[float],
+        instructions: Content = None,
+        *,
+        integer: Literal[False] = False,
+        decimals: None = None,
+        **settings: Unpack[_NumberSettings],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Number[int | float | Decimal],
+        instructions: Content = None,
+        *,
+        integer: bool = False,
+        decimals: int | None = None,
+        **settings: Unpack[_NumberSettings],
+    ) -> None: ...
+    def __init__(self, instructions: Content = None, **settings: Any) -> None:
+        super().__init__(instructions, **settings)
+
+
+@dataclass(frozen=True, repr=False)
+class DurationAnswer(ValueAnswer[T], Generic[T]):
+    """A length of time as a number in `unit`, or `None`."""
+
+    unit: models.DurationUnit
+
+    @property
+    def timedelta(self) -> dt.timedelta | None:
+        """The value as a `timedelta`. Months and years have no fixed length, so they raise `ValueError`."""
+        if self.unit in ("months", "years"):
+            raise ValueError(f"{self.unit.title()} have no fixed length. Use .value, or ask for unit='days'.")
+        amount: Any = self.value
+        return None if amount is None else dt.timedelta(**{self.unit: float(amount)})
+
+
+class Duration(_AmountQuestion[DurationAnswer[T]], Generic[T]):
+    """Read or work out a length of time in `unit`, by default seconds. It is typed as a `Number` is.
+
+    Example:
+        so.Duration("How late was the parcel?", unit="days", integer=True)
+    """
+
+    type = "duration"
+    _schema, _answer_schema, _answer_class = models.DurationQuestion, models.DurationAnswer, DurationAnswer
+
+    @overload
+    def __init__(
+        self: Duration[int],
+        instructions: Content = None,
+        *,
+        integer: Literal[True],
+        decimals: Literal[0] | None = None,
+        **settings: Unpack[_DurationSettings],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Duration[Decimal],
+        instructions: Content = None,
+        *,
+        integer: Literal[False] = False,
+        decimals: int,
+        **settings: Unpack[_DurationSettings],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Duration[float],
+        instructions: Content = None,
+        *,
+        integer: Literal[False] = False,
+        decimals: None = None,
+        **settings: Unpack[_DurationSettings],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Duration[int | float | Decimal],
+        instructions: Content = None,
+        *,
+        integer: bool = False,
+        decimals: int | None = None,
+        **settings: Unpack[_DurationSettings],
+    ) -> None: ...
+    def __init__(self, instructions: Content = None, **settings: Any) -> None:
+        super().__init__(instructions, **settings)
+        self._keep(unit=self.unit or "seconds")
+
+    def _extra_fields(self, data: JsonObject, check: Check) -> tuple[Any, ...]:
+        unit = data.get("unit") or self.unit
+        if unit != self.unit:
+            check.error("duration-unit", ".unit", f"is {unit}, but {self.unit} were asked for")
+        return (unit,)

@@ -1,0 +1,93 @@
+"""The range and grid that an estimate or forecast is answered on."""
+
+import calendar
+import datetime as dt
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, Self
+
+from systemone._json import exact
+from systemone._questions.check import Check
+from systemone._questions.scalars import as_float, read_moment
+from systemone.errors import invalid
+
+# A server that works in floats, perhaps through logarithms, may miss a bound or grid point by this share of its size.
+_NOISE = Fraction(1, 10**14)
+
+
+def as_setting(value: Any, name: str) -> Any:
+    """Prepare a bound or step for the wire, where a Decimal has to be a number and a date has no time."""
+    if isinstance(value, dt.datetime):
+        raise invalid(name, "must be a date, not a datetime. Pass its .date().")
+    if not isinstance(value, Decimal):
+        return value
+    if value.is_finite() and value == value.to_integral_value():
+        return int(value)
+    if not value.is_finite() or exact(float(value)) != value:
+        raise invalid(name, "cannot be sent exactly as a JSON number.")
+    return float(value)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Two bounds, both numbers or both dates, and the step between allowed values."""
+
+    low: Any
+    high: Any
+    step: float | str | None
+
+    @classmethod
+    def checked(cls, low: float | str, high: float | str, step: float | str | None, scale: str) -> Self:
+        if isinstance(low, str) != isinstance(high, str):
+            raise invalid("max", "min and max must both be numbers, or both be dates.")
+        axis = cls(_bound(low, "min"), _bound(high, "max"), step)
+        if axis.low >= axis.high:
+            raise invalid("max", "must be greater than min.")
+        if not axis.dated and isinstance(step, str):
+            raise invalid("step", f"a {step} step needs dates as bounds.")
+        if not axis.dated and scale == "log" and axis.low <= 0:
+            raise invalid("min", "must be above 0 on a log scale.")
+        return axis
+
+    @property
+    def dated(self) -> bool:
+        return isinstance(self.low, dt.date)
+
+    def read(self, point: float | str, where: str, check: Check) -> Any:
+        if isinstance(point, str) != self.dated:
+            raise check.fatal("bounds", where, f"is not a {'date' if self.dated else 'number'}, as the bounds are")
+        return read_moment(dt.date, point, where, check) if isinstance(point, str) else as_float(point)
+
+    def read_within(self, point: float | str, where: str, check: Check, *, on_grid: bool) -> Any:
+        value = self.read(point, where, check)
+        if not self._contains(value):
+            check.error("bounds", where, f"is outside [{self.low}, {self.high}]")
+        elif on_grid and not self._on_grid(value):
+            check.error("grid", where, f"is not a whole number of steps ({self.step}) from {self.low}")
+        return value
+
+    def _contains(self, value: Any) -> bool:
+        if self.low <= value <= self.high:
+            return True
+        return not self.dated and any(
+            abs(Fraction(value) - Fraction(bound)) <= _NOISE * abs(Fraction(bound)) for bound in (self.low, self.high)
+        )
+
+    def _on_grid(self, value: Any) -> bool:
+        if self.step is None:
+            return True
+        if isinstance(self.step, str):
+            last_day = calendar.monthrange(value.year, value.month)[1]
+            return value.day == min(self.low.day, last_day) and (self.step == "month" or value.month == self.low.month)
+        ends = (0, (value - self.low).days) if self.dated else (self.low, value)
+        start, end, step = (Fraction(exact(number)) for number in (*ends, self.step))
+        miss = abs(end - start - round((end - start) / step) * step)
+        return miss <= step / 10**6 + _NOISE * max(abs(start), abs(end))
+
+
+def _bound(bound: float | str, name: str) -> float | dt.date:
+    try:
+        return dt.date.fromisoformat(bound) if isinstance(bound, str) else bound
+    except ValueError:
+        raise invalid(name, "is not a real date.") from None

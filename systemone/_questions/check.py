@@ -1,0 +1,104 @@
+"""Broken answer rules, and the collector that the rules report to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from systemone._printable import printable
+from systemone._wire.schema import problems
+
+M = TypeVar("M", bound=BaseModel)
+
+# These keep the memory that a reply can take in proportion to its size.
+_MOST_VIOLATIONS = 1000  # of each severity
+_SPAN_ALLOWANCE = 1_000_000  # characters that spans may cover, beyond ten times the text
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """A rule that a reply broke. After an `"error"` the value cannot be trusted; after a `"note"` it can."""
+
+    rule: str
+    path: str
+    message: str
+    severity: Literal["error", "note"]
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message} [{self.rule}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Where a value was read: `text` is `[start:end]` of the reply's `state_text`, or else of the state."""
+
+    start: int
+    end: int
+    text: str
+
+
+class Unreadable(Exception):
+    """No typed answer can be built. The reason is already among the violations."""
+
+
+class Check:
+    """Collects the violations of one reply. Messages never quote the state, or text taken from it."""
+
+    __slots__ = ("_counts", "_covered", "_waived", "path", "text", "violations")
+
+    def __init__(self, text: str | None) -> None:
+        self.text = text  # what spans count into
+        self.path = ""  # of the answer being read; `where` below continues it
+        self.violations: list[Violation] = []
+        self._counts = {"error": 0, "note": 0}
+        self._covered = 0
+        self._waived: set[tuple[str, str]] = set()
+
+    def error(self, rule: str, where: str, message: str) -> None:
+        self._record(rule, where, message, "error")
+
+    def note(self, rule: str, where: str, message: str) -> None:
+        self._record(rule, where, message, "note")
+
+    def waive(self, rule: str) -> None:
+        """Exempt the answer being read from a rule that its provider's contract does not have."""
+        self._waived.add((self.path, rule))
+
+    def _record(self, rule: str, where: str, message: str, severity: Literal["error", "note"]) -> None:
+        if (self.path, rule) not in self._waived and self._counts[severity] < _MOST_VIOLATIONS:
+            self._counts[severity] += 1
+            self.violations.append(Violation(rule, printable(self.path + where), message, severity))
+
+    def fatal(self, rule: str, where: str, message: str) -> Unreadable:
+        """Record an error that leaves no typed answer, and return the exception to raise."""
+        self.error(rule, where, message)
+        return Unreadable()
+
+    def parse(self, model: type[M], data: Any) -> M:
+        try:
+            parsed: M = model.__pydantic_validator__.validate_python(data)
+        except ValidationError as error:
+            for where, message in problems(error, data).items():
+                self.error("schema", where, message)
+            raise Unreadable from None
+        return parsed
+
+    def span(self, offsets: Sequence[float] | None, where: str, covers: object = None) -> Span | None:
+        """Resolve a span. If `covers` is a string, the span must cover exactly that."""
+        if offsets is None:
+            return None
+        start, end = int(offsets[0]), int(offsets[1])
+        if self.text is None:
+            self.error("span-range", where, "a span into structured state needs state_text")
+            return None
+        if not start <= end <= len(self.text):
+            self.error("span-range", where, f"[{start}, {end}] is not a range in {len(self.text)} characters")
+            return None
+        self._covered += end - start
+        if self._covered > 10 * len(self.text) + _SPAN_ALLOWANCE:
+            raise self.fatal("span-range", where, "the spans cover the text more than ten times over")
+        text = self.text[start:end]
+        if isinstance(covers, str) and text != covers:
+            self.error("span-text", where, f"[{start}, {end}] covers other text than the answer's")
+        return Span(start, end, text)

@@ -1,0 +1,253 @@
+"""Noul, choice and score: questions that judge the state."""
+
+from __future__ import annotations
+
+import builtins
+import enum
+import numbers
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, overload
+
+from typing_extensions import TypeForm, TypeVar
+
+from systemone._content.encoding import Content
+from systemone._frozen import FrozenDict, freeze
+from systemone._json import JsonObject, exact
+from systemone._questions.base import BaseAnswer, Question
+from systemone._questions.check import Check
+from systemone._questions.options import in_order, read_options
+from systemone._wire import models
+from systemone.errors import invalid
+
+T = TypeVar("T", default=Any)
+E = TypeVar("E", bound=enum.Enum)
+L = TypeVar("L")
+
+NONE_OF_THESE = "none of these"
+
+# Servers round probabilities to two places, and have picked an option 0.01 below the top one.
+_ROUNDING = 0.02
+_FAR = 0.1  # further than this, rounding is no longer a likely explanation
+_NOISE = 1e-9
+
+
+@dataclass(frozen=True, repr=False)
+class NoulAnswer(BaseAnswer):
+    """`noul` is the probability of yes, and `value` whether it reaches the question's threshold."""
+
+    value: bool
+    noul: float
+
+
+class Noul(Question[NoulAnswer]):
+    """A yes-or-no question. `criteria` may describe `"true"`, `"false"` or both. `threshold` is not sent.
+
+    Example:
+        so.Noul("Is the customer asking for a refund?", threshold=0.8)
+    """
+
+    type = "noul"
+    family = "decision"
+    value_type = bool
+    _schema = models.NoulQuestion
+    criteria: Mapping[str, Content] | None
+    threshold: float
+
+    def __init__(
+        self, instructions: Content = None, criteria: Mapping[Any, Content] | None = None, *, threshold: float = 0.5
+    ) -> None:
+        if isinstance(threshold, bool) or not isinstance(threshold, numbers.Real) or not 0 <= float(threshold) <= 1:
+            raise invalid("threshold", "must be a number from 0 to 1.")
+        if isinstance(criteria, Mapping):
+            criteria = {side: text for side, text in criteria.items() if text is not None} or None
+        self._define(instructions=instructions, criteria=criteria)
+        self._keep(threshold=float(threshold))
+
+    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> NoulAnswer:
+        noul = check.parse(models.NoulAnswer, data).noul
+        return NoulAnswer(raw, noul >= self.threshold, noul)
+
+
+@dataclass(frozen=True, repr=False)
+class ChoiceAnswer(BaseAnswer, Generic[T]):
+    """`value` is the chosen option and `choice` its label. `confidence` is not the top probability."""
+
+    value: T
+    choice: str
+    confidence: float
+    probabilities: Mapping[T, float]
+
+    @property
+    def ranked(self) -> list[tuple[T, float]]:
+        """The options with their probabilities, the most likely first."""
+        return sorted(self.probabilities.items(), key=lambda item: -item[1])
+
+
+class Choice(Question[ChoiceAnswer[T]], Generic[T]):
+    """Pick one of 1 to 255 options: an Enum, a Literal, a list, or a mapping from option to description.
+
+    Example:
+        so.Choice("Which team should handle this?", {"billing": "Charges and refunds", "shipping": None})
+    """
+
+    type = "choice"
+    family = "decision"
+    _schema = models.ChoiceQuestion
+    criteria: Mapping[str, Content]
+    options: Mapping[str, T]
+    """The options by label."""
+
+    @overload
+    def __init__(
+        self: Choice[E], instructions: Content, criteria: builtins.type[E] | Mapping[E, Content] | Sequence[E]
+    ) -> None: ...
+    @overload
+    def __init__(self: Choice[E], *, criteria: builtins.type[E] | Mapping[E, Content] | Sequence[E]) -> None: ...
+    @overload
+    def __init__(self: Choice[str], instructions: Content, criteria: Mapping[str, Content] | Sequence[str]) -> None: ...
+    @overload
+    def __init__(self: Choice[str], *, criteria: Mapping[str, Content] | Sequence[str]) -> None: ...
+    @overload
+    def __init__(self: Choice[L], instructions: Content, criteria: TypeForm[L]) -> None: ...
+    @overload
+    def __init__(self: Choice[L], *, criteria: TypeForm[L]) -> None: ...
+    def __init__(self, instructions: Content = None, criteria: Any = None) -> None:
+        options, descriptions = read_options(criteria)
+        self._define(instructions=instructions, criteria=descriptions)
+        kinds = {builtins.type(option) for option in options.values()}
+        self._keep(options=FrozenDict(options), value_type=kinds.pop() if len(kinds) == 1 else object)
+
+    def _or_none(self) -> Choice[Any]:
+        """Return a copy with a way out, whose value is `None`, so that no option has to be picked wrongly."""
+        if NONE_OF_THESE in self.options:
+            return self
+        criteria, options = ({**entries, NONE_OF_THESE: None} for entries in (self.criteria, self.options))
+        return self._amended({"criteria": criteria}, options=FrozenDict(options))
+
+    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ChoiceAnswer[T]:
+        answer = check.parse(models.ChoiceAnswer, data)
+        given = answer.probabilities
+        complete = _check_probabilities(given, self.options, check)
+        if answer.choice not in self.options:
+            raise check.fatal("choice-offered", ".choice", "is not one of the options")
+        shortfall = max(given.values()) - given[answer.choice] if complete else 0
+        if shortfall > _FAR + _NOISE:
+            check.error("choice-top", ".choice", f"is {shortfall:.2f} less likely than another option")
+        elif shortfall > _ROUNDING + _NOISE:
+            check.note("choice-top", ".choice", "is not the most likely option")
+        by_option = FrozenDict({option: given[label] for label, option in self.options.items() if label in given})
+        return ChoiceAnswer(raw, self.options[answer.choice], answer.choice, answer.confidence, by_option)
+
+
+@dataclass(frozen=True, repr=False)
+class ScoreAnswer(BaseAnswer):
+    """`value` and `score` are the mean level, from 0; `level` is the most likely one. `legend` is the question's."""
+
+    value: float
+    confidence: float
+    probabilities: Mapping[int, float]
+    legend: Mapping[int, Any]
+
+    @property
+    def score(self) -> float:
+        return self.value
+
+    @property
+    def level(self) -> int:
+        # Lenient validation admits a reply without probabilities.
+        return max(self.probabilities, key=self.probabilities.__getitem__, default=round(self.value))
+
+
+class Score(Question[ScoreAnswer]):
+    """Rate the state on 1 to 10 levels, listed from low to high.
+
+    Example:
+        so.Score("How urgent is it?", ["can wait", "this week", "today"])
+    """
+
+    type = "score"
+    family = "decision"
+    value_type = float
+    _schema = models.ScoreQuestion
+    criteria: Sequence[Content]
+    _levels: dict[str, Any]
+    _legend: Mapping[int, Any]
+
+    def __init__(self, instructions: Content = None, criteria: Sequence[Content] | None = None) -> None:
+        given: object = criteria
+        if isinstance(given, Mapping):
+            raise invalid("criteria", "must be a list of levels from low to high, not a mapping.")
+        self._define(instructions=instructions, criteria=in_order(given, "a list of levels from low to high"))
+        legend = freeze(dict(enumerate(self.criteria)))
+        self._keep(_legend=legend, _levels={str(level): text for level, text in legend.items()})
+
+    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ScoreAnswer:
+        levels, legend = self._levels, data.get("legend")
+        if not isinstance(legend, dict) or legend.keys() != levels.keys():
+            check.note("legend", ".legend", "is missing, or not keyed by level")
+        if _is_reordered(legend, list(levels.values())):
+            check.error("legend", ".legend", "has the question's levels in another order")
+        answer = check.parse(models.ScoreAnswer, {**data, "legend": levels})
+        given, count = answer.probabilities, len(levels)
+        complete = _check_probabilities(given, levels, check)
+        # One stray key puts the meaning of the others in doubt: they may count from 1.
+        by_level = {int(key): given[key] for key in levels if key in given} if given.keys() <= levels.keys() else {}
+        if not -_NOISE <= answer.score <= count - 1 + _NOISE:
+            check.error("score-range", ".score", f"{answer.score} is not between 0 and {count - 1}")
+        elif complete:
+            _check_mean(answer.score, list(by_level.values()), check)
+        return ScoreAnswer(raw, answer.score, answer.confidence, FrozenDict(by_level), self._legend)
+
+
+def _is_reordered(legend: object, levels: list[Any]) -> bool:
+    """Return whether a legend, however it is keyed, has just these levels but in another order."""
+    if isinstance(legend, dict):
+        legend = [legend[key] for key in sorted(legend, key=lambda key: (len(str(key)), str(key)))]
+    if not isinstance(legend, list) or legend == levels or len(legend) != len(levels):
+        return False
+    return all(legend.count(level) == levels.count(level) for level in levels)
+
+
+def _check_mean(score: float, weights: list[float], check: Check) -> None:
+    mean = sum(level * weight for level, weight in enumerate(weights))
+    rounding = _ROUNDING + 0.005 * len(weights) * (len(weights) - 1) / 2
+    excess = abs(score - mean) - rounding - _NOISE
+    message = f"{score} is not the weighted mean, {mean:.3f}"
+    if excess > 0.5 and not _is_median_or_likeliest(score, weights):
+        check.error("score-mean", ".score", message)
+    elif excess > 0:
+        check.note("score-mean", ".score", message)
+
+
+def _is_median_or_likeliest(score: float, weights: list[float]) -> bool:
+    """Some models give one of these levels in place of the mean."""
+    level = round(score)
+    if abs(score - level) > _NOISE:
+        return False
+    half = sum(weights) / 2 + _ROUNDING
+    is_median = sum(weights[:level]) <= half and sum(weights[level + 1 :]) <= half
+    return is_median or weights[level] >= max(weights) - _ROUNDING - _NOISE
+
+
+def _check_probabilities(given: dict[str, float], expected: Mapping[str, object], check: Check) -> bool:
+    """Check the keys and the sum, and return whether both are right."""
+    if given.keys() != expected.keys():
+        missing, unknown = len(expected.keys() - given.keys()), len(given.keys() - expected.keys())
+        check.error("probability-keys", ".probabilities", f"{missing} keys are missing and {unknown} were not offered")
+        return False
+    total = sum(given.values())
+    miss = abs(total - 1) - _NOISE
+    if total == 0 or (miss > _ROUNDING and miss > _rounding_error(given.values(), total)):
+        check.error("probability-sum", ".probabilities", f"add up to {total:.4g}, not 1")
+        return False
+    if miss > _FAR:
+        check.note("probability-sum", ".probabilities", f"add up to {total:.4g}, which only coarse rounding explains")
+    return True
+
+
+def _rounding_error(probabilities: Collection[float], total: float) -> float:
+    places = max(2, *(-int(exact(probability).as_tuple().exponent) for probability in probabilities))
+    # A zero was not rounded up, so it cannot explain a sum above 1.
+    count = sum(1 for probability in probabilities if probability or total < 1)
+    return count * 0.5 * 10.0**-places

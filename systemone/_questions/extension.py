@@ -1,0 +1,76 @@
+"""Extensions: a vendor's own question types, named `owner:type`."""
+
+from __future__ import annotations
+
+import builtins
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, overload
+
+from pydantic import BaseModel, ValidationError
+from typing_extensions import TypeVar
+
+from systemone._content.encoding import Encoder
+from systemone._frozen import freeze
+from systemone._json import JsonObject, finite
+from systemone._questions.base import BaseAnswer, Question
+from systemone._questions.check import Check, Unreadable
+from systemone._wire import models
+from systemone._wire.schema import check_request, problems
+from systemone.errors import invalid
+
+T = TypeVar("T", default=Any)
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True, repr=False)
+class ExtensionAnswer(BaseAnswer, Generic[T]):
+    """`value` is the answer's JSON, or an instance of the question's `answer` model."""
+
+    value: T
+
+
+class Extension(Question[ExtensionAnswer[T]], Generic[T]):
+    """A vendor's own type with its settings. `answer` is a pydantic model to check and parse its answer with.
+
+    Example:
+        so.Extension("acme:sentiment", {"labels": ["bad", "good"]}, answer=Sentiment)
+    """
+
+    family = "decision"
+    _schema = models.ExtensionQuestion
+
+    @overload
+    def __init__(
+        self: Extension[JsonObject], type: str, settings: Mapping[str, Any] | None = None, *, answer: None = None
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Extension[M], type: str, settings: Mapping[str, Any] | None = None, *, answer: builtins.type[M]
+    ) -> None: ...
+    def __init__(self, type: str, settings: Mapping[str, Any] | None = None, *, answer: Any = None) -> None:
+        check_request(self._schema, {"type": type})
+        if answer is not None and not (isinstance(answer, builtins.type) and issubclass(answer, BaseModel)):
+            raise invalid("answer", "must be a pydantic model class.")
+        if not isinstance(settings or {}, Mapping) or "type" in (settings or {}):
+            raise invalid("settings", "must be a mapping, without the key 'type'.")
+        encoder = Encoder()
+        sent = {
+            encoder.encode(name, "settings"): encoder.encode(value, name) for name, value in (settings or {}).items()
+        }
+        self._adopt({"type": type, **sent}, encoder)
+        self._keep(type=type, instructions=sent.get("instructions"), value_type=answer or dict)
+
+    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ExtensionAnswer[T]:
+        value: Any = finite(data)
+        if value != data:
+            raise check.fatal("schema", "", "has a number that is not finite")
+        if self.value_type is not dict:
+            try:
+                value = self.value_type.model_validate_json(json.dumps(data))
+            except ValidationError as error:
+                for where, message in problems(error, data).items():
+                    check.error("schema", where, message)
+                raise Unreadable from None
+        return ExtensionAnswer(raw, freeze(value))

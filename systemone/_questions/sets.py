@@ -1,0 +1,158 @@
+"""Named sets of questions: `Questions` classes, mappings of builders, and plain wire dicts."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
+
+from systemone._content.encoding import Encoder
+from systemone._frozen import Frozen
+from systemone._json import JsonObject, dumps
+from systemone._questions.base import TYPES, Family, Question
+from systemone._questions.extension import Extension
+from systemone.errors import InvalidRequestError, invalid
+
+# Loose, so that an unannotated dict of mixed builders or wire dicts passes a type checker.
+QuestionMapping: TypeAlias = Mapping[str, object]
+
+_compiled: WeakKeyDictionary[type, QuestionSet] = WeakKeyDictionary()
+
+
+class _QuestionsMeta(type):
+    """Forgets the compiled sets when a class is edited, as happens in notebooks. Its subclasses change with it."""
+
+    def _set(cls, name: str, value: object) -> None:
+        type.__setattr__(cls, name, value)
+        _compiled.clear()
+
+    def _delete(cls, name: str) -> None:
+        type.__delattr__(cls, name)
+        _compiled.clear()
+
+    vars().update(__setattr__=_set, __delattr__=_delete)
+
+
+class Questions(Frozen, metaclass=_QuestionsMeta):
+    """Subclass this to declare questions. A response's `answers` is an instance of your class.
+
+    It has no attributes of its own, so any name is free.
+
+    Example:
+        class Ticket(so.Questions):
+            refund = so.Noul("Is the customer asking for a refund?")
+
+        client.ask(email, Ticket).answers.refund.value
+    """
+
+    def __repr__(self) -> str:
+        answers = ", ".join(f"{name}={answer!r}" for name, answer in vars(self).items())
+        return f"{type(self).__name__}({answers})"
+
+
+class QuestionSet:
+    """Named questions, checked and ready to send."""
+
+    def __init__(self, questions: dict[str, Question[Any]]) -> None:
+        self.questions = questions
+        self.wire = {name: _wire_form(name, question) for name, question in questions.items()}
+        self.assets = {key: asset for question in questions.values() for key, asset in question._assets.items()}
+        self.mentions = {
+            placeholder: f"questions.{name}.{path}"
+            for name, question in questions.items()
+            for placeholder, path in question._mentions.items()
+        }
+        self.names_by_identity: dict[bytes, tuple[str, ...]] = {}
+        for name, question in questions.items():
+            self.names_by_identity[question._identity] = (*self.names_by_identity.get(question._identity, ()), name)
+
+    @functools.cached_property
+    def json(self) -> str:
+        return dumps(self.wire)
+
+    @functools.cached_property
+    def by_family(self) -> dict[Family, QuestionSet]:
+        """The set split by family, the decisions first."""
+        groups: dict[Family, dict[str, Question[Any]]] = {"decision": {}, "extraction": {}}
+        for name, question in self.questions.items():
+            groups[question.family][name] = question
+        return {family: QuestionSet(group) for family, group in groups.items() if group}
+
+
+def compile_questions(questions: object) -> QuestionSet:
+    """Check a `Questions` class, once, or a mapping."""
+    if isinstance(questions, _QuestionsMeta):
+        compiled = _compiled.get(questions)
+        if compiled is None:
+            compiled = _compiled[questions] = compile_questions(_declared(questions))
+        return compiled
+    if not isinstance(questions, Mapping):
+        kind = type(questions).__name__
+        raise invalid("questions", f"must be a Questions subclass or a mapping from name to question, not {kind}.")
+    if not questions:
+        raise invalid("questions", "there must be at least one.")
+    return QuestionSet({_name(name): _question(name, question) for name, question in questions.items()})
+
+
+def _declared(cls: type) -> dict[str, object]:
+    attributes = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
+    for name, value in attributes.items():
+        # Two slips that would otherwise drop a question without a word.
+        if isinstance(value, type) and issubclass(value, Question):
+            raise invalid(f"questions.{name}", f"is the class {value.__name__}. Call it to make a question.")
+        if isinstance(value, tuple) and len(value) == 1 and isinstance(value[0], Question):
+            raise invalid(f"questions.{name}", "is a tuple. Remove the comma after the question.")
+    return {name: value for name, value in attributes.items() if isinstance(value, Question)}
+
+
+def _name(name: object) -> str:
+    if not isinstance(name, str) or not name:
+        raise invalid("questions", f"a name must be a string with something in it, not {name!r}.")
+    return str(Encoder().encode(name, "questions"))
+
+
+def _question(name: str, question: object) -> Question[Any]:
+    if isinstance(question, Question):
+        return question
+    if not isinstance(question, Mapping):
+        error = invalid(f"questions.{name}", f"must be a builder or a wire dict, not {type(question).__name__}.")
+        error.question = name
+        raise error
+    with blaming(name):
+        return _from_wire(question)
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Put a question's name into the errors of a builder, which does not know it."""
+    try:
+        yield
+    except InvalidRequestError as error:
+        param = f"questions.{name}.{error.param}"
+        raise InvalidRequestError(f"questions.{name}.{error}", param=param, question=name) from None
+
+
+def _from_wire(wire: Mapping[str, Any]) -> Question[Any]:
+    settings = dict(wire)
+    kind = settings.pop("type", None)
+    if isinstance(kind, str) and ":" in kind:
+        return Extension(kind, settings)
+    if not isinstance(kind, str) or kind not in TYPES:
+        raise invalid("type", f"must be one of {', '.join(TYPES)}, or an extension named owner:type.")
+    fields = TYPES[kind]._schema.model_fields
+    for name in settings:
+        if name not in fields:
+            raise invalid(name, f"is not a setting of a {kind} question.")
+    for name, field in fields.items():
+        if field.is_required() and wire.get(name) is None:
+            raise invalid(name, f"is required for a {kind} question.")
+    return TYPES[kind](**settings)
+
+
+def _wire_form(name: str, question: Question[Any]) -> JsonObject:
+    # Decision models never see the name, and some servers require instructions.
+    if question.instructions is None and question.family == "decision" and question.type in TYPES:
+        return {**question._wire, "instructions": name}
+    return question._wire

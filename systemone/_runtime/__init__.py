@@ -1,0 +1,1 @@
+"""Waiting and working together, on threads or on asyncio."""

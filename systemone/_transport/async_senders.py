@@ -1,0 +1,107 @@
+"""Three ways to make an async attempt: on our own connections, or the caller's transport or client."""
+
+from collections.abc import AsyncIterable
+from typing import Any, Protocol, cast
+
+import httpx
+
+from systemone._runtime.base import Deadline
+from systemone._transport import httpx_messages as messages
+from systemone._transport.lanes import IdleLanes, lane_options
+from systemone._transport.messages import HttpReply, HttpRequest
+
+
+class Sender(Protocol):
+    """It belongs to one event loop, and is cancelled at the deadline."""
+
+    async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply: ...
+    async def aclose(self) -> None: ...
+
+
+class _Lane:
+    __slots__ = ("stream", "transport")
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.transport = httpx.AsyncHTTPTransport(**options)
+        self.stream: Any = None
+
+    async def trace(self, event: str, info: dict[str, Any]) -> None:
+        # httpcore loses track of a socket whose TLS handshake is cancelled.
+        if event == "connection.connect_tcp.complete":
+            self.stream = info["return_value"]
+        elif event == "http11.send_request_headers.started" and info["request"].method != b"CONNECT":
+            info["request"].extensions.pop("trace", None)  # connected; a dozen more events would only cost time
+
+    async def aclose(self) -> None:
+        try:
+            if self.stream is not None:
+                await self.stream.aclose()
+        finally:
+            await self.transport.aclose()
+
+
+class Lanes:
+    """The default: a one-connection transport for each request in flight. See `lanes`."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._idle: IdleLanes[_Lane] = IdleLanes()
+        self._expired: list[_Lane] = []
+
+    async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
+        lane = (None if fresh else self._idle.take()) or _Lane(lane_options(self._url))
+        try:
+            outgoing = messages.for_lane(request, {"trace": lane.trace})
+            reply = await _read(await lane.transport.handle_async_request(outgoing))
+        except BaseException:
+            await lane.aclose()
+            raise
+        await self._close(self._idle.put(lane))
+        return reply
+
+    async def aclose(self) -> None:
+        await self._close(self._idle.drain())
+
+    async def _close(self, lanes: list[_Lane]) -> None:
+        self._expired += lanes  # kept here, so that if this is cancelled the next caller finishes the job
+        while self._expired:
+            await self._expired.pop().aclose()
+
+
+class OverTransport:
+    def __init__(self, transport: httpx.AsyncBaseTransport) -> None:
+        self._transport = transport
+
+    async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
+        outgoing = messages.for_transport(request, {"timeout": messages.timeouts(deadline.remaining())})
+        return await _read(await self._transport.handle_async_request(outgoing))
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+
+class OverClient:
+    def __init__(self, client: httpx.AsyncClient) -> None:
+        self._client = client
+
+    async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
+        outgoing = messages.for_client(self._client, request, {"timeout": messages.timeouts(deadline.remaining())})
+        try:
+            response = await self._client.send(outgoing, stream=True, follow_redirects=False)
+        except httpx.HTTPStatusError as error:
+            return messages.from_status_error(error)
+        return messages.with_client_secrets(await _read(response), response.request)
+
+    async def aclose(self) -> None:
+        """The client is the caller's to close."""
+
+
+async def _read(response: httpx.Response) -> HttpReply:
+    try:
+        body = messages.start_body(response)
+        if not response.is_stream_consumed:
+            async for chunk in cast(AsyncIterable[bytes], response.stream):
+                body.add(chunk)
+        return body.reply(decoded=response.is_stream_consumed)
+    finally:
+        await response.aclose()

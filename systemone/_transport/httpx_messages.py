@@ -1,0 +1,64 @@
+"""Between our messages and httpx's, for the sync and async senders alike."""
+
+import functools
+from typing import Any
+
+import httpx
+
+from systemone._transport.body import Body
+from systemone._transport.messages import HttpReply, HttpRequest
+from systemone._transport.secrets import secrets_in
+from systemone.errors import ConfigError
+
+_parse_url = functools.lru_cache(maxsize=64)(httpx.URL)
+
+
+def timeouts(seconds: float) -> dict[str, float]:
+    return {"connect": seconds, "read": seconds, "write": seconds, "pool": seconds}
+
+
+def for_transport(request: HttpRequest, extensions: dict[str, Any]) -> httpx.Request:
+    url = _parse_url(request.url)
+    return httpx.Request(request.method, url, headers=request.headers, content=request.body, extensions=extensions)
+
+
+def for_lane(request: HttpRequest, extensions: dict[str, Any]) -> httpx.Request:
+    """`for_transport` in half the time: given a stream, httpx leaves the framing headers to us."""
+    url = _parse_url(request.url)
+    headers = {"Host": url.netloc.decode(), **request.headers, "Content-Length": str(len(request.body))}
+    stream = httpx.ByteStream(request.body)
+    return httpx.Request(request.method, url, headers=headers, stream=stream, extensions=extensions)
+
+
+def for_client(
+    client: httpx.Client | httpx.AsyncClient, request: HttpRequest, extensions: dict[str, Any]
+) -> httpx.Request:
+    """Build a request that has the headers, cookies and parameters of the caller's own client."""
+    if client.is_closed:
+        raise ConfigError("The http_client has been closed. Keep it open while this client is in use.")
+    url = _parse_url(request.url)
+    params = client.params.merge(url.params) if client.params else None
+    return client.build_request(
+        request.method, url, params=params, headers=request.headers, content=request.body, extensions=extensions
+    )
+
+
+def start_body(response: httpx.Response) -> Body:
+    """Return the body to feed, which is already full if a mock or a hook has read the response."""
+    body = Body(response.status_code, dict(response.headers.items()))  # httpx looks a name up by scanning
+    if response.is_stream_consumed:
+        body.add(response.content)
+    return body
+
+
+def with_client_secrets(reply: HttpReply, sent: httpx.Request) -> HttpReply:
+    """Add the credentials that the caller's own client put on the request."""
+    reply.secrets = secrets_in(sent.headers, str(sent.url))
+    return reply
+
+
+def from_status_error(error: httpx.HTTPStatusError) -> HttpReply:
+    """Recover the reply from a `raise_for_status` hook. Its body is gone, unless the hook read it."""
+    response = error.response
+    body = response.content if response.is_stream_consumed else b""
+    return with_client_secrets(HttpReply(response.status_code, response.headers, body), error.request)

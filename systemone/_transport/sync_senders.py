@@ -1,0 +1,114 @@
+"""Three ways to make a blocking attempt: on our own connections, or the caller's transport or client."""
+
+import socket
+import weakref
+from collections.abc import Iterable
+from typing import Any, Protocol, cast
+
+import httpx
+
+from systemone._runtime.base import Deadline
+from systemone._transport import httpx_messages as messages
+from systemone._transport.lanes import IdleLanes, lane_options
+from systemone._transport.messages import HttpReply, HttpRequest
+from systemone._transport.watchdog import Watch
+
+
+class Sender(Protocol):
+    def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply: ...
+    def close(self) -> None: ...
+
+
+class _Lane:
+    __slots__ = ("socket", "transport")
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.transport = httpx.HTTPTransport(**options)
+        self.socket: socket.socket | None = None
+
+
+class Lanes:
+    """The default: a one-connection transport for each request in flight. See `lanes`."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._idle: IdleLanes[_Lane] = IdleLanes()
+        self._close = weakref.finalize(self, _close_idle, self._idle)
+        self._close.atexit = False
+
+    def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
+        lane = (None if fresh else self._idle.take()) or _Lane(lane_options(self._url))
+        try:
+            with Watch(deadline, lane.socket) as watch:
+                response = lane.transport.handle_request(messages.for_lane(request, _extensions(deadline, watch)))
+                lane.socket = _socket_of(response)
+                reply = _read(response, deadline)
+        except BaseException:
+            lane.transport.close()
+            raise
+        for surplus in self._idle.put(lane):
+            surplus.transport.close()
+        return reply
+
+    def close(self) -> None:
+        self._close()
+
+
+def _close_idle(idle: IdleLanes[_Lane]) -> None:
+    for lane in idle.drain():
+        lane.transport.close()
+
+
+class OverTransport:
+    def __init__(self, transport: httpx.BaseTransport) -> None:
+        self._transport = transport
+
+    def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
+        with Watch(deadline) as watch:
+            response = self._transport.handle_request(messages.for_transport(request, _extensions(deadline, watch)))
+            watch.follow(_socket_of(response))
+            return _read(response, deadline)
+
+    def close(self) -> None:
+        self._transport.close()
+
+
+class OverClient:
+    def __init__(self, client: httpx.Client) -> None:
+        self._client = client
+
+    def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
+        with Watch(deadline) as watch:
+            outgoing = messages.for_client(self._client, request, _extensions(deadline, watch))
+            try:
+                response = self._client.send(outgoing, stream=True, follow_redirects=False)
+            except httpx.HTTPStatusError as error:
+                return messages.from_status_error(error)
+            watch.follow(_socket_of(response))
+            return messages.with_client_secrets(_read(response, deadline), response.request)
+
+    def close(self) -> None:
+        """The client is the caller's to close."""
+
+
+def _extensions(deadline: Deadline, watch: Watch) -> dict[str, Any]:
+    return {"timeout": messages.timeouts(deadline.remaining()), "trace": watch.trace}
+
+
+def _socket_of(response: httpx.Response) -> socket.socket | None:
+    """Return the response's socket, if no other request can be using it."""
+    stream = response.extensions.get("network_stream")
+    exclusive = stream is not None and not response.is_closed and response.extensions.get("http_version") != b"HTTP/2"
+    sock = stream.get_extra_info("socket") if stream is not None and exclusive else None
+    return sock if isinstance(sock, socket.socket) else None
+
+
+def _read(response: httpx.Response, deadline: Deadline) -> HttpReply:
+    try:
+        body = messages.start_body(response)
+        for chunk in () if response.is_stream_consumed else cast(Iterable[bytes], response.stream):
+            body.add(chunk)
+            deadline.remaining()
+        return body.reply(decoded=response.is_stream_consumed)
+    finally:
+        response.close()

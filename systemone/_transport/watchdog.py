@@ -1,0 +1,92 @@
+"""Ends a blocking request at its deadline.
+
+httpx's timeouts apply to each read, so a trickling reply never meets them, and closing a transport does not wake a
+blocked read. Shutting the socket down from another thread does. One thread serves all calls.
+"""
+
+import contextlib
+import math
+import socket
+import threading
+import time
+from types import TracebackType
+from typing import Any, Self
+
+from systemone._runtime.base import Deadline
+from systemone._runtime.per_process import PerProcess
+
+
+class _Watchdog:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.watches: set[Watch] = set()
+        self._changed = threading.Condition(self.lock)
+        self._wakes_at = math.inf  # infinite while no thread runs
+
+    def add(self, watch: "Watch") -> None:
+        with self.lock:
+            self.watches.add(watch)
+            if watch.at < self._wakes_at:
+                if self._wakes_at == math.inf:
+                    threading.Thread(target=self._run, name="systemone-watchdog", daemon=True).start()
+                self._wakes_at = watch.at
+                self._changed.notify()
+
+    def _run(self) -> None:
+        with self.lock:
+            while self._wakes_at < math.inf:
+                self._changed.wait(self._wakes_at - time.monotonic())
+                now = time.monotonic()
+                for watch in [watch for watch in self.watches if watch.at <= now]:
+                    self.watches.remove(watch)
+                    watch.fire()
+                if now >= self._wakes_at:
+                    self._wakes_at = min((watch.at for watch in self.watches), default=math.inf)
+
+
+_watchdog = PerProcess(_Watchdog)
+
+
+class Watch:
+    """Guards one attempt. Leaving it raises `TimeoutError` if it fired, since a cut body can look complete."""
+
+    __slots__ = ("_dog", "_fired", "_socket", "at")
+
+    def __init__(self, deadline: Deadline, sock: socket.socket | None = None) -> None:
+        self.at = deadline.at
+        self._socket = sock
+        self._fired = False
+        self._dog = _watchdog.get()
+
+    def __enter__(self) -> Self:
+        self._dog.add(self)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        with self._dog.lock:
+            self._dog.watches.discard(self)
+        if self._fired and error is None:
+            raise TimeoutError
+
+    def trace(self, event: str, info: dict[str, Any]) -> None:
+        """Follow httpcore's events, to know the socket for just as long as this attempt has it to itself."""
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self.follow(info["return_value"].get_extra_info("socket"))
+        elif event.endswith("start_tls.started"):
+            # A socket is out of reach during its handshake, which is instead bounded as a whole by this timeout.
+            info["timeout"] = max(self.at - time.monotonic(), 0.001)
+        elif event == "http11.response_closed.started" or event.startswith("http2."):
+            self.follow(None)
+
+    def follow(self, sock: socket.socket | None) -> None:
+        with self._dog.lock:
+            self._socket = sock
+            if self._fired:
+                self.fire()
+
+    def fire(self) -> None:
+        self._fired = True
+        if self._socket is not None:
+            with contextlib.suppress(OSError):
+                # The base method, because SSLSocket's drops the TLS state from under the reading thread.
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)

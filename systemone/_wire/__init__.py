@@ -1,0 +1,1 @@
+"""The wire format: the generated models, and checks of data against them."""

@@ -1,0 +1,170 @@
+"""Writes a plain value as the wire answer that a model would give for it."""
+
+import datetime as dt
+import math
+import numbers
+import re
+from collections.abc import Mapping, Sequence, Set
+from decimal import Decimal
+from typing import Any
+
+from pydantic import BaseModel
+
+from systemone._json import JsonObject, exact
+from systemone._questions.box import BoxCoordinates
+from systemone._questions.decisions import NONE_OF_THESE
+from systemone._questions.distributions import Distribution
+from systemone._questions.options import label_of
+from systemone.testing._script import ABSENT
+
+
+class Impossible(Exception):
+    """The question could not give this value. The message says what it can give."""
+
+
+class Writer:
+    """Has a method for each type. What the answer rules would catch is left to them."""
+
+    def __init__(self, question: JsonObject, text: str, confidence: float) -> None:
+        self._question, self._text, self._confidence = question, text, confidence
+
+    def write(self, value: Any) -> JsonObject:
+        kind = self._question["type"]
+        method = getattr(self, f"_{kind}_answer", self._extension if ":" in kind else self._value)
+        value = value.tolist() if type(value).__module__ == "numpy" else value
+        return {"type": kind, **method(self._least() if value is ABSENT else value)}
+
+    def _least(self) -> Any:
+        """Return the answer that says the least, for a question about something that is not there."""
+        question = self._question
+        if question["type"] == "choice":
+            return None if NONE_OF_THESE in question["criteria"] else next(iter(question["criteria"]))
+        if question["type"] == "forecast":
+            return [question["min"]] * question["horizon"]
+        return {"noul": 0, "score": 0, "box": BoxCoordinates(0, 0, 0, 0)}.get(question["type"], question.get("min"))
+
+    def _noul_answer(self, value: Any) -> JsonObject:
+        if not isinstance(value, bool):
+            return {"noul": _number(value, "True, False or the probability of yes")}
+        if self._confidence <= 0.5:
+            raise Impossible("True and False need a confidence above 0.5; or script the probability of yes")
+        return {"noul": self._confidence if value else round(1 - self._confidence, 12)}
+
+    def _choice_answer(self, value: Any) -> JsonObject:
+        labels, label = list(self._question["criteria"]), NONE_OF_THESE if value is None else label_of(value)
+        if label not in labels:
+            raise Impossible(f"its options are {labels}")
+        doubt = (1 - self._confidence) / len(labels)
+        probabilities = dict.fromkeys(labels, doubt) | {label: self._confidence + doubt}
+        return {"choice": label, "confidence": self._confidence, "probabilities": probabilities}
+
+    def _score_answer(self, value: Any) -> JsonObject:
+        levels = self._question["criteria"]
+        score = levels.index(value) if value in levels else _number(value, f"a number, or one of {levels}")
+        if not 0 <= score <= len(levels) - 1:
+            raise Impossible(f"its levels go from 0 to {len(levels) - 1}")
+        return {
+            "score": score,
+            "confidence": self._confidence,
+            "probabilities": {str(level): max(0, 1 - abs(score - level)) for level in range(len(levels))},
+            "legend": {str(level): text for level, text in enumerate(levels)},
+        }
+
+    def _box_answer(self, value: Any) -> JsonObject:
+        if not isinstance(value, BoxCoordinates | Mapping):
+            raise Impossible("it gives so.BoxCoordinates")
+        return {"box": dict(value) if isinstance(value, Mapping) else vars(value), "confidence": self._confidence}
+
+    def _duration_answer(self, value: Any) -> JsonObject:
+        unit = self._question.get("unit", "seconds")
+        if isinstance(value, dt.timedelta):
+            if unit in ("months", "years"):
+                raise Impossible(f"{unit} have no fixed length, so script a number")
+            value /= dt.timedelta(**{unit: 1})
+        return {**self._value(value), "unit": unit}
+
+    def _value(self, value: Any) -> JsonObject:
+        if value is None:
+            return {"value": None, "p_null": 1, "confidence": self._confidence}
+        written = _scalar(value, self._question["type"])
+        found = {"value": written, "guess": written, "span": self._span(written, 0)}
+        return {**found, "p_null": 0, "confidence": self._confidence}
+
+    def _list_answer(self, value: Any) -> JsonObject:
+        items = value if isinstance(value, Set) else _items([] if value is None else value)
+        written = [_scalar(item, self._question.get("items", "text")) for item in items]
+        if isinstance(value, Set):
+            written.sort(key=lambda item: (self._span(item, 0) or [len(self._text)], item))
+        spans, position = [], 0
+        for item in written:
+            span = self._span(item, position) or self._span(item, 0)
+            position = span[1] if span else position
+            spans.append(span)
+        return {"value": written, "spans": spans, "confidence": self._confidence}
+
+    def _estimate_answer(self, value: Any) -> JsonObject:
+        answer = _distribution(value)
+        if self._question.get("quantiles"):
+            answer["quantiles"] = [answer["p10"]] * 29 + [answer["median"]] * 41 + [answer["p90"]] * 29
+        return answer
+
+    def _forecast_answer(self, value: Any) -> JsonObject:
+        return {"steps": [_distribution(step) for step in _items(value)]}
+
+    def _extension(self, value: Any) -> JsonObject:
+        if not isinstance(value, BaseModel | Mapping):
+            raise Impossible("it gives a mapping or a pydantic model")
+        return value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else dict(value)
+
+    def _span(self, value: str | float, start: int) -> list[int] | None:
+        pattern = re.escape(value) if isinstance(value, str) else _number_pattern(value)
+        found = re.compile(pattern).search(self._text, start)
+        return list(found.span()) if found else None
+
+
+def _number_pattern(number: float) -> str:
+    """Match a number with or without separators and trailing zeros, but not as part of a longer one."""
+    digits = re.escape(f"{exact(number):,f}").replace(",", ",?")
+    zeros = r"(\.0+)?" if isinstance(number, int) else "0*"
+    return rf"(?<![\d.-])(?<!\d,){digits}{zeros}(?![.,]?\d)"
+
+
+def _items(value: Any) -> Sequence[Any]:
+    if not isinstance(value, list | tuple):
+        raise Impossible("it gives a list")
+    return value
+
+
+def _scalar(value: Any, kind: str) -> Any:
+    if kind in ("number", "duration"):
+        return _number(value, "a number")
+    if kind != "text" and isinstance(value, dt.date | dt.time):
+        return value.isoformat()
+    if not isinstance(value, str):
+        raise Impossible(f"it gives a {'str' if kind == 'text' else kind}")
+    return value
+
+
+def _number(value: Any, expected: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal):
+        raise Impossible(f"it gives {expected}")
+    number: Any = value
+    if isinstance(number, numbers.Integral) or (math.isfinite(number) and number == int(number)):
+        return int(number)
+    if not math.isfinite(number) or (isinstance(number, Decimal) and exact(float(number)) != number):
+        raise Impossible("a scripted number must be finite, and a fraction may have about 15 digits")
+    return float(number)
+
+
+def _distribution(value: Any) -> JsonObject:
+    if isinstance(value, Distribution):
+        fields = {name: getattr(value, name) for name in Distribution.__dataclass_fields__}
+    else:
+        points = value if isinstance(value, tuple) and len(value) == 3 else (value,) * 3
+        fields = dict(zip(("p10", "median", "p90"), points, strict=True), value=points[1])
+    expected = "a number or a date, (p10, median, p90), or an so.Distribution"
+    return {
+        name: str(point) if isinstance(point, dt.date | str) else _number(point, expected)
+        for name, point in fields.items()
+        if point is not None
+    }

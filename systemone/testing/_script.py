@@ -1,0 +1,68 @@
+"""Finds what a script says for a question."""
+
+from collections.abc import Collection, Mapping, Set
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from systemone._questions.base import brief
+from systemone._questions.options import label_of
+
+ABSENT = object()
+"""Stands for a field of a nested model that was scripted as `None`."""
+
+
+class ScriptError(AssertionError):
+    """The script cannot answer a question. It is no `SystemOneError`, so the code under test does not handle it."""
+
+
+@dataclass(frozen=True)
+class Scripted:
+    """A value with its own confidence: `Scripted(Team.BILLING, confidence=0.6)`."""
+
+    value: Any
+    confidence: float
+
+
+@dataclass
+class Lookup:
+    """Reads a script for one request. It follows the dots that `extract` puts in names."""
+
+    script: dict[str, Any]
+    confidence: float
+    state: Any
+    asked: Collection[str]
+
+    def find(self, name: str) -> Scripted:
+        found = self._within(self.script, name, 0, self.confidence)
+        if found is None:
+            names = brief(list(self.script))
+            raise ScriptError(f"No answer is scripted for {name!r}. Add it to answers=, which has {names}.")
+        return found
+
+    def _within(self, entries: dict[str, Any], name: str, start: int, confidence: float) -> Scripted | None:
+        """Find the part of a name from `start` on, preferring the longest key."""
+        ends = [end for end in range(len(name), start, -1) if name[end : end + 1] in ("", ".")]
+        end = next((end for end in ends if name[start:end] in entries), None)
+        if end is None:
+            return None
+        entry = self._resolved(entries[name[start:end]], confidence)
+        if end == len(name):
+            return entry
+        if isinstance(entry.value, Mapping | BaseModel):
+            return self._within(dict(entry.value), name, end + 1, entry.confidence)
+        if isinstance(entry.value, Set | list | tuple):
+            return Scripted(name in self._members(name[:end], entry.value), entry.confidence)
+        return Scripted(ABSENT, entry.confidence) if entry.value is None else None
+
+    def _members(self, field: str, members: Collection[Any]) -> list[str]:
+        names = [f"{field}.{label_of(member)}" for member in members]
+        for name in names:
+            if name not in self.asked:
+                raise ScriptError(f"The script for {field!r} has a member that was not asked about: {brief(name)}.")
+        return names
+
+    def _resolved(self, entry: Any, confidence: float) -> Scripted:
+        entry = entry(self.state) if callable(entry) else entry
+        return entry if isinstance(entry, Scripted) else Scripted(entry, confidence)

@@ -1,0 +1,131 @@
+"""The fake server."""
+
+import itertools
+import json
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NoReturn, TypeAlias
+
+import httpx
+from pydantic import BaseModel
+
+from systemone._calls.retry import Retry
+from systemone._client.async_client import AsyncClient
+from systemone._client.sync_client import Client
+from systemone._json import JsonObject
+from systemone._protocol.reading import validate
+from systemone._providers.provider import Provider
+from systemone._questions.base import TYPES, brief
+from systemone.testing._answers import Impossible, Writer
+from systemone.testing._script import Lookup, Scripted, ScriptError
+
+Script: TypeAlias = Mapping[str, Any] | BaseModel
+
+_PROVIDER = Provider("custom", "http://fake.invalid/v1/systemone")
+_MODEL = "fake"
+_CHARACTERS_A_TOKEN = 4
+
+
+class FakeServer:
+    """Answers from a script. An unscripted question, or a value that it could not give, raises `ScriptError`.
+
+    Example:
+        server = FakeServer(answers={"team": Team.BILLING, "refund": lambda state: "refund" in state})
+        assert route(server.client(), "Please refund me.") == "billing"
+
+    Attributes:
+        answers: A value, or a function of the state, for each question's name; or one function that returns them all.
+        confidence: Of every answer that is not a `Scripted`.
+        truncated: What replies say about having read only part of the state.
+        requests: The JSON body of each request so far, failed ones included.
+    """
+
+    def __init__(
+        self,
+        answers: Script | Callable[[Any], Script] | None = None,
+        *,
+        confidence: float = 1.0,
+        truncated: bool = False,
+    ) -> None:
+        self.answers = {} if answers is None else answers
+        self.confidence = confidence
+        self.truncated = truncated
+        self.requests: list[JsonObject] = []
+        self._failures: Iterator[JsonObject] = iter(())
+
+    def client(self, **options: Any) -> Client:
+        """Return a real `Client` on this server. It takes the usual options, and does not wait between retries."""
+        return Client(**self._options(options))
+
+    def async_client(self, **options: Any) -> AsyncClient:
+        """Return a real `AsyncClient` on this server."""
+        return AsyncClient(**self._options(options))
+
+    def fail(
+        self,
+        status: int,
+        *,
+        code: str | None = None,
+        times: int | None = 1,
+        param: str | None = None,
+        message: str = "A scripted failure",
+        retry_after: float | None = None,
+    ) -> None:
+        """Fail the next `times` requests, or all if that is `None`. Retries are requests too. Calls queue up."""
+        kind = "invalid_request_error" if status < 500 else "server_error"
+        body = {"error": {"type": kind, "code": code, "param": param, "message": message}}
+        headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
+        failure = {"status_code": status, "json": body, "headers": headers}
+        repeats = itertools.repeat(failure) if times is None else itertools.repeat(failure, times)
+        self._failures = itertools.chain(self._failures, repeats)
+
+    def _options(self, options: JsonObject) -> JsonObject:
+        retries = options.get("retries", Retry.count)
+        if not isinstance(retries, Retry):
+            options["retries"] = Retry(retries, initial_delay=0)
+        return {"model": _MODEL, **options, "provider": _PROVIDER, "transport": httpx.MockTransport(self._handle)}
+
+    def _handle(self, request: httpx.Request) -> httpx.Response:
+        body = json.loads(request.content) if request.method == "POST" else None
+        if body is not None:
+            self.requests.append(body)
+        if failure := next(self._failures, None):
+            return httpx.Response(**failure)
+        if body is None:
+            return httpx.Response(200, json={"data": [{"id": _MODEL, "question_types": list(TYPES)}]})
+        reply = self._reply(json.loads(request.content))  # its own copy, which a script's function may change
+        return httpx.Response(200, content=json.dumps(reply, default=_refuse))
+
+    def _reply(self, request: JsonObject) -> JsonObject:
+        state = request["state"]
+        text = state if isinstance(state, str) else json.dumps(state, ensure_ascii=False)
+        script = self.answers(state) if callable(self.answers) else self.answers
+        if not isinstance(script, Mapping | BaseModel):
+            raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
+        lookup = Lookup(dict(script), self.confidence, state, request["questions"])
+        answers = {
+            name: _answer(name, question, text, lookup.find(name)) for name, question in request["questions"].items()
+        }
+        usage = {"input_tokens": len(text) // _CHARACTERS_A_TOKEN + 1, "output_tokens": len(answers)}
+        reply = {"model": request["model"], "answers": answers, "usage": usage, "truncated": self.truncated}
+        return reply if isinstance(state, str) else {**reply, "state_text": text}
+
+
+def _refuse(value: object) -> NoReturn:
+    raise ScriptError(f"A scripted mapping is sent as JSON, which has no {type(value).__name__}.")
+
+
+def _answer(name: str, question: JsonObject, text: str, scripted: Scripted) -> JsonObject:
+    value = scripted.value
+    if isinstance(value, Mapping) and value.get("type") in (question["type"], "refusal"):
+        return dict(value)  # a wire answer goes as it is, so that a broken one can be tested
+    try:
+        if not 0 <= scripted.confidence <= 1:
+            raise Impossible("a confidence is from 0 to 1")
+        answer = Writer(question, text, scripted.confidence).write(value)
+        for violation in validate({"state": text, "questions": {name: question}}, {"answers": {name: answer}}):
+            if violation.severity == "error":
+                raise Impossible(str(violation))
+    except Impossible as problem:
+        kind = question["type"]
+        raise ScriptError(f"The {kind} question {name!r} could not give {brief(value)}: {problem}.") from None
+    return answer
