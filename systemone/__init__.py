@@ -17,20 +17,27 @@ import typing
 from systemone._calls.cache import Cache
 from systemone._calls.retry import Retry
 from systemone._client.sync_client import Client
-from systemone._content.assets import Asset, File, Image
+from systemone._content.assets import Asset, File, Image, PillowImage, Source
+from systemone._content.encoding import Content
+from systemone._dialects.standard import Dialect, Payload
+from systemone._json import JsonObject
+from systemone._not_given import NotGiven
+from systemone._protocol.failures import ErrorDetail
+from systemone._protocol.limits import Limits
 from systemone._protocol.listing import ModelInfo
-from systemone._protocol.reading import validate
+from systemone._protocol.reading import Validation, validate
+from systemone._protocol.request import Assets, Model, Request
 from systemone._providers.provider import Provider
 from systemone._questions import Answer
 from systemone._questions.amounts import Duration, DurationAnswer, Number, NumberAnswer
 from systemone._questions.base import Question
 from systemone._questions.box import Box, BoxAnswer, BoxCoordinates
-from systemone._questions.check import Span, Violation
+from systemone._questions.check import Check, Span, Violation
 from systemone._questions.decisions import Choice, ChoiceAnswer, Noul, NoulAnswer, Score, ScoreAnswer
 from systemone._questions.distributions import Distribution, Estimate, EstimateAnswer, Forecast, ForecastAnswer
 from systemone._questions.extension import Extension, ExtensionAnswer
 from systemone._questions.lists import List, ListAnswer
-from systemone._questions.sets import Questions
+from systemone._questions.sets import QuestionMapping, Questions
 from systemone._questions.values import Date, DateAnswer, DateTime, DateTimeAnswer, Text, TextAnswer, Time, TimeAnswer
 from systemone._response import Reply, Response, Usage
 from systemone._version import __version__
@@ -88,6 +95,7 @@ __all__ = [
     "APITimeoutError",
     "Answer",
     "Asset",
+    "Assets",
     "AsyncClient",
     "AsyncOutcomes",
     "AuthenticationError",
@@ -96,17 +104,21 @@ __all__ = [
     "BoxAnswer",
     "BoxCoordinates",
     "Cache",
+    "Check",
     "Choice",
     "ChoiceAnswer",
     "Client",
     "ConfigError",
+    "Content",
     "Date",
     "DateAnswer",
     "DateTime",
     "DateTimeAnswer",
+    "Dialect",
     "Distribution",
     "Duration",
     "DurationAnswer",
+    "ErrorDetail",
     "Estimate",
     "EstimateAnswer",
     "Extension",
@@ -120,28 +132,37 @@ __all__ = [
     "InputTooLargeError",
     "InvalidRequestError",
     "InvalidResponseError",
+    "JsonObject",
+    "Limits",
     "List",
     "ListAnswer",
+    "Model",
     "ModelInfo",
     "NotFoundError",
+    "NotGiven",
     "Noul",
     "NoulAnswer",
     "Number",
     "NumberAnswer",
     "Outcome",
     "Outcomes",
+    "Payload",
     "PermissionDeniedError",
+    "PillowImage",
     "Provider",
     "Question",
+    "QuestionMapping",
     "Questions",
     "RateLimitError",
     "RefusedError",
     "Reply",
+    "Request",
     "Response",
     "Retry",
     "Score",
     "ScoreAnswer",
     "ServerError",
+    "Source",
     "Span",
     "SystemOneError",
     "Text",
@@ -154,8 +175,20 @@ __all__ = [
     "UnsupportedParameterError",
     "UnsupportedQuestionTypeError",
     "Usage",
+    "Validation",
     "Violation",
     "__version__",
     "fit_threshold",
     "validate",
 ]
+
+
+def _name_after_this_module() -> None:
+    """Make classes show and pickle as `systemone.Name`. Those that are imported on use say so themselves."""
+    for name in __all__:
+        exported = globals().get(name)
+        if isinstance(exported, type) and exported.__module__.startswith("systemone."):
+            exported.__module__ = __name__
+
+
+_name_after_this_module()

@@ -1,6 +1,6 @@
 """Read-only building blocks that, unlike `MappingProxyType`, pickle."""
 
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -50,10 +50,15 @@ def thaw(data: Any) -> Any:
 
 
 class Frozen:
-    """Refuses assignment. Subclasses fill `vars(self)` when they are built."""
+    """Refuses assignment. A subclass sets its attributes with `_keep`, while it is being built."""
 
-    def _refuse_change(self, name: str, value: object = None) -> None:
-        raise AttributeError(f"{type(self).__name__} is immutable, so {name!r} cannot be changed.")
+    def _keep(self, /, **attributes: object) -> None:
+        self.__dict__.update(attributes)
 
-    # Assigned, not defined: type checkers take a `__setattr__` method to allow any attribute.
-    vars().update(__setattr__=_refuse_change, __delattr__=_refuse_change)
+    if not TYPE_CHECKING:  # a type checker takes `__setattr__` to allow any attribute
+
+        def __setattr__(self, name: str, value: object) -> None:
+            raise AttributeError(f"{type(self).__name__} is immutable, so {name!r} cannot be changed.")
+
+        def __delattr__(self, name: str) -> None:
+            raise AttributeError(f"{type(self).__name__} is immutable, so {name!r} cannot be deleted.")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, overload
+from typing import Any, Generic, NamedTuple, overload
 
 from typing_extensions import TypeVar
 
@@ -14,7 +14,7 @@ from systemone._json import JsonObject, finite
 from systemone._questions import Answer
 from systemone._questions.base import BaseAnswer, Question, brief
 from systemone._questions.check import Violation
-from systemone._questions.sets import Questions, QuestionSet, compile_questions
+from systemone._questions.sets import Questions, QuestionSet, answered, compile_questions
 
 A_co = TypeVar("A_co", covariant=True, default=Mapping[str, Answer])
 B = TypeVar("B", bound=BaseAnswer)
@@ -22,7 +22,16 @@ B = TypeVar("B", bound=BaseAnswer)
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Token counts, `None` where unreported. Other fields are in `extra`, and are attributes too: `usage.cost`."""
+    """What a request, or a whole call, used.
+
+    Attributes:
+        input_tokens: The tokens read, or `None` if the provider did not say.
+        output_tokens: The tokens written, or `None`.
+        extra: The provider's other fields. Each is also an attribute, as in `usage.cost`.
+
+    Example:
+        client.ask(email, Ticket).usage.input_tokens
+    """
 
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -38,6 +47,11 @@ class Usage:
     def _is_nothing(self) -> bool:
         """Return whether nothing was used, as when a reply comes from the cache."""
         return self.input_tokens == self.output_tokens == 0
+
+    def unspent(self) -> Usage:
+        """Return the same fields at zero, which is what a reply from the cache counts."""
+        zeros = {name: 0 for name, count in self.extra.items() if isinstance(count, int | float)}
+        return Usage(0, 0, FrozenDict(zeros))
 
     def __add__(self, other: Usage) -> Usage:
         extra = {**other.extra, **self.extra}
@@ -58,7 +72,19 @@ def _add(a: int | None, b: int | None) -> int | None:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """One HTTP request's result. `body` is its JSON as received. A `cached` reply counts no usage."""
+    """The record of one request that got answers.
+
+    Attributes:
+        model: The model that answered, as the server names it.
+        usage: What the request used, which is nothing if it is `cached`.
+        request_id: The provider's id for the request.
+        truncated: Whether the model read only part of the state; `None` if the server did not say.
+        state_text: The state as the model read it, if that is not the text that you gave. Spans count into it.
+        cached: Whether it came from the cache.
+
+    Example:
+        paid_for = [reply for reply in response.replies if not reply.cached]
+    """
 
     model: str | None
     usage: Usage
@@ -78,38 +104,73 @@ def total_usage(replies: Sequence[Reply]) -> Usage:
     return sum((reply.usage for reply in replies[1:]), replies[0].usage) if replies else Usage()
 
 
-@dataclass(slots=True)
-class Reading:
-    """A reply after the rules. It lacks the answers that could not be typed."""
+def any_truncated(flags: Iterable[bool | None]) -> bool | None:
+    """Return true if any flag is, or else `None` if any is unknown."""
+    seen = set(flags)
+    if True in seen:
+        return True
+    return None if None in seen else False
 
+
+class Finding(NamedTuple):
+    """An answer, and where it came from."""
+
+    answer: Answer
+    wire: JsonObject  # its JSON after repairs
     reply: Reply
-    answers: dict[str, Any]
-    wire: dict[str, JsonObject]  # the answers' JSON after repairs
-    violations: list[Violation]
     text: str | None  # what its spans count into
+    truncated: bool | None  # whether any request behind it was
+
+
+@dataclass(slots=True)
+class Result:
+    """What an asker returns: the answers by name, and all the replies that it took to get them."""
+
+    findings: dict[str, Finding]
+    replies: list[Reply]
+    violations: list[Violation]
+
+    @classmethod
+    def merged(cls, results: Iterable[Result]) -> Result:
+        """Combine results. Where several answer a question, the last one stands."""
+        total = cls({}, [], [])
+        for result in results:
+            total.findings |= result.findings
+            total.replies += result.replies
+            total.violations += result.violations
+        return total
+
+    def add_replies(self, replies: Sequence[Reply]) -> None:
+        """Add those of these replies that it does not have yet."""
+        if len(replies) > len(self.replies):
+            known = set(map(id, self.replies))
+            self.replies += [reply for reply in replies if id(reply) not in known]
 
 
 class Response(Generic[A_co]):
     """The checked answers of one call.
 
-    `answers` is an instance of your `Questions` class, or a read-only mapping. The response can also be indexed by
-    a question or a name, and iterating it gives the names.
+    Index it by a question or a name to get an answer. Iterating it gives the names.
+
+    Example:
+        response = client.ask(email, Ticket)
+        response.answers.refund.value   # typed by your class
+        response["refund"].value        # or by name
     """
 
-    __slots__ = ("_answers", "_asked", "_by_name", "_readings")
+    __slots__ = ("_answers", "_asked", "_by_name", "_result")
 
-    def __init__(self, asked: QuestionSet, readings: Sequence[Reading], declared: type[Questions] | None) -> None:
-        found = readings[0].answers if len(readings) == 1 else readings[0].answers | readings[1].answers
-        self._by_name: Mapping[str, Answer] = FrozenDict({name: found[name] for name in asked.questions})
-        self._readings = readings
+    def __init__(self, asked: QuestionSet, result: Result, declared: type[Questions] | None) -> None:
+        self._by_name: Mapping[str, Answer] = FrozenDict(
+            {name: result.findings[name].answer for name in asked.questions}
+        )
+        self._result = result
         self._asked = asked
-        self._answers: Any = self._by_name
-        if declared is not None:
-            self._answers = object.__new__(declared)
-            vars(self._answers).update(self._by_name)
+        self._answers: Any = self._by_name if declared is None else answered(declared, self._by_name)
 
     @property
     def answers(self) -> A_co:
+        """An instance of your `Questions` class, or else a read-only mapping from name to answer."""
         answers: A_co = self._answers
         return answers
 
@@ -120,18 +181,18 @@ class Response(Generic[A_co]):
 
     @property
     def replies(self) -> tuple[Reply, ...]:
-        """A record of each request: two if the questions went to two models."""
-        return tuple(reading.reply for reading in self._readings)
+        """A record of each request that the call made."""
+        return tuple(self._result.replies)
 
     @property
     def model(self) -> str | None:
         """The model of the first reply."""
-        return self._readings[0].reply.model
+        return self._result.replies[0].model
 
     @property
     def request_id(self) -> str | None:
         """The provider's id for the first request."""
-        return self._readings[0].reply.request_id
+        return self._result.replies[0].request_id
 
     @property
     def usage(self) -> Usage:
@@ -141,13 +202,12 @@ class Response(Generic[A_co]):
     @property
     def truncated(self) -> bool | None:
         """Whether a model read only part of the state; `None` if a server did not say."""
-        flags = [reading.reply.truncated for reading in self._readings]
-        return True if True in flags else None if None in flags else False
+        return any_truncated(finding.truncated for finding in self._result.findings.values())
 
     @property
     def violations(self) -> list[Violation]:
         """The rules that were broken without raising."""
-        return [violation for reading in self._readings for violation in reading.violations]
+        return list(self._result.violations)
 
     @overload
     def __getitem__(self, key: Question[B]) -> B: ...
@@ -160,10 +220,10 @@ class Response(Generic[A_co]):
         return self._by_name[name]
 
     def _name_of(self, question: Question[Any]) -> str:
-        names = self._asked.names_by_identity.get(question._identity)
+        names = self._asked.names_by_identity.get(question.identity)
         if names is None and isinstance(self._answers, Questions):
             # Unpickled from another process, where the class had builders of its own.
-            names = compile_questions(type(self._answers)).names_by_identity.get(question._identity)
+            names = compile_questions(type(self._answers)).names_by_identity.get(question.identity)
         if names is None:
             raise KeyError(f"{question!r} was not asked in this call.")
         if len(names) > 1:
@@ -171,7 +231,22 @@ class Response(Generic[A_co]):
         return names[0]
 
     def answer(self, name: str, kind: type[B]) -> B:
-        """Return an answer by name, after checking its class: `response.answer("team", so.ChoiceAnswer)`."""
+        """Return an answer by name, with a static type.
+
+        Args:
+            name: The question's name.
+            kind: The class that the answer must have.
+
+        Returns:
+            The answer.
+
+        Raises:
+            KeyError: No question has that name.
+            TypeError: The answer is of another class.
+
+        Example:
+            response.answer("team", so.ChoiceAnswer).confidence
+        """
         answer: BaseAnswer = self[name]
         if not isinstance(answer, kind):
             raise TypeError(f"The answer to {name!r} is a {type(answer).__name__}, not a {kind.__name__}.")
@@ -188,10 +263,9 @@ class Response(Generic[A_co]):
 
     def to_dict(self) -> JsonObject:
         """Return the whole response as JSON-safe data. Answers are in wire form, after any repairs."""
-        answers = {name: answer for reading in self._readings for name, answer in reading.wire.items()}
         return {
             "model": self.model,
-            "answers": {name: finite(answers[name]) for name in self},
+            "answers": {name: finite(self._result.findings[name].wire) for name in self},
             "usage": self.usage.to_dict(),
             "request_id": self.request_id,
             "truncated": self.truncated,
@@ -206,7 +280,7 @@ class Response(Generic[A_co]):
     def _repr_html_(self) -> str:
         from systemone._display.page import render  # only notebooks need it
 
-        return render(self, self._asked.questions, self._readings)
+        return render(self, self._asked.questions, self._result.findings)
 
     def __repr__(self) -> str:
         shown = [f"{name}={brief(answer.value)}" for name, answer in list(self._by_name.items())[:8]]

@@ -26,6 +26,8 @@ class ThresholdFit:
         reason: Why there is no threshold.
     """
 
+    __module__ = "systemone"
+
     threshold: float | None
     coverage: float
     lower_bound: float | None

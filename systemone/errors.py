@@ -58,7 +58,8 @@ class SystemOneError(Exception):
     def __init__(self, message: str = "", **attributes: Any) -> None:
         # The message is the only argument kept in `args`, which makes the default repr and pickling right.
         super().__init__(printable(str(message)))
-        vars(self).update(attributes)
+        for name, value in attributes.items():
+            setattr(self, name, value)
 
 
 class ConfigError(SystemOneError):
@@ -114,9 +115,13 @@ class UnexpectedStatusError(SystemOneError):
 
 
 class APIConnectionError(SystemOneError):
-    """No complete reply arrived."""
+    """No complete reply arrived.
 
-    _unreachable = False  # no connection could be made, so the request itself is not to blame
+    Attributes:
+        connected: False if no connection could be made, in which case the server never saw the request.
+    """
+
+    connected: bool = True
 
 
 class APITimeoutError(APIConnectionError):

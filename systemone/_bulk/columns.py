@@ -2,7 +2,6 @@
 
 import dataclasses
 import datetime as dt
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,8 +11,6 @@ import pyarrow as pa
 
 from systemone._questions.base import Question
 from systemone._questions.box import BoxCoordinates
-from systemone._questions.decisions import Choice
-from systemone._questions.extension import Extension
 
 _TYPES = {
     bool: pa.bool_(),
@@ -53,19 +50,16 @@ def columns_for(name: str, question: Question[Any], prefix: str) -> list[Column]
     def column(suffix: str, kind: Any, read: Callable[[Any], Any]) -> Column:
         return Column(prefix + name + suffix, name, kind, read)
 
-    confidence = column("_confidence", pa.float64(), lambda answer: answer.confidence)
-    if isinstance(question, Extension):
-        return [column("", pa.string(), lambda answer: json.dumps(answer.raw))]
-    if isinstance(question, Choice):
-        return [column("", pa.string(), lambda answer: answer.choice), confidence]
-    kind = _arrow_type(question.value_type, getattr(question, "decimals", None))
-    value = column("", kind, lambda answer: vars(answer.value) if question.type == "box" else answer.value)
-    details = {
-        "noul": [column("_p", pa.float64(), lambda answer: answer.noul)],
-        "estimate": [column("_p10", kind, lambda answer: answer.p10), column("_p90", kind, lambda answer: answer.p90)],
-        "forecast": [],
-    }
-    return [value, *details.get(question.type, [confidence])]
+    kind = _arrow_type(question.plain_type, question.wire.get("decimals"))
+    columns = [column("", kind, question.plain_value)]
+    if question.traits.p_yes:
+        columns.append(column("_p", pa.float64(), lambda answer: answer.noul))
+    if question.traits.interval:
+        columns.append(column("_p10", kind, lambda answer: answer.p10))
+        columns.append(column("_p90", kind, lambda answer: answer.p90))
+    if question.traits.confidence:
+        columns.append(column("_confidence", pa.float64(), lambda answer: answer.confidence))
+    return columns
 
 
 def _arrow_type(value_type: Any, decimals: int | None) -> Any:

@@ -9,7 +9,18 @@ from systemone.errors import SystemOneError
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Outcome(Generic[A_co]):
-    """What became of the state at `index` of the input."""
+    """What became of one item of `map`'s input.
+
+    Attributes:
+        index: The item's position in the input.
+        state: The item.
+
+    Example:
+        for outcome in client.map(emails, Ticket):
+            print(outcome.index, outcome.error or outcome.response.values)
+    """
+
+    __module__ = "systemone"
 
     index: int
     state: Any

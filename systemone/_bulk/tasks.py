@@ -5,7 +5,8 @@ import contextlib
 from collections.abc import AsyncIterable, Iterable
 from typing import Any
 
-from systemone._bulk.workers import Job, NoState, checked_states
+from systemone._bulk.workers import Input, checked_states
+from systemone._runtime.base import Job
 from systemone._runtime.tasks import running_loop
 
 
@@ -18,14 +19,14 @@ class Tasks:
         self._tasks: set[asyncio.Task[None]] = set()
         self._changed, self._stopped = asyncio.Event(), asyncio.Event()
 
-    def pull(self) -> Any:
+    def pull(self) -> object:
         running_loop()
         if self._states is not None:
-            return next(self._states, NoState.LEFT)
+            return next(self._states, Input.HAS_ENDED)
         if self._async_source is not None:
             source, self._async_source = self._async_source, None
             self.spawn(lambda: self._feed(source), 0)
-        state, error = (NoState.YET, None) if self._fed.empty() else self._fed.get_nowait()
+        state, error = (Input.HAS_NOTHING_YET, None) if self._fed.empty() else self._fed.get_nowait()
         if error is not None:
             raise error
         return state
@@ -39,7 +40,7 @@ class Tasks:
                 self.notify()
         except Exception as error:
             failure = error
-        await self._fed.put((NoState.LEFT, failure))
+        await self._fed.put((Input.HAS_ENDED, failure))
         self.notify()
 
     def spawn(self, job: Job, running: int) -> None:

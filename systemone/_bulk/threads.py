@@ -4,10 +4,9 @@ import contextvars
 import queue
 import threading
 from collections.abc import Iterable
-from typing import Any
 
-from systemone._bulk.workers import Job, NoState, checked_states
-from systemone._runtime.base import finish
+from systemone._bulk.workers import Input, checked_states
+from systemone._runtime.base import Job, finish
 
 _LONGEST_WAIT = 0.2  # on Windows, Ctrl-C is noticed only between waits
 
@@ -21,8 +20,8 @@ class Threads:
         self._threads = 0
         self._changed, self._stopped = threading.Event(), threading.Event()
 
-    def pull(self) -> Any:
-        return next(self._states, NoState.LEFT)
+    def pull(self) -> object:
+        return next(self._states, Input.HAS_ENDED)
 
     def spawn(self, job: Job, running: int) -> None:
         self._jobs.put(job)

@@ -35,7 +35,7 @@ def is_shared(error: errors.SystemOneError, timeout: float, any_answered: bool) 
     return (
         isinstance(error, _ALWAYS_SHARED)
         or error.status == 501
-        or (isinstance(error, errors.APIConnectionError) and error._unreachable)
+        or (isinstance(error, errors.APIConnectionError) and not error.connected)
         or (error.retry_after or 0) > timeout
     )
 

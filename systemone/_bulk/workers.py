@@ -1,22 +1,25 @@
 """What a run's rows execute on: threads for `Client`, and tasks for `AsyncClient`."""
 
 import enum
-from collections.abc import Callable, Coroutine, Mapping
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Mapping
+from typing import Any, Protocol
 
+from systemone._runtime.base import Job
 from systemone.errors import invalid
 
-Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
+class Input(enum.Enum):
+    """What `pull` gives in place of an item."""
 
-class NoState(enum.Enum):
-    YET = enum.auto()
-    LEFT = enum.auto()
+    HAS_NOTHING_YET = enum.auto()
+    HAS_ENDED = enum.auto()
 
 
 class Workers(Protocol):
-    def pull(self) -> Any:
-        """Return the input's next state, or a `NoState`."""
+    """Reads a run's input, does its jobs, and lets its caller wait for them."""
+
+    def pull(self) -> object:
+        """Return the input's next item, or an `Input` that says why there is none."""
 
     def spawn(self, job: Job, running: int) -> None:
         """Start a job, which makes `running` in all."""

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from systemone._runtime.base import IO, Deadline
+from systemone._calls.asker import Context
 from systemone._runtime.per_process import PerProcess
 from systemone.errors import AuthenticationError, ConfigError
 
@@ -37,7 +37,7 @@ class Key:
         self._value = None if value is None else _checked(value, variable or "api_key")
         self._variable = variable
 
-    async def get(self, io: IO, deadline: Deadline, rejected: object) -> tuple[str | None, object]:
+    async def get(self, context: Context, rejected: object) -> tuple[str | None, object]:
         if self._value is None and self._variable is not None:
             if self._variable not in os.environ:
                 raise ConfigError(f"This client takes its key from {self._variable}. Set that in this process too.")
@@ -50,6 +50,8 @@ class Key:
 
 @dataclass
 class _Latest:
+    """The newest fetch of a token, which all calls share."""
+
     lock: threading.Lock = field(default_factory=threading.Lock)
     fetch: Future[Any] | None = None
     give_up_at: float = 0.0
@@ -76,27 +78,28 @@ class Token:
         self._function = function
         self._latest = PerProcess(_Latest)
 
-    async def get(self, io: IO, deadline: Deadline, rejected: object) -> tuple[str | None, object]:
+    async def get(self, context: Context, rejected: object) -> tuple[str | None, object]:
         """Return a token and its receipt. Pass the receipt as `rejected` to get a newer one."""
-        while True:
-            fetch = self._current(io, deadline, rejected)
-            if not fetch.done():
-                await io.wait(fetch, deadline)
-            if fetch.done() and not fetch.cancelled():
-                break
-            deadline.remaining()
+        fetch = self._current(context, rejected)
+        while not fetch.done() or fetch.cancelled():
+            await context.runtime.wait(fetch, context.deadline.remaining())
+            if not fetch.done() and context.deadline.left() <= 0:
+                raise TimeoutError
+            if fetch.cancelled():  # with the event loop that started it
+                fetch = self._current(context, rejected)
         result = fetch.result()
         if isinstance(result, BaseException):
             raise AuthenticationError(f"The api_key function raised {type(result).__name__}. Fix it.") from result
         return _checked(result, "The api_key function's result"), fetch
 
-    def _current(self, io: IO, deadline: Deadline, rejected: object) -> Future[Any]:
+    def _current(self, context: Context, rejected: object) -> Future[Any]:
         latest = self._latest.get()
         with latest.lock:
             fetch = latest.usable()
             if fetch is None or fetch is rejected:
-                fetch = latest.fetch = io.start(self._function)
-                latest.give_up_at = deadline.at  # so that a hung fetch does not hold up later calls
+                fetch = latest.fetch = context.runtime.start(self._function)
+                # So that a fetch that hangs does not hold up later calls.
+                latest.give_up_at = time.monotonic() + context.deadline.left()
             return fetch
 
 

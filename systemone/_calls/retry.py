@@ -16,9 +16,15 @@ _jitter = random.SystemRandom()  # differs between forked workers, and leaves th
 
 @dataclass(frozen=True)
 class Retry:
-    """Try again up to `count` times. Waits double from `initial_delay` to `max_delay`, less up to half in jitter.
+    """How to try again after a passing fault. A wait that the server asks for comes first.
 
-    A wait that the server asks for comes first. No wait runs past the call's deadline.
+    Attributes:
+        count: The most retries of one request.
+        initial_delay: The seconds before the first. Each wait is twice the last, less up to half in jitter.
+        max_delay: The longest wait, in seconds.
+
+    Example:
+        so.Client("typesafe", retries=so.Retry(4, max_delay=2))
     """
 
     count: int = 2
@@ -33,6 +39,7 @@ class Retry:
                 raise ConfigError("A Retry's delays must be seconds, from 0.")
 
     def delay(self, retried: int, asked: float | None) -> float:
+        """Return the seconds to wait after so many retries, given the wait that the server asked for, if any."""
         if asked is not None:
             return asked + _jitter.uniform(0, min(asked / 10, 1))
         return min(self.initial_delay * 2.0 ** min(retried, 60), self.max_delay) * _jitter.uniform(0.5, 1)

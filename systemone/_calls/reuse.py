@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 
 from systemone._json import dumps
+from systemone._protocol.reading import Reading
 from systemone._protocol.request import Request
-from systemone._response import Reading
 from systemone._transport.secrets import is_secret_name
 
 # These say nothing about which answer comes back, and some differ on every request.
@@ -30,15 +30,20 @@ def _matters(name: str) -> bool:
 
 
 def is_sound(reading: Reading) -> bool:
-    return not reading.reply.truncated and all(violation.severity == "note" for violation in reading.violations)
+    return not reading.truncated and all(violation.severity == "note" for violation in reading.violations)
 
 
 def is_out_of_date(reading: Reading, request: Request, stored_at: float) -> bool:
     """Return whether an answer may have counted from the day that it was asked, as "tomorrow" does."""
     if request.reference_date is not None or request.assets:
         return False
-    years = {day.year for answer in reading.answers.values() for day in answer._dates()}
+    years = {day.year for answer in reading.answers.values() for day in _dates_in(answer.value)}
     if not years or dt.date.fromtimestamp(stored_at) == dt.date.today():
         return False
     text = dumps(request.state)
     return not all(re.search(rf"{year}|(?<!\d){year % 100:02}(?!\d)", text) for year in years)
+
+
+def _dates_in(value: object) -> list[dt.date]:
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, dt.date)]

@@ -5,7 +5,7 @@ import functools
 import numbers
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, get_args
 
@@ -16,6 +16,7 @@ from systemone._calls.credentials import Credentials, Key, credentials_from
 from systemone._calls.retry import Retry
 from systemone._calls.reuse import scope_of
 from systemone._not_given import NOT_GIVEN
+from systemone._protocol.limits import Limits
 from systemone._protocol.reading import Validation
 from systemone._protocol.request import Model, checked_model
 from systemone._providers.address import Address
@@ -66,7 +67,7 @@ class Settings:
         defaults = cls(address, Key(None), checked_model(model), headers, http_client=http_client)
         settings = defaults.changed(api_key=NOT_GIVEN if api_key is None else api_key, **options)
         has_own_auth = http_client is not None
-        if api_key is not None or _authorizes(settings.headers):
+        if api_key is not None or settings._has_credential(settings.headers):
             return settings
         return dataclasses.replace(settings, credentials=_key_from_environment(address, required=not has_own_auth))
 
@@ -74,6 +75,14 @@ class Settings:
     def secrets(self) -> tuple[str, ...]:
         """The credentials in the headers and the URL."""
         return secrets_in(self.headers, self.address.url)
+
+    def _has_credential(self, headers: Mapping[str, str]) -> bool:
+        """Return whether the headers already have the one that a key would go in."""
+        names = ["authorization", *self.address.provider.dialect.auth("key", self.address.url)]
+        return not set(map(str.lower, names)).isdisjoint(map(str.lower, headers))
+
+    def limits_of(self, model: str) -> Limits:
+        return self.address.provider.dialect.limits(model)
 
     @property
     def cache_scope(self) -> str:
@@ -97,7 +106,7 @@ class Settings:
                 changes[name] = _CHECKS[name](value)
         if headers is not None:
             changes["headers"] = merged(self.headers, _headers(headers))
-        if _authorizes(changes.get("headers", self.headers)):
+        if self._has_credential(changes.get("headers", self.headers)):
             if api_key is not NOT_GIVEN:
                 raise ConfigError("Pass api_key= or an Authorization header, not both.")
             changes["credentials"] = Key(None)
@@ -126,10 +135,6 @@ class Settings:
         return dataclasses.replace(settings, tenant=tenant)
 
 
-def _authorizes(headers: Mapping[str, str]) -> bool:
-    return "authorization" in map(str.lower, headers)
-
-
 def _key_from_environment(address: Address, *, required: bool) -> Key:
     variables = ["SYSTEMONE_API_KEY" if address.from_environment else None, address.key_variable]
     for variable in filter(None, variables):
@@ -153,13 +158,13 @@ def _headers(headers: object) -> dict[str, str]:
     return {name: value.strip() for name, value in headers.items()}
 
 
-def positive(value: Any, name: str) -> float:
+def positive(value: object, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not float(value) > 0:
         raise ConfigError(f"{name} must be a number above 0.")
     return float(value)
 
 
-def count(value: Any, name: str) -> int:
+def count(value: object, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
         raise ConfigError(f"{name} must be a whole number, 1 or more.")
     return int(value)
@@ -189,10 +194,14 @@ def _cache(cache: object) -> Cache | None:
     return cache
 
 
-_CHECKS: dict[str, Any] = {
+def _retries(retries: Any) -> Retry:
+    return retries if isinstance(retries, Retry) else Retry(retries)
+
+
+_CHECKS: dict[str, Callable[[object], Any]] = {
     "model": checked_model,
     "timeout": checked_timeout,
-    "retries": lambda retries: retries if isinstance(retries, Retry) else Retry(retries),
+    "retries": _retries,
     "validation": _validation,
     "cache": _cache,
     "allow_truncation": _allow_truncation,

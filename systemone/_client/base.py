@@ -4,31 +4,39 @@ from __future__ import annotations
 
 import copy
 import datetime as dt
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence, Sized
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypedDict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 from typing_extensions import TypeVar
 
+from systemone._calls.asker import Context
 from systemone._calls.cache import Cache
-from systemone._calls.call import error_for
-from systemone._calls.exchange import Exchange
+from systemone._calls.endpoint import Endpoint, list_models
+from systemone._calls.gates import Gate, Rate
+from systemone._calls.inquiry import Inquiry, Plan
+from systemone._calls.pause import SharedPause
 from systemone._calls.retry import Retry
 from systemone._calls.settings import Settings, count, positive
+from systemone._calls.traffic import Traffic
+from systemone._content.encoding import Content
 from systemone._extras import import_extra
-from systemone._json import loads
 from systemone._not_given import NOT_GIVEN, NotGiven
-from systemone._protocol.listing import ModelInfo, read_listing
+from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Validation
-from systemone._protocol.request import Assets, Model, Plan
+from systemone._protocol.request import Assets, Inputs, Model
 from systemone._providers.address import resolve_address
 from systemone._providers.provider import EmbeddedProvider, Provider
 from systemone._questions import Answer
 from systemone._questions.sets import Questions, compile_questions
-from systemone._runtime.base import IO, Deadline
-from systemone._transport.messages import HttpReply, HttpRequest, shown_url
+from systemone._response import Response
+from systemone._runtime.base import Runtime
+from systemone._runtime.deadline import Deadline
+from systemone._strategies.families import ByFamily
+from systemone._transport.messages import Connections, shown_url
 from systemone._transport.network import proxy_for
-from systemone._transport.secrets import echoed, redact
 from systemone.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -37,8 +45,9 @@ if TYPE_CHECKING:
 
     from systemone._bulk.run import Run
     from systemone._bulk.workers import Workers
+    from systemone._extract.form import Extraction
 
-IOType = TypeVar("IOType", bound=IO)
+ConnectionsType = TypeVar("ConnectionsType", bound=Connections)
 TokenType = TypeVar("TokenType")
 TransportType = TypeVar("TransportType")
 HttpClientType = TypeVar("HttpClientType")
@@ -49,18 +58,32 @@ M = TypeVar("M", bound="BaseModel | DataclassInstance | Mapping[str, object]")
 Frame = TypeVar("Frame")
 
 
-class AskOptions(TypedDict, total=False):
-    """The keyword arguments of `ask`, for the methods that pass them on."""
+@dataclass(slots=True)
+class CallOptions:
+    """The keyword arguments that `ask`, `extract`, `map` and `annotate` have in common."""
 
     model: Model | None
     reference_date: dt.date | str | None
     assets: Assets | None
-    timeout: float | None
-    extra_body: Mapping[str, Any] | None
+    timeout: float | NotGiven | None
+    extra_body: Mapping[str, object] | None
 
 
-class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
-    _io_class: ClassVar[Any]
+@dataclass(slots=True)
+class RunOptions:
+    concurrency: int
+    rate: float | None
+    progress: bool
+
+
+class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientType]):
+    _runtime: ClassVar[Runtime]
+
+    def _connect(self, url: str, transport: object, http_client: object) -> ConnectionsType:
+        raise NotImplementedError
+
+    def _workers(self, items: object) -> Workers:
+        raise NotImplementedError
 
     def __init__(
         self,
@@ -99,6 +122,9 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
             cache: A file in which to keep replies, so that the same request is paid for once.
             transport: An httpx transport to send through, which is closed with this client.
             http_client: Your own httpx client, with its auth and hooks. It is never closed.
+
+        Raises:
+            ConfigError: A setting cannot work, or the provider's key is missing.
         """
         address = resolve_address(provider, url, base_url)
         max_concurrency = count(max_concurrency, "max_concurrency")
@@ -109,8 +135,9 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
             transport, max_concurrency = embedded.transport(), embedded.max_concurrency
         if http_client is None and (transport is None or isinstance(transport, str)):
             proxy_for(address.url)  # a bad proxy variable fails here, and not at the first call
-        self._io: IOType = self._io_class(address.url, max_concurrency, transport, http_client)
-        self._owns_io = True
+        self._connections = self._connect(address.url, transport, http_client)
+        self._traffic = Traffic(self._connections, max_concurrency)
+        self._owns_connections = True
         self._partial: Any = None
         self._settings = Settings.resolve(
             address,
@@ -145,9 +172,29 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         headers: Mapping[str, str] | None = None,
         cache: str | os.PathLike[str] | Cache | NotGiven | None = NOT_GIVEN,
     ) -> Self:
-        """Return a client with other settings, on the same address and connections. Closing it leaves those open."""
+        """Return a copy with other settings, on the same connections. What you leave out is unchanged.
+
+        Args:
+            api_key: Another key or token function, such as a tenant's. The copy then has cache entries of its own.
+            model: A name, or `{"decision": name, "extraction": name}`.
+            timeout: The seconds that a whole call may take; `None` for no limit.
+            retries: How often to try again after a passing fault.
+            validation: `"standard"`, `"strict"` or `"lenient"`.
+            allow_truncation: Whether to accept answers about a state that the model shortened.
+            headers: Added to those that the client has.
+            cache: A file in which to keep replies; `None` for no cache.
+
+        Returns:
+            The copy. Closing it leaves the connections open.
+
+        Raises:
+            ConfigError: A setting cannot work. So does `api_key=None`, lest a tenant without a key use yours.
+
+        Example:
+            tenant_client = client.with_options(api_key=tenant.key, timeout=5)
+        """
         other = copy.copy(self)
-        other._owns_io = False
+        other._owns_connections = False
         other._partial = None
         other._settings = self._settings.for_copy(
             api_key=api_key,
@@ -161,45 +208,59 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
         )
         return other
 
-    def _settings_for(self, model: Model | None, timeout: float | NotGiven | None) -> Settings:
-        if model is None and timeout is NOT_GIVEN:
-            return self._settings
-        return self._settings.changed(model=model, timeout=timeout)
+    def _plan(self, options: CallOptions) -> Plan:
+        settings = self._settings
+        if options.model is not None or options.timeout is not NOT_GIVEN:
+            settings = settings.changed(model=options.model, timeout=options.timeout)
+        asker = ByFamily(settings.model, functools.partial(Endpoint, settings, self._traffic))
+        return Plan(asker, settings.timeout, settings.allow_truncation)
 
-    def _workers(self, states: object) -> Workers:
-        raise NotImplementedError
+    def _context(self, timeout: float) -> Context:
+        return Context(self._runtime, Deadline(timeout), self._runtime.sleep)
 
-    def _run(
-        self,
-        states: object,
-        questions: object,
-        *,
-        concurrency: int,
-        rate: float | None,
-        progress: bool,
-        model: Model | None = None,
-        reference_date: dt.date | str | None = None,
-        assets: Assets | None = None,
-        timeout: float | NotGiven | None = NOT_GIVEN,
-        extra_body: Mapping[str, Any] | None = None,
-    ) -> Run:
+    async def _ask(self, state: Content, questions: object, options: CallOptions) -> Response[Any]:
+        plan = self._plan(options)
+        context = self._context(plan.timeout)
+        inputs = Inputs(options.reference_date, options.assets, options.extra_body)
+        return await Inquiry(plan, state, questions, inputs).run(context)
+
+    async def _extract(self, state: Content, into: type[M], context: object, options: CallOptions) -> Extraction[M]:
+        from systemone._extract.form import form_for
+
+        form = form_for(into)
+        return form.fill(await self._ask(state, form.questions, options), context)
+
+    def _run(self, states: object, questions: object, options: CallOptions, run_options: RunOptions) -> Run:
         from systemone._bulk.progress import Progress
-        from systemone._bulk.run import Run
+        from systemone._bulk.run import Run, RunSettings
 
-        settings = self._settings_for(model, timeout)
-        plan = Plan(questions, settings.model, reference_date, assets, extra_body)
-        concurrency, rate = count(concurrency, "concurrency"), None if rate is None else positive(rate, "rate")
+        plan = self._plan(options)
+        inputs = Inputs(options.reference_date, options.assets, options.extra_body)
+        compiled = compile_questions(questions)
+        asked = questions if isinstance(questions, type) else compiled
+        concurrency = min(count(run_options.concurrency, "concurrency"), self._traffic.max_concurrency)
+        gates: tuple[Gate, ...] = (SharedPause(),)
+        if run_options.rate is not None:
+            gates += (Rate(positive(run_options.rate, "rate")),)
         workers = self._workers(states)
-        bar = Progress(len(states) if isinstance(states, Sized) else None) if progress else None
-        return Run(settings, plan, self._io, workers, concurrency, rate, bar)
+        bar = None
+        if run_options.progress:
+            bar = Progress(len(states) if isinstance(states, Sized) else None)
+        settings = RunSettings(self._runtime, plan.timeout, concurrency, gates)
+        return Run(lambda state: Inquiry(plan, state, asked, inputs), settings, workers, bar)
 
     async def _annotate(
-        self, frame: Any, questions: object, state: str | Sequence[str], prefix: str, **options: Any
+        self,
+        frame: object,
+        questions: object,
+        state: str | Sequence[str],
+        prefix: str,
+        options: CallOptions,
+        run_options: RunOptions,
     ) -> Any:
-        table = import_extra("systemone._bulk.frames", "frames").Table(
-            frame, state, compile_questions(questions), prefix
-        )
-        run = self._run(table, questions, **options)
+        frames = import_extra("systemone._bulk.frames", "frames")
+        table = frames.Table(frame, state, compile_questions(questions), prefix)
+        run = self._run(table, questions, options, run_options)
         run.on_finish = table.record
         try:
             while await run.next() is not None:
@@ -218,28 +279,17 @@ class BaseClient(Generic[IOType, TokenType, TransportType, HttpClientType]):
             self._settings.cache.close()
 
     async def _models(self) -> list[ModelInfo]:
-        settings = self._settings
-        url = settings.address.models_url()
-        request = HttpRequest("GET", url, dict(settings.headers), b"")
-
-        def accept(reply: HttpReply, request_id: str | None) -> list[ModelInfo]:
-            models = read_listing(redact(loads(reply.body), echoed(reply.secrets, reply.body)))
-            if models is None or not 200 <= reply.status < 300:
-                raise error_for(reply, settings.address.provider.dialect, url, None)
-            return models
-
-        exchange = Exchange(settings, request, accept)
-        return await exchange.run(self._io, Deadline(settings.timeout))
+        return await list_models(self._settings, self._traffic, self._context(self._settings.timeout))
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
+        other.__dict__ = self.__dict__.copy()  # not by way of `__getstate__`, which is for another process
         return other
 
     def __getstate__(self) -> dict[str, Any]:
         if self._settings.http_client is not None:
             raise ConfigError("A client with an http_client cannot be pickled. Make one in each process.")
-        return {**vars(self), "_owns_io": True, "_partial": None}
+        return {**vars(self), "_owns_connections": True, "_partial": None}
 
     def __repr__(self) -> str:
         address = self._settings.address

@@ -1,24 +1,23 @@
-"""`Client`: signatures and delegation."""
+"""`Client`: signatures and docstrings. The logic is in `base`."""
 
 from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack, cast
+from typing import TYPE_CHECKING, Self, cast
 
 import httpx
 
-from systemone._calls.call import Call
-from systemone._calls.tracing import traced
-from systemone._client.base import AskOptions, BaseClient, Frame, M, Q
+from systemone._client.base import BaseClient, CallOptions, Frame, M, Q, RunOptions
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.listing import ModelInfo
-from systemone._protocol.request import Assets, Model, Plan
+from systemone._protocol.request import Assets, Model
 from systemone._questions.sets import QuestionMapping, Questions
 from systemone._response import Response
-from systemone._runtime.base import Deadline, finish
-from systemone._runtime.threads import SyncIO
+from systemone._runtime.base import finish
+from systemone._runtime.threads import THREADS
+from systemone._transport.sync_connections import SyncConnections
 
 if TYPE_CHECKING:  # these are imported on use, for a quicker start
     from systemone._bulk.iterators import Outcomes
@@ -26,15 +25,16 @@ if TYPE_CHECKING:  # these are imported on use, for a quicker start
     from systemone._extract.form import Extraction
 
 
-class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
+class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]):
     """Asks a System One model. One client can be shared by threads, and survives a fork.
 
     Example:
-        with so.Client(provider="bkper") as client:
+        with so.Client("typesafe") as client:
             ticket = client.ask(email, Ticket).answers
     """
 
-    _io_class = SyncIO
+    __module__ = "systemone"
+    _runtime = THREADS
 
     def ask(
         self,
@@ -45,42 +45,73 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
         reference_date: dt.date | str | None = None,
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
-        extra_body: Mapping[str, Any] | None = None,
+        extra_body: Mapping[str, object] | None = None,
     ) -> Response[Q]:
-        """Ask questions about a state, and return the checked answers.
+        """Ask questions about a state.
 
         Args:
-            state: A string, or JSON-like data that may hold models, dataclasses, dates and assets.
-            questions: A `Questions` subclass, or a mapping from name to builder or wire dict.
-            model: Replaces the client's for this call.
-            reference_date: The day from which words like "tomorrow" count.
-            assets: The assets whose placeholders stand inside strings, or a mapping from your own placeholders.
-            timeout: Replaces the client's for this call.
+            state: What the questions are about: a string, or JSON-like data that may hold models, dates and images.
+            questions: A `Questions` subclass, or a mapping from name to question.
+            model: Replaces the client's model.
+            reference_date: The day from which words like "tomorrow" count, for extraction questions.
+            assets: The images and files whose placeholders stand inside strings.
+            timeout: Replaces the client's limit on the whole call, in seconds; `None` for no limit.
             extra_body: Further top-level request fields, for a server that has its own.
-        """
-        settings = self._settings_for(model, timeout)
-        with traced() as trace:
-            trace.call = Call(settings, Plan(questions, settings.model, reference_date, assets, extra_body), state)
-            return finish(trace.call.run(self._io, Deadline(settings.timeout)))
 
-    def extract(
-        self, state: Content, into: type[M], *, context: object = None, **options: Unpack[AskOptions]
-    ) -> Extraction[M]:
-        """Fill an ordinary pydantic model from a state, with a question for each field.
+        Returns:
+            The answers, each checked against its question.
 
-        A null that a field cannot take, or a failure of the model's own validators, raises `ExtractionError`.
+        Raises:
+            InvalidRequestError: The input was refused, here or by the server.
+            InvalidResponseError: The reply does not fit the questions.
+            TruncatedError: The model read only part of the state.
+            SystemOneError: Any other failure, such as a timeout or a rejected key.
 
         Example:
-            invoice = client.extract(text, Invoice).value
+            response = client.ask("You have won!", {"spam": so.Noul("Is this spam?")})
+            print(response["spam"].value)
+        """
+        options = CallOptions(model, reference_date, assets, timeout, extra_body)
+        return finish(self._ask(state, questions, options))
+
+    def extract(
+        self,
+        state: Content,
+        into: type[M],
+        *,
+        context: object = None,
+        model: Model | None = None,
+        reference_date: dt.date | str | None = None,
+        assets: Assets | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
+        extra_body: Mapping[str, object] | None = None,
+    ) -> Extraction[M]:
+        """Fill a pydantic model, a dataclass or a `TypedDict` from a state, with a question for each field.
 
         Args:
-            into: The model's class. `Annotated[..., builder]` on a field overrides its question.
-            options: As for `ask`.
-        """
-        from systemone._extract.form import form_for
+            state: What to read: a string, or JSON-like data that may hold models, dates and images.
+            into: The class to fill. `Annotated[..., builder]` on a field sets its question.
+            context: What the model's validators get as `info.context`.
+            model: Replaces the client's model.
+            reference_date: The day from which words like "tomorrow" count, for extraction questions.
+            assets: The images and files whose placeholders stand inside strings.
+            timeout: Replaces the client's limit on the whole call, in seconds; `None` for no limit.
+            extra_body: Further top-level request fields, for a server that has its own.
 
-        form = form_for(into)
-        return form.fill(self.ask(state, form.questions, **options), context)
+        Returns:
+            The instance as `.value`, and the answers behind it as `.response`.
+
+        Raises:
+            ExtractionError: The state has no value for a required field, or a validator failed.
+            InvalidRequestError: No question gives a field's type, or the input was refused.
+            SystemOneError: Any other failure, such as a timeout or a rejected key.
+
+        Example:
+            result = client.extract(text, Invoice)
+            print(result.value.total)
+        """
+        options = CallOptions(model, reference_date, assets, timeout, extra_body)
+        return finish(self._extract(state, into, context, options))
 
     def map(
         self,
@@ -90,21 +121,40 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
-        **options: Unpack[AskOptions],
+        model: Model | None = None,
+        reference_date: dt.date | str | None = None,
+        assets: Assets | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
+        extra_body: Mapping[str, object] | None = None,
     ) -> Outcomes[Q]:
-        """Ask about many states, lazily, and give an `Outcome` for each in order.
-
-        A fault of one row is that row's `error`. A fault that every row would meet stops the run, and is raised.
+        """Ask about many states. Each is a call of its own, and they are read only as they are needed.
 
         Args:
+            states: The states.
+            questions: A `Questions` subclass, or a mapping from name to question.
             concurrency: The most rows in flight.
             rate: The most requests a second, retries included.
-            progress: Whether to show a bar (extra `frames`).
-            options: As for `ask`. `timeout` is for each row, and leaves out its wait for the rate.
+            progress: Whether to show a progress bar (extra `frames`).
+            model: Replaces the client's model.
+            reference_date: The day from which words like "tomorrow" count, for extraction questions.
+            assets: The images and files whose placeholders stand inside strings.
+            timeout: The seconds for each row, apart from waiting for its turn; `None` for no limit.
+            extra_body: Further top-level request fields, for a server that has its own.
+
+        Returns:
+            An `Outcome` for each state, in order. A fault of one row is that outcome's `error`.
+
+        Raises:
+            SystemOneError: While you iterate, a fault that every row would meet, such as a rejected key.
+
+        Example:
+            for outcome in client.map(emails, Ticket):
+                print(outcome.error or outcome.response.values)
         """
         from systemone._bulk.iterators import Outcomes
 
-        return Outcomes(self._run(states, questions, concurrency=concurrency, rate=rate, progress=progress, **options))
+        options = CallOptions(model, reference_date, assets, timeout, extra_body)
+        return Outcomes(self._run(states, questions, options, RunOptions(concurrency, rate, progress)))
 
     def annotate(
         self,
@@ -116,39 +166,72 @@ class Client(BaseClient[SyncIO, str, httpx.BaseTransport, httpx.Client]):
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = True,
-        **options: Unpack[AskOptions],
+        model: Model | None = None,
+        reference_date: dt.date | str | None = None,
+        assets: Assets | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
+        extra_body: Mapping[str, object] | None = None,
     ) -> Frame:
-        """Return a new pandas, Polars or PyArrow frame, with typed columns of answers and an `error` column.
-
-        If the run is interrupted or stopped, `client.partial` has the frame so far. Needs the extra `frames`.
+        """Ask about each row of a pandas, Polars or PyArrow frame. It needs the extra `frames`.
 
         Args:
+            frame: The rows. It is not changed.
+            questions: A `Questions` subclass, or a mapping from name to question.
             state: The column that has the states, or several columns to send as one object.
             prefix: Put before each new column's name, to avoid a clash.
-            options: As for `map`.
+            concurrency: The most rows in flight.
+            rate: The most requests a second, retries included.
+            progress: Whether to show a progress bar.
+            model: Replaces the client's model.
+            reference_date: The day from which words like "tomorrow" count, for extraction questions.
+            assets: The images and files whose placeholders stand inside strings.
+            timeout: The seconds for each row, apart from waiting for its turn; `None` for no limit.
+            extra_body: Further top-level request fields, for a server that has its own.
+
+        Returns:
+            A frame of the same kind and order, with columns of answers, and an `error` column for rows that failed.
+
+        Raises:
+            SystemOneError: A fault that every row would meet. Its `partial`, and the client's, is the frame so far.
+
+        Example:
+            table = client.annotate(tickets, Ticket, state="body")
         """
-        work = self._annotate(
-            frame, questions, state, prefix, concurrency=concurrency, rate=rate, progress=progress, **options
-        )
-        return cast(Frame, finish(work))
-
-    def _workers(self, states: object) -> Workers:
-        from systemone._bulk.threads import Threads
-
-        return Threads(states)
+        options = CallOptions(model, reference_date, assets, timeout, extra_body)
+        run_options = RunOptions(concurrency, rate, progress)
+        return cast(Frame, finish(self._annotate(frame, questions, state, prefix, options, run_options)))
 
     def models(self) -> list[ModelInfo]:
-        """List the provider's models."""
+        """List the provider's models.
+
+        Returns:
+            Each model's name, and what else the provider says of it.
+
+        Raises:
+            ConfigError: The provider has no list.
+            SystemOneError: The request failed.
+
+        Example:
+            print([model.name for model in client.models()])
+        """
         return finish(self._models())
 
     def close(self) -> None:
-        """Close the connections."""
+        """Close the connections and the cache. Calls that were already sent still finish."""
         self._close_cache()
-        if self._owns_io:
-            self._io.close()
+        if self._owns_connections:
+            self._connections.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
+
+    def _connect(self, url: str, transport: object, http_client: object) -> SyncConnections:
+        return SyncConnections(url, transport, http_client)
+
+    def _workers(self, items: object) -> Workers:
+        from systemone._bulk.threads import Threads
+
+        return Threads(items)

@@ -31,9 +31,12 @@ _SIGNATURES = {
 }
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+"""A file's path, or its bytes."""
 
 
 class PillowImage(Protocol):
+    """A `PIL.Image.Image`, described here so that Pillow need not be installed."""
+
     @property
     def mode(self) -> str: ...
     def convert(self, mode: str, /) -> Any: ...
@@ -41,7 +44,13 @@ class PillowImage(Protocol):
 
 
 class Asset(Frozen):
-    """The base of `Image` and `File`. `str(asset)` is its placeholder, which derives from its content."""
+    """The base of `Image` and `File`.
+
+    Attributes:
+        data: Its bytes.
+        media_type: Its type, such as `image/png`.
+        placeholder: What stands for it in a string. It derives from the content, and `str(asset)` gives it too.
+    """
 
     data: bytes
     media_type: str
@@ -51,13 +60,15 @@ class Asset(Frozen):
         if len(data) > MAX_SIZE:
             raise too_large(type(self).__name__.lower())
         digest = hashlib.sha256(media_type.encode() + b"\0" + data).hexdigest()
-        vars(self).update(data=data, media_type=media_type, placeholder=PLACEHOLDER_PREFIX + digest[:32])
+        self._keep(data=data, media_type=media_type, placeholder=PLACEHOLDER_PREFIX + digest[:32])
 
     @property
     def is_image(self) -> bool:
+        """Whether it is a PNG, JPEG or WebP."""
         return self.media_type in _IMAGE_TYPES
 
     def base64(self) -> str:
+        """Return its bytes in base64."""
         return base64.b64encode(self.data).decode()
 
     def describe(self) -> JsonObject:
@@ -80,10 +91,14 @@ class Asset(Frozen):
 
 
 class Image(Asset):
-    """A PNG, JPEG or WebP image, from a path, bytes or a Pillow image.
+    """An image for the model to look at. Put it anywhere in the state or in a question.
 
-    A path or bytes go unchanged. A Pillow image is turned upright, and goes as JPEG if it was opened from one, and
-    otherwise as PNG.
+    Args:
+        source: The path or the bytes of a PNG, JPEG or WebP, which are sent unchanged; or a Pillow image, which is
+            turned upright and goes as JPEG if it was opened from one, and otherwise as PNG.
+
+    Raises:
+        InvalidRequestError: It cannot be read, is of another format, has several pages, or is over 64 MiB.
 
     Example:
         client.ask({"receipt": so.Image("receipt.jpg")}, Expense)
@@ -99,7 +114,18 @@ class Image(Asset):
 
 
 class File(Asset):
-    """Any file, from a path or bytes. By default the media type comes from the content, or else the file's name."""
+    """A file for the model to read, such as a PDF. Put it anywhere in the state or in a question.
+
+    Args:
+        source: Its path or its bytes.
+        media_type: Its type, such as `text/csv`. By default this is told from the content, or else from the name.
+
+    Raises:
+        InvalidRequestError: It cannot be read, its type cannot be told, or it is over 64 MiB.
+
+    Example:
+        client.ask({"invoice": so.File("invoice.pdf")}, Invoice)
+    """
 
     def __init__(self, source: Source, media_type: str | None = None) -> None:
         data = _read(source, "file")

@@ -50,7 +50,7 @@ def read_generated(question: Question[Any], answer: JsonObject, check: Check) ->
         check.waive("null-rule")  # the model wrote null, whatever chance it gave that
         return _without(answer, "guess", "span")
     answer = {**answer, "guess": answer["value"]}
-    if isinstance(answer.get("p_null"), int | float) and answer["p_null"] > question._spec.null_threshold:
+    if isinstance(answer.get("p_null"), int | float) and answer["p_null"] > question.null_threshold:
         answer["value"] = None
     return _relocate_guess(answer, check) if question.type == "text" else answer
 
@@ -65,7 +65,7 @@ def repair_clairic(question: Question[Any], answer: JsonObject, check: Check) ->
         return _relocate_items(question, restore_repeats(question, answer, check), check)
     if question.type == "forecast":
         return _drop_step_quantiles(_rebuild_steps(answer, check), check)
-    if question.type == "estimate" and "quantiles" in answer and not question._spec.quantiles:
+    if question.type == "estimate" and "quantiles" in answer and not question.wire.get("quantiles"):
         check.note("repaired", ".quantiles", "left out, since they were not asked for")
         return _without(answer, "quantiles")
     return answer
@@ -85,14 +85,14 @@ def restore_repeats(question: Question[Any], answer: JsonObject, check: Check) -
     return {**answer, "value": covered}
 
 
-def _derive_value(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+def _derive_value(question: ValueQuestion[Any], answer: JsonObject, check: Check) -> JsonObject:
     p_null, guess = answer.get("p_null"), answer.get("guess")
     if "guess" in answer and guess is None:
         check.note("repaired", ".guess", "a null guess is no guess, and has no span")
         answer = _without(answer, "guess", "span")
     if not isinstance(p_null, int | float) or "value" not in answer:
         return answer
-    null = p_null > question._spec.null_threshold
+    null = p_null > question.null_threshold
     if null == (answer["value"] is None) or (not null and guess is None):
         return answer
     check.note("repaired", ".value", "derived from p_null and guess, which it contradicted")
@@ -141,9 +141,11 @@ def _drop_step_quantiles(answer: JsonObject, check: Check) -> JsonObject:
 def _text_list(question: Question[Any], answer: JsonObject) -> tuple[list[str], list[Any]]:
     """Return a well-formed text list's items and spans, or else nothing to repair."""
     items, spans = answer.get("value"), answer.get("spans")
-    if question.value_type == list[str] and isinstance(items, list) and isinstance(spans, list):
-        return (items, spans) if all(isinstance(item, str) for item in items) else ([], [])
-    return [], []
+    if question.value_type != list[str] or not isinstance(items, list) or not isinstance(spans, list):
+        return [], []
+    if not all(isinstance(item, str) for item in items):
+        return [], []
+    return items, spans
 
 
 def _is_span(span: Any) -> bool:

@@ -22,9 +22,11 @@ _FIELD_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.\-]{0,63}")
 class Cloudflare(Dialect):
     dates_decisions = False
 
+    def url(self, url: str, request: Request) -> str:
+        return super().url(url, _with_short_model(request))
+
     def encode(self, request: Request) -> Payload:
-        request = dataclasses.replace(request, model=request.model.removeprefix("@cf/cloudflare/"))
-        request, questions, images = list_images(request)
+        request, questions, images = list_images(_with_short_model(request))
         urls = [data_url(image) for image in images]
         if request.model.startswith("clairic"):
             return _for_clairic(request, questions, urls)
@@ -51,6 +53,10 @@ class Cloudflare(Dialect):
 
     def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
         return repair_clairic(question, answer, check)
+
+
+def _with_short_model(request: Request) -> Request:
+    return dataclasses.replace(request, model=request.model.removeprefix("@cf/cloudflare/"))
 
 
 def _for_clairic(request: Request, questions: JsonObject, images: list[str]) -> Payload:

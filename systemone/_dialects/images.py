@@ -13,7 +13,7 @@ from systemone._protocol.request import Request
 def list_images(request: Request) -> tuple[Request, JsonObject, list[Asset]]:
     """Return the request and its wire questions, with placeholders as `[image 1]` and so on, and those images."""
     if not request.assets:
-        return request, request.questions.wire, []
+        return request, request.questions, []
     for placeholder, asset in request.assets.items():
         if not asset.is_image:
             raise unsupported(f"assets.{placeholder}", f"this provider takes only images, not {asset.media_type}.")
@@ -28,7 +28,7 @@ def list_images(request: Request) -> tuple[Request, JsonObject, list[Asset]]:
 
     state = labelled(request.state)
     questions = {}
-    for name, wire in request.questions.wire.items():
+    for name, wire in request.questions.items():
         questions[name] = wire = dict(wire)
         if "instructions" in wire:
             wire["instructions"] = labelled(wire["instructions"])

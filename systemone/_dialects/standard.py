@@ -1,63 +1,120 @@
 """The standard way to write a request and read a reply, with the hooks that other dialects override."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 from systemone._json import JsonObject, dumps
-from systemone._protocol.failures import ErrorClass, ErrorDetail, read_envelope
+from systemone._protocol.failures import ErrorDetail, read_envelope
 from systemone._protocol.limits import NO_LIMITS, Limits
+from systemone._protocol.listing import ModelInfo, read_listing
 from systemone._protocol.request import Request
 from systemone._questions.base import Question
 from systemone._questions.check import Check
-from systemone.errors import UnsupportedParameterError, invalid
+from systemone.errors import SystemOneError, UnsupportedParameterError, invalid
 
 
 @dataclass(slots=True)
 class Payload:
-    """A request as its provider takes it."""
+    """A request as its provider takes it.
+
+    Attributes:
+        body: The bytes to send. Equal requests must give equal bytes, since the cache knows a request by them.
+        text: The state as it was sent, if that is text. Spans count into it.
+        headers: Those that go with this body.
+
+    Example:
+        so.Payload(json.dumps({"text": request.state}).encode(), text=request.state)
+    """
 
     body: bytes
-    model: str
-    text: str | None  # the state as sent, if that is text
+    text: str | None = None
     headers: dict[str, str] = field(default_factory=lambda: {"Content-Type": "application/json"})
 
 
 class Dialect:
-    """Open System One: JSON, with assets inline."""
+    """How to talk to a server. This class speaks the standard; override what your server does differently.
 
-    dates_decisions = True  # whether decision models heed `reference_date`
+    A dialect only translates. Retries, the cache and the checks on every answer work the same for all of them.
+
+    Attributes:
+        path: What is joined to `base_url=`.
+        dates_decisions: Whether the server's decision models heed `reference_date`. If not, they are never sent one.
+
+    Example:
+        class Acme(so.Dialect):
+            def auth(self, key, url):
+                return {"X-Acme-Key": key}
+
+            def decode(self, body, request):
+                return body["data"]
+
+        client = so.Client(so.Provider("acme", "https://ai.acme.example/decide", dialect=Acme()), model="decider")
+    """
+
+    path = "/v1/systemone"
+    dates_decisions = True
+
+    def auth(self, key: str, url: str) -> dict[str, str]:
+        """Return the headers that carry a key to this address."""
+        return {"Authorization": f"Bearer {key}"}
+
+    def url(self, url: str, request: Request) -> str:
+        """Return where a request goes, given the client's endpoint. Here, `{model}` in it is filled in."""
+        return url.replace("{model}", quote(request.model, safe="")) if "{model}" in url else url
 
     def encode(self, request: Request) -> Payload:
+        """Write a request.
+
+        Raises:
+            UnsupportedParameterError: The server cannot take some part of it, or would ignore that part.
+        """
         assets = {key: {**asset.describe(), "data_base64": asset.base64()} for key, asset in request.assets.items()}
         return write_json(request, assets=assets)
 
     def decode(self, body: Any, request: Request) -> Any:
-        """Return the standard reply inside a provider's wrapper."""
+        """Return a successful reply's JSON in the standard form: `model`, `answers` by name, and `usage`.
+
+        A result without `answers`, or a `KeyError` or the like on the way, sends the reply to `read_error`.
+        """
         return body
 
-    def read_error(self, status: int, body: Any, request: Request | None) -> ErrorDetail:
-        return read_envelope(status, body, request)
-
-    def classify(self, error: ErrorDetail) -> ErrorClass | None:
-        return None
-
-    def limits(self, model: str) -> Limits:
-        return NO_LIMITS
-
     def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
-        """Return a copy of the answer with the provider's known quirks undone, each noted on `check`."""
+        """Return a copy of an answer with the server's known quirks undone, and tell `check.note` of each."""
         return answer
 
+    def read_error(self, status: int, body: Any, request: Request | None) -> ErrorDetail:
+        """Return what a failed reply says. `request` is `None` if it was the list of models that failed."""
+        return read_envelope(status, body, request)
 
-def write_json(request: Request, questions: str | None = None, under: str = "questions", **fields: Any) -> Payload:
+    def classify(self, error: ErrorDetail) -> type[SystemOneError] | None:
+        """Return the class of an error that this server has its own code for, or `None` to go by the standard."""
+        return None
+
+    def read_models(self, body: Any) -> list[ModelInfo] | None:
+        """Return the models in the server's list, or `None` if the reply is no such list."""
+        return read_listing(body)
+
+    def limits(self, model: str) -> Limits:
+        """Return how much a model takes in one request."""
+        return NO_LIMITS
+
+
+def write_json(request: Request, questions: str | None = None, under: str = "questions", **fields: object) -> Payload:
     """Write a request, with other `questions` (as JSON) if given. Empty `fields` are left out, as servers require."""
     fields = {name: value for name, value in {"reference_date": request.reference_date, **fields}.items() if value}
-    for name in request.extra_body.keys() & {under, *fields}:
-        raise invalid(f"extra_body.{name}", "is set by the SDK for this provider.")
+    refuse_overrides(request, [under, *fields])
     rest = dumps({"model": request.model, "state": request.state, **fields, **request.extra_body})
     # The questions are spliced in, so that a set is encoded only once.
-    body = f'{rest[:-1]},"{under}":{questions or request.questions.json}}}'.encode()
-    return Payload(body, request.model, request.state if isinstance(request.state, str) else None)
+    body = f'{rest[:-1]},"{under}":{questions or request.asked.json}}}'.encode()
+    return Payload(body, request.state if isinstance(request.state, str) else None)
+
+
+def refuse_overrides(request: Request, own_fields: Collection[str]) -> None:
+    for name in request.extra_body:
+        if name in own_fields:
+            raise invalid(f"extra_body.{name}", "is set by the SDK for this provider.")
 
 
 def unsupported(param: str, reason: str, question: str | None = None) -> UnsupportedParameterError:

@@ -16,7 +16,7 @@ class TypeSafe(Dialect):
 
     def encode(self, request: Request) -> Payload:
         payload = _multipart(request) if request.assets else write_json(request)
-        if request.assets or any(question["type"] == "box" for question in request.questions.wire.values()):
+        if request.assets or any(question["type"] == "box" for question in request.questions.values()):
             payload.headers["TypeSafe-Danger-Zone-Images"] = "true"
         return payload
 

@@ -26,8 +26,12 @@ def _piece(text: str, start: int, end: int, spans: Sequence[tuple[str, Span]]) -
     covering = [(name, span) for name, span in spans if span.start <= start and end <= span.end]
     if len(text) <= _WHOLE_UP_TO:
         keep = _WHOLE_UP_TO
+    elif covering:
+        keep = _LONGEST_MARK // 2
+    elif spans:
+        keep = _MARGIN
     else:
-        keep = _LONGEST_MARK // 2 if covering else _MARGIN if spans else _WHOLE_UP_TO // 2
+        keep = _WHOLE_UP_TO // 2
     markup = "".join(_shortened(text, start, end, keep))
     if not covering:
         return markup

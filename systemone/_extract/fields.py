@@ -41,7 +41,7 @@ def question_for(shape: Shape) -> Question[Any] | None:
     if item is None:
         if options_of_type(shape.core):
             descriptions = {label_of(option): text for option, text in described_options(shape).items()}
-            return Choice(criteria=shape.core)._amended({"criteria": descriptions})
+            return Choice(criteria=shape.core).amended({"criteria": descriptions})
         if shape.core not in _BUILDERS and _is_written_out(shape.core):
             return Text()
         if shape.core is Decimal:

@@ -21,7 +21,7 @@ class Slot:
     key: Location  # where its model looks for it, which follows any alias
     optional: bool
     required: bool
-    forced: bool = False  # its question has an answer whatever the state says
+    always_answers: bool = False  # its question has an answer whatever the state says
     read: Reader | None = None
     members: dict[str, Any] | None = None
     slots: tuple["Slot", ...] = ()
@@ -56,9 +56,11 @@ class Filler:
             return self._chosen(slot.members), {}
         data, problems = self.model(slot.slots)
         given = list(self._given(slot))
-        # A forced answer alone does not show that the state has anything on a nested model.
-        absent = all(inner.forced for inner in given) if problems else not given
-        return (None, {}) if absent and (slot.optional or not slot.required) else (data, problems)
+        # An answer that always comes does not show that the state has anything on a nested model.
+        is_absent = all(inner.always_answers for inner in given) if problems else not given
+        if is_absent and (slot.optional or not slot.required):
+            return None, {}
+        return data, problems
 
     def _chosen(self, members: dict[str, Any]) -> list[Any]:
         return [member for name, member in members.items() if self._response[name].value]

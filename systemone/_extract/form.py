@@ -21,18 +21,29 @@ from systemone.errors import ExtractionError, InvalidRequestError, invalid
 M_co = TypeVar("M_co", covariant=True)
 _Models: TypeAlias = tuple[type, ...]
 
-_ALWAYS_ANSWERED = ("noul", "score", "box", "estimate", "forecast")
-
 
 @dataclass(frozen=True)
 class Extraction(Generic[M_co]):
-    """`value` is the filled model. `response` has the evidence, under each field's dotted name."""
+    """What `extract` returns.
+
+    Attributes:
+        value: The filled model.
+        response: The answers behind it, under each field's dotted name.
+
+    Example:
+        result = client.extract(text, Invoice)
+        print(result.value.total, result.response["total"].span)
+    """
+
+    __module__ = "systemone"
 
     value: M_co
     response: Response
 
 
 class Form(Generic[M_co]):
+    """The questions for a model's fields, and the way from their answers back to an instance."""
+
     def __init__(self, model: type[M_co]) -> None:
         self.questions: dict[str, Question[Any]] = {}
         self._model = model
@@ -72,8 +83,7 @@ class Form(Generic[M_co]):
                 )
         else:
             slot.read = self._add_question(path, shape, own, instructions, context)
-            kind = self.questions[path].type
-            slot.forced = kind in _ALWAYS_ANSWERED or (kind == "choice" and not shape.optional)
+            slot.always_answers = self.questions[path].always_answers
         return slot
 
     def _add_question(self, path: str, shape: Shape, own: Question[Any] | None, text: str, context: str) -> Reader:
@@ -82,7 +92,7 @@ class Form(Generic[M_co]):
             if question is not None:
                 question = _instructed(question, text, context)
             if isinstance(question, Choice) and shape.optional:
-                question = question._or_none()
+                question = question.with_none_option()
         if question is None:
             raise _refusal(path, f"no question gives the type {shape}. Change it, or use Annotated[..., builder].")
         read = reader_for(question, shape)
@@ -138,8 +148,8 @@ def _instructed(question: Question[Any], default: str, context: str) -> Question
     if question.type not in TYPES or not (own is None or context):
         return question  # an extension's settings are its vendor's
     if own is None or isinstance(own, str):
-        return question._amended({"instructions": default if own is None else context + own})
-    return question._amended({"instructions": [context, own]})
+        return question.amended({"instructions": default if own is None else context + own})
+    return question.amended({"instructions": [context, own]})
 
 
 def _refusal(path: str, problem: str) -> InvalidRequestError:

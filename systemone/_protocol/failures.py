@@ -86,7 +86,7 @@ def failure(
         status=reply.status,
         code=detail.code,
         param=detail.param,
-        question=question_at(detail.param, "questions", request.questions.questions if request else ()),
+        question=question_at(detail.param, "questions", request.asked.questions if request else ()),
         body=body,
     )
 
@@ -156,7 +156,7 @@ def _from_fastapi(status: int, faults: list[Any], request: Request | None) -> Er
 
 def _without_branch(path: str, request: Request | None) -> tuple[str, bool]:
     """Drop the member of a union from a question's path. Also return whether the path is about its real type."""
-    questions = request.questions.questions if request else {}
+    questions = request.asked.questions if request else {}
     name = question_at(path, "questions", questions)
     if name is None:
         return path, True

@@ -8,13 +8,24 @@ from systemone._json import JsonObject
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """A model on offer. `name` is what to pass as `model=`. What the provider does not say is `None`."""
+    """A model on offer. What the provider does not say is `None`.
+
+    Attributes:
+        name: What to pass as `model=`.
+        description: The provider's words about it.
+        question_types: The types that it answers, such as `"noul"`.
+        context_window: How many tokens it reads.
+        raw: Its entry in the provider's list.
+
+    Example:
+        names = [model.name for model in client.models()]
+    """
 
     name: str
-    description: str | None
-    question_types: tuple[str, ...] | None
-    context_window: int | None
-    raw: JsonObject = field(repr=False)
+    description: str | None = None
+    question_types: tuple[str, ...] | None = None
+    context_window: int | None = None
+    raw: JsonObject = field(default_factory=dict, repr=False)
 
 
 def read_listing(body: Any) -> list[ModelInfo] | None:

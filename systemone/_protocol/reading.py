@@ -1,30 +1,56 @@
 """Applies the answer rules to a reply."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from pydantic import ValidationError
 
-from systemone._frozen import FrozenDict, freeze
+from systemone._frozen import freeze
 from systemone._json import MAX_REPLY_DEPTH, JsonObject, is_too_deep
 from systemone._protocol.failures import question_at
+from systemone._questions import Answer
 from systemone._questions.base import TYPES, Question, brief
 from systemone._questions.check import Check, Unreadable, Violation
 from systemone._questions.sets import QuestionSet, compile_questions
-from systemone._response import Reading, Reply, Usage
+from systemone._response import Usage
 from systemone._wire import models
 from systemone.errors import InvalidResponseError, RefusedError, SystemOneError, invalid
 
 Validation: TypeAlias = Literal["standard", "strict", "lenient"]
+"""What raises: `"standard"` errors, `"strict"` notes too, and `"lenient"` only an answer that cannot be typed."""
 Repair: TypeAlias = Callable[[Question[Any], JsonObject, Check], JsonObject]
 
 _COUNTS = ("input_tokens", "output_tokens")
 
 
-def validate(request: Mapping[str, Any], response: Mapping[str, Any]) -> list[Violation]:
-    """Check a wire response against its wire request, and return the rules that it breaks.
+@dataclass(slots=True)
+class Reading:
+    """A reply after the rules. It lacks the answers that could not be typed."""
 
-    A request whose questions are not valid raises `InvalidRequestError`.
+    violations: list[Violation]
+    text: str | None  # what its spans count into
+    model: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    truncated: bool | None = None
+    state_text: str | None = None
+    answers: dict[str, Answer] = field(default_factory=dict)
+    wire: dict[str, JsonObject] = field(default_factory=dict)  # the answers' JSON after repairs
+    body: object = None  # the reply as it came, in its provider's own form
+
+
+def validate(request: Mapping[str, Any], response: Mapping[str, Any]) -> list[Violation]:
+    """Check a wire response against its wire request, without a client.
+
+    Args:
+        request: The request's JSON, with its `questions` and its `state`.
+        response: The reply's JSON.
+
+    Returns:
+        The rules that the reply breaks. It is empty if the reply is sound.
+
+    Raises:
+        InvalidRequestError: The request's own questions are not valid.
 
     Example:
         errors = [v for v in so.validate(request, response) if v.severity == "error"]
@@ -42,34 +68,23 @@ def validate(request: Mapping[str, Any], response: Mapping[str, Any]) -> list[Vi
 def _known_settings(wire: Any) -> Any:
     """Leave out a server's own settings, which the rules do not depend on."""
     builder = TYPES.get(str(wire.get("type"))) if isinstance(wire, Mapping) else None
-    return wire if builder is None else {key: wire[key] for key in wire if key in builder._schema.model_fields}
+    if builder is None:
+        return wire
+    return {key: wire[key] for key in wire if key in builder.schema.model_fields}
 
 
-def read(
-    data: Any,
-    questions: QuestionSet,
-    sent_text: str | None,
-    repair: Repair | None = None,
-    *,
-    body: Any = None,
-    request_id: str | None = None,
-    cached: bool = False,
-) -> Reading:
-    """Read `data`, a reply in the standard form. `body` is the reply as it came, in its provider's wrapper."""
+def read(data: object, questions: QuestionSet, sent_text: str | None, repair: Repair | None = None) -> Reading:
+    """Read a reply that is in the standard form."""
     check = Check(sent_text)
     if not isinstance(data, dict):
         check.error("schema", "$", "the reply is not a JSON object")
-        return Reading(Reply(None, Usage(), request_id, None, None, body), {}, {}, check.violations, sent_text)
+        return Reading(check.violations, sent_text)
     context = _context(data, check)
     state_text = context.get("state_text")
     if state_text is not None:
         check.text = state_text
     usage = _usage(context.get("usage"))
-    if cached:
-        unspent = {name: 0 for name, count in usage.extra.items() if isinstance(count, int | float)}
-        usage = Usage(0, 0, FrozenDict(unspent))
-    reply = Reply(context.get("model"), usage, request_id, context.get("truncated"), state_text, body, cached)
-    reading = Reading(reply, {}, {}, check.violations, check.text)
+    reading = Reading(check.violations, check.text, context.get("model"), usage, context.get("truncated"), state_text)
     _read_answers(data.get("answers"), questions, repair, check, reading)
     return reading
 
@@ -89,7 +104,10 @@ def _context(data: JsonObject, check: Check) -> JsonObject:
             check.note(name, ".".join([name, *inner]), "is missing or not valid")
         else:
             check.error("schema", name, detail["msg"])
-        (usable[name] if inner else usable).pop(inner[0] if inner else name, None)
+        if inner:
+            usable[name].pop(inner[0], None)
+        else:
+            usable.pop(name, None)
     return usable
 
 
@@ -117,18 +135,18 @@ def _read_answers(answers: Any, asked: QuestionSet, repair: Repair | None, check
             check.error("answer-type", ".type", f"is {brief(raw.get('type'))}, but a {question.type} was asked")
         else:
             try:
-                data = reading.wire[name] = repair(question, raw, check) if repair else raw
-                reading.answers[name] = question._read(data, raw, check)
+                reading.wire[name] = repair(question, raw, check) if repair else raw
+                reading.answers[name] = question.read(reading.wire[name], raw, check)
             except Unreadable:
                 continue
 
 
-def rejection(reading: Reading, data: Any, questions: QuestionSet, mode: Validation) -> SystemOneError | None:
+def rejection(reading: Reading, data: JsonObject, questions: QuestionSet, mode: Validation) -> SystemOneError | None:
     """Return the error to raise for a reply, if the validation mode does not accept it."""
     if not reading.violations:
         return None
-    answers = data.get("answers") if isinstance(data, dict) else None
-    for name, answer in answers.items() if isinstance(answers, dict) else ():
+    answers = data["answers"] if isinstance(data["answers"], dict) else {}
+    for name, answer in answers.items():
         if name in questions.questions and isinstance(answer, dict) and answer.get("type") == "refusal":
             message = f"The model declined to answer {name!r}. Reword the question or the state."
             return RefusedError(message, code="refused", param=f"questions.{name}", question=name)
@@ -140,6 +158,6 @@ def rejection(reading: Reading, data: Any, questions: QuestionSet, mode: Validat
     return InvalidResponseError(
         f"The reply does not fit the questions: {listed}{more}. Report it to the provider, or try another model.",
         violations=tuple(reading.violations),
-        usage=reading.reply.usage,
+        usage=reading.usage,
         question=question_at(grounds[0].path, "answers", questions.questions),
     )

@@ -1,6 +1,7 @@
-"""Checks a call's input, and routes its questions to models."""
+"""Checks a call's input, and puts it together as requests."""
 
 import datetime as dt
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -8,110 +9,118 @@ from typing import Any, TypeAlias
 from systemone._content.assets import Asset
 from systemone._content.encoding import Content, Encoder
 from systemone._json import JsonObject, dumps
-from systemone._questions.sets import QuestionSet, compile_questions
+from systemone._questions.sets import QuestionSet
 from systemone._wire import models
-from systemone._wire.schema import check_request
 from systemone.errors import ConfigError, invalid
 
 Model: TypeAlias = str | Mapping[str, str]
 """A model's name, or `{"decision": name, "extraction": name}`."""
 Assets: TypeAlias = Iterable[Asset] | Mapping[str, Asset]
+"""The images and files whose placeholders stand inside strings, or a mapping from placeholders of your own."""
 
 
 @dataclass(slots=True)
 class Request:
-    """One request in the protocol's terms, before a provider's dialect writes it."""
+    """One request in the protocol's terms, for a `Dialect` to write.
+
+    Attributes:
+        model: The model's name.
+        state: A string or JSON data, in which each asset stands as its placeholder.
+        assets: The images and files that the request refers to, by placeholder.
+        reference_date: The day from which words like "tomorrow" count, as `YYYY-MM-DD`.
+        extra_body: The caller's further top-level fields.
+    """
 
     model: str
     state: Any
-    questions: QuestionSet
+    asked: QuestionSet
     assets: dict[str, Asset]
     reference_date: str | None
     extra_body: JsonObject
-    date_is_for_decisions: bool = False  # the call has no extraction question that its date could be meant for
+    date_is_for_decisions: bool  # the call has no extraction question that its date could be meant for
+
+    @property
+    def questions(self) -> dict[str, JsonObject]:
+        """Each question by name, as the standard writes it."""
+        return self.asked.wire
 
 
-def checked_model(model: object) -> Model | None:
-    if isinstance(model, Mapping):
-        names = list(model.values()) if model.keys() <= {"decision", "extraction"} else []
-    else:
-        names = [model]
-    if model is None:
-        return None
-    if not names or not all(isinstance(name, str) and name.strip() and name.isprintable() for name in names):
-        raise ConfigError("model must be a name, or {'decision': name, 'extraction': name}.")
-    return dict(model) if isinstance(model, Mapping) else str(model)
+@dataclass(slots=True)
+class State:
+    """A state as JSON data, with all else that goes into each request about it."""
+
+    data: Any
+    inputs: "Inputs"
+    held: dict[str, Asset]  # the assets in the state itself
+    mentions: dict[str, str]  # the placeholders in its strings, with their paths
+    call_questions: QuestionSet  # all of the call's, of which a request may have only some
+
+    def request(self, model: str, questions: QuestionSet) -> Request:
+        inputs = self.inputs
+        decides_only = inputs.reference_date is not None and "extraction" not in self.call_questions.by_family
+        assets = self.assets_for(questions)
+        return Request(model, self.data, questions, assets, inputs.reference_date, inputs.extra_body, decides_only)
+
+    def assets_for(self, questions: QuestionSet) -> dict[str, Asset]:
+        """Return the assets that a request with these questions refers to, by placeholder."""
+        named, assets = self.inputs.named_assets, self.held | questions.assets
+        if not (named or self.mentions or questions.mentions):
+            return assets
+        known = {asset.placeholder: asset for asset in named.values()} | self.call_questions.assets | assets
+        for placeholder, path in (self.mentions | questions.mentions).items():
+            if placeholder not in known:
+                raise invalid(path, "mentions an asset that was not given. Pass it too: assets=[image].")
+            assets[placeholder] = known[placeholder]
+        text = dumps(self.data) + questions.json
+        return assets | {name: asset for name, asset in named.items() if dumps(name)[1:-1] in text}
 
 
-class Plan:
-    """All of a call but its state, checked. It makes the requests for any number of states."""
+class Inputs:
+    """What a call has beside its state and its questions, checked."""
 
     def __init__(
-        self,
-        questions: object,
-        model: Model | None,
-        reference_date: dt.date | str | None = None,
-        assets: Assets | None = None,
-        extra_body: Mapping[str, Any] | None = None,
+        self, reference_date: dt.date | str | None, assets: Assets | None, extra_body: Mapping[str, object] | None
     ) -> None:
-        self.questions = compile_questions(questions)
-        self.declared = questions if isinstance(questions, type) else None
-        self.routes = _routes(self.questions, model)
-        self._reference_date = None if reference_date is None else _reference_date(reference_date)
-        self._named = {} if assets is None else _named_assets(assets)
-        self._extra_body = {} if extra_body is None else _extra_body(extra_body)
+        self.reference_date = None if reference_date is None else _reference_date(reference_date)
+        self.named_assets = {} if assets is None else _named_assets(assets)
+        self.extra_body = {} if extra_body is None else _extra_body(extra_body)
 
-    def requests(self, state: Content) -> list[Request]:
-        if state is None or (isinstance(state, float) and state != state):  # NaN is how pandas marks a missing cell
+    def state(self, content: Content, questions: QuestionSet) -> State:
+        if content is None or (isinstance(content, float) and math.isnan(content)):  # as pandas marks a missing cell
             raise invalid("state", "is null, so there is nothing to ask about.")
         encoder = Encoder()
-        data = encoder.encode(state, "state")
-        if not isinstance(data, dict | list) and not (isinstance(data, str) and isinstance(state, str | Asset)):
-            raise invalid("state", f"must be a string, an object or an array, not {type(state).__name__}.")
-        requests = []
-        for model, questions in self.routes:
-            check_request(
-                models.RequestContext, {"model": model, "state": data, "reference_date": self._reference_date}
-            )
-            assets = self._assets(encoder, data, questions)
-            decides_only = "extraction" not in self.questions.by_family
-            requests.append(
-                Request(model, data, questions, assets, self._reference_date, self._extra_body, decides_only)
-            )
-        for name, asset in self._named.items():
-            if not any(asset in request.assets.values() for request in requests):
+        data = encoder.encode(content, "state")
+        is_text = isinstance(data, str) and isinstance(content, str | Asset)
+        if not is_text and not isinstance(data, dict | list):
+            raise invalid("state", f"must be a string, an object or an array, not {type(content).__name__}.")
+        state = State(data, self, encoder.assets, encoder.mentions, questions)
+        if self.named_assets:
+            self._refuse_unmentioned(state.assets_for(questions))
+        return state
+
+    def _refuse_unmentioned(self, mentioned: dict[str, Asset]) -> None:
+        for name, asset in self.named_assets.items():
+            if asset not in mentioned.values():
                 raise invalid(
                     f"assets.{name}",
                     "is not mentioned in the state or a question, so the model might never see it. "
                     "Put its placeholder there, as in f'See {image}'.",
                 )
-        return requests
-
-    def _assets(self, state: Encoder, data: Any, questions: QuestionSet) -> dict[str, Asset]:
-        """Return the assets that one request refers to, by placeholder."""
-        assets = state.assets | questions.assets
-        if not (self._named or state.mentions or questions.mentions):
-            return assets
-        known = {asset.placeholder: asset for asset in self._named.values()} | self.questions.assets | assets
-        for placeholder, path in (state.mentions | questions.mentions).items():
-            if placeholder not in known:
-                raise invalid(path, "mentions an asset that was not given. Pass it too: assets=[image].")
-            assets[placeholder] = known[placeholder]
-        text = dumps(data) + questions.json
-        return assets | {name: asset for name, asset in self._named.items() if dumps(name)[1:-1] in text}
 
 
-def _routes(questions: QuestionSet, model: Model | None) -> list[tuple[str, QuestionSet]]:
+def checked_model(model: object) -> Model | None:
     if model is None:
-        raise ConfigError("No model is set. Pass model= to the client or the call; client.models() lists them.")
-    if isinstance(model, str):
-        return [(model, questions)]
-    for family, group in questions.by_family.items():
-        if family not in model:
-            name = next(iter(group.questions))
-            raise ConfigError(f"Question {name!r} has no model to go to. Add {family!r} to model=.", question=name)
-    routes = [(model[family], group) for family, group in questions.by_family.items()]
-    return [(routes[0][0], questions)] if routes[0][0] == routes[-1][0] else routes
+        return None
+    if _is_model_name(model):
+        return str(model)
+    families = dict(model) if isinstance(model, Mapping) else {}
+    if families and families.keys() <= {"decision", "extraction"} and all(map(_is_model_name, families.values())):
+        return families
+    raise ConfigError("model must be a name, or {'decision': name, 'extraction': name}.")
+
+
+def _is_model_name(name: object) -> bool:
+    return isinstance(name, str) and bool(name.strip()) and name.isprintable()
 
 
 def _reference_date(day: dt.date | str) -> str:
@@ -139,6 +148,7 @@ def _extra_body(extra: Mapping[str, Any]) -> JsonObject:
     data = encoder.encode(extra, "extra_body")
     if not isinstance(data, dict) or encoder.assets or encoder.mentions:
         raise invalid("extra_body", "must be a mapping of plain data, without assets.")
-    for name in data.keys() & models.Request.model_fields.keys():
-        raise invalid(f"extra_body.{name}", "has an argument of its own, which answers are checked against.")
+    for name in data:
+        if name in models.Request.model_fields:
+            raise invalid(f"extra_body.{name}", "has an argument of its own, which answers are checked against.")
     return data

@@ -1,13 +1,15 @@
 """Works out which provider and endpoint a client talks to."""
 
+import functools
 from dataclasses import dataclass, field
-from urllib.parse import quote, urljoin, urlsplit, urlunsplit
+from urllib.parse import urljoin, urlsplit, urlunsplit
 
 import httpx
 
 from systemone._dialects.unknown import Unnamed
 from systemone._providers.presets import PRESETS, environment
 from systemone._providers.provider import EmbeddedProvider, Provider
+from systemone._transport.messages import shown_url
 from systemone.errors import ConfigError
 
 _CUSTOM = Provider("custom", dialect=Unnamed())
@@ -20,8 +22,13 @@ class Address:
     key_variable: str | None  # the provider's own, unless the URL is on another host
     from_environment: bool
 
-    def endpoint(self, model: str) -> str:
-        return self.url.replace("{model}", quote(model, safe="")) if "{model}" in self.url else self.url
+    @functools.cached_property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    def describe(self, url: str) -> str:
+        """Return what messages call the server at one of this provider's URLs."""
+        return f"the {self.provider.name} model" if isinstance(self.provider, EmbeddedProvider) else shown_url(url)
 
     def models_url(self) -> str:
         path, parts = self.provider.models_path, urlsplit(self.url)
@@ -49,14 +56,18 @@ def resolve_address(provider: str | Provider | None, url: str | None, base_url: 
         return Address(chosen, _own_url(chosen), chosen.key_variable, from_environment)
     if isinstance(chosen, EmbeddedProvider):
         raise ConfigError(f"provider={chosen.name!r} runs in this process, so it takes no URL.")
-    url = _checked(url, "url") if base_url is None else _with_endpoint_path(_checked(base_url, "base_url"))
+    if base_url is None:
+        url = _checked(url, "url")
+    else:
+        url = _with_path(_checked(base_url, "base_url"), chosen.dialect.path)
     return Address(chosen, url, chosen.key_variable if _is_own_host(chosen, url) else None, from_environment)
 
 
-def _with_endpoint_path(base_url: str) -> str:
+def _with_path(base_url: str, path: str) -> str:
+    """Join a path such as `/v1/systemone` to an address that may already end in all of it, or in its version."""
     parts = urlsplit(base_url)
-    base = parts.path.rstrip("/").removesuffix("/v1/systemone").removesuffix("/v1")
-    return urlunsplit(parts._replace(path=f"{base}/v1/systemone"))
+    base = parts.path.rstrip("/").removesuffix(path).removesuffix(path.rpartition("/")[0])
+    return urlunsplit(parts._replace(path=base + path))
 
 
 def _provider(provider: object) -> Provider:

@@ -11,6 +11,7 @@ from typing_extensions import TypeVar
 
 from systemone._content.encoding import Content
 from systemone._json import JsonObject, exact
+from systemone._questions.base import Setting
 from systemone._questions.check import Check
 from systemone._questions.scalars import in_format, number_type, read_number
 from systemone._questions.values import V_co, ValueAnswer, ValueQuestion
@@ -31,18 +32,12 @@ class _DurationSettings(TypedDict, total=False):
 
 
 class _AmountQuestion(ValueQuestion[V_co]):
-    unit: str | None
-    integer: bool
-    decimals: int | None
+    unit = Setting[str | None]()
+    integer = Setting(False)
+    decimals = Setting[int | None]()
 
-    def __init__(
-        self,
-        instructions: Content = None,
-        *,
-        unit: str | None = None,
-        integer: bool = False,
-        decimals: int | None = None,
-        null_threshold: float | None = None,
+    def _define_amount(
+        self, instructions: Content, unit: str | None, integer: bool, decimals: int | None, null_threshold: float | None
     ) -> None:
         if integer and decimals:
             raise invalid("decimals", "must be 0, or left out, with integer=True.")
@@ -53,7 +48,7 @@ class _AmountQuestion(ValueQuestion[V_co]):
             decimals=decimals,
             null_threshold=null_threshold,
         )
-        self._keep(integer=self._spec.integer, value_type=number_type(integer, decimals))
+        self._keep(value_type=number_type(integer, decimals))
 
     def _value(self, value: Any, where: str, check: Check) -> Any:
         return read_number(value, self.integer, self.decimals, where, check)
@@ -68,18 +63,36 @@ class _AmountQuestion(ValueQuestion[V_co]):
 
 
 class NumberAnswer(ValueAnswer[T], Generic[T]):
-    """A number, or `None`."""
+    """The answer to a `Number`.
+
+    Attributes:
+        value: The number, as an `int`, a `Decimal` or a `float`; `None` if the state has none.
+        guess: The best candidate, even when `value` is `None`. Never act on it in place of a null.
+        span: Where `guess` was read; `None` if it was worked out, or read from an image.
+        p_null: The probability that the state has no value.
+        confidence: How sure the model is of `guess`, from 0 to 1.
+    """
 
 
 class Number(_AmountQuestion[NumberAnswer[T]], Generic[T]):
-    """Read or work out a number: an `int` with `integer`, a `Decimal` with `decimals` (0 to 6), or else a `float`.
+    """Read or work out a number. It is a `float`, unless you ask for an integer or for decimals.
+
+    Args:
+        instructions: What to find. If you leave it out, the model goes by the question's name.
+        unit: A label for the model, such as `"USD"`. Nothing is converted.
+        integer: Whether it must be whole. The value is then an `int`.
+        decimals: Its places, from 0 to 6. The value is then a `Decimal`.
+        null_threshold: The value is `None` if the chance that the state has none is above this. By default 0.5.
+
+    Raises:
+        InvalidRequestError: A setting is not valid.
 
     Example:
         so.Number("How much was paid?", unit="USD", decimals=2)
     """
 
     type = "number"
-    _schema, _answer_schema, _answer_class = models.NumberQuestion, models.NumberAnswer, NumberAnswer
+    schema, _answer_schema, _answer_class = models.NumberQuestion, models.NumberAnswer, NumberAnswer
 
     @overload
     def __init__(
@@ -117,13 +130,30 @@ class Number(_AmountQuestion[NumberAnswer[T]], Generic[T]):
         decimals: int | None = None,
         **settings: Unpack[_NumberSettings],
     ) -> None: ...
-    def __init__(self, instructions: Content = None, **settings: Any) -> None:
-        super().__init__(instructions, **settings)
+    def __init__(
+        self,
+        instructions: Content = None,
+        *,
+        unit: str | None = None,
+        integer: bool = False,
+        decimals: int | None = None,
+        null_threshold: float | None = None,
+    ) -> None:
+        self._define_amount(instructions, unit, integer, decimals, null_threshold)
 
 
 @dataclass(frozen=True, repr=False)
 class DurationAnswer(ValueAnswer[T], Generic[T]):
-    """A length of time as a number in `unit`, or `None`."""
+    """The answer to a `Duration`.
+
+    Attributes:
+        value: The length of time, as a number of `unit`; `None` if the state has none.
+        guess: The best candidate, even when `value` is `None`. Never act on it in place of a null.
+        span: Where `guess` was read; `None` if it was worked out, or read from an image.
+        p_null: The probability that the state has no value.
+        confidence: How sure the model is of `guess`, from 0 to 1.
+        unit: What the value counts, such as `"days"`.
+    """
 
     unit: models.DurationUnit
 
@@ -137,14 +167,25 @@ class DurationAnswer(ValueAnswer[T], Generic[T]):
 
 
 class Duration(_AmountQuestion[DurationAnswer[T]], Generic[T]):
-    """Read or work out a length of time in `unit`, by default seconds. It is typed as a `Number` is.
+    """Read or work out a length of time. It is a `float`, unless you ask for an integer or for decimals.
+
+    Args:
+        instructions: What to find. If you leave it out, the model goes by the question's name.
+        unit: `"seconds"` (the default), `"minutes"`, `"hours"`, `"days"`, `"weeks"`, `"months"` or `"years"`.
+        integer: Whether it must be whole. The value is then an `int`.
+        decimals: Its places, from 0 to 6. The value is then a `Decimal`.
+        null_threshold: The value is `None` if the chance that the state has none is above this. By default 0.5.
+
+    Raises:
+        InvalidRequestError: A setting is not valid.
 
     Example:
         so.Duration("How late was the parcel?", unit="days", integer=True)
     """
 
     type = "duration"
-    _schema, _answer_schema, _answer_class = models.DurationQuestion, models.DurationAnswer, DurationAnswer
+    unit = Setting[str | None]("seconds")
+    schema, _answer_schema, _answer_class = models.DurationQuestion, models.DurationAnswer, DurationAnswer
 
     @overload
     def __init__(
@@ -182,9 +223,16 @@ class Duration(_AmountQuestion[DurationAnswer[T]], Generic[T]):
         decimals: int | None = None,
         **settings: Unpack[_DurationSettings],
     ) -> None: ...
-    def __init__(self, instructions: Content = None, **settings: Any) -> None:
-        super().__init__(instructions, **settings)
-        self._keep(unit=self.unit or "seconds")
+    def __init__(
+        self,
+        instructions: Content = None,
+        *,
+        unit: models.DurationUnit | None = None,
+        integer: bool = False,
+        decimals: int | None = None,
+        null_threshold: float | None = None,
+    ) -> None:
+        self._define_amount(instructions, unit, integer, decimals, null_threshold)
 
     def _extra_fields(self, data: JsonObject, check: Check) -> tuple[Any, ...]:
         unit = data.get("unit") or self.unit

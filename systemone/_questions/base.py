@@ -5,19 +5,18 @@ from __future__ import annotations
 import builtins
 import copy
 import dataclasses
-import datetime as dt
 import os
 import reprlib
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, cast, overload
 
 from pydantic import BaseModel
 from typing_extensions import TypeVar
 
 from systemone._content.assets import Asset
 from systemone._content.encoding import Content, Encoder
-from systemone._frozen import Frozen, thaw
+from systemone._frozen import Frozen, freeze, thaw
 from systemone._json import JsonObject
-from systemone._questions.check import Check
+from systemone._questions.check import Check, Span
 from systemone._wire.schema import check_request
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ Family: TypeAlias = Literal["decision", "extraction"]
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class BaseAnswer:
-    """The base of every answer. Each has `value`, and `raw`: its JSON as received."""
+    """The base of every answer. Each has a `value`, and cannot be changed."""
 
     _raw: JsonObject
 
@@ -42,12 +41,6 @@ class BaseAnswer:
     def type(self) -> str:
         """The wire name of the answer's type."""
         return str(self._raw["type"])
-
-    def _dates(self) -> list[dt.date]:
-        """Return the dates in the value, which may depend on the day that it was asked."""
-        value = getattr(self, "value", None)
-        items = value if isinstance(value, list) else [value]
-        return [item for item in items if isinstance(item, dt.date)]
 
     def __bool__(self) -> bool:
         raise TypeError(f"A {builtins.type(self).__name__} is neither true nor false. Test its .value instead.")
@@ -70,84 +63,135 @@ class _Brief(reprlib.Repr):
 brief = _Brief().repr
 
 A_co = TypeVar("A_co", bound=BaseAnswer, covariant=True, default=BaseAnswer)
+T = TypeVar("T")
 
 TYPES: dict[str, type[Question[Any]]] = {}
 """The builder of each core type, by wire name. Defining a builder adds it."""
 
 
+@dataclasses.dataclass(frozen=True)
+class Traits:
+    """What a type's answers have. Frames, the display and `extract` go by these, and not by the type."""
+
+    always_answers: bool = False  # it gives a value even if the state says nothing about it
+    confidence: bool = False
+    p_yes: bool = False  # as `noul`
+    p_null: bool = False
+    probabilities: bool = False  # one for each option or level
+    span: bool = False
+    spans: bool = False  # one for each item
+    interval: bool = False  # as `p10` and `p90`
+    steps: bool = False
+
+
+class Setting(Generic[T]):
+    """A typed view of one setting. The question's wire form is the only place where settings are kept."""
+
+    def __init__(self, default: T | None = None) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, question: Question[Any] | None, owner: object = None) -> T:
+        return cast(T, self if question is None else question.wire.get(self._name, self._default))
+
+
 class Question(Frozen, Generic[A_co]):
-    """The base of every builder. On a `Questions` class it is the question, and on an instance, its answer."""
+    """The base of every builder. On a `Questions` class it is the question, and on an instance, its answer.
+
+    Attributes:
+        type: The type's name on the wire, such as `"noul"`.
+        family: Which kind of model answers it: `"decision"` or `"extraction"`.
+        instructions: What is asked.
+        value_type: The type of the answer's `value`, when that is not `None`.
+    """
 
     type: str
-    instructions: Content
-    family: ClassVar[Family]
+    family: Family
+    instructions = Setting[Content]()
     value_type: Any
-    """The type of the answer's `value`, when that is not `None`."""
 
-    _schema: ClassVar[builtins.type[BaseModel]]
-    _spec: Any  # the settings, parsed by `_schema`
-    _wire: JsonObject
-    _assets: dict[str, Asset]
-    _mentions: dict[str, str]
-    _identity: bytes  # unlike id(), it survives pickling
+    def to_dict(self) -> JsonObject:
+        """Return the question as it is on the wire."""
+        copied: JsonObject = thaw(self.wire)
+        return copied
+
+    # The interface for the rest of the SDK starts here. It is not part of the public API.
+
+    schema: ClassVar[builtins.type[BaseModel]]  # what the settings must be
+    traits: ClassVar[Traits] = Traits()
+    wire: JsonObject
+    assets: dict[str, Asset]  # those that it holds, by placeholder
+    mentions: dict[str, str]  # the placeholders in its strings, with their paths
+    identity: bytes  # unlike id(), it survives pickling
+
+    @property
+    def always_answers(self) -> bool:
+        return self.traits.always_answers
+
+    @property
+    def plain_type(self) -> Any:
+        """The type of what `plain_value` returns."""
+        return self.value_type
+
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> A_co:
+        """Apply the type's rules to `data`, which is `raw` after any repairs, and build the answer."""
+        raise NotImplementedError
+
+    def plain_value(self, answer: Any) -> object:
+        """Return an answer's value in types that a table can hold."""
+        return answer.value
+
+    def labelled_probabilities(self, answer: Any) -> list[tuple[str, float]]:
+        """Return each option's or level's label with its probability, in the order to show them."""
+        return []
+
+    def spans_of(self, answer: Any) -> list[Span]:
+        """Return the places that an answer's value was read from."""
+        return []
+
+    def amended(self, settings: JsonObject, **attributes: object) -> Self:
+        """Return a copy with other settings, which may mention only the assets that it has."""
+        wire = self.to_dict() | {name: Encoder().encode(value, name) for name, value in settings.items()}
+        self._check(wire)
+        other = copy.copy(self)
+        other._keep(wire=freeze(wire), **attributes)
+        return other
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "type" in vars(cls):
             TYPES.setdefault(cls.type, cls)  # a caller's subclass does not replace the builder for everyone
 
-    def _define(self, **settings: Any) -> None:
-        """Check and keep the settings. Those that are `None` are not sent."""
+    def _define(self, **settings: object) -> None:
+        """Check and keep the settings, in the order that they are sent. Those that are `None` are not sent."""
         if _is_blank(settings.get("instructions")):
             settings["instructions"] = None
         encoder = Encoder()
         sent = {name: encoder.encode(value, name) for name, value in settings.items() if value is not None}
-        self._keep(**(settings | copy.deepcopy(sent)))
-        self._adopt({"type": self.type, **sent}, encoder)
-        self._keep(_spec=check_request(self._schema, self._wire))
+        wire = {"type": self.type, **sent}
+        self._check(wire)
+        self._adopt(wire, encoder)
+
+    def _check(self, wire: JsonObject) -> None:
+        check_request(self.schema, wire)
 
     def _adopt(self, wire: JsonObject, encoder: Encoder) -> None:
-        self._keep(_wire=wire, _assets=encoder.assets, _mentions=encoder.mentions, _identity=os.urandom(8))
-
-    def _amended(self, settings: JsonObject, **attributes: Any) -> Self:
-        """Return a copy with other settings, which may mention only the assets that it has."""
-        other, sent = copy.copy(self), {name: Encoder().encode(value, name) for name, value in settings.items()}
-        wire = self._wire | sent
-        other._keep(**sent, **attributes, _wire=wire, _spec=check_request(self._schema, wire))
-        return other
-
-    def _keep(self, **attributes: Any) -> None:
-        vars(self).update(attributes)
-
-    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> A_co:
-        """Apply the type's rules to `data`, which is `raw` after any repairs, and build the answer."""
-        raise NotImplementedError
-
-    def __getstate__(self) -> JsonObject:
-        # A pydantic model pickles a set, whose order can change on each round trip. Dask refuses what it cannot hash.
-        return {name: value for name, value in vars(self).items() if name != "_spec"}
-
-    def __setstate__(self, state: JsonObject) -> None:
-        self._keep(**state)
-        if self.type in TYPES:
-            self._keep(_spec=check_request(self._schema, self._wire))
-
-    def to_dict(self) -> JsonObject:
-        """Return the question as it is on the wire."""
-        return copy.deepcopy(self._wire)
+        self._keep(wire=freeze(wire), assets=encoder.assets, mentions=encoder.mentions, identity=os.urandom(8))
 
     @overload
-    def __get__(self, instance: None, owner: Any = None) -> Self: ...
+    def __get__(self, instance: None, owner: object = None) -> Self: ...
     @overload
-    def __get__(self, instance: Questions, owner: Any = None) -> A_co: ...
+    def __get__(self, instance: Questions, owner: object = None) -> A_co: ...
     @overload
-    def __get__(self, instance: object, owner: Any = None) -> Self: ...
-    def __get__(self, instance: object, owner: Any = None) -> Self | A_co:
+    def __get__(self, instance: object, owner: object = None) -> Self: ...
+    def __get__(self, instance: object, owner: object = None) -> Self | A_co:
         # Answers are in the instance's own dict, which Python tries before a descriptor that has no __set__.
         return self
 
     def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={brief(value)}" for name, value in self._wire.items() if name != "type")
+        settings = ", ".join(f"{name}={brief(value)}" for name, value in self.wire.items() if name != "type")
         return f"{builtins.type(self).__name__}({settings})"
 
 

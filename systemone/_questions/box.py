@@ -4,14 +4,21 @@ from dataclasses import dataclass
 
 from systemone._content.encoding import Content
 from systemone._json import JsonObject
-from systemone._questions.base import BaseAnswer, Question
+from systemone._questions.base import BaseAnswer, Question, Traits
 from systemone._questions.check import Check
 from systemone._wire import models
 
 
 @dataclass(frozen=True)
 class BoxCoordinates:
-    """A box's edges as fractions of the image, measured from its top left corner."""
+    """A box's edges as fractions of the image, measured from its top left corner.
+
+    Attributes:
+        top: From 0, the image's top, to 1.
+        bottom: From `top` to 1, the image's bottom.
+        left: From 0, the image's left edge, to 1.
+        right: From `left` to 1, the image's right edge.
+    """
 
     top: float
     bottom: float
@@ -21,23 +28,44 @@ class BoxCoordinates:
 
 @dataclass(frozen=True, repr=False)
 class BoxAnswer(BaseAnswer):
-    """`value` and `box` are the edges. `confidence` is `None` from models that give none."""
+    """The answer to a `Box`.
+
+    Attributes:
+        value: The box's edges.
+        confidence: How sure the model is, from 0 to 1; `None` from models that do not say.
+    """
 
     value: BoxCoordinates
     confidence: float | None
 
     @property
     def box(self) -> BoxCoordinates:
+        """The same as `value`."""
         return self.value
 
     def pixels(self, width: int, height: int) -> tuple[int, int, int, int]:
-        """Return (left, top, right, bottom) in an image of this size, the order that Pillow's `crop` takes."""
+        """Return the box in pixels.
+
+        Args:
+            width: The image's width as it was sent. A Pillow image is sent upright, so measure it upright too.
+            height: Its height.
+
+        Returns:
+            Left, top, right and bottom, the order that Pillow's `crop` takes.
+
+        Example:
+            upright = PIL.ImageOps.exif_transpose(photo)
+            upright.crop(answer.pixels(*upright.size))
+        """
         box = self.value
         return round(box.left * width), round(box.top * height), round(box.right * width), round(box.bottom * height)
 
 
 class Box(Question[BoxAnswer]):
     """Locate something in the request's image.
+
+    Args:
+        instructions: What to find.
 
     Example:
         so.Box("The signature")
@@ -46,12 +74,16 @@ class Box(Question[BoxAnswer]):
     type = "box"
     family = "decision"
     value_type = BoxCoordinates
-    _schema = models.BoxQuestion
+    schema = models.BoxQuestion
+    traits = Traits(always_answers=True, confidence=True)
 
     def __init__(self, instructions: Content = None) -> None:
         self._define(instructions=instructions)
 
-    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> BoxAnswer:
+    def plain_value(self, answer: BoxAnswer) -> object:
+        return vars(answer.value)
+
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> BoxAnswer:
         answer = check.parse(models.BoxAnswer, data)
         box = answer.box
         if box.top > box.bottom or box.left > box.right:

@@ -18,7 +18,18 @@ _SPAN_ALLOWANCE = 1_000_000  # characters that spans may cover, beyond ten times
 
 @dataclass(frozen=True, slots=True)
 class Violation:
-    """A rule that a reply broke. After an `"error"` the value cannot be trusted; after a `"note"` it can."""
+    """A rule that a reply broke.
+
+    Attributes:
+        rule: The rule's name, such as `probability-sum`.
+        path: Where in the reply, such as `answers.team.probabilities`.
+        message: What is wrong.
+        severity: After an `"error"` the value cannot be trusted; after a `"note"` it can.
+
+    Example:
+        for violation in response.violations:
+            print(violation)
+    """
 
     rule: str
     path: str
@@ -31,7 +42,16 @@ class Violation:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Where a value was read: `text` is `[start:end]` of the reply's `state_text`, or else of the state."""
+    """Where a value was read. It counts characters of the state, or of the reply's `state_text` if that has one.
+
+    Attributes:
+        start: The index of its first character.
+        end: The index after its last.
+        text: The characters themselves.
+
+    Example:
+        assert email[span.start : span.end] == span.text
+    """
 
     start: int
     end: int
@@ -56,9 +76,11 @@ class Check:
         self._waived: set[tuple[str, str]] = set()
 
     def error(self, rule: str, where: str, message: str) -> None:
+        """Record that the value cannot be trusted. `where` is a path within the answer, such as `.span`."""
         self._record(rule, where, message, "error")
 
     def note(self, rule: str, where: str, message: str) -> None:
+        """Record something odd that leaves the value sound."""
         self._record(rule, where, message, "note")
 
     def waive(self, rule: str) -> None:

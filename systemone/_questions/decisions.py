@@ -7,14 +7,14 @@ import enum
 import numbers
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, overload
+from typing import Any, Generic, Self, overload
 
 from typing_extensions import TypeForm, TypeVar
 
 from systemone._content.encoding import Content
 from systemone._frozen import FrozenDict, freeze
-from systemone._json import JsonObject, exact
-from systemone._questions.base import BaseAnswer, Question
+from systemone._json import JsonObject, dumps, exact
+from systemone._questions.base import BaseAnswer, Question, Setting, Traits
 from systemone._questions.check import Check
 from systemone._questions.options import in_order, read_options
 from systemone._wire import models
@@ -34,14 +34,27 @@ _NOISE = 1e-9
 
 @dataclass(frozen=True, repr=False)
 class NoulAnswer(BaseAnswer):
-    """`noul` is the probability of yes, and `value` whether it reaches the question's threshold."""
+    """The answer to a `Noul`.
+
+    Attributes:
+        value: Whether `noul` reaches the question's threshold.
+        noul: The probability of yes, from 0 to 1.
+    """
 
     value: bool
     noul: float
 
 
 class Noul(Question[NoulAnswer]):
-    """A yes-or-no question. `criteria` may describe `"true"`, `"false"` or both. `threshold` is not sent.
+    """A yes-or-no question, which is answered with the probability of yes.
+
+    Args:
+        instructions: The question. If you leave it out, its name is asked.
+        criteria: What counts as `"true"`, as `"false"`, or both.
+        threshold: The probability from which `value` is true. It is applied here, and is not sent.
+
+    Raises:
+        InvalidRequestError: A setting is not valid.
 
     Example:
         so.Noul("Is the customer asking for a refund?", threshold=0.8)
@@ -50,8 +63,9 @@ class Noul(Question[NoulAnswer]):
     type = "noul"
     family = "decision"
     value_type = bool
-    _schema = models.NoulQuestion
-    criteria: Mapping[str, Content] | None
+    schema = models.NoulQuestion
+    traits = Traits(always_answers=True, p_yes=True)
+    criteria = Setting[Mapping[str, Content] | None]()
     threshold: float
 
     def __init__(
@@ -64,14 +78,21 @@ class Noul(Question[NoulAnswer]):
         self._define(instructions=instructions, criteria=criteria)
         self._keep(threshold=float(threshold))
 
-    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> NoulAnswer:
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> NoulAnswer:
         noul = check.parse(models.NoulAnswer, data).noul
         return NoulAnswer(raw, noul >= self.threshold, noul)
 
 
 @dataclass(frozen=True, repr=False)
 class ChoiceAnswer(BaseAnswer, Generic[T]):
-    """`value` is the chosen option and `choice` its label. `confidence` is not the top probability."""
+    """The answer to a `Choice`.
+
+    Attributes:
+        value: The chosen option, as you gave it: an Enum member, a Literal's value or a string.
+        choice: Its label on the wire.
+        confidence: How sure the model is, from 0 to 1. Each vendor has its own formula.
+        probabilities: Each option's probability.
+    """
 
     value: T
     choice: str
@@ -85,7 +106,14 @@ class ChoiceAnswer(BaseAnswer, Generic[T]):
 
 
 class Choice(Question[ChoiceAnswer[T]], Generic[T]):
-    """Pick one of 1 to 255 options: an Enum, a Literal, a list, or a mapping from option to description.
+    """Choose one of up to 255 options.
+
+    Args:
+        instructions: The question. If you leave it out, its name is asked.
+        criteria: The options: an Enum, a Literal, a list, or a mapping from option to description.
+
+    Raises:
+        InvalidRequestError: There are no options or too many, two have one label, or they are in a set.
 
     Example:
         so.Choice("Which team should handle this?", {"billing": "Charges and refunds", "shipping": None})
@@ -93,8 +121,9 @@ class Choice(Question[ChoiceAnswer[T]], Generic[T]):
 
     type = "choice"
     family = "decision"
-    _schema = models.ChoiceQuestion
-    criteria: Mapping[str, Content]
+    schema = models.ChoiceQuestion
+    traits = Traits(confidence=True, probabilities=True)
+    criteria = Setting[Mapping[str, Content]]()
     options: Mapping[str, T]
     """The options by label."""
 
@@ -118,14 +147,29 @@ class Choice(Question[ChoiceAnswer[T]], Generic[T]):
         kinds = {builtins.type(option) for option in options.values()}
         self._keep(options=FrozenDict(options), value_type=kinds.pop() if len(kinds) == 1 else object)
 
-    def _or_none(self) -> Choice[Any]:
-        """Return a copy with a way out, whose value is `None`, so that no option has to be picked wrongly."""
+    @property
+    def always_answers(self) -> bool:
+        return None not in self.options.values()
+
+    @property
+    def plain_type(self) -> builtins.type[str]:
+        return str
+
+    def plain_value(self, answer: ChoiceAnswer[T]) -> object:
+        return answer.choice
+
+    def labelled_probabilities(self, answer: ChoiceAnswer[T]) -> list[tuple[str, float]]:
+        labels = {option: label for label, option in self.options.items()}
+        return [(labels[option], probability) for option, probability in answer.ranked]
+
+    def with_none_option(self) -> Self:
+        """Return a copy that also offers "none of these", so that no option has to be picked wrongly."""
         if NONE_OF_THESE in self.options:
             return self
-        criteria, options = ({**entries, NONE_OF_THESE: None} for entries in (self.criteria, self.options))
-        return self._amended({"criteria": criteria}, options=FrozenDict(options))
+        criteria = {**self.criteria, NONE_OF_THESE: None}
+        return self.amended({"criteria": criteria}, options=FrozenDict({**self.options, NONE_OF_THESE: None}))
 
-    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ChoiceAnswer[T]:
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ChoiceAnswer[T]:
         answer = check.parse(models.ChoiceAnswer, data)
         given = answer.probabilities
         complete = _check_probabilities(given, self.options, check)
@@ -142,7 +186,14 @@ class Choice(Question[ChoiceAnswer[T]], Generic[T]):
 
 @dataclass(frozen=True, repr=False)
 class ScoreAnswer(BaseAnswer):
-    """`value` and `score` are the mean level, from 0; `level` is the most likely one. `legend` is the question's."""
+    """The answer to a `Score`.
+
+    Attributes:
+        value: The mean level, where the lowest is 0.
+        confidence: How sure the model is, from 0 to 1. Each vendor has its own formula.
+        probabilities: Each level's probability.
+        legend: Each level's description, from the question.
+    """
 
     value: float
     confidence: float
@@ -151,16 +202,25 @@ class ScoreAnswer(BaseAnswer):
 
     @property
     def score(self) -> float:
+        """The same as `value`."""
         return self.value
 
     @property
     def level(self) -> int:
+        """The most likely level."""
         # Lenient validation admits a reply without probabilities.
         return max(self.probabilities, key=self.probabilities.__getitem__, default=round(self.value))
 
 
 class Score(Question[ScoreAnswer]):
-    """Rate the state on 1 to 10 levels, listed from low to high.
+    """Rate the state on a scale of up to 10 levels.
+
+    Args:
+        instructions: The question. If you leave it out, its name is asked.
+        criteria: A description of each level, from low to high.
+
+    Raises:
+        InvalidRequestError: There are no levels or too many, or they have no order.
 
     Example:
         so.Score("How urgent is it?", ["can wait", "this week", "today"])
@@ -169,8 +229,9 @@ class Score(Question[ScoreAnswer]):
     type = "score"
     family = "decision"
     value_type = float
-    _schema = models.ScoreQuestion
-    criteria: Sequence[Content]
+    schema = models.ScoreQuestion
+    traits = Traits(always_answers=True, confidence=True, probabilities=True)
+    criteria = Setting[Sequence[Content]]()
     _levels: dict[str, Any]
     _legend: Mapping[int, Any]
 
@@ -182,7 +243,11 @@ class Score(Question[ScoreAnswer]):
         legend = freeze(dict(enumerate(self.criteria)))
         self._keep(_legend=legend, _levels={str(level): text for level, text in legend.items()})
 
-    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ScoreAnswer:
+    def labelled_probabilities(self, answer: ScoreAnswer) -> list[tuple[str, float]]:
+        labels = [level if isinstance(level, str) else dumps(level) for level in self.criteria]
+        return [(f"{level}: {labels[level]}", probability) for level, probability in answer.probabilities.items()]
+
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ScoreAnswer:
         levels, legend = self._levels, data.get("legend")
         if not isinstance(legend, dict) or legend.keys() != levels.keys():
             check.note("legend", ".legend", "is missing, or not keyed by level")

@@ -15,21 +15,24 @@ from systemone._content.encoding import Content
 from systemone._frozen import FrozenList
 from systemone._json import JsonObject
 from systemone._questions.axis import Axis, as_setting
-from systemone._questions.base import A_co, BaseAnswer, Question
+from systemone._questions.base import A_co, BaseAnswer, Question, Setting, Traits
 from systemone._questions.check import Check
 from systemone._wire import models
 
 T = TypeVar("T", default=Any)
 _Number: TypeAlias = float | Decimal
 _Date: TypeAlias = dt.date | str
+_Step: TypeAlias = _Number | Literal["month", "year"]
+_Scale: TypeAlias = Literal["linear", "log"]
+_Interval: TypeAlias = Literal["step", "minute", "hour", "day", "week", "month", "quarter", "year"]
 
 QUANTILES = 99
 
 
 class _RangeSettings(TypedDict, total=False):
     unit: str | None
-    step: _Number | Literal["month", "year"] | None
-    scale: Literal["linear", "log"] | None
+    step: _Step | None
+    scale: _Scale | None
 
 
 class _EstimateSettings(_RangeSettings, total=False):
@@ -38,14 +41,21 @@ class _EstimateSettings(_RangeSettings, total=False):
 
 class _ForecastSettings(_RangeSettings, total=False):
     horizon: Required[int]
-    interval: Literal["step", "minute", "hour", "day", "week", "month", "quarter", "year"] | None
+    interval: _Interval | None
 
 
 @dataclass(frozen=True)
 class Distribution(Generic[T]):
     """A point estimate with its spread.
 
-    `p10` to `p90` is the 80% interval. `p_below` and `p_above` are the chances that the truth is outside the bounds.
+    Attributes:
+        value: The point estimate.
+        median: The truth is as likely to be below this as above.
+        p10: The low end of the 80% interval.
+        p90: Its high end.
+        mean: The mean, if the model gave one.
+        p_below: The chance that the truth is below the question's `min`, if the model gave it.
+        p_above: The chance that it is above `max`.
     """
 
     value: T
@@ -59,19 +69,26 @@ class Distribution(Generic[T]):
 
 class _RangeQuestion(Question[A_co]):
     family = "extraction"
-    min: Any
-    max: Any
-    step: float | str | None
-    unit: str | None
-    scale: str | None
+    step = Setting[float | str | None]()
+    unit = Setting[str | None]()
+    scale = Setting("linear")
     _axis: Axis
 
-    def _define_range(self, low: Any, high: Any, step: Any, **settings: Any) -> type:
+    @property
+    def min(self) -> Any:
+        """The lower bound, as a number or a date."""
+        return self._axis.low
+
+    @property
+    def max(self) -> Any:
+        """The upper bound, as a number or a date."""
+        return self._axis.high
+
+    def _define_range(self, low: object, high: object, step: object, **settings: object) -> type:
         """Define the question, and return the type of its points."""
         self._define(min=as_setting(low, "min"), max=as_setting(high, "max"), step=as_setting(step, "step"), **settings)
-        axis = Axis.checked(self.min, self.max, self.step, self._spec.scale)
-        self._keep(_axis=axis, min=axis.low, max=axis.high)
-        return dt.date if axis.dated else float
+        self._keep(_axis=Axis.checked(self.wire["min"], self.wire["max"], self.step, self.scale))
+        return dt.date if self._axis.dated else float
 
     def _distribution(self, given: models.Distribution, where: str, check: Check) -> tuple[Any, ...]:
         """Return the fields of a `Distribution`."""
@@ -87,21 +104,45 @@ class _RangeQuestion(Question[A_co]):
 
 @dataclass(frozen=True, repr=False)
 class EstimateAnswer(BaseAnswer, Distribution[T], Generic[T]):
-    """A `Distribution`. `quantiles` has percentiles 1 to 99 if they were asked for."""
+    """The answer to an `Estimate`.
+
+    Attributes:
+        value: The point estimate.
+        median: The truth is as likely to be below this as above.
+        p10: The low end of the 80% interval.
+        p90: Its high end.
+        mean: The mean, if the model gave one.
+        p_below: The chance that the truth is below the question's `min`, if the model gave it.
+        p_above: The chance that it is above `max`.
+        quantiles: Percentiles 1 to 99, if they were asked for.
+    """
 
     quantiles: list[T] | None
 
 
 class Estimate(_RangeQuestion[EstimateAnswer[T]], Generic[T]):
-    """Estimate a number or a date between `min` and `max`, on a grid of `step` from `min` if that is given.
+    """Estimate a number or a date that the state suggests but does not settle.
+
+    Args:
+        instructions: What to estimate. If you leave it out, the model goes by the question's name.
+        min: The lowest value, a number or a date.
+        max: The highest, of the same kind.
+        step: The spacing of allowed values from `min`. Between dates it is days, `"month"` or `"year"`.
+        unit: A label for the model. Nothing is converted.
+        scale: `"linear"`, the default, or `"log"` for values that span orders of magnitude.
+        quantiles: Whether to also get percentiles 1 to 99.
+
+    Raises:
+        InvalidRequestError: A setting is not valid.
 
     Example:
         so.Estimate("Days until it is paid", min=0, max=120, step=1)
     """
 
     type = "estimate"
-    _schema = models.EstimateQuestion
-    quantiles: bool
+    schema = models.EstimateQuestion
+    traits = Traits(always_answers=True, interval=True)
+    quantiles = Setting(False)
 
     @overload
     def __init__(
@@ -125,20 +166,19 @@ class Estimate(_RangeQuestion[EstimateAnswer[T]], Generic[T]):
         self,
         instructions: Content = None,
         *,
-        min: Any,
-        max: Any,
-        step: Any = None,
-        unit: Any = None,
-        scale: Any = None,
+        min: _Number | _Date,
+        max: _Number | _Date,
+        step: _Step | None = None,
+        unit: str | None = None,
+        scale: _Scale | None = None,
         quantiles: bool = False,
-        **unknown: Any,
     ) -> None:
         kind = self._define_range(
-            min, max, step, instructions=instructions, unit=unit, scale=scale, quantiles=quantiles or None, **unknown
+            min, max, step, instructions=instructions, unit=unit, scale=scale, quantiles=quantiles or None
         )
-        self._keep(value_type=kind, quantiles=self._spec.quantiles)
+        self._keep(value_type=kind)
 
-    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> EstimateAnswer[T]:
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> EstimateAnswer[T]:
         given = data.get("quantiles")
         usable = self.quantiles and isinstance(given, list) and len(given) == QUANTILES
         if self.quantiles and not usable:
@@ -163,23 +203,42 @@ class Estimate(_RangeQuestion[EstimateAnswer[T]], Generic[T]):
 
 @dataclass(frozen=True, repr=False)
 class ForecastAnswer(BaseAnswer, Generic[T]):
-    """`steps` has a `Distribution` for each step ahead, the nearest first, and `value` their point estimates."""
+    """The answer to a `Forecast`.
+
+    Attributes:
+        value: The point estimate of each step, the nearest first.
+        steps: Each step's estimate with its spread.
+    """
 
     value: list[T]
     steps: list[Distribution[T]]
 
 
 class Forecast(_RangeQuestion[ForecastAnswer[T]], Generic[T]):
-    """Estimate each of the next `horizon` steps of a series in the state.
+    """Estimate the next steps of a series in the state.
+
+    Args:
+        instructions: What to forecast. If you leave it out, the model goes by the question's name.
+        min: The lowest value, a number or a date.
+        max: The highest, of the same kind.
+        step: The spacing of allowed values from `min`. Between dates it is days, `"month"` or `"year"`.
+        unit: A label for the model. Nothing is converted.
+        scale: `"linear"`, the default, or `"log"` for values that span orders of magnitude.
+        horizon: How many steps ahead.
+        interval: How long a step is, from `"minute"` to `"year"`, or `"step"` for one row of the series.
+
+    Raises:
+        InvalidRequestError: A setting is not valid.
 
     Example:
         so.Forecast("Daily visitors", min=0, max=5000, horizon=7, interval="day")
     """
 
     type = "forecast"
-    _schema = models.ForecastQuestion
-    horizon: int
-    interval: str | None
+    schema = models.ForecastQuestion
+    traits = Traits(always_answers=True, steps=True)
+    horizon = Setting[int]()
+    interval = Setting[str | None]()
 
     @overload
     def __init__(
@@ -203,20 +262,20 @@ class Forecast(_RangeQuestion[ForecastAnswer[T]], Generic[T]):
         self,
         instructions: Content = None,
         *,
-        min: Any,
-        max: Any,
-        step: Any = None,
-        unit: Any = None,
-        scale: Any = None,
-        interval: Any = None,
-        **settings: Any,
+        min: _Number | _Date,
+        max: _Number | _Date,
+        horizon: int,
+        interval: _Interval | None = None,
+        step: _Step | None = None,
+        unit: str | None = None,
+        scale: _Scale | None = None,
     ) -> None:
         kind = self._define_range(
-            min, max, step, instructions=instructions, unit=unit, scale=scale, interval=interval, **settings
+            min, max, step, instructions=instructions, unit=unit, scale=scale, interval=interval, horizon=horizon
         )
         self._keep(value_type=types.GenericAlias(list, kind))
 
-    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ForecastAnswer[T]:
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ForecastAnswer[T]:
         given = data.get("steps")
         if isinstance(given, list) and len(given) != self.horizon:
             check.error("horizon", ".steps", f"there are {len(given)}, but the horizon is {self.horizon}")

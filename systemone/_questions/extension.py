@@ -26,20 +26,32 @@ M = TypeVar("M", bound=BaseModel)
 
 @dataclass(frozen=True, repr=False)
 class ExtensionAnswer(BaseAnswer, Generic[T]):
-    """`value` is the answer's JSON, or an instance of the question's `answer` model."""
+    """The answer to an `Extension`.
+
+    Attributes:
+        value: An instance of the question's `answer` model, or the answer's JSON if it has none.
+    """
 
     value: T
 
 
 class Extension(Question[ExtensionAnswer[T]], Generic[T]):
-    """A vendor's own type with its settings. `answer` is a pydantic model to check and parse its answer with.
+    """Ask a type of question that only one vendor has.
+
+    Args:
+        type: Its name, as `owner:type`.
+        settings: Its other fields, which are sent as they are.
+        answer: A pydantic model to check and parse its answer with.
+
+    Raises:
+        InvalidRequestError: The name or a setting is not valid.
 
     Example:
         so.Extension("acme:sentiment", {"labels": ["bad", "good"]}, answer=Sentiment)
     """
 
     family = "decision"
-    _schema = models.ExtensionQuestion
+    schema = models.ExtensionQuestion
 
     @overload
     def __init__(
@@ -50,7 +62,7 @@ class Extension(Question[ExtensionAnswer[T]], Generic[T]):
         self: Extension[M], type: str, settings: Mapping[str, Any] | None = None, *, answer: builtins.type[M]
     ) -> None: ...
     def __init__(self, type: str, settings: Mapping[str, Any] | None = None, *, answer: Any = None) -> None:
-        check_request(self._schema, {"type": type})
+        check_request(self.schema, {"type": type})
         if answer is not None and not (isinstance(answer, builtins.type) and issubclass(answer, BaseModel)):
             raise invalid("answer", "must be a pydantic model class.")
         if not isinstance(settings or {}, Mapping) or "type" in (settings or {}):
@@ -60,9 +72,16 @@ class Extension(Question[ExtensionAnswer[T]], Generic[T]):
             encoder.encode(name, "settings"): encoder.encode(value, name) for name, value in (settings or {}).items()
         }
         self._adopt({"type": type, **sent}, encoder)
-        self._keep(type=type, instructions=sent.get("instructions"), value_type=answer or dict)
+        self._keep(type=type, value_type=answer or dict)
 
-    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ExtensionAnswer[T]:
+    @property
+    def plain_type(self) -> builtins.type[str]:
+        return str
+
+    def plain_value(self, answer: ExtensionAnswer[T]) -> object:
+        return json.dumps(answer.raw)
+
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ExtensionAnswer[T]:
         value: Any = finite(data)
         if value != data:
             raise check.fatal("schema", "", "has a number that is not finite")

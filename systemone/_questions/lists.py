@@ -14,7 +14,7 @@ from typing_extensions import TypeVar
 from systemone._content.encoding import Content
 from systemone._frozen import FrozenList
 from systemone._json import JsonObject
-from systemone._questions.base import BaseAnswer, Question
+from systemone._questions.base import BaseAnswer, Question, Setting, Traits
 from systemone._questions.check import Check, Span
 from systemone._questions.scalars import number_type, read_moment, read_number
 from systemone._wire import models
@@ -25,7 +25,13 @@ T = TypeVar("T", default=Any)
 
 @dataclass(frozen=True, repr=False)
 class ListAnswer(BaseAnswer, Generic[T]):
-    """`value` has the matches in reading order. `spans` has a `Span` or `None` for each, or is `None` if none came."""
+    """The answer to a `List`.
+
+    Attributes:
+        value: The matches in reading order; empty if there are none.
+        spans: Where each was read, or `None` for one that has no place in the text. It is `None` if no spans came.
+        confidence: How sure the model is of the whole list, from 0 to 1.
+    """
 
     value: list[T]
     spans: list[Span | None] | None
@@ -33,7 +39,15 @@ class ListAnswer(BaseAnswer, Generic[T]):
 
 
 class List(Question[ListAnswer[T]], Generic[T]):
-    """Collect every text, number or date that matches. Numbers are `Decimal` with `decimals`, or else `float`.
+    """Collect every text, number or date that matches.
+
+    Args:
+        instructions: What to collect. If you leave it out, the model goes by the question's name.
+        items: `"text"`, `"number"` or `"date"`.
+        decimals: The places of numbers, from 0 to 6. They are then `Decimal`, and otherwise `float`.
+
+    Raises:
+        InvalidRequestError: A setting is not valid.
 
     Example:
         so.List("Each kind of damage", items="text")
@@ -41,9 +55,10 @@ class List(Question[ListAnswer[T]], Generic[T]):
 
     type = "list"
     family = "extraction"
-    _schema = models.ListQuestion
-    items: Literal["text", "number", "date"]
-    decimals: int | None
+    schema = models.ListQuestion
+    traits = Traits(confidence=True, spans=True)
+    items = Setting[Literal["text", "number", "date"]]()
+    decimals = Setting[int | None]()
 
     @overload
     def __init__(self: List[str], instructions: Content = None, *, items: Literal["text"] = "text") -> None: ...
@@ -64,7 +79,10 @@ class List(Question[ListAnswer[T]], Generic[T]):
         item_type = {"text": str, "date": dt.date, "number": number_type(False, decimals)}[items]
         self._keep(value_type=types.GenericAlias(list, item_type))
 
-    def _read(self, data: JsonObject, raw: JsonObject, check: Check) -> ListAnswer[T]:
+    def spans_of(self, answer: ListAnswer[T]) -> list[Span]:
+        return [span for span in answer.spans or () if span is not None]
+
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ListAnswer[T]:
         answer = check.parse(models.ListAnswer, data)
         items = [self._item(item, f".value[{index}]", check) for index, item in enumerate(data["value"])]
         return ListAnswer(raw, FrozenList(items), self._spans(answer.spans, items, check), answer.confidence)

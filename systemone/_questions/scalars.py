@@ -45,7 +45,9 @@ def at_scale(number: float, places: int) -> Decimal | None:
 
 
 def number_type(integer: bool, decimals: int | None) -> type:
-    return int if integer else float if decimals is None else Decimal
+    if integer:
+        return int
+    return float if decimals is None else Decimal
 
 
 def in_format(number: float, integer: bool, decimals: int | None) -> Any:

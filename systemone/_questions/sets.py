@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 from systemone._content.encoding import Encoder
@@ -17,6 +17,7 @@ from systemone.errors import InvalidRequestError, invalid
 
 # Loose, so that an unannotated dict of mixed builders or wire dicts passes a type checker.
 QuestionMapping: TypeAlias = Mapping[str, object]
+"""Questions by name, each a builder such as `so.Noul(...)` or a plain dict such as `{"type": "noul"}`."""
 
 _compiled: WeakKeyDictionary[type, QuestionSet] = WeakKeyDictionary()
 
@@ -24,15 +25,15 @@ _compiled: WeakKeyDictionary[type, QuestionSet] = WeakKeyDictionary()
 class _QuestionsMeta(type):
     """Forgets the compiled sets when a class is edited, as happens in notebooks. Its subclasses change with it."""
 
-    def _set(cls, name: str, value: object) -> None:
-        type.__setattr__(cls, name, value)
-        _compiled.clear()
+    if not TYPE_CHECKING:  # a type checker takes `__setattr__` to allow any attribute
 
-    def _delete(cls, name: str) -> None:
-        type.__delattr__(cls, name)
-        _compiled.clear()
+        def __setattr__(cls, name: str, value: object) -> None:
+            super().__setattr__(name, value)
+            _compiled.clear()
 
-    vars().update(__setattr__=_set, __delattr__=_delete)
+        def __delattr__(cls, name: str) -> None:
+            super().__delattr__(name)
+            _compiled.clear()
 
 
 class Questions(Frozen, metaclass=_QuestionsMeta):
@@ -52,21 +53,28 @@ class Questions(Frozen, metaclass=_QuestionsMeta):
         return f"{type(self).__name__}({answers})"
 
 
+def answered(declared: type[Questions], answers: Mapping[str, object]) -> Questions:
+    """Return an instance of a class, on which each question's name gives its answer."""
+    instance = object.__new__(declared)
+    Frozen._keep(instance, **answers)
+    return instance
+
+
 class QuestionSet:
     """Named questions, checked and ready to send."""
 
     def __init__(self, questions: dict[str, Question[Any]]) -> None:
         self.questions = questions
         self.wire = {name: _wire_form(name, question) for name, question in questions.items()}
-        self.assets = {key: asset for question in questions.values() for key, asset in question._assets.items()}
+        self.assets = {key: asset for question in questions.values() for key, asset in question.assets.items()}
         self.mentions = {
             placeholder: f"questions.{name}.{path}"
             for name, question in questions.items()
-            for placeholder, path in question._mentions.items()
+            for placeholder, path in question.mentions.items()
         }
         self.names_by_identity: dict[bytes, tuple[str, ...]] = {}
         for name, question in questions.items():
-            self.names_by_identity[question._identity] = (*self.names_by_identity.get(question._identity, ()), name)
+            self.names_by_identity[question.identity] = (*self.names_by_identity.get(question.identity, ()), name)
 
     @functools.cached_property
     def json(self) -> str:
@@ -83,6 +91,8 @@ class QuestionSet:
 
 def compile_questions(questions: object) -> QuestionSet:
     """Check a `Questions` class, once, or a mapping."""
+    if isinstance(questions, QuestionSet):
+        return questions
     if isinstance(questions, _QuestionsMeta):
         compiled = _compiled.get(questions)
         if compiled is None:
@@ -141,7 +151,7 @@ def _from_wire(wire: Mapping[str, Any]) -> Question[Any]:
         return Extension(kind, settings)
     if not isinstance(kind, str) or kind not in TYPES:
         raise invalid("type", f"must be one of {', '.join(TYPES)}, or an extension named owner:type.")
-    fields = TYPES[kind]._schema.model_fields
+    fields = TYPES[kind].schema.model_fields
     for name in settings:
         if name not in fields:
             raise invalid(name, f"is not a setting of a {kind} question.")
@@ -154,5 +164,5 @@ def _from_wire(wire: Mapping[str, Any]) -> Question[Any]:
 def _wire_form(name: str, question: Question[Any]) -> JsonObject:
     # Decision models never see the name, and some servers require instructions.
     if question.instructions is None and question.family == "decision" and question.type in TYPES:
-        return {**question._wire, "instructions": name}
-    return question._wire
+        return {**question.wire, "instructions": name}
+    return question.wire

@@ -1,66 +1,47 @@
-"""The seam between logic and I/O.
+"""The seam between logic and waiting.
 
-Logic is written once, as coroutines that await nothing but an `IO`. The blocking `IO` never suspends, so `finish` can
-run those coroutines without an event loop, and therefore also inside one.
+Logic is written once, as coroutines that wait only through a `Runtime`. The blocking runtime never suspends, so
+`finish` can run those coroutines without an event loop, and therefore also inside one.
 """
 
-import contextlib
 import contextvars
 import threading
-import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
-from typing import Any, Protocol, TypeVar
-
-from systemone._transport.messages import HttpReply, HttpRequest
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 T = TypeVar("T")
 
-
-class Deadline:
-    """When a call must end, on the monotonic clock."""
-
-    __slots__ = ("at", "seconds")
-
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
-        self.at = time.monotonic() + seconds
-
-    def remaining(self) -> float:
-        """Return the seconds left, or raise `TimeoutError` if there are none."""
-        left = self.at - time.monotonic()
-        if left <= 0:
-            raise TimeoutError
-        return left
-
-    @contextlib.contextmanager
-    def suspended(self) -> Iterator[None]:
-        """Leave the time spent in this block out of the count."""
-        started = time.monotonic()
-        yield
-        self.at += time.monotonic() - started
+Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 
-class IO(Protocol):
-    closed: bool
-    max_concurrency: int
+class Signal(Protocol):
+    """Wakes one waiter, once."""
 
-    async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
-        """Make one attempt, on a new connection if `fresh`. Faults are httpx's exceptions or `OSError`."""
+    def set(self) -> None: ...
+
+    async def wait(self, seconds: float) -> None: ...
+
+
+class Runtime(Protocol):
+    def domain(self) -> object:
+        """Return what a `Signal` is confined to: the running event loop, or all the threads."""
+
+    def signal(self) -> Signal: ...
 
     async def sleep(self, seconds: float) -> None: ...
 
     async def blocking(self, work: Callable[[], T]) -> T:
         """Run work that blocks, without stalling an event loop."""
 
-    async def each(self, jobs: Sequence[Callable[[], Awaitable[None]]]) -> None:
-        """Run jobs, together if possible. Those that started all end before the first failure is raised."""
+    async def together(self, jobs: Sequence[Job]) -> None:
+        """Run jobs at the same time, and wait for all of them."""
 
-    def start(self, function: Callable[[], Any]) -> Future[Any]:
+    def start(self, function: Callable[[], object]) -> Future[object]:
         """Call the user's function in the background. The future's result is its result or its exception."""
 
-    async def wait(self, future: Future[Any], deadline: Deadline) -> None:
-        """Wait until the future is done or the deadline comes, and leave it running for other waiters."""
+    async def wait(self, future: Future[Any], seconds: float) -> None:
+        """Wait until the future is done or the time is up, and leave it running for other waiters."""
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -74,9 +55,12 @@ def finish(coroutine: Coroutine[Any, Any, T]) -> T:
     raise RuntimeError("A blocking call tried to suspend.")
 
 
-def in_thread(function: Callable[[], Any]) -> Future[Any]:
-    """Call a function on a daemon thread, so that if it hangs, neither a deadline nor exit waits for it."""
-    future: Future[Any] = Future()
+def in_thread(function: Callable[[], object]) -> Future[object]:
+    """Call a function on a daemon thread, so that if it hangs, neither a deadline nor exit waits for it.
+
+    The future's result is the function's result or its exception.
+    """
+    future: Future[object] = Future()
     future.set_running_or_notify_cancel()
 
     def run() -> None:
@@ -85,5 +69,5 @@ def in_thread(function: Callable[[], Any]) -> Future[Any]:
         except BaseException as error:
             future.set_result(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="systemone-token", daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="systemone", daemon=True).start()
     return future

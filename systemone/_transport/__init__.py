@@ -1,1 +1,1 @@
-"""Getting a request answered: the policy, written once, and the sync and async I/O that it runs on."""
+"""Bytes in, bytes out. It knows nothing of questions, settings or retries."""

@@ -5,30 +5,51 @@ import base64
 import contextlib
 import contextvars
 import functools
+import time
+import weakref
 from typing import Any
 
 import aiohttp
-import httpx
+from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
-from systemone._runtime.base import Deadline
+from systemone._runtime.deadline import Deadline
 from systemone._transport.body import Body
-from systemone._transport.lanes import KEEP_ALIVE
+from systemone._transport.faults import connection_error
+from systemone._transport.lanes import KEEP_ALIVE, TIMER_SLACK
 from systemone._transport.messages import HttpReply, HttpRequest
 from systemone._transport.network import proxy_for, tls_context
 from systemone.errors import ConfigError
 
 _parse_url = functools.lru_cache(maxsize=64)(URL)
 
-
 _in_use: contextvars.ContextVar[asyncio.Transport | None] = contextvars.ContextVar("systemone_transport")
 
 
 class _Connector(aiohttp.TCPConnector):
+    """Tells each request which connection it got, and knows since when the others have been idle."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(limit=0, ssl=tls_context(url), keepalive_timeout=KEEP_ALIVE)
+        self._idle_since: weakref.WeakKeyDictionary[ResponseHandler, float] = weakref.WeakKeyDictionary()
+
     async def connect(self, *args: Any, **kwargs: Any) -> aiohttp.connector.Connection:
         connection = await super().connect(*args, **kwargs)
         _in_use.set(connection.transport)
+        if connection.protocol is not None:
+            self._idle_since.pop(connection.protocol, None)
+            connection.add_callback(functools.partial(self._note_release, connection.protocol))
         return connection
+
+    def _note_release(self, protocol: ResponseHandler) -> None:
+        self._idle_since[protocol] = time.monotonic()
+
+    def drop_idle_before(self, moment: float) -> None:
+        """Where one idle connection has died, its neighbours probably have too."""
+        for protocol, since in list(self._idle_since.items()):
+            if since <= moment:
+                del self._idle_since[protocol]
+                protocol.abort()
 
 
 def _abort_if_closing(transport: asyncio.Transport | None) -> None:
@@ -40,50 +61,48 @@ def _abort_if_closing(transport: asyncio.Transport | None) -> None:
 
 class OverAiohttp:
     def __init__(self, url: str) -> None:
-        self._url = url
-        self._session_headers, self._options = _proxy_settings(url)
-        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        headers, self._options = _proxy_settings(url)
+        self._connector = _Connector(url)
+        self._session = aiohttp.ClientSession(
+            connector=self._connector,
+            headers=headers,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=None),
+            auto_decompress=False,
+        )
 
-    def _session(self, fresh: bool) -> aiohttp.ClientSession:
-        # aiohttp cannot be asked for a new connection, so a second session, which keeps none, serves those attempts.
-        if fresh not in self._sessions:
-            reuse: dict[str, Any] = {"force_close": True} if fresh else {"keepalive_timeout": KEEP_ALIVE}
-            self._sessions[fresh] = aiohttp.ClientSession(
-                connector=_Connector(limit=0, ssl=tls_context(self._url), **reuse),
-                headers=self._session_headers,
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(total=None),
-                auto_decompress=False,
-            )
-        return self._sessions[fresh]
-
-    async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
-        scope = _in_use.set(None)
+    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+        started, scope = time.monotonic(), _in_use.set(None)
         try:
-            async with self._session(fresh).request(
-                request.method,
-                _parse_url(request.url),
-                headers=request.headers,
-                data=request.body or None,
-                allow_redirects=False,
-                **self._options,
-            ) as response:
-                body = Body(response.status, response.headers)
-                while chunk := await response.content.readany():
-                    body.add(chunk)
-                return body.reply()
-        # The policy knows httpx's kinds of fault.
-        except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as error:
-            raise httpx.ConnectError(str(error)) from None
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
-            raise httpx.ReadError(type(error).__name__) from None  # its text can quote what the server sent
+            return await self._exchange(request)
+        except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as fault:
+            error = connection_error(fault, str(fault), request, connected=False)
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as fault:
+            error = connection_error(fault, "", request, connected=True)  # its text can quote what the server sent
+            self._connector.drop_idle_before(started)
         finally:
             _abort_if_closing(_in_use.get())
             _in_use.reset(scope)
+            if deadline.left() <= TIMER_SLACK:
+                self._connector.drop_idle_before(started)
+        raise error
+
+    async def _exchange(self, request: HttpRequest) -> HttpReply:
+        async with self._session.request(
+            request.method,
+            _parse_url(request.url),
+            headers=request.headers,
+            data=request.body or None,
+            allow_redirects=False,
+            **self._options,
+        ) as response:
+            body = Body(response.status, response.headers)
+            while chunk := await response.content.readany():
+                body.add(chunk)
+            return body.reply()
 
     async def aclose(self) -> None:
-        for session in list(self._sessions.values()):
-            await session.close()
+        await self._session.close()
 
 
 def _proxy_settings(url: str) -> tuple[dict[str, str], dict[str, Any]]:
@@ -93,11 +112,9 @@ def _proxy_settings(url: str) -> tuple[dict[str, str], dict[str, Any]]:
         return {}, {}
     if proxy.url.scheme.startswith("socks"):
         raise ConfigError("aiohttp cannot use a SOCKS proxy. Use the default transport, or unset ALL_PROXY.")
-    auth = (
-        {"Proxy-Authorization": f"Basic {base64.b64encode(b':'.join(proxy.raw_auth)).decode()}"}
-        if proxy.raw_auth
-        else {}
-    )
+    auth = {}
+    if proxy.raw_auth:
+        auth["Proxy-Authorization"] = f"Basic {base64.b64encode(b':'.join(proxy.raw_auth)).decode()}"
     # Through a tunnel, the request's own headers would reach the server and not the proxy.
     tunnelled = url.lower().startswith("https:")
     return {} if tunnelled else auth, {"proxy": str(proxy.url), "proxy_headers": auth}

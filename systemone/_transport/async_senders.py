@@ -1,20 +1,22 @@
 """Three ways to make an async attempt: on our own connections, or the caller's transport or client."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterable
 from typing import Any, Protocol, cast
 
 import httpx
 
-from systemone._runtime.base import Deadline
+from systemone._runtime.deadline import Deadline
 from systemone._transport import httpx_messages as messages
-from systemone._transport.lanes import IdleLanes, lane_options
+from systemone._transport.lanes import TIMER_SLACK, IdleLanes, lane_options
 from systemone._transport.messages import HttpReply, HttpRequest
 
 
 class Sender(Protocol):
     """It belongs to one event loop, and is cancelled at the deadline."""
 
-    async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply: ...
+    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply: ...
     async def aclose(self) -> None: ...
 
 
@@ -48,13 +50,17 @@ class Lanes:
         self._idle: IdleLanes[_Lane] = IdleLanes()
         self._expired: list[_Lane] = []
 
-    async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
-        lane = (None if fresh else self._idle.take()) or _Lane(lane_options(self._url))
+    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+        started = time.monotonic()
+        lane = self._idle.take() or _Lane(lane_options(self._url))
         try:
             outgoing = messages.for_lane(request, {"trace": lane.trace})
             reply = await _read(await lane.transport.handle_async_request(outgoing))
-        except BaseException:
-            await lane.aclose()
+        except BaseException as fault:
+            was_given_up = isinstance(fault, asyncio.CancelledError) and deadline.left() > TIMER_SLACK
+            if not was_given_up:
+                self._expired += self._idle.take_all_before(started)
+            await self._close([lane])
             raise
         await self._close(self._idle.put(lane))
         return reply
@@ -72,7 +78,7 @@ class OverTransport:
     def __init__(self, transport: httpx.AsyncBaseTransport) -> None:
         self._transport = transport
 
-    async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
+    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
         outgoing = messages.for_transport(request, {"timeout": messages.timeouts(deadline.remaining())})
         return await _read(await self._transport.handle_async_request(outgoing))
 
@@ -84,7 +90,7 @@ class OverClient:
     def __init__(self, client: httpx.AsyncClient) -> None:
         self._client = client
 
-    async def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
+    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
         outgoing = messages.for_client(self._client, request, {"timeout": messages.timeouts(deadline.remaining())})
         try:
             response = await self._client.send(outgoing, stream=True, follow_redirects=False)

@@ -16,6 +16,7 @@ from systemone._transport.network import proxy_for, tls_context
 L = TypeVar("L")
 
 KEEP_ALIVE = 15.0
+TIMER_SLACK = 0.02  # how early an event loop's timer may fire
 _LIMITS = httpx.Limits(max_connections=1, max_keepalive_connections=1, keepalive_expiry=KEEP_ALIVE)
 
 
@@ -45,6 +46,14 @@ class IdleLanes(Generic[L]):
             while self._lanes[0][0] < now - KEEP_ALIVE:
                 expired.append(self._lanes.popleft()[1])
         return expired
+
+    def take_all_before(self, moment: float) -> list[L]:
+        """Return the lanes that have been idle since before a moment. Where one has died, those probably have too."""
+        suspects = []
+        with self._lock:
+            while self._lanes and self._lanes[0][0] <= moment:
+                suspects.append(self._lanes.popleft()[1])
+        return suspects
 
     def drain(self) -> list[L]:
         """Return all the lanes, and keep none from now on."""

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
+
+from systemone._runtime.deadline import Deadline
 
 
 @dataclass(slots=True)
@@ -10,6 +13,8 @@ class HttpRequest:
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     body: bytes = field(repr=False)
+    server: str  # what messages call the other side
+    secrets: tuple[str, ...] = field(default=(), repr=False)  # the credentials in it, in case of an echo
 
 
 @dataclass(slots=True)
@@ -18,6 +23,16 @@ class HttpReply:
     headers: Mapping[str, str] = field(repr=False)  # looked up in lower case
     body: bytes = field(repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)  # the credentials that were sent, in case of an echo
+    request_id: str | None = None
+
+
+class Connections(Protocol):
+    """A client's way to its server."""
+
+    closed: bool
+
+    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+        """Make one attempt. Every fault is a `SystemOneError`."""
 
 
 def merged(headers: Mapping[str, str], others: Mapping[str, str]) -> dict[str, str]:

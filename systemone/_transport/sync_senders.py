@@ -1,13 +1,14 @@
 """Three ways to make a blocking attempt: on our own connections, or the caller's transport or client."""
 
 import socket
+import time
 import weakref
 from collections.abc import Iterable
 from typing import Any, Protocol, cast
 
 import httpx
 
-from systemone._runtime.base import Deadline
+from systemone._runtime.deadline import Deadline
 from systemone._transport import httpx_messages as messages
 from systemone._transport.lanes import IdleLanes, lane_options
 from systemone._transport.messages import HttpReply, HttpRequest
@@ -15,7 +16,7 @@ from systemone._transport.watchdog import Watch
 
 
 class Sender(Protocol):
-    def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply: ...
+    def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply: ...
     def close(self) -> None: ...
 
 
@@ -36,15 +37,17 @@ class Lanes:
         self._close = weakref.finalize(self, _close_idle, self._idle)
         self._close.atexit = False
 
-    def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
-        lane = (None if fresh else self._idle.take()) or _Lane(lane_options(self._url))
+    def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+        started = time.monotonic()
+        lane = self._idle.take() or _Lane(lane_options(self._url))
         try:
             with Watch(deadline, lane.socket) as watch:
                 response = lane.transport.handle_request(messages.for_lane(request, _extensions(deadline, watch)))
                 lane.socket = _socket_of(response)
                 reply = _read(response, deadline)
         except BaseException:
-            lane.transport.close()
+            for suspect in (lane, *self._idle.take_all_before(started)):
+                suspect.transport.close()
             raise
         for surplus in self._idle.put(lane):
             surplus.transport.close()
@@ -63,7 +66,7 @@ class OverTransport:
     def __init__(self, transport: httpx.BaseTransport) -> None:
         self._transport = transport
 
-    def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
+    def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
         with Watch(deadline) as watch:
             response = self._transport.handle_request(messages.for_transport(request, _extensions(deadline, watch)))
             watch.follow(_socket_of(response))
@@ -77,7 +80,7 @@ class OverClient:
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
 
-    def send(self, request: HttpRequest, deadline: Deadline, fresh: bool) -> HttpReply:
+    def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
         with Watch(deadline) as watch:
             outgoing = messages.for_client(self._client, request, _extensions(deadline, watch))
             try:
@@ -98,17 +101,20 @@ def _extensions(deadline: Deadline, watch: Watch) -> dict[str, Any]:
 def _socket_of(response: httpx.Response) -> socket.socket | None:
     """Return the response's socket, if no other request can be using it."""
     stream = response.extensions.get("network_stream")
-    exclusive = stream is not None and not response.is_closed and response.extensions.get("http_version") != b"HTTP/2"
-    sock = stream.get_extra_info("socket") if stream is not None and exclusive else None
+    if stream is None or response.is_closed or response.extensions.get("http_version") == b"HTTP/2":
+        return None
+    sock = stream.get_extra_info("socket")
     return sock if isinstance(sock, socket.socket) else None
 
 
 def _read(response: httpx.Response, deadline: Deadline) -> HttpReply:
     try:
         body = messages.start_body(response)
-        for chunk in () if response.is_stream_consumed else cast(Iterable[bytes], response.stream):
-            body.add(chunk)
-            deadline.remaining()
+        if not response.is_stream_consumed:
+            for chunk in cast(Iterable[bytes], response.stream):
+                body.add(chunk)
+                if deadline.left() <= 0:
+                    raise TimeoutError
         return body.reply(decoded=response.is_stream_consumed)
     finally:
         response.close()

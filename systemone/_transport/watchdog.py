@@ -12,7 +12,7 @@ import time
 from types import TracebackType
 from typing import Any, Self
 
-from systemone._runtime.base import Deadline
+from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 
 
@@ -50,21 +50,21 @@ _watchdog = PerProcess(_Watchdog)
 class Watch:
     """Guards one attempt. Leaving it raises `TimeoutError` if it fired, since a cut body can look complete."""
 
-    __slots__ = ("_dog", "_fired", "_socket", "at")
+    __slots__ = ("_fired", "_socket", "_watchdog", "at")
 
     def __init__(self, deadline: Deadline, sock: socket.socket | None = None) -> None:
-        self.at = deadline.at
+        self.at = time.monotonic() + deadline.left()
         self._socket = sock
         self._fired = False
-        self._dog = _watchdog.get()
+        self._watchdog = _watchdog.get()
 
     def __enter__(self) -> Self:
-        self._dog.add(self)
+        self._watchdog.add(self)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        with self._dog.lock:
-            self._dog.watches.discard(self)
+        with self._watchdog.lock:
+            self._watchdog.watches.discard(self)
         if self._fired and error is None:
             raise TimeoutError
 
@@ -79,7 +79,7 @@ class Watch:
             self.follow(None)
 
     def follow(self, sock: socket.socket | None) -> None:
-        with self._dog.lock:
+        with self._watchdog.lock:
             self._socket = sock
             if self._fired:
                 self.fire()

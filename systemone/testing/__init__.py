@@ -4,3 +4,5 @@ from systemone.testing._script import Scripted, ScriptError
 from systemone.testing._server import FakeServer
 
 __all__ = ["FakeServer", "ScriptError", "Scripted"]
+
+FakeServer.__module__ = Scripted.__module__ = ScriptError.__module__ = __name__

@@ -1,0 +1,62 @@
+"""A call as its caller sees it. Here alone it is prepared and traced, and its response or its error is completed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.tracing import traced
+from systemone._protocol.request import Inputs
+from systemone._questions.sets import compile_questions
+from systemone._response import Response
+from systemone.errors import SystemOneError, TruncatedError
+
+
+@dataclass(slots=True)
+class Plan:
+    """Whom to ask and how, for any number of states."""
+
+    asker: Asker
+    timeout: float
+    allow_truncation: bool
+
+
+class Inquiry:
+    """Making one checks and encodes the input, and looks in the cache. A refusal is raised when it is run."""
+
+    def __init__(self, plan: Plan, state: object, questions: object, inputs: Inputs) -> None:
+        self._plan = plan
+        self._declared = questions if isinstance(questions, type) else None
+        self._call: Call | SystemOneError
+        try:
+            self._questions = compile_questions(questions)
+            self._call = plan.asker.prepare(self._questions, inputs.state(state, self._questions))
+        except SystemOneError as refusal:
+            self._call = refusal
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether `run` will end without waiting for anything."""
+        return isinstance(self._call, SystemOneError) or self._call.is_ready
+
+    async def run(self, context: Context) -> Response[Any]:
+        with traced(context.journal):
+            try:
+                return await self._respond(context)
+            except SystemOneError as error:
+                error.replies = tuple(context.journal.replies)
+                raise
+
+    async def _respond(self, context: Context) -> Response[Any]:
+        if isinstance(self._call, SystemOneError):
+            raise self._call
+        result = await self._call.run(context)
+        result.add_replies(context.journal.replies)  # such as one that was paid for before a fallback
+        response: Response[Any] = Response(self._questions, result, self._declared)
+        if response.truncated and not self._plan.allow_truncation:
+            raise TruncatedError(
+                "The state was too long, and the model read only part of it. Shorten or split it, "
+                "or pass allow_truncation=True. This error's .response has the answers about that part.",
+                response=response,
+                request_id=response.request_id,
+            )
+        return response

@@ -1,0 +1,91 @@
+"""One request in its provider's dialect: the bytes that go out, and the reading of what comes back."""
+
+import dataclasses
+
+from systemone._calls.settings import Settings
+from systemone._dialects.standard import Dialect, unsupported
+from systemone._json import JsonObject, loads
+from systemone._protocol.failures import failure
+from systemone._protocol.reading import Reading, read, rejection
+from systemone._protocol.request import Request
+from systemone._transport.messages import HttpReply
+from systemone._transport.secrets import BLANK, echoed, redact
+from systemone.errors import InvalidResponseError, SystemOneError
+
+
+class Translation:
+    def __init__(self, settings: Settings, request: Request) -> None:
+        self._settings = settings
+        self._dialect = dialect = settings.address.provider.dialect
+        self.request = request = _with_heeded_date(request, dialect)
+        self.payload = dialect.encode(request)
+        self.url = dialect.url(settings.address.url, request)
+
+    def read(self, reply: HttpReply, *, cached: bool) -> tuple[Reading, SystemOneError | None]:
+        """Return what a reply says, and the error if that is not to be trusted. One with no answers raises."""
+        if not 200 <= reply.status < 300:
+            raise error_for(reply, self._dialect, self.url, self.request)
+        secrets = self._secrets_to_blank(reply)
+        body = redact(loads(reply.body), secrets)
+        data = self._decode(body)
+        if not isinstance(data, dict) or "answers" not in data:
+            raise error_for(reply, self._dialect, self.url, self.request)
+        reading = read(self._completed(data), self.request.asked, self.payload.text, self._dialect.repair)
+        reading.body = body
+        error = rejection(reading, data, self.request.asked, self._settings.validation)
+        may_be_blanked = secrets or (cached and BLANK.encode() not in self.payload.body)
+        if error is None and may_be_blanked:
+            error = _blanked_answer(reading)
+        if error is not None:
+            error.body = body
+        return reading, error
+
+    def _secrets_to_blank(self, reply: HttpReply) -> set[str]:
+        secrets = echoed(reply.secrets, reply.body)
+        if not secrets:
+            return set()
+        # One that is also in the state is the caller's own data, and blanking it would spoil the answers.
+        return set(secrets) - set(echoed(secrets, self.payload.body))
+
+    def _decode(self, body: object) -> object:
+        try:
+            return self._dialect.decode(body, self.request)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            return None  # a dialect may take its provider's shape for granted
+
+    def _completed(self, data: JsonObject) -> JsonObject:
+        """Add what the server left unsaid."""
+        text = self.payload.text
+        if text is not None and text is not self.request.state and data.get("state_text") is None:
+            data = {**data, "state_text": text}  # the state was rewritten, and spans count into what was sent
+        usage = data.get("usage")
+        tokens = usage.get("input_tokens") if isinstance(usage, dict) else None
+        if tokens is not None:
+            for model in (self.request.model, str(data.get("model"))):
+                if tokens == self._settings.limits_of(model).context:
+                    return {**data, "truncated": True}
+        return data
+
+
+def error_for(reply: HttpReply, dialect: Dialect, url: str, request: Request | None) -> SystemOneError:
+    """Return the error for a reply that does not have what was asked for."""
+    body = redact(loads(reply.body), reply.secrets)
+    detail = dialect.read_error(reply.status, body, request)
+    kind = dialect.classify(detail) if reply.status < 500 else None
+    return failure(detail, kind, reply, body, url, request)
+
+
+def _with_heeded_date(request: Request, dialect: Dialect) -> Request:
+    if request.reference_date is None or dialect.dates_decisions or "extraction" in request.asked.by_family:
+        return request
+    if request.date_is_for_decisions:
+        raise unsupported("reference_date", "decision models ignore it, or reject it. Put the date in the state.")
+    return dataclasses.replace(request, reference_date=None)
+
+
+def _blanked_answer(reading: Reading) -> SystemOneError | None:
+    for name, answer in reading.answers.items():
+        if BLANK in str(answer.value):
+            message = f"The answer to {name!r} repeats a credential of the request. Report it to the provider."
+            return InvalidResponseError(message, question=name, usage=reading.usage)
+    return None

@@ -1,0 +1,52 @@
+"""When a call must end."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+from systemone._runtime.per_process import PerProcess
+
+_lock = PerProcess(threading.RLock)
+
+
+class Deadline:
+    """A time limit on the monotonic clock, which all the requests of a call share."""
+
+    __slots__ = ("_at", "_outer", "_suspended_at", "_suspensions", "seconds")
+
+    def __init__(self, seconds: float, outer: "Deadline | None" = None) -> None:
+        self.seconds = seconds
+        self._at = time.monotonic() + seconds
+        self._outer = outer  # a longer limit, which is suspended whenever this one is
+        self._suspensions = 0
+        self._suspended_at = 0.0
+
+    def left(self) -> float:
+        """Return the seconds left, which are negative once the deadline has passed."""
+        if self._suspensions:
+            return self._at - self._suspended_at
+        return self._at - time.monotonic()
+
+    def remaining(self) -> float:
+        """Return the seconds left, or raise `TimeoutError` if there are none."""
+        left = self.left()
+        if left <= 0:
+            raise TimeoutError
+        return left
+
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Leave the time spent in this block out of the count. Blocks may overlap."""
+        with _lock.get():
+            if not self._suspensions:
+                self._suspended_at = time.monotonic()
+            self._suspensions += 1
+        try:
+            with self._outer.suspended() if self._outer else contextlib.nullcontext():
+                yield
+        finally:
+            with _lock.get():
+                if self._suspensions == 1:
+                    self._at += time.monotonic() - self._suspended_at
+                self._suspensions -= 1

@@ -1,0 +1,55 @@
+"""Runs several calls at the same time."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from systemone._calls.asker import Call, Context
+from systemone._response import Result
+
+_MOST_AT_ONCE = 64  # of one round; on the sync client each has a thread
+
+
+async def run_all(calls: Sequence[Call], context: Context) -> list[Result]:
+    """Return the results in order. After a failure no more calls start, and those that did end before it is raised."""
+    results: dict[int, Result] = {}
+    failures: dict[int, BaseException] = {}
+    waiting = []
+    for index, call in enumerate(calls):
+        if call.is_ready:
+            results[index] = await call.run(context)
+        else:
+            waiting.append(index)
+    first_wave, later = waiting[:_MOST_AT_ONCE], iter(waiting[_MOST_AT_ONCE:])
+
+    async def work(index: int | None) -> None:
+        while index is not None:
+            try:
+                results[index] = await calls[index].run(context)
+            except BaseException as failure:
+                failures[index] = failure
+                if not isinstance(failure, Exception):  # Ctrl-C or a cancellation waits for nothing
+                    raise
+            index = None if failures else next(later, None)
+
+    if len(first_wave) == 1:
+        await work(first_wave[0])
+    elif first_wave:
+        await context.runtime.together([functools.partial(work, index) for index in first_wave])
+    if failures:
+        raise failures[min(failures)]
+    return [results[index] for index in range(len(calls))]
+
+
+@dataclass(slots=True)
+class Merged:
+    """Calls about different questions, as one."""
+
+    calls: Sequence[Call]
+
+    @property
+    def is_ready(self) -> bool:
+        return all(call.is_ready for call in self.calls)
+
+    async def run(self, context: Context) -> Result:
+        return Result.merged(await run_all(self.calls, context))

@@ -1,0 +1,74 @@
+"""The connections of `AsyncClient`, which are apart for each event loop."""
+
+import asyncio
+import functools
+from collections.abc import AsyncGenerator, Callable
+
+import httpx
+
+from systemone._extras import import_extra
+from systemone._runtime.deadline import Deadline
+from systemone._runtime.per_process import PerProcess
+from systemone._runtime.tasks import running_loop
+from systemone._transport.async_senders import Lanes, OverClient, OverTransport, Sender
+from systemone._transport.faults import NETWORK_FAULTS, from_network_fault
+from systemone._transport.messages import HttpReply, HttpRequest
+from systemone.errors import ConfigError
+
+
+class _LoopConnections:
+    def __init__(self, sender: Sender) -> None:
+        self.sender = sender
+        self.lifetime = _close_at_exit(sender)
+
+
+async def _close_at_exit(sender: Sender) -> AsyncGenerator[None, None]:
+    # `asyncio.run` finalises open async generators, and that is the only notice of a loop's end.
+    try:
+        yield
+    finally:
+        await sender.aclose()
+
+
+class AsyncConnections:
+    def __init__(self, url: str, transport: object, http_client: object) -> None:
+        self.closed = False
+        self._make_sender = _choose_sender(url, transport, http_client)
+        self._loops: PerProcess[dict[asyncio.AbstractEventLoop, _LoopConnections]] = PerProcess(dict)
+
+    async def _on_this_loop(self) -> _LoopConnections:
+        loops, loop = self._loops.get(), running_loop()
+        connections = loops.get(loop)
+        if connections is None:
+            for ended in [other for other in list(loops) if other.is_closed()]:
+                loops.pop(ended, None)
+            connections = loops[loop] = _LoopConnections(self._make_sender())
+            await anext(connections.lifetime)
+        return connections
+
+    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+        connections = await self._on_this_loop()
+        try:
+            async with asyncio.timeout(deadline.remaining()):
+                return await connections.sender.send(request, deadline)
+        except NETWORK_FAULTS as fault:
+            error = from_network_fault(fault, request, deadline)
+        raise error
+
+    async def aclose(self) -> None:
+        if not self.closed:
+            self.closed = True
+            connections = await self._on_this_loop()
+            await connections.lifetime.aclose()
+
+
+def _choose_sender(url: str, transport: object, http_client: object) -> Callable[[], Sender]:
+    if isinstance(http_client, httpx.AsyncClient):
+        return functools.partial(OverClient, http_client)
+    if isinstance(transport, httpx.AsyncBaseTransport):
+        return functools.partial(OverTransport, transport)
+    if transport == "aiohttp":
+        return functools.partial(import_extra("systemone._transport.aiohttp_sender", "aiohttp").OverAiohttp, url)
+    if transport is None and http_client is None:
+        return functools.partial(Lanes, url)
+    raise ConfigError("AsyncClient takes an httpx.AsyncBaseTransport or 'aiohttp', or an httpx.AsyncClient.")

@@ -1,0 +1,38 @@
+"""Turns the faults of httpx, aiohttp and sockets into the SDK's own."""
+
+import httpx
+
+from systemone._runtime.deadline import Deadline
+from systemone._transport.messages import HttpRequest
+from systemone._transport.secrets import redact
+from systemone.errors import APIConnectionError, APITimeoutError
+
+NETWORK_FAULTS = (httpx.HTTPError, httpx.StreamError, OSError)
+
+
+def timed_out(request: HttpRequest, deadline: Deadline) -> APITimeoutError:
+    return APITimeoutError(
+        f"No reply from {request.server} within {deadline.seconds:g} s. Try again, or raise timeout=."
+    )
+
+
+def from_network_fault(fault: Exception, request: HttpRequest, deadline: Deadline) -> APIConnectionError:
+    """Return the error for one of `NETWORK_FAULTS`.
+
+    Raise it outside the `except` block, so that it is not chained: the fault holds the request and its key.
+    """
+    if isinstance(fault, TimeoutError | httpx.TimeoutException) or deadline.left() <= 0:
+        return timed_out(request, deadline)
+    # A parser's complaint goes on to quote the bytes it got, which could echo the request.
+    reason = str(fault).partition("bytearray(")[0]
+    return connection_error(
+        fault, reason, request, connected=not isinstance(fault, httpx.ConnectError | httpx.ProxyError)
+    )
+
+
+def connection_error(fault: Exception, reason: str, request: HttpRequest, *, connected: bool) -> APIConnectionError:
+    cause = f"{type(fault).__name__}: {redact(reason, request.secrets)[:160]}".rstrip(":. ")
+    what = "Lost the connection to" if connected else "Could not reach"
+    error = APIConnectionError(f"{what} {request.server} ({cause}). Check the address, the server and the network.")
+    error.connected = connected
+    return error

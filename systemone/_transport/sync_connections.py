@@ -1,0 +1,42 @@
+"""The connections of `Client`."""
+
+import functools
+from collections.abc import Callable
+
+import httpx
+
+from systemone._runtime.deadline import Deadline
+from systemone._runtime.per_process import PerProcess
+from systemone._transport.faults import NETWORK_FAULTS, from_network_fault
+from systemone._transport.messages import HttpReply, HttpRequest
+from systemone._transport.sync_senders import Lanes, OverClient, OverTransport, Sender
+from systemone.errors import ConfigError
+
+
+class SyncConnections:
+    def __init__(self, url: str, transport: object, http_client: object) -> None:
+        self.closed = False
+        self._sender = PerProcess(_choose_sender(url, transport, http_client))
+
+    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+        try:
+            return self._sender.get().send(request, deadline)
+        except NETWORK_FAULTS as fault:
+            error = from_network_fault(fault, request, deadline)
+        raise error
+
+    def close(self) -> None:
+        self.closed = True
+        self._sender.get().close()
+
+
+def _choose_sender(url: str, transport: object, http_client: object) -> Callable[[], Sender]:
+    if isinstance(http_client, httpx.Client):
+        return functools.partial(OverClient, http_client)
+    if isinstance(transport, httpx.BaseTransport):
+        return functools.partial(OverTransport, transport)
+    if transport is None and http_client is None:
+        return functools.partial(Lanes, url)
+    raise ConfigError(
+        "Client takes an httpx.BaseTransport or an httpx.Client. Async ones and aiohttp need AsyncClient."
+    )
