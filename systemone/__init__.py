@@ -30,13 +30,14 @@ from systemone._protocol.request import Assets, Model, Request
 from systemone._providers.provider import Provider
 from systemone._questions import Answer
 from systemone._questions.amounts import Duration, DurationAnswer, Number, NumberAnswer
-from systemone._questions.base import Question
+from systemone._questions.base import Family, Question
 from systemone._questions.box import Box, BoxAnswer, BoxCoordinates
 from systemone._questions.check import Check, Span, Violation
 from systemone._questions.decisions import Choice, ChoiceAnswer, Noul, NoulAnswer, Score, ScoreAnswer
 from systemone._questions.distributions import Distribution, Estimate, EstimateAnswer, Forecast, ForecastAnswer
 from systemone._questions.extension import Extension, ExtensionAnswer
 from systemone._questions.lists import List, ListAnswer
+from systemone._questions.records import Records, RecordsAnswer
 from systemone._questions.sets import QuestionMapping, Questions
 from systemone._questions.values import Date, DateAnswer, DateTime, DateTimeAnswer, Text, TextAnswer, Time, TimeAnswer
 from systemone._response import Reply, Response, Usage
@@ -125,6 +126,7 @@ __all__ = [
     "ExtensionAnswer",
     "Extraction",
     "ExtractionError",
+    "Family",
     "File",
     "Forecast",
     "ForecastAnswer",
@@ -154,6 +156,8 @@ __all__ = [
     "QuestionMapping",
     "Questions",
     "RateLimitError",
+    "Records",
+    "RecordsAnswer",
     "RefusedError",
     "Reply",
     "Request",

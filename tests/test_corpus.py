@@ -1,7 +1,9 @@
 """Outside examples and recordings. They are not part of the project, so these tests skip where they are absent."""
 
+import base64
 import csv
 import json
+import re
 
 import pytest
 from spec import follows
@@ -78,6 +80,8 @@ def test_error_envelopes(make_client, httpx_mock, row):
         429: so.RateLimitError,
         524: so.ServerError,
     }.get(row["status"], so.InputTooLargeError if "max_tokens" in text else so.InvalidRequestError)
+    if re.search("expected one of|unknown question type|Input tag|literal_error", text):
+        expected = so.UnsupportedQuestionTypeError
     assert type(caught.value) is expected
     assert len(str(caught.value)) < 350
     assert not set("{}\n") & set(str(caught.value))
@@ -90,3 +94,66 @@ def test_model_listings(make_client, httpx_mock, row):
     assert [model.name for model in client_for(make_client, row).models()] == [
         e.get("id") or e["name"] for e in entries
     ]
+
+
+def standard_questions(row):
+    """Return the questions that a vendor's own request stands for."""
+    questions = row["request"]["questions"]
+    if row["provider"] == "openai":
+        return {question["name"]: from_openai(question) for question in questions}
+    return json.loads(json.dumps(questions).replace('_description"', '"'))
+
+
+def from_openai(question):
+    if question["type"] == "choice":
+        criteria = {entry["value"]: entry.get("description") for entry in question["choices"]}
+        return so.Choice(question["instructions"], criteria)
+    if question["type"] == "score":  # one recording has an eleventh level, which is refused before sending
+        return so.Score(question["instructions"], [entry.get("description", "") for entry in question["levels"][:10]])
+    instructions, *sides = re.split(r"\n(?:Yes|No): ", question["instructions"])
+    return so.Noul(instructions, dict(zip(("true", "false"), sides, strict=False)))
+
+
+def expected_error(row):
+    text = json.dumps(row["response"])
+    by_words = {
+        '"refusal"': so.RefusedError,
+        "must be one of": so.UnsupportedQuestionTypeError,
+        "union_tag_invalid": so.UnsupportedQuestionTypeError,
+        "exceed_context_size_error": so.InputTooLargeError,
+        "usage_limit_exceeded": so.BillingError,
+    }
+    by_status = {
+        400: so.InvalidRequestError,
+        401: so.AuthenticationError,
+        404: so.NotFoundError,
+        429: so.RateLimitError,
+        501: so.ServerError,
+    }
+    return next((kind for words, kind in by_words.items() if words in text), by_status.get(row["status"]))
+
+
+@pytest.mark.parametrize("row", rows("dialects.jsonl"))
+def test_each_vendors_own_form_replays_through_its_preset(make_client, httpx_mock, row):
+    httpx_mock.add_response(status_code=row["status"], headers=row["headers"], json=row["response"])
+    client, request = make_client(row["provider"], url=URL, retries=0, validation="strict"), row["request"]
+    if request is None:
+        assert [model.context_window for model in client.models()] == [1024]
+        return
+    images = {}
+    if "images" in request:
+        images["<p>"] = so.Image(base64.b64decode(request["images"][0].partition(",")[2]))
+    arguments = request.get("state", request.get("input")), standard_questions(row)
+    if kind := expected_error(row):
+        with pytest.raises(so.SystemOneError) as caught:
+            client.ask(*arguments, model=request["model"])
+        assert type(caught.value) is kind
+        assert caught.value.question in arguments[1] or "questions" not in str(caught.value)
+        return
+    response = client.ask(*arguments, model=request["model"], assets=images)
+    assert (list(response), response.request_id) == (list(arguments[1]), row["headers"].get("x-litellm-call-id"))
+    # Gemini's own types write an option without a description as "", where its recordings have null.
+    recorded = json.dumps(request).replace("<p>", "[image 1]")
+    assert sent(httpx_mock) == json.loads(
+        recorded.replace(": null", ': ""') if row["provider"] == "gemini" else recorded
+    )

@@ -227,7 +227,7 @@ class Tree(BaseModel):
     "annotation",
     [
         *(dict, dict[str, str], bytes, Any, list, int | str, tuple[int, str], pydantic.RootModel[int]),
-        *(list[Address], list[bool], list[list[str]], list[dt.datetime], Tree),
+        *(list[Tree], list[bool], list[list[str]], list[dt.datetime], Tree),
         Annotated[int, so.Number()],
         Annotated[int, so.Noul()],
         Annotated[int, so.Score("?", ["a", "b"])],

@@ -204,4 +204,4 @@ def test_failures_queue_and_requests_are_recorded(fake_client):
 def test_it_lists_a_model_and_ignores_the_environment(fake_client, monkeypatch):
     monkeypatch.setenv("SYSTEMONE_PROVIDER", "typesafe")
     (model,) = fake_client(FakeServer()).models()
-    assert (model.name, len(model.question_types)) == ("fake", 13)
+    assert (model.name, len(model.question_types)) == ("fake", 14)

@@ -1,16 +1,13 @@
 """The typed columns that each question becomes. They are built in Arrow, which every kind of frame can take."""
 
-import dataclasses
 import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import Any, get_args, get_origin
+from typing import Any
 
 import pyarrow as pa
 
-from systemone._questions.base import Question
-from systemone._questions.box import BoxCoordinates
+from systemone._questions.base import Places, PlainType, Question
 
 _TYPES = {
     bool: pa.bool_(),
@@ -20,7 +17,6 @@ _TYPES = {
     dt.date: pa.date32(),
     dt.time: pa.time64("us"),
     dt.datetime: pa.timestamp("us"),
-    BoxCoordinates: pa.struct([(edge.name, pa.float64()) for edge in dataclasses.fields(BoxCoordinates)]),
 }
 
 
@@ -50,7 +46,7 @@ def columns_for(name: str, question: Question[Any], prefix: str) -> list[Column]
     def column(suffix: str, kind: Any, read: Callable[[Any], Any]) -> Column:
         return Column(prefix + name + suffix, name, kind, read)
 
-    kind = _arrow_type(question.plain_type, question.wire.get("decimals"))
+    kind = _arrow_type(question.plain_type)
     columns = [column("", kind, question.plain_value)]
     if question.traits.p_yes:
         columns.append(column("_p", pa.float64(), lambda answer: answer.noul))
@@ -62,7 +58,11 @@ def columns_for(name: str, question: Question[Any], prefix: str) -> list[Column]
     return columns
 
 
-def _arrow_type(value_type: Any, decimals: int | None) -> Any:
-    if get_origin(value_type) is list:
-        return pa.list_(_arrow_type(get_args(value_type)[0], decimals))
-    return pa.decimal128(38, decimals) if value_type is Decimal else _TYPES[value_type]
+def _arrow_type(kind: PlainType) -> Any:
+    if isinstance(kind, Places):
+        return pa.decimal128(38, kind.decimals)
+    if isinstance(kind, list):
+        return pa.list_(_arrow_type(kind[0]))
+    if isinstance(kind, dict):
+        return pa.struct([(name, _arrow_type(field)) for name, field in kind.items()])
+    return _TYPES[kind]

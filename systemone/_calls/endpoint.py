@@ -145,7 +145,7 @@ async def list_models(settings: Settings, traffic: Traffic, context: Context) ->
     def accept(reply: HttpReply, attempt: Attempt) -> list[ModelInfo]:
         models = dialect.read_models(redact(loads(reply.body), echoed(reply.secrets, reply.body)))
         if models is None or not 200 <= reply.status < 300:
-            raise error_for(reply, dialect, url, None)
+            raise error_for(reply, dialect, url, None, {})
         return models
 
     request = HttpRequest("GET", url, dict(settings.headers), b"", settings.address.describe(url))

@@ -16,7 +16,7 @@ from systemone._calls.credentials import Credentials, Key, credentials_from
 from systemone._calls.retry import Retry
 from systemone._calls.reuse import scope_of
 from systemone._not_given import NOT_GIVEN
-from systemone._protocol.limits import Limits
+from systemone._protocol.limits import NO_LIMITS, Limits
 from systemone._protocol.reading import Validation
 from systemone._protocol.request import Model, checked_model
 from systemone._providers.address import Address
@@ -27,6 +27,7 @@ from systemone._version import __version__
 from systemone.errors import ConfigError
 
 _LONGEST_TIMEOUT = 1e6  # stands for no deadline; sockets and locks refuse infinity
+_MOST_MODELS = 32
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _FRAMING_HEADERS = (
     "host",
@@ -54,6 +55,7 @@ class Settings:
     validation: Validation = "standard"
     allow_truncation: bool = False
     cache: Cache | None = None
+    limits: Limits = NO_LIMITS
     http_client: httpx.Client | httpx.AsyncClient | None = field(default=None, repr=False)
     # The credentials given to `with_options`, by header. A token function's cannot be known, and is `None`.
     tenant: dict[str, str | None] = field(default_factory=dict, repr=False)
@@ -82,7 +84,18 @@ class Settings:
         return not set(map(str.lower, names)).isdisjoint(map(str.lower, headers))
 
     def limits_of(self, model: str) -> Limits:
-        return self.address.provider.dialect.limits(model)
+        known = self._limits_by_model
+        if model not in known:
+            provider = self.address.provider
+            limits = self.limits.over(provider.limits).over(provider.dialect.limits(model))
+            if len(known) > _MOST_MODELS:  # a server may name its model differently every time
+                return limits
+            known[model] = limits
+        return known[model]
+
+    @functools.cached_property
+    def _limits_by_model(self) -> dict[str, Limits]:
+        return {}
 
     @property
     def cache_scope(self) -> str:
@@ -194,6 +207,12 @@ def _cache(cache: object) -> Cache | None:
     return cache
 
 
+def _limits(limits: object) -> Limits:
+    if not isinstance(limits, Limits):
+        raise ConfigError("limits must be an so.Limits.")
+    return limits
+
+
 def _retries(retries: Any) -> Retry:
     return retries if isinstance(retries, Retry) else Retry(retries)
 
@@ -204,5 +223,6 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "retries": _retries,
     "validation": _validation,
     "cache": _cache,
+    "limits": _limits,
     "allow_truncation": _allow_truncation,
 }

@@ -1,22 +1,33 @@
 """One request in its provider's dialect: the bytes that go out, and the reading of what comes back."""
 
 import dataclasses
+from collections.abc import Mapping
 
 from systemone._calls.settings import Settings
 from systemone._dialects.standard import Dialect, unsupported
 from systemone._json import JsonObject, loads
-from systemone._protocol.failures import failure
+from systemone._protocol.failures import ErrorDetail, failure, question_at
+from systemone._protocol.names import plain_names
 from systemone._protocol.reading import Reading, read, rejection
 from systemone._protocol.request import Request
 from systemone._transport.messages import HttpReply
 from systemone._transport.secrets import BLANK, echoed, redact
-from systemone.errors import InvalidResponseError, SystemOneError
+from systemone.errors import InvalidResponseError, SystemOneError, UnsupportedQuestionTypeError
+
+# A dialect may take its provider's shapes for granted. These say that a reply had another.
+_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 
 
 class Translation:
     def __init__(self, settings: Settings, request: Request) -> None:
         self._settings = settings
         self._dialect = dialect = settings.address.provider.dialect
+        _refuse_other_types(request, dialect, settings.address.provider.name)
+        self._asked = request.asked
+        aliases = plain_names(request.questions, lambda name: dialect.accepts_name(name, request.model))
+        self._names_by_alias = {alias: name for name, alias in aliases.items()}
+        if aliases:
+            request = dataclasses.replace(request, asked=request.asked.renamed(aliases))
         self.request = request = _with_heeded_date(request, dialect)
         self.payload = dialect.encode(request)
         self.url = dialect.url(settings.address.url, request)
@@ -24,21 +35,25 @@ class Translation:
     def read(self, reply: HttpReply, *, cached: bool) -> tuple[Reading, SystemOneError | None]:
         """Return what a reply says, and the error if that is not to be trusted. One with no answers raises."""
         if not 200 <= reply.status < 300:
-            raise error_for(reply, self._dialect, self.url, self.request)
+            raise self._error_for(reply)
         secrets = self._secrets_to_blank(reply)
         body = redact(loads(reply.body), secrets)
         data = self._decode(body)
         if not isinstance(data, dict) or "answers" not in data:
-            raise error_for(reply, self._dialect, self.url, self.request)
-        reading = read(self._completed(data), self.request.asked, self.payload.text, self._dialect.repair)
+            raise self._error_for(reply)
+        data = self._completed(data)
+        reading = read(data, self._asked, self.payload.text, self._dialect.repair)
         reading.body = body
-        error = rejection(reading, data, self.request.asked, self._settings.validation)
+        error = rejection(reading, data, self._asked, self._settings.validation)
         may_be_blanked = secrets or (cached and BLANK.encode() not in self.payload.body)
         if error is None and may_be_blanked:
             error = _blanked_answer(reading)
         if error is not None:
             error.body = body
         return reading, error
+
+    def _error_for(self, reply: HttpReply) -> SystemOneError:
+        return error_for(reply, self._dialect, self.url, self.request, self._names_by_alias)
 
     def _secrets_to_blank(self, reply: HttpReply) -> set[str]:
         secrets = echoed(reply.secrets, reply.body)
@@ -50,11 +65,14 @@ class Translation:
     def _decode(self, body: object) -> object:
         try:
             return self._dialect.decode(body, self.request)
-        except (LookupError, TypeError, AttributeError, ValueError):
-            return None  # a dialect may take its provider's shape for granted
+        except _MISSHAPEN:
+            return None
 
     def _completed(self, data: JsonObject) -> JsonObject:
-        """Add what the server left unsaid."""
+        """Put the caller's own names back, and add what the server left unsaid."""
+        if self._names_by_alias and isinstance(data["answers"], dict):
+            answers = {self._names_by_alias.get(name, name): answer for name, answer in data["answers"].items()}
+            data = {**data, "answers": answers}
         text = self.payload.text
         if text is not None and text is not self.request.state and data.get("state_text") is None:
             data = {**data, "state_text": text}  # the state was rewritten, and spans count into what was sent
@@ -67,12 +85,35 @@ class Translation:
         return data
 
 
-def error_for(reply: HttpReply, dialect: Dialect, url: str, request: Request | None) -> SystemOneError:
+def error_for(
+    reply: HttpReply, dialect: Dialect, url: str, request: Request | None, names_by_alias: Mapping[str, str]
+) -> SystemOneError:
     """Return the error for a reply that does not have what was asked for."""
     body = redact(loads(reply.body), reply.secrets)
-    detail = dialect.read_error(reply.status, body, request)
-    kind = dialect.classify(detail) if reply.status < 500 else None
-    return failure(detail, kind, reply, body, url, request)
+    try:
+        detail = dialect.read_error(reply.status, body, request)
+        kind = dialect.classify(detail) if reply.status < 500 else None
+    except _MISSHAPEN:
+        detail, kind = ErrorDetail(reply.status), None
+    question = question_at(detail.param, "questions", request.questions if request else ())
+    if detail.param and question and question in names_by_alias:
+        detail.param = detail.param.replace(f"questions.{question}", f"questions.{names_by_alias[question]}", 1)
+        question = names_by_alias[question]
+    error = failure(detail, kind, reply, body, url, request.model if request else None)
+    error.question = question
+    return error
+
+
+def _refuse_other_types(request: Request, dialect: Dialect, provider: str) -> None:
+    for name, question in request.asked.questions.items():
+        if not dialect.carries(question.type, request.model):
+            advice = "Only Clairic on cloudflare answers it" if question.type == "records" else "Use another provider"
+            raise UnsupportedQuestionTypeError(
+                f"questions.{name}: {request.model} on {provider} cannot be asked the type {question.type}. {advice}.",
+                code="unsupported_question_type",
+                param=f"questions.{name}.type",
+                question=name,
+            )
 
 
 def _with_heeded_date(request: Request, dialect: Dialect) -> Request:

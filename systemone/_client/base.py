@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import datetime as dt
-import functools
 import os
 from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from typing_extensions import TypeVar
 
 from systemone._calls.asker import Context
 from systemone._calls.cache import Cache
-from systemone._calls.endpoint import Endpoint, list_models
+from systemone._calls.endpoint import list_models
 from systemone._calls.gates import Gate, Rate
 from systemone._calls.inquiry import Inquiry, Plan
 from systemone._calls.pause import SharedPause
@@ -24,6 +23,7 @@ from systemone._calls.traffic import Traffic
 from systemone._content.encoding import Content
 from systemone._extras import import_extra
 from systemone._not_given import NOT_GIVEN, NotGiven
+from systemone._protocol.limits import Limits
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Validation
 from systemone._protocol.request import Assets, Inputs, Model
@@ -34,7 +34,7 @@ from systemone._questions.sets import Questions, compile_questions
 from systemone._response import Response
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
-from systemone._strategies.families import ByFamily
+from systemone._strategies.stack import provider_asker
 from systemone._transport.messages import Connections, shown_url
 from systemone._transport.network import proxy_for
 from systemone.errors import ConfigError
@@ -100,6 +100,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         allow_truncation: bool = False,
         headers: Mapping[str, str] | None = None,
         cache: str | os.PathLike[str] | Cache | None = None,
+        limits: Limits | None = None,
         transport: TransportType | None = None,
         http_client: HttpClientType | None = None,
     ) -> None:
@@ -109,7 +110,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             provider: A preset's name, or a `Provider`. If this, `url` and `base_url` are all left out, the variables
                 `SYSTEMONE_PROVIDER`, `SYSTEMONE_URL`, `SYSTEMONE_API_KEY` and `SYSTEMONE_MODEL` apply.
             url: A full endpoint, used as given.
-            base_url: An address to join `/v1/systemone` to.
+            base_url: An address to join the provider's own path to, such as `/v1/systemone`.
             api_key: A key, or a function that returns a token, which is called again after a 401.
             model: A name, or `{"decision": name, "extraction": name}`.
             timeout: The seconds that a whole call may take, with queueing and retries; `None` for no limit.
@@ -120,6 +121,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             allow_truncation: Whether to accept answers about a state that the model shortened.
             headers: Added to every request.
             cache: A file in which to keep replies, so that the same request is paid for once.
+            limits: How much the model takes in one request, where the preset does not know or is out of date.
             transport: An httpx transport to send through, which is closed with this client.
             http_client: Your own httpx client, with its auth and hooks. It is never closed.
 
@@ -150,6 +152,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             allow_truncation=allow_truncation,
             headers=headers,
             cache=cache,
+            limits=limits,
         )
 
     @property
@@ -212,7 +215,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         settings = self._settings
         if options.model is not None or options.timeout is not NOT_GIVEN:
             settings = settings.changed(model=options.model, timeout=options.timeout)
-        asker = ByFamily(settings.model, functools.partial(Endpoint, settings, self._traffic))
+        asker = provider_asker(settings, self._traffic)
         return Plan(asker, settings.timeout, settings.allow_truncation)
 
     def _context(self, timeout: float) -> Context:

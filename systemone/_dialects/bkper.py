@@ -3,10 +3,8 @@
 from typing import Any
 
 from systemone._dialects.clairic import is_generated, read_generated, restore_repeats, standard_reply
-from systemone._dialects.clef import clef_limits
 from systemone._dialects.gateway import Gateway
 from systemone._json import JsonObject
-from systemone._protocol.limits import Limits
 from systemone._protocol.request import Request
 from systemone._questions.base import Question
 from systemone._questions.check import Check
@@ -20,6 +18,3 @@ class Bkper(Gateway):
         if is_generated(answer):
             return read_generated(question, answer, check)
         return restore_repeats(question, answer, check)  # of Clairic's quirks, the one that Bkper may pass on
-
-    def limits(self, model: str) -> Limits:
-        return clef_limits(model)

@@ -1,18 +1,38 @@
-"""Reads the replies of Clairic, the extraction model that Cloudflare, Bkper and OpenRouter serve.
+"""The fields and the replies of Clairic, the extraction model that Cloudflare, Bkper and OpenRouter serve.
 
 Its text, number and list answers are "generated": they have `valid` and `complete`, and no `guess`. Replies of its
 earlier contract, which caches and gateways still hold, have neither flag. Their known departures from the standard are
 undone from the reply's own data, and each such repair is noted.
 """
 
+import re
 from typing import Any
 
+from systemone._dialects.standard import as_text
 from systemone._json import JsonObject
 from systemone._questions.base import Question
 from systemone._questions.check import Check
 from systemone._questions.values import ValueQuestion
 
 _STEP_FIELDS = ("value", "median", "p10", "p90", "mean", "p_below", "p_above")
+
+
+def is_clairic(model: str) -> bool:
+    return model.rpartition("/")[2].startswith("clairic")
+
+
+def accepts_name(name: str) -> bool:
+    return re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}", name) is not None
+
+
+def field_for(question: JsonObject) -> JsonObject:
+    """Return a standard question as one of Clairic's fields."""
+    field = {setting: value for setting, value in question.items() if setting != "quantiles"}
+    if field["type"] in ("text", "number"):
+        field.pop("null_threshold", None)  # Clairic rejects it there, so it is applied to the answer
+    if "instructions" in field:
+        field["instructions"] = as_text(field["instructions"])
+    return field
 
 
 def standard_reply(reply: Any) -> Any:
@@ -40,6 +60,10 @@ def read_generated(question: Question[Any], answer: JsonObject, check: Check) ->
     """Return a generated answer in the standard form."""
     if not _is_finished(answer):
         raise check.fatal("unfinished", "", "the model stopped before it had a whole and valid answer")
+    if question.traits.spans and answer.get("value", ()) is None:
+        answer = {**_without(answer, "spans", "property_spans", "confidences"), "value": []}
+    if question.type == "records":
+        return _relocate_cells(answer, check)
     if question.type == "list":
         if answer.get("spans") is None:
             check.waive("list-spans")
@@ -109,6 +133,22 @@ def _relocate_items(question: Question[Any], answer: JsonObject, check: Check) -
     if not items or len(items) != len(spans):
         return answer
     return {**answer, "spans": [_relocated(span, items[i], f".spans[{i}]", check) for i, span in enumerate(spans)]}
+
+
+def _relocate_cells(answer: JsonObject, check: Check) -> JsonObject:
+    rows, spans = answer.get("value"), answer.get("property_spans")
+    if not isinstance(rows, list) or not isinstance(spans, list) or len(rows) != len(spans):
+        return answer
+    if not all(isinstance(entry, dict) for entry in (*rows, *spans)):
+        return answer
+    moved = [
+        {
+            name: _relocated(span, row.get(name), f".property_spans[{index}]", check)
+            for name, span in spans[index].items()
+        }
+        for index, row in enumerate(rows)
+    ]
+    return {**answer, "property_spans": moved}
 
 
 def _relocated(span: Any, text: Any, where: str, check: Check) -> Any:

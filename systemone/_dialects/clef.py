@@ -1,8 +1,11 @@
 """Clef, Cloudflare's decision model, which Bkper and SGLang serve too."""
 
+import re
+
 from systemone._protocol.limits import NO_LIMITS, Limits
 
 WINDOW = 65_536
+NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
 
 # Clef cuts a long state to its window, and sets no flag.
 _LIMITS = {

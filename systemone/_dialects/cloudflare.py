@@ -1,45 +1,71 @@
-"""Cloudflare Workers AI: Clef for decisions, and Clairic, which has a request format of its own, for extraction."""
+"""Cloudflare Workers AI: Clef and Jev for decisions, and Clairic, which has fields of its own, for extraction."""
 
 import dataclasses
 import re
 from typing import Any
 
-from systemone._dialects.clairic import repair_clairic, standard_reply
-from systemone._dialects.clef import WINDOW, clef_limits
-from systemone._dialects.images import data_url, list_images
-from systemone._dialects.standard import Dialect, Payload, unsupported, write_json
+from systemone._dialects import clairic, clef
+from systemone._dialects.media import list_assets
+from systemone._dialects.standard import Dialect, Payload, as_text, refuse_date, unsupported, write_json
+from systemone._dialects.typesafe import is_jev, jev_limits
 from systemone._json import JsonObject, dumps
 from systemone._protocol.failures import ErrorClass, ErrorDetail
 from systemone._protocol.limits import Limits
+from systemone._protocol.names import plain_names
 from systemone._protocol.request import Request
-from systemone._questions.base import Question
+from systemone._questions.base import Family, Question
 from systemone._questions.check import Check
 from systemone.errors import BillingError, InputTooLargeError, invalid
 
-_FIELD_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.\-]{0,63}")
+_OWN_MODELS = "@cf/cloudflare/"
+_OWN_TYPES = "cloudflare:"
+_PROPERTY_TYPES = {"noul": "boolean", "choice": "enum"}
 
 
 class Cloudflare(Dialect):
     dates_decisions = False
 
     def url(self, url: str, request: Request) -> str:
+        if is_jev(request.model):  # a partner's model is named in the body alone
+            url = url.replace(f"/{_OWN_MODELS}{{model}}", "")
         return super().url(url, _with_short_model(request))
 
+    def carries(self, question_type: str, model: str) -> bool:
+        return clairic.is_clairic(model) or super().carries(question_type, model)
+
+    def family_of(self, extension: str) -> Family:
+        return "extraction" if extension.startswith(_OWN_TYPES) else "decision"
+
+    def accepts_name(self, name: str, model: str) -> bool:
+        if clairic.is_clairic(model):
+            return clairic.accepts_name(name)
+        return is_jev(model) or clef.NAME.fullmatch(name) is not None
+
+    def limits(self, model: str) -> Limits:
+        return clef.clef_limits(model).over(jev_limits(model))
+
     def encode(self, request: Request) -> Payload:
-        request, questions, images = list_images(_with_short_model(request))
-        urls = [data_url(image) for image in images]
-        if request.model.startswith("clairic"):
-            return _for_clairic(request, questions, urls)
-        return write_json(request, dumps(questions) if urls else None, images=urls)
+        request = _with_short_model(request)
+        if clairic.is_clairic(request.model):
+            return _for_clairic(request)
+        if is_jev(request.model):
+            return _for_jev(request)
+        return _for_clef(request)
 
     def decode(self, body: Any, request: Request) -> Any:
-        if isinstance(body, dict) and "answers" not in body:
-            body = None if body.get("success") is False else body.get("result")
-        usage = body.get("usage") if isinstance(body, dict) else None
+        while "answers" not in body:  # a partner's model is wrapped twice
+            if body.get("success") is False:
+                return None
+            body = body["result"]
         # Its stated window, beside the count at which it has been seen to cut.
-        if request.model.endswith("clef-omni") and isinstance(usage, dict) and usage.get("input_tokens") == WINDOW:
+        if "clef-omni" in request.model and (body.get("usage") or {}).get("input_tokens") == clef.WINDOW:
             return {**body, "truncated": True}
-        return standard_reply(body)
+        if clairic.is_clairic(request.model):
+            body = _with_asked_types(body, request)
+        return clairic.standard_reply(body)
+
+    def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+        return clairic.repair_clairic(question, answer, check)
 
     def classify(self, error: ErrorDetail) -> ErrorClass | None:
         if error.code == "3036":  # the daily allowance
@@ -48,41 +74,94 @@ class Cloudflare(Dialect):
             return InputTooLargeError
         return None
 
-    def limits(self, model: str) -> Limits:
-        return clef_limits(model)
-
-    def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
-        return repair_clairic(question, answer, check)
-
 
 def _with_short_model(request: Request) -> Request:
-    return dataclasses.replace(request, model=request.model.removeprefix("@cf/cloudflare/"))
+    return dataclasses.replace(request, model=request.model.removeprefix(_OWN_MODELS))
 
 
-def _for_clairic(request: Request, questions: JsonObject, images: list[str]) -> Payload:
+def _for_clef(request: Request) -> Payload:
+    listed = list_assets(request, ("image", "audio", "video") if "clef-omni" in request.model else ("image",))
+    return write_json(
+        listed.request,
+        listed.questions_json,
+        images=listed.data_urls("image"),
+        audio=listed.data_urls("audio"),
+        videos=listed.data_urls("video"),
+    )
+
+
+def _for_jev(request: Request) -> Payload:
+    refuse_date(request, "Jev")
+    if request.assets:
+        raise unsupported("assets", "Jev on Cloudflare is not known to read them. Use clef, or the provider typesafe.")
+    model = request.model if "/" in request.model else f"typesafe/{request.model}"
+    inner = {"state": request.state, "questions": request.questions, **request.extra_body}
+    return Payload(dumps({"model": model, "input": inner}).encode())
+
+
+def _for_clairic(request: Request) -> Payload:
+    listed = list_assets(request, ("image", "document"))
     extra_body = dict(request.extra_body)
     own_options = extra_body.pop("options", {})
     if not isinstance(own_options, dict):
         raise invalid("extra_body.options", "must be a mapping.")
     options = {**own_options, "return_state_text": True}
-    if any(question.get("quantiles") for question in questions.values()):
+    if any(question.get("quantiles") for question in listed.questions.values()):
         options["include_quantiles"] = True
-    fields = {name: _field(name, question) for name, question in questions.items()}
-    request = dataclasses.replace(request, state=_as_text(request.state), extra_body=extra_body)
-    return write_json(request, dumps(fields), "fields", images=images, options=options)
+    fields = {name: _field(question) for name, question in listed.questions.items()}
+    return write_json(
+        dataclasses.replace(request, state=as_text(listed.request.state), extra_body=extra_body),
+        dumps(fields),
+        "fields",
+        images=listed.data_urls("image"),
+        documents=listed.data_urls("document"),
+        options=options,
+    )
 
 
-def _field(name: str, question: JsonObject) -> JsonObject:
-    if not _FIELD_NAME.fullmatch(name):
-        reason = (
-            "Clairic's names have up to 64 ASCII letters, digits, '_', '.' and '-', and start with a letter or '_'."
-        )
-        raise unsupported(f"questions.{name}", reason, name)
-    field = {setting: value for setting, value in question.items() if setting != "quantiles"}
-    if field["type"] in ("text", "number"):
-        field.pop("null_threshold", None)  # Clairic rejects it there, so it is applied to the answer
-    return {**field, "instructions": _as_text(field["instructions"])} if "instructions" in field else field
+def _field(question: JsonObject) -> JsonObject:
+    field = clairic.field_for(question)
+    field["type"] = _own_type(field["type"])
+    if question["type"] == "records":
+        columns = field.pop("fields")
+        aliases = plain_names(columns, clairic.accepts_name)
+        properties = {aliases.get(column, column): _property(column, wire) for column, wire in columns.items()}
+        field["items"] = {"type": "object", "properties": properties}
+    return field
 
 
-def _as_text(content: Any) -> str:
-    return content if isinstance(content, str) else dumps(content)
+def _own_type(question_type: str) -> str:
+    return "list" if question_type == "records" else question_type.removeprefix(_OWN_TYPES)
+
+
+def _property(name: str, question: JsonObject) -> JsonObject:
+    """Return a field of `Records` as a property of an object, which has no place for criteria but its instructions."""
+    field = clairic.field_for(question)
+    field["type"] = _PROPERTY_TYPES.get(field["type"], field["type"])
+    criteria = field.pop("criteria", {})
+    if field["type"] == "enum":
+        field["enum"] = list(criteria)
+    described = [f"{option}: {as_text(text)}" for option, text in criteria.items() if text is not None]
+    if described or not clairic.accepts_name(name):
+        field["instructions"] = "\n".join([field.get("instructions", name), *described])
+    return field
+
+
+def _with_asked_types(reply: JsonObject, request: Request) -> JsonObject:
+    """Give the answers to records and extensions the type, and the field names, that they were asked under."""
+    answers = dict(reply["answers"])
+    for name, question in request.questions.items():
+        answer = answers.get(name)
+        if isinstance(answer, dict) and answer.get("type") == _own_type(question["type"]):
+            answers[name] = {**answer, "type": question["type"]}
+            if question["type"] == "records":
+                answers[name] = _with_asked_columns(answers[name], question)
+    return {**reply, "answers": answers}
+
+
+def _with_asked_columns(answer: JsonObject, question: JsonObject) -> JsonObject:
+    names = {alias: column for column, alias in plain_names(question["fields"], clairic.accepts_name).items()}
+    for part in ("value", "property_spans"):
+        if names and isinstance(answer.get(part), list):
+            answer[part] = [{names.get(key, key): cell for key, cell in row.items()} for row in answer[part]]
+    return answer

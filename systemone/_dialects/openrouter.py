@@ -1,15 +1,49 @@
-"""OpenRouter: a gateway whose errors have their meaning in `metadata`."""
+"""OpenRouter: a gateway with a route of its own for extraction, whose errors have their meaning in `metadata`."""
 
+import dataclasses
 from typing import Any
 
-from systemone._dialects.clef import clef_limits
+from systemone._content.assets import Asset
+from systemone._dialects import clairic
 from systemone._dialects.gateway import Gateway
+from systemone._dialects.media import kind_of, list_assets, refuse_other_kinds
+from systemone._dialects.standard import Payload, as_text, unsupported, write_json
+from systemone._dialects.typesafe import is_jev
+from systemone._json import JsonObject, dumps
 from systemone._protocol.failures import ErrorClass, ErrorDetail
-from systemone._protocol.limits import Limits
+from systemone._protocol.request import Request
+from systemone._questions.base import Question
+from systemone._questions.check import Check
 from systemone.errors import InputTooLargeError, RateLimitError
 
 
 class OpenRouter(Gateway):
+    def url(self, url: str, request: Request) -> str:
+        if _is_extraction(request):
+            url = url.replace("/v1/systemone", "/alpha/extractions")
+        return super().url(url, request)
+
+    def accepts_name(self, name: str, model: str) -> bool:
+        return not clairic.is_clairic(model) or clairic.accepts_name(name)
+
+    def encode(self, request: Request) -> Payload:
+        if _is_extraction(request):
+            return _for_extraction(request)
+        if not request.assets or is_jev(request.model) or _images_are_items(request):
+            return super().encode(request)
+        return _with_images_as_items(request)
+
+    def decode(self, body: Any, request: Request) -> Any:
+        return clairic.standard_reply(body)
+
+    def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+        # Its schema has neither of the flags that mark a generated answer.
+        if question.type in ("text", "number") and "guess" not in answer:
+            return clairic.read_generated(question, answer, check)
+        if question.type == "list" and (answer.get("value") is None or answer.get("spans") is None):
+            return clairic.read_generated(question, answer, check)
+        return clairic.repair_clairic(question, answer, check)
+
     def classify(self, error: ErrorDetail) -> ErrorClass | None:
         metadata = _metadata(error)
         if metadata.get("limit_source") == "openrouter_in_flight_budget":  # a 402 that clears when other requests end
@@ -18,8 +52,47 @@ class OpenRouter(Gateway):
             return InputTooLargeError
         return super().classify(error)
 
-    def limits(self, model: str) -> Limits:
-        return clef_limits(model)
+
+def _is_extraction(request: Request) -> bool:
+    return "decision" not in request.asked.by_family
+
+
+def _for_extraction(request: Request) -> Payload:
+    refuse_other_kinds(request, ("image", "document"))
+    fields = {}
+    for name, question in request.questions.items():
+        if question.get("quantiles"):
+            raise unsupported(f"questions.{name}.quantiles", "OpenRouter cannot ask for them.", name)
+        fields[name] = clairic.field_for(question)
+        if question["type"] == "forecast":
+            fields[name].setdefault("interval", "step")  # required here; a step is one row of the series
+    assets = {placeholder: _inline(asset) for placeholder, asset in request.assets.items()}
+    return write_json(
+        dataclasses.replace(request, state=as_text(request.state)), dumps(fields), "fields", assets=assets
+    )
+
+
+def _inline(asset: Asset) -> JsonObject:
+    return {"type": kind_of(asset), "format": asset.media_type.partition("/")[2], "data_base64": asset.base64()}
+
+
+def _images_are_items(request: Request) -> bool:
+    """Return whether each placeholder stands only as a whole, top-level item of the state."""
+    if not isinstance(request.state, list):
+        return False
+    others = [item for item in request.state if not isinstance(item, str) or item not in request.assets]
+    elsewhere = dumps(others) + request.asked.json
+    return not any(dumps(placeholder)[1:-1] in elsewhere for placeholder in request.assets)
+
+
+def _with_images_as_items(request: Request) -> Payload:
+    """Models other than Jev see an image only where its placeholder is a whole, top-level item of the state."""
+    listed = list_assets(request)
+    state = [listed.request.state]
+    for image, label in listed.labels.items():
+        state += [f"{label}:", image.placeholder]
+    assets = {image.placeholder: _inline(image) for image in listed.labels}
+    return write_json(dataclasses.replace(request, state=state), listed.questions_json, assets=assets)
 
 
 def _metadata(error: ErrorDetail) -> dict[str, Any]:

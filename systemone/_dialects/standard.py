@@ -3,14 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit, urlunsplit
 
 from systemone._json import JsonObject, dumps
 from systemone._protocol.failures import ErrorDetail, read_envelope
 from systemone._protocol.limits import NO_LIMITS, Limits
 from systemone._protocol.listing import ModelInfo, read_listing
 from systemone._protocol.request import Request
-from systemone._questions.base import Question
+from systemone._questions.base import Family, Question
 from systemone._questions.check import Check
 from systemone.errors import SystemOneError, UnsupportedParameterError, invalid
 
@@ -60,6 +60,12 @@ class Dialect:
         """Return the headers that carry a key to this address."""
         return {"Authorization": f"Bearer {key}"}
 
+    def endpoint(self, base_url: str) -> str:
+        """Return the endpoint under a `base_url=`, which may already end in `path` or in its version."""
+        parts = urlsplit(base_url)
+        base = parts.path.rstrip("/").removesuffix(self.path).removesuffix(self.path.rpartition("/")[0])
+        return urlunsplit(parts._replace(path=base + self.path))
+
     def url(self, url: str, request: Request) -> str:
         """Return where a request goes, given the client's endpoint. Here, `{model}` in it is filled in."""
         return url.replace("{model}", quote(request.model, safe="")) if "{model}" in url else url
@@ -100,6 +106,18 @@ class Dialect:
         """Return how much a model takes in one request."""
         return NO_LIMITS
 
+    def carries(self, question_type: str, model: str) -> bool:
+        """Return whether a type of question can be written for this server. Others are refused before sending."""
+        return question_type != "records"
+
+    def accepts_name(self, name: str, model: str) -> bool:
+        """Return whether the server takes a question's name. If not, the question goes under a plain one."""
+        return True
+
+    def family_of(self, extension: str) -> Family:
+        """Return which kind of model answers an extension, given its `owner:type`."""
+        return "decision"
+
 
 def write_json(request: Request, questions: str | None = None, under: str = "questions", **fields: object) -> Payload:
     """Write a request, with other `questions` (as JSON) if given. Empty `fields` are left out, as servers require."""
@@ -109,6 +127,17 @@ def write_json(request: Request, questions: str | None = None, under: str = "que
     # The questions are spliced in, so that a set is encoded only once.
     body = f'{rest[:-1]},"{under}":{questions or request.asked.json}}}'.encode()
     return Payload(body, request.state if isinstance(request.state, str) else None)
+
+
+def write_object(request: Request, fields: JsonObject, text: str | None = None) -> Payload:
+    """Write a request whose fields are all the dialect's own."""
+    refuse_overrides(request, fields)
+    return Payload(dumps({**fields, **request.extra_body}).encode(), text)
+
+
+def as_text(content: object) -> str:
+    """Return content for a server that takes only strings."""
+    return content if isinstance(content, str) else dumps(content)
 
 
 def refuse_overrides(request: Request, own_fields: Collection[str]) -> None:

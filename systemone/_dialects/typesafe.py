@@ -7,6 +7,7 @@ import httpx
 
 from systemone._dialects.standard import Dialect, Payload, write_json
 from systemone._protocol.failures import ErrorClass, ErrorDetail
+from systemone._protocol.limits import NO_LIMITS, Limits
 from systemone._protocol.request import Request
 from systemone.errors import InputTooLargeError
 
@@ -20,8 +21,20 @@ class TypeSafe(Dialect):
             payload.headers["TypeSafe-Danger-Zone-Images"] = "true"
         return payload
 
+    def limits(self, model: str) -> Limits:
+        return jev_limits(model)
+
     def classify(self, error: ErrorDetail) -> ErrorClass | None:
         return InputTooLargeError if error.code == "max_tokens_exceeded" else None
+
+
+def is_jev(model: str) -> bool:
+    """Return whether a model is TypeSafe's Jev, under any gateway's name for it."""
+    return model.rpartition("/")[2].partition("-")[0] == "jev"
+
+
+def jev_limits(model: str) -> Limits:
+    return Limits(options=255) if is_jev(model) else NO_LIMITS
 
 
 def _multipart(request: Request) -> Payload:

@@ -23,7 +23,7 @@ class Unnamed(Conforming):
             raise unsupported(
                 "assets",
                 "servers take images and files in different forms, and ignore the others without saying so. Name "
-                "yours with provider=: llamacpp, ollama, sglang, or open-systemone for one that follows the "
-                "specification.",
+                "yours with provider=: llamacpp, vllm, ollama, sglang, litellm, or open-systemone for one that "
+                "follows the specification.",
             )
         return write_json(request)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from systemone._display.charts import band, bars, interval
 from systemone._display.evidence import highlighted
-from systemone._display.text import escaped, muted, shown
+from systemone._display.text import escaped, muted, shown, table
 from systemone._questions.base import Question
 from systemone._questions.check import Span
 
@@ -53,7 +53,10 @@ def _row(name: str, question: Question[Any], answer: Any) -> str:
     unit = getattr(answer, "unit", None) or getattr(question, "unit", None)
     if unit and answer.value is not None:
         value += f" {muted(escaped(unit, 20))}"
-    cells = (escaped(name, 60), value, _chart(question, answer))
+    chart = _chart(question, answer)
+    if question.traits.rows and answer.value:
+        value, chart = f"<b>{len(answer.value):,} rows</b>", table(answer.value) + chart
+    cells = (escaped(name, 60), value, chart)
     return "".join(f'<div style="{_CELL}">{cell}</div>' for cell in cells)
 
 

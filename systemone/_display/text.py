@@ -4,6 +4,7 @@ import datetime as dt
 import enum
 import html
 import re
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from systemone._questions.base import brief
@@ -34,3 +35,14 @@ def shown(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.15g}"
     return escaped(str(value) if isinstance(value, str | Decimal | dt.date | dt.time) else brief(value))
+
+
+def table(rows: Sequence[Mapping[str, object]]) -> str:
+    """Return records as a grid, under their fields' names."""
+    names = list(rows[0])[:_MOST_ITEMS]
+    cells = [muted(escaped(name, 30)) for name in names]
+    for row in rows[:_MOST_ITEMS]:
+        cells += [f"<bdi>{shown(row[name])}</bdi>" for name in names]
+    more = muted(f"… {len(rows) - _MOST_ITEMS:,} more rows") if len(rows) > _MOST_ITEMS else ""
+    style = f"display:grid;grid-template-columns:repeat({len(names)},auto);justify-content:start;gap:0 14px"
+    return f'<div style="{style}">{"".join(cells)}</div>{more}'

@@ -6,8 +6,9 @@ from decimal import Decimal
 from typing import Any, TypeAlias, get_origin
 
 import pydantic
+from pydantic.fields import FieldInfo
 
-from systemone._extract.schemas import described_options
+from systemone._extract.schemas import described_options, refusal
 from systemone._extract.shapes import Shape, shape_of
 from systemone._json import JsonObject
 from systemone._questions.amounts import Duration, Number
@@ -33,6 +34,17 @@ _BUILDERS: dict[Any, Callable[[], Question[Any]]] = {
     dt.datetime: DateTime,
     dt.timedelta: Duration,
 }
+
+
+def own_builder(path: str, shape: Shape, info: FieldInfo) -> Question[Any] | None:
+    """Return the field's own builder. One in the wrong place would otherwise be passed over without a word."""
+    if isinstance(info.default, Question):
+        raise refusal(path, "has a builder as its default. Write Annotated[type, builder].")
+    if shape.item and any(isinstance(entry, Question) for entry in shape.item.metadata):
+        raise refusal(path, "has a builder on its items. Put it on the field: Annotated[list[...], so.List(...)].")
+    if any(isinstance(entry, type) and issubclass(entry, Question) for entry in shape.metadata):
+        raise refusal(path, "is annotated with a builder's class. Call it to make a question.")
+    return next((entry for entry in shape.metadata if isinstance(entry, Question)), None)
 
 
 def question_for(shape: Shape) -> Question[Any] | None:
@@ -71,24 +83,38 @@ def reader_for(question: Question[Any], shape: Shape) -> Reader | None:
     if shape.core in (Any, object):
         return lambda answer, _: answer.value
     if isinstance(question, Choice):
-        return _choice_reader(question, shape)
+        options = _fitting_options(question, shape)
+        return None if options is None else lambda answer, _: options[answer.choice]
     if isinstance(question, Duration) and shape.core is dt.timedelta:
         return None if question.unit in ("months", "years") else lambda answer, _: answer.timedelta
-    given, item = shape_of(question.value_type), shape.item
+    given = shape_of(question.value_type)
     if given.item is None:
         convert = _converter(question, given.core, shape.core)
-        return convert and (lambda answer, wire: convert(answer.value, wire.get("value", answer.value)))
-    each = _converter(question, given.item.core, item.core) if item else None
-    return each and (lambda answer, wire: list(map(each, answer.value, wire.get("value", answer.value))))
+        if convert is None:
+            return None
+        return lambda answer, wire: convert(answer.value, wire.get("value", answer.value))
+    each = None if shape.item is None else _converter(question, given.item.core, shape.item.core)
+    if each is None:
+        return None
+    return lambda answer, wire: list(map(each, answer.value, wire.get("value", answer.value)))
 
 
-def _choice_reader(question: Choice[Any], shape: Shape) -> Reader | None:
+def cell_converter(question: Question[Any], shape: Shape) -> Callable[[Any, Any], Any] | None:
+    """Return how a record's value and its JSON become a field's value, or `None` if they could not."""
+    if not isinstance(question, Choice):
+        return _converter(question, question.value_type, shape.core)
+    options = _fitting_options(question, shape)
+    return None if options is None else lambda _, label: options[label]
+
+
+def _fitting_options(question: Choice[Any], shape: Shape) -> dict[str, object] | None:
+    """Return the field's value for each label, or `None` if it cannot take every option."""
     offered = {label: option for label, option in question.options.items() if option is not None}
     if shape.core is str:
         allowed = {label: label for label, option in offered.items() if isinstance(option, str)}
     else:
         allowed = {label_of(option): option for option in options_of_type(shape.core) or ()}
-    return (lambda answer, _: allowed[answer.choice]) if offered.keys() <= allowed.keys() else None
+    return dict(allowed) if offered.keys() <= allowed.keys() else None
 
 
 def _converter(question: Question[Any], given: Any, wanted: Any) -> Callable[[Any, Any], Any] | None:

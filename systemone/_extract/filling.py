@@ -40,7 +40,7 @@ class Filler:
             value, inner = self._value(slot)
             problems |= inner
             if value is not None or slot.optional:
-                _put(data, slot.key, value)
+                put(data, slot.key, value)
             elif slot.required:
                 problems.setdefault(slot.path, NO_VALUE)
         return data, problems
@@ -74,7 +74,7 @@ class Filler:
             yield from self._given(inner)
 
 
-def _put(data: dict[Any, Any], key: Location, value: Any) -> None:
+def put(data: dict[Any, Any], key: Location, value: Any) -> None:
     for step in key[:-1]:
         data = data.setdefault(step, {})
     data[key[-1]] = value
@@ -85,5 +85,8 @@ def path_at(location: Location, slots: Sequence[Slot]) -> str:
     for slot in slots:
         for key in (slot.key, (slot.path.rpartition(".")[2],)):
             if location[: len(key)] == key:
-                return path_at(location[len(key) :], slot.slots) or slot.path
+                rest = location[len(key) :]
+                if len(rest) > 1 and isinstance(rest[0], int):  # a field of one row of a list
+                    return f"{slot.path}[{rest[0]}].{rest[1]}"
+                return path_at(rest, slot.slots) or slot.path
     return ""

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
-from pydantic.fields import FieldInfo
 
-from systemone._extract.fields import Reader, question_for, reader_for
+from systemone._extract.fields import Reader, own_builder, question_for, reader_for
 from systemone._extract.filling import NO_VALUE, Filler, Slot, path_at
-from systemone._extract.schemas import ModelField, described_options, fields_of, is_model
+from systemone._extract.records import records_for, records_reader
+from systemone._extract.schemas import ModelField, asked_fields, described_options, is_model, refusal
 from systemone._extract.shapes import Shape, shape_of
 from systemone._questions.base import TYPES, Question
 from systemone._questions.decisions import Choice, Noul
 from systemone._questions.options import label_of
-from systemone._questions.sets import blaming
+from systemone._questions.records import Records
+from systemone._questions.sets import errors_under
 from systemone._response import Response
-from systemone.errors import ExtractionError, InvalidRequestError, invalid
+from systemone.errors import ExtractionError, invalid
 
 M_co = TypeVar("M_co", covariant=True)
 _Models: TypeAlias = tuple[type, ...]
@@ -55,25 +56,22 @@ class Form(Generic[M_co]):
 
     def _add_model(self, prefix: str, context: str, models: _Models) -> tuple[Slot, ...]:
         """Add the last of `models`, which is nested in the others."""
-        slots = []
-        for field in fields_of(models[-1]):
-            if not field.is_hidden:
-                slots.append(self._add_field(field, prefix + field.name, context, models))
-            elif field.required:
-                raise _refusal(prefix + field.name, "is kept out of the schema, so it is not asked. Give it a default.")
-        return tuple(slots)
+        fields = asked_fields(models[-1], prefix.removesuffix("."))
+        return tuple(self._add_field(field, prefix + field.name, context, models) for field in fields)
 
     def _add_field(self, field: ModelField, path: str, context: str, models: _Models) -> Slot:
         name, info = field.name, field.info
         shape = shape_of(info.annotation, info)
         slot = Slot(path, field.key, shape.optional, field.required)
-        own = _builder(path, shape, info)
+        own = own_builder(path, shape, info)
+        if own is None and shape.item and is_model(shape.item.core):
+            own = records_for(shape.item.core, path)
         # Decision models never see a name, so a nested field's question has to say whose field it is.
         instructions = context + (shape.setting("description") or name)
         members = described_options(shape.item) if shape.item else None
         if own is None and is_model(shape.core):
             if shape.core in models:
-                raise _refusal(path, f"{shape} contains itself, so its questions would never end.")
+                raise refusal(path, f"{shape} contains itself, so its questions would never end.")
             slot.slots = self._add_model(f"{path}.", f"{instructions}: ", (*models, shape.core))
         elif own is None and members:
             slot.members = {f"{path}.{label_of(member)}": member for member in members}
@@ -87,17 +85,20 @@ class Form(Generic[M_co]):
         return slot
 
     def _add_question(self, path: str, shape: Shape, own: Question[Any] | None, text: str, context: str) -> Reader:
-        with blaming(path):
+        with errors_under(f"questions.{path}", path):
             question = own or question_for(shape)
             if question is not None:
                 question = _instructed(question, text, context)
             if isinstance(question, Choice) and shape.optional:
                 question = question.with_none_option()
         if question is None:
-            raise _refusal(path, f"no question gives the type {shape}. Change it, or use Annotated[..., builder].")
-        read = reader_for(question, shape)
+            raise refusal(path, f"no question gives the type {shape}. Change it, or use Annotated[..., builder].")
+        if isinstance(question, Records):
+            read = records_reader(question, shape.item, path)
+        else:
+            read = reader_for(question, shape)
         if read is None:
-            raise _refusal(path, f"the answer to {question!r} does not fit the type {shape}. Change one of them.")
+            raise refusal(path, f"the answer to {question!r} does not fit the type {shape}. Change one of them.")
         self.questions[path] = question
         return read
 
@@ -132,17 +133,6 @@ def form_for(model: type[M_co]) -> Form[M_co]:
 _cached_form = functools.lru_cache(maxsize=256)(Form)
 
 
-def _builder(path: str, shape: Shape, info: FieldInfo) -> Question[Any] | None:
-    """Return the field's own builder. One in the wrong place would otherwise be passed over without a word."""
-    if isinstance(info.default, Question):
-        raise _refusal(path, "has a builder as its default. Write Annotated[type, builder].")
-    if shape.item and any(isinstance(entry, Question) for entry in shape.item.metadata):
-        raise _refusal(path, "has a builder on its items. Put it on the field: Annotated[list[...], so.List(...)].")
-    if any(isinstance(entry, type) and issubclass(entry, Question) for entry in shape.metadata):
-        raise _refusal(path, "is annotated with a builder's class. Call it to make a question.")
-    return next((entry for entry in shape.metadata if isinstance(entry, Question)), None)
-
-
 def _instructed(question: Question[Any], default: str, context: str) -> Question[Any]:
     own = question.instructions
     if question.type not in TYPES or not (own is None or context):
@@ -150,7 +140,3 @@ def _instructed(question: Question[Any], default: str, context: str) -> Question
     if own is None or isinstance(own, str):
         return question.amended({"instructions": default if own is None else context + own})
     return question.amended({"instructions": [context, own]})
-
-
-def _refusal(path: str, problem: str) -> InvalidRequestError:
-    return InvalidRequestError(f"{path}: {problem}", param=f"questions.{path}", question=path)

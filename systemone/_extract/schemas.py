@@ -15,7 +15,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from systemone._extract.shapes import Shape
 from systemone._questions.options import options_of_type
-from systemone.errors import invalid
+from systemone.errors import InvalidRequestError, invalid
 
 _SKIP_MARK: Any = SkipJsonSchema
 
@@ -44,7 +44,22 @@ def is_model(kind: Any) -> bool:
     return dataclasses.is_dataclass(kind) or typing_extensions.is_typeddict(kind)
 
 
-def fields_of(model: Any) -> list[ModelField]:
+def asked_fields(model: type, path: str) -> list[ModelField]:
+    """Return the fields to ask about. `path` is the model's own, and is empty for the outermost."""
+    fields = _fields_of(model)
+    for field in fields:
+        if field.is_hidden and field.required:
+            where = f"{path}.{field.name}".removeprefix(".")
+            raise refusal(where, "is kept out of the schema, so it is not asked. Give it a default.")
+    return [field for field in fields if not field.is_hidden]
+
+
+def refusal(path: str, problem: str) -> InvalidRequestError:
+    """Return the error for a field that cannot be asked."""
+    return InvalidRequestError(f"{path}: {problem}", param=f"questions.{path}", question=path)
+
+
+def _fields_of(model: Any) -> list[ModelField]:
     config = getattr(model, "model_config", None) or getattr(model, "__pydantic_config__", {})
     optional_keys = getattr(model, "__optional_keys__", ())
     fields = []

@@ -16,6 +16,14 @@ ErrorClass: TypeAlias = type[errors.SystemOneError]
 
 _MAX_MESSAGE = 240
 
+# How servers that have no code for it say that they do not know a type.
+_UNKNOWN_TYPE = re.compile(
+    r"(unknown|unsupported) question type|Input tag '[^']*' found using 'type'"
+    r"|\btype\"?:? (must be|expected) one of|/type' must be",
+    re.IGNORECASE,
+)
+_TOO_MANY_OPTIONS = re.compile("too many (options|choices)", re.IGNORECASE)
+
 _BY_CODE: dict[str, ErrorClass] = {
     "unsupported_question_type": errors.UnsupportedQuestionTypeError,
     "unsupported_parameter": errors.UnsupportedParameterError,
@@ -71,24 +79,33 @@ class ErrorDetail:
 
 
 def failure(
-    detail: ErrorDetail, kind: ErrorClass | None, reply: HttpReply, body: Any, url: str, request: Request | None
+    detail: ErrorDetail, kind: ErrorClass | None, reply: HttpReply, body: Any, url: str, model: str | None
 ) -> errors.SystemOneError:
     """Return the error for a reply that has no answers. `kind` is its class, if the dialect knows one."""
     kind = kind or _classify(detail.status, detail.code)
-    model = request.model if request else None
+    if kind is errors.InvalidRequestError and _is_about_a_type(detail):
+        kind = errors.UnsupportedQuestionTypeError
     said = " ".join(detail.message.split()).rstrip(".")
     said = said if len(said) <= _MAX_MESSAGE else said[:_MAX_MESSAGE] + "..."
     labels = [label[:80] for label in (detail.code, detail.param) if label and label != str(reply.status)]
     heading = f"HTTP {reply.status}" + (f" ({', '.join(labels)})" if labels else "")
-    message = f"{heading}{': ' if said else ''}{said}. {_advice(kind, reply, body, shown_url(url), model)}"
+    advice = _advice(kind, reply, body, shown_url(url), model)
+    if kind is errors.InvalidRequestError and _TOO_MANY_OPTIONS.search(said):
+        advice = "Use so.Pick, which asks in groups, and tell the client this limit: limits=so.Limits(options=...)."
+    message = f"{heading}: {said}. {advice}" if said else f"{heading}. {advice}"
     return kind(
         message.encode(errors="replace").decode(),
         status=reply.status,
         code=detail.code,
         param=detail.param,
-        question=question_at(detail.param, "questions", request.asked.questions if request else ()),
         body=body,
     )
+
+
+def _is_about_a_type(detail: ErrorDetail) -> bool:
+    if detail.code == "literal_error" and (detail.param or "").endswith(".type"):  # FastAPI's
+        return True
+    return _UNKNOWN_TYPE.search(detail.message[:2000]) is not None
 
 
 def _classify(status: int, code: str | None) -> ErrorClass:
@@ -133,12 +150,23 @@ def read_envelope(status: int, body: Any, request: Request | None) -> ErrorDetai
             return _from_fastapi(status, error, request)
         error = error[0]
     if not isinstance(error, dict):
-        return ErrorDetail(status, _text(body.get("message")) or _text(error) or "")
+        message = _text(body.get("message")) or _text(error) or ""
+        return ErrorDetail(status, message, param=_leading_path(message, request))
     code = _text(error.get("code") or error.get("error_type") or error.get("type"))
     param = _text(error.get("param"))
     if param is None and isinstance(error.get("field"), str):
         param = _without_branch(error["field"].removeprefix("body."), request)[0]
-    return ErrorDetail(status, _text(error.get("message")) or "", code, param, error)
+    message = _text(error.get("message")) or ""
+    return ErrorDetail(status, message, code, param or _leading_path(message, request), error)
+
+
+def _leading_path(message: str, request: Request | None) -> str | None:
+    """Return the question's path that a line of a message starts with, for servers that have no `param`."""
+    for line in message.splitlines()[:2]:
+        path = line.partition(": ")[0]
+        if request is not None and question_at(path, "questions", request.questions):
+            return path
+    return None
 
 
 def _from_fastapi(status: int, faults: list[Any], request: Request | None) -> ErrorDetail:

@@ -5,6 +5,8 @@ from typing import Any
 
 from systemone._json import JsonObject
 
+_CONTEXT_FIELDS = ("context_window", "context_length", "max_model_len", "max_input_tokens", "inputTokenLimit")
+
 
 @dataclass(frozen=True)
 class ModelInfo:
@@ -50,7 +52,9 @@ def _field(entry: JsonObject, name: str, kind: type) -> Any:
 
 def _model(entry: JsonObject) -> ModelInfo:
     types = _field(entry, "question_types", list)
-    window = _field(entry, "context_window", int) or _field(entry, "context_length", int)
+    sizes = [_field(entry, name, int) for name in _CONTEXT_FIELDS]
+    sizes.append(_field(_field(entry, "meta", dict) or {}, "n_ctx", int))
+    window = next(filter(None, sizes), None)
     return ModelInfo(
         _name(entry), _field(entry, "description", str), None if types is None else tuple(types), window, entry
     )

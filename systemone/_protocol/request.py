@@ -29,6 +29,8 @@ class Request:
         assets: The images and files that the request refers to, by placeholder.
         reference_date: The day from which words like "tomorrow" count, as `YYYY-MM-DD`.
         extra_body: The caller's further top-level fields.
+        asked: The SDK's own form of `questions`.
+        date_is_for_decisions: Whether the call has no extraction question that its date could be meant for.
     """
 
     model: str
@@ -37,7 +39,7 @@ class Request:
     assets: dict[str, Asset]
     reference_date: str | None
     extra_body: JsonObject
-    date_is_for_decisions: bool  # the call has no extraction question that its date could be meant for
+    date_is_for_decisions: bool
 
     @property
     def questions(self) -> dict[str, JsonObject]:

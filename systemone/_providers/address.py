@@ -59,15 +59,8 @@ def resolve_address(provider: str | Provider | None, url: str | None, base_url: 
     if base_url is None:
         url = _checked(url, "url")
     else:
-        url = _with_path(_checked(base_url, "base_url"), chosen.dialect.path)
+        url = chosen.dialect.endpoint(_checked(base_url, "base_url"))
     return Address(chosen, url, chosen.key_variable if _is_own_host(chosen, url) else None, from_environment)
-
-
-def _with_path(base_url: str, path: str) -> str:
-    """Join a path such as `/v1/systemone` to an address that may already end in all of it, or in its version."""
-    parts = urlsplit(base_url)
-    base = parts.path.rstrip("/").removesuffix(path).removesuffix(path.rpartition("/")[0])
-    return urlunsplit(parts._replace(path=base + path))
 
 
 def _provider(provider: object) -> Provider:

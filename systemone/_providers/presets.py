@@ -8,11 +8,16 @@ from urllib.parse import quote
 from systemone._dialects.bkper import Bkper
 from systemone._dialects.cloudflare import Cloudflare
 from systemone._dialects.gateway import Gateway
+from systemone._dialects.gemini import Gemini
+from systemone._dialects.litellm import LiteLLM
 from systemone._dialects.llamacpp import LlamaCpp
 from systemone._dialects.ollama import Ollama
+from systemone._dialects.openai import OpenAI
 from systemone._dialects.openrouter import OpenRouter
+from systemone._dialects.perplexity import Perplexity
 from systemone._dialects.sglang import SGLang
 from systemone._dialects.typesafe import TypeSafe
+from systemone._dialects.vllm import VLLM
 from systemone._providers.embedded import LOCAL
 from systemone._providers.provider import Provider
 from systemone.errors import ConfigError
@@ -70,7 +75,7 @@ _PRESETS = (
         "openrouter",
         "https://openrouter.ai/api/v1/systemone",
         key_variable="OPENROUTER_API_KEY",
-        model="jev-latest",
+        model={"decision": "jev-latest", "extraction": "cloudflare/clairic"},
         request_id_header="x-generation-id",
         models_path="models?output_modalities=decisions",
         dialect=OpenRouter(),
@@ -100,6 +105,33 @@ _PRESETS = (
         models_path=None,
         dialect=Cloudflare(),
     ),
+    Provider(
+        "openai",
+        "https://api.openai.com/v1/decisions",
+        key_variable="OPENAI_API_KEY",
+        model="gpt-6-luna",
+        request_id_header="x-request-id",
+        dialect=OpenAI(),
+    ),
+    Provider(
+        "gemini",
+        "https://generativelanguage.googleapis.com/v1beta/decisions",
+        key_variable="GEMINI_API_KEY",
+        model="gemini-decision-1",
+        models_path="models?pageSize=1000",
+        dialect=Gemini(),
+    ),
+    Provider(
+        "perplexity",
+        "https://api.perplexity.ai/v1/decisions",
+        key_variable="PERPLEXITY_API_KEY",
+        model="pplx-decider-latest",
+        request_id_header="x-request-id",
+        models_path=None,
+        dialect=Perplexity(),
+    ),
+    Provider("litellm", request_id_header="x-litellm-call-id", dialect=LiteLLM()),
+    Provider("vllm", dialect=VLLM()),
     Provider("ollama", _ollama_url, dialect=Ollama()),
     Provider("sglang", dialect=SGLang()),
     Provider("llamacpp", model="default", dialect=LlamaCpp()),  # it serves one model, and ignores the name

@@ -6,6 +6,7 @@ from typing import Any
 
 from systemone._dialects.standard import Dialect
 from systemone._dialects.unknown import Conforming
+from systemone._protocol.limits import NO_LIMITS, Limits
 from systemone._protocol.request import Model
 
 
@@ -24,6 +25,7 @@ class Provider:
         request_id_header: The reply header that identifies a request.
         headers: Sent with every request.
         models_path: Where its model list is, relative to the endpoint; `None` if it has none.
+        limits: How much its models take in one request.
         dialect: How its requests and replies differ from the standard.
     """
 
@@ -35,6 +37,7 @@ class Provider:
     request_id_header: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     models_path: str | None = "models"
+    limits: Limits = NO_LIMITS
     dialect: Dialect = field(default_factory=Conforming, repr=False)
 
 

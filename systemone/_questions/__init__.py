@@ -8,6 +8,7 @@ from systemone._questions.decisions import ChoiceAnswer, NoulAnswer, ScoreAnswer
 from systemone._questions.distributions import EstimateAnswer, ForecastAnswer
 from systemone._questions.extension import ExtensionAnswer
 from systemone._questions.lists import ListAnswer
+from systemone._questions.records import RecordsAnswer
 from systemone._questions.values import DateAnswer, DateTimeAnswer, TextAnswer, TimeAnswer
 
 Answer: TypeAlias = (
@@ -22,6 +23,7 @@ Answer: TypeAlias = (
     | DateTimeAnswer
     | DurationAnswer
     | ListAnswer
+    | RecordsAnswer
     | EstimateAnswer
     | ForecastAnswer
     | ExtensionAnswer

@@ -7,7 +7,21 @@ import copy
 import dataclasses
 import os
 import reprlib
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, cast, overload
+from decimal import Decimal
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Generic,
+    Literal,
+    NamedTuple,
+    Self,
+    TypeAlias,
+    cast,
+    get_args,
+    get_origin,
+    overload,
+)
 
 from pydantic import BaseModel
 from typing_extensions import TypeVar
@@ -82,6 +96,17 @@ class Traits:
     spans: bool = False  # one for each item
     interval: bool = False  # as `p10` and `p90`
     steps: bool = False
+    rows: bool = False  # its value is a list of mappings
+
+
+class Places(NamedTuple):
+    """The type of a `Decimal` with so many places."""
+
+    decimals: int
+
+
+PlainType: TypeAlias = "type | Places | list[PlainType] | dict[str, PlainType]"
+"""A type that a table can hold. A list of one type stands for a list, and a dict for a record of fields."""
 
 
 class Setting(Generic[T]):
@@ -131,9 +156,13 @@ class Question(Frozen, Generic[A_co]):
         return self.traits.always_answers
 
     @property
-    def plain_type(self) -> Any:
+    def plain_type(self) -> PlainType:
         """The type of what `plain_value` returns."""
-        return self.value_type
+        is_list = get_origin(self.value_type) is list
+        kind: PlainType = get_args(self.value_type)[0] if is_list else self.value_type
+        if kind is Decimal:
+            kind = Places(self.wire["decimals"])
+        return [kind] if is_list else kind
 
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> A_co:
         """Apply the type's rules to `data`, which is `raw` after any repairs, and build the answer."""

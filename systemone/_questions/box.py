@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from systemone._content.encoding import Content
 from systemone._json import JsonObject
-from systemone._questions.base import BaseAnswer, Question, Traits
+from systemone._questions.base import BaseAnswer, PlainType, Question, Traits
 from systemone._questions.check import Check
 from systemone._wire import models
 
@@ -79,6 +79,10 @@ class Box(Question[BoxAnswer]):
 
     def __init__(self, instructions: Content = None) -> None:
         self._define(instructions=instructions)
+
+    @property
+    def plain_type(self) -> PlainType:
+        return dict.fromkeys(("top", "bottom", "left", "right"), float)
 
     def plain_value(self, answer: BoxAnswer) -> object:
         return vars(answer.value)

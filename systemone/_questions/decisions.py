@@ -25,6 +25,7 @@ E = TypeVar("E", bound=enum.Enum)
 L = TypeVar("L")
 
 NONE_OF_THESE = "none of these"
+MOST_OPTIONS = 255
 
 # Servers round probabilities to two places, and have picked an option 0.01 below the top one.
 _ROUNDING = 0.02
@@ -143,6 +144,9 @@ class Choice(Question[ChoiceAnswer[T]], Generic[T]):
     def __init__(self: Choice[L], *, criteria: TypeForm[L]) -> None: ...
     def __init__(self, instructions: Content = None, criteria: Any = None) -> None:
         options, descriptions = read_options(criteria)
+        if len(options) > MOST_OPTIONS:
+            problem = f"has {len(options):,} options, and a choice takes at most {MOST_OPTIONS}. Use so.Pick instead."
+            raise invalid("criteria", problem)
         self._define(instructions=instructions, criteria=descriptions)
         kinds = {builtins.type(option) for option in options.values()}
         self._keep(options=FrozenDict(options), value_type=kinds.pop() if len(kinds) == 1 else object)

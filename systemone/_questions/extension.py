@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, overload
+from typing import Any, Generic, Self, overload
 
 from pydantic import BaseModel, ValidationError
 from typing_extensions import TypeVar
@@ -14,7 +15,7 @@ from typing_extensions import TypeVar
 from systemone._content.encoding import Encoder
 from systemone._frozen import freeze
 from systemone._json import JsonObject, finite
-from systemone._questions.base import BaseAnswer, Question
+from systemone._questions.base import BaseAnswer, Family, PlainType, Question
 from systemone._questions.check import Check, Unreadable
 from systemone._wire import models
 from systemone._wire.schema import check_request, problems
@@ -75,8 +76,13 @@ class Extension(Question[ExtensionAnswer[T]], Generic[T]):
         self._keep(type=type, value_type=answer or dict)
 
     @property
-    def plain_type(self) -> builtins.type[str]:
+    def plain_type(self) -> PlainType:
         return str
+
+    def in_family(self, family: Family) -> Self:
+        other = copy.copy(self)
+        other._keep(family=family)
+        return other
 
     def plain_value(self, answer: ExtensionAnswer[T]) -> object:
         return json.dumps(answer.raw)

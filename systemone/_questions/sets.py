@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakKeyDictionary
@@ -88,6 +88,22 @@ class QuestionSet:
             groups[question.family][name] = question
         return {family: QuestionSet(group) for family, group in groups.items() if group}
 
+    @functools.cached_property
+    def has_extensions(self) -> bool:
+        return any(isinstance(question, Extension) for question in self.questions.values())
+
+    def only(self, names: Iterable[str]) -> QuestionSet:
+        return QuestionSet({name: self.questions[name] for name in names})
+
+    def renamed(self, aliases: Mapping[str, str]) -> QuestionSet:
+        """Return the set under other names. Where a name was all that a question asked, it becomes the instructions."""
+        questions = {}
+        for name, question in self.questions.items():
+            if name in aliases and question.instructions is None and not isinstance(question, Extension):
+                question = question.amended({"instructions": name})
+            questions[aliases.get(name, name)] = question
+        return QuestionSet(questions)
+
 
 def compile_questions(questions: object) -> QuestionSet:
     """Check a `Questions` class, once, or a mapping."""
@@ -124,24 +140,30 @@ def _name(name: object) -> str:
 
 
 def _question(name: str, question: object) -> Question[Any]:
-    if isinstance(question, Question):
-        return question
-    if not isinstance(question, Mapping):
-        error = invalid(f"questions.{name}", f"must be a builder or a wire dict, not {type(question).__name__}.")
+    try:
+        return question_from(question, f"questions.{name}")
+    except InvalidRequestError as error:
         error.question = name
-        raise error
-    with blaming(name):
-        return _from_wire(question)
+        raise
+
+
+def question_from(given: object, path: str) -> Question[Any]:
+    """Return a builder as it is, or make one from a plain dict. `path` is what errors call it."""
+    if isinstance(given, Question):
+        return given
+    if not isinstance(given, Mapping):
+        raise invalid(path, f"must be a builder or a wire dict, not {type(given).__name__}.")
+    with errors_under(path):
+        return _from_wire(given)
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Put a question's name into the errors of a builder, which does not know it."""
+def errors_under(path: str, question: str | None = None) -> Iterator[None]:
+    """Put a question's path in front of the errors of a builder, which does not know it."""
     try:
         yield
     except InvalidRequestError as error:
-        param = f"questions.{name}.{error.param}"
-        raise InvalidRequestError(f"questions.{name}.{error}", param=param, question=name) from None
+        raise InvalidRequestError(f"{path}.{error}", param=f"{path}.{error.param}", question=question) from None
 
 
 def _from_wire(wire: Mapping[str, Any]) -> Question[Any]:

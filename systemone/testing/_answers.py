@@ -1,5 +1,6 @@
 """Writes a plain value as the wire answer that a model would give for it."""
 
+import dataclasses
 import datetime as dt
 import math
 import numbers
@@ -102,6 +103,18 @@ class Writer:
             spans.append(span)
         return {"value": written, "spans": spans, "confidence": self._confidence}
 
+    def _records_answer(self, value: Any) -> JsonObject:
+        fields = self._question["fields"]
+        rows, spans, position = [], [], 0
+        for given in _items([] if value is None else value):
+            row = _record(given, fields)
+            found = {name: self._span(cell, position) for name, cell in row.items() if _has_place(cell, fields[name])}
+            position = max([span[1] for span in found.values() if span], default=position)
+            rows.append(row)
+            spans.append(dict.fromkeys(fields) | found)
+        confidences = [self._confidence] * len(rows)
+        return {"value": rows, "property_spans": spans, "confidence": self._confidence, "confidences": confidences}
+
     def _estimate_answer(self, value: Any) -> JsonObject:
         answer = _distribution(value)
         if self._question.get("quantiles"):
@@ -127,6 +140,27 @@ def _number_pattern(number: float) -> str:
     digits = re.escape(f"{exact(number):,f}").replace(",", ",?")
     zeros = r"(\.0+)?" if isinstance(number, int) else "0*"
     return rf"(?<![\d.-])(?<!\d,){digits}{zeros}(?![.,]?\d)"
+
+
+def _record(given: Any, fields: JsonObject) -> JsonObject:
+    if dataclasses.is_dataclass(given):
+        given = vars(given)
+    if not isinstance(given, Mapping | BaseModel) or (isinstance(given, Mapping) and given.keys() - fields.keys()):
+        raise Impossible(f"each row is a mapping or a model with the fields {list(fields)}")
+    row = {}
+    for name, field in fields.items():
+        cell = dict(given).get(name)
+        if cell is None or field["type"] == "noul":
+            row[name] = cell
+        elif field["type"] == "choice":
+            row[name] = label_of(cell)
+        else:
+            row[name] = _scalar(cell, field["type"])
+    return row
+
+
+def _has_place(cell: object, field: JsonObject) -> bool:
+    return cell is not None and field["type"] in ("text", "number")
 
 
 def _items(value: Any) -> Sequence[Any]:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from systemone._calls.retry import Retry
 from systemone._client.async_client import AsyncClient
 from systemone._client.sync_client import Client
+from systemone._dialects.unknown import Conforming
 from systemone._json import JsonObject
 from systemone._protocol.reading import validate
 from systemone._providers.provider import Provider
@@ -20,7 +21,13 @@ from systemone.testing._script import Lookup, Scripted, ScriptError
 
 Script: TypeAlias = Mapping[str, Any] | BaseModel
 
-_PROVIDER = Provider("custom", "http://fake.invalid/v1/systemone")
+
+class _EveryType(Conforming):
+    def carries(self, question_type: str, model: str) -> bool:
+        return True
+
+
+_PROVIDER = Provider("custom", "http://fake.invalid/v1/systemone", dialect=_EveryType())
 _MODEL = "fake"
 _CHARACTERS_A_TOKEN = 4
 

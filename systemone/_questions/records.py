@@ -1,0 +1,158 @@
+"""Records: a table's rows, such as an invoice's line items."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from systemone._content.encoding import Content
+from systemone._frozen import FrozenDict, FrozenList
+from systemone._json import JsonObject
+from systemone._questions.amounts import Number
+from systemone._questions.base import BaseAnswer, PlainType, Question, Traits
+from systemone._questions.check import Check, Span
+from systemone._questions.decisions import Choice, Noul
+from systemone._questions.options import label_of
+from systemone._questions.scalars import read_number
+from systemone._questions.sets import question_from
+from systemone._questions.values import Text
+from systemone._wire import models
+from systemone._wire.base import Array, Object, WireModel
+from systemone.errors import invalid
+
+
+# The specification has no such type, so these two are not generated.
+class _RecordsQuestion(models.CoreQuestion):
+    type: Literal["records"]
+    fields: Object[Any]
+
+
+class _RecordsAnswer(WireModel):
+    value: Array[Object[bool | str | models.Numeric | None]]
+    confidence: models.Probability
+    confidences: Array[models.Probability] | None = None
+    property_spans: Array[Object[models.OptionalSpan]] | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class RecordsAnswer(BaseAnswer):
+    """The answer to a `Records`.
+
+    Attributes:
+        value: The rows in reading order, each a mapping from field to value. A field that a row lacks is `None`.
+        spans: For each row, where each field was read, or `None` for that field. It is `None` if no spans came.
+        confidence: How sure the model is of the whole list, from 0 to 1.
+        confidences: How sure it is of each row, if it said.
+    """
+
+    value: list[Mapping[str, Any]]
+    spans: list[Mapping[str, Span | None]] | None
+    confidence: float
+    confidences: list[float] | None
+
+
+class Records(Question[RecordsAnswer]):
+    """Read rows that have the same fields, such as an invoice's line items. Only Clairic on Cloudflare answers it.
+
+    Args:
+        instructions: What each row is.
+        fields: A `Text`, `Number`, `Noul` or `Choice` for each field, by name.
+
+    Raises:
+        InvalidRequestError: There are no fields, or one is of another type or has a threshold.
+
+    Example:
+        so.Records("Each line of the invoice", {"item": so.Text(), "amount": so.Number(decimals=2)})
+    """
+
+    type = "records"
+    family = "extraction"
+    value_type = list[dict[str, Any]]
+    schema = _RecordsQuestion
+    traits = Traits(confidence=True, spans=True, rows=True)
+    fields: Mapping[str, Question[Any]]
+
+    def __init__(self, instructions: Content = None, fields: Mapping[str, object] | None = None) -> None:
+        if not isinstance(fields, Mapping) or not fields or not all(isinstance(name, str) and name for name in fields):
+            raise invalid("fields", "must be a mapping from name to question, with at least one.")
+        questions = {name: _field(f"fields.{name}", field) for name, field in fields.items()}
+        self._define(instructions=instructions, fields={name: field.wire for name, field in questions.items()})
+        assets = dict(self.assets)
+        for field in questions.values():
+            assets |= field.assets
+        self._keep(fields=FrozenDict(questions), assets=assets)
+
+    @property
+    def plain_type(self) -> PlainType:
+        return [{name: field.plain_type for name, field in self.fields.items()}]
+
+    def plain_value(self, answer: RecordsAnswer) -> object:
+        return [{name: _plain_cell(self.fields[name], cell) for name, cell in row.items()} for row in answer.value]
+
+    def spans_of(self, answer: RecordsAnswer) -> list[Span]:
+        return [span for row in answer.spans or () for span in row.values() if span is not None]
+
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> RecordsAnswer:
+        answer = check.parse(_RecordsAnswer, data)
+        # Taken from the JSON, where a long number still has all its digits.
+        rows = FrozenList(self._row(row, f".value[{index}]", check) for index, row in enumerate(data["value"]))
+        spans = confidences = None
+        if _is_one_for_each(answer.property_spans, rows, ".property_spans", check):
+            spans = FrozenList(
+                self._spans(row, offsets, f".property_spans[{index}]", check)
+                for index, (row, offsets) in enumerate(zip(rows, answer.property_spans or (), strict=True))
+            )
+        if _is_one_for_each(answer.confidences, rows, ".confidences", check):
+            confidences = FrozenList(answer.confidences or ())
+        return RecordsAnswer(raw, rows, spans, answer.confidence, confidences)
+
+    def _row(self, row: JsonObject, where: str, check: Check) -> Mapping[str, Any]:
+        if row.keys() != self.fields.keys():
+            raise check.fatal("record-fields", where, "does not have just the fields that were asked for")
+        return FrozenDict(
+            {name: _cell(field, row[name], f"{where}.{name}", check) for name, field in self.fields.items()}
+        )
+
+    def _spans(
+        self, row: Mapping[str, Any], offsets: JsonObject, where: str, check: Check
+    ) -> Mapping[str, Span | None]:
+        spans: dict[str, Span | None] = dict.fromkeys(self.fields)
+        for name, field in self.fields.items():
+            if row[name] is not None:
+                covers = row[name] if isinstance(field, Text) else None
+                spans[name] = check.span(offsets.get(name), f"{where}.{name}", covers)
+        return FrozenDict(spans)
+
+
+def _field(path: str, given: object) -> Question[Any]:
+    field = question_from(given, path)
+    if field.type not in ("text", "number", "noul", "choice"):
+        raise invalid(path, f"a record's field is a Text, Number, Noul or Choice, not a {field.type}.")
+    if "null_threshold" in field.wire or (isinstance(field, Noul) and field.threshold != 0.5):
+        raise invalid(path, "cannot have a threshold, since a record's fields come without probabilities.")
+    return field
+
+
+def _cell(field: Question[Any], cell: Any, where: str, check: Check) -> object:
+    if cell is None:
+        return None
+    if isinstance(field, Number) and not isinstance(cell, str | bool):
+        return read_number(cell, field.integer, field.decimals, where, check)
+    if isinstance(field, Choice) and cell in field.options:
+        return field.options[cell]
+    if isinstance(field, Text | Noul) and isinstance(cell, field.value_type):
+        return cell
+    raise check.fatal("record-fields", where, f"is not what a {field.type} gives")
+
+
+def _plain_cell(field: Question[Any], cell: object) -> object:
+    return label_of(cell) if isinstance(field, Choice) and cell is not None else cell
+
+
+def _is_one_for_each(entries: list[Any] | None, rows: list[Any], where: str, check: Check) -> bool:
+    if not entries:
+        return entries is not None and not rows
+    if len(entries) != len(rows):
+        check.error("list-spans", where, f"there are {len(entries)} for {len(rows)} rows")
+    return len(entries) == len(rows)

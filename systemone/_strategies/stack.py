@@ -1,0 +1,17 @@
+"""The order in which strategies wrap each other."""
+
+from systemone._calls.asker import Asker
+from systemone._calls.endpoint import Endpoint
+from systemone._calls.settings import Settings
+from systemone._calls.traffic import Traffic
+from systemone._strategies.families import ByFamily
+from systemone._strategies.limits import WithinLimits
+
+
+def provider_asker(settings: Settings, traffic: Traffic) -> Asker:
+    """Return the asker that fits any questions to one provider's models."""
+
+    def model_asker(model: str) -> Asker:
+        return WithinLimits(Endpoint(settings, traffic, model), settings.limits_of(model))
+
+    return ByFamily(settings.model, settings.address.provider.dialect, model_asker)
