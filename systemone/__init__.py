@@ -14,6 +14,7 @@ Example:
 import importlib
 import typing
 
+from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
 from systemone._calls.retry import Retry
 from systemone._client.sync_client import Client
@@ -47,6 +48,7 @@ from systemone.errors import (
     APITimeoutError,
     AuthenticationError,
     BillingError,
+    BudgetError,
     ConfigError,
     ExtractionError,
     InputTooLargeError,
@@ -104,6 +106,8 @@ __all__ = [
     "Box",
     "BoxAnswer",
     "BoxCoordinates",
+    "Budget",
+    "BudgetError",
     "Cache",
     "Check",
     "Choice",

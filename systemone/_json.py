@@ -1,5 +1,6 @@
 """JSON in and out, without losing digits."""
 
+import codecs
 import json
 import math
 from collections.abc import Callable
@@ -45,12 +46,13 @@ class TooDeep(str):
 def loads(body: bytes) -> Any:
     """Parse a body, or return its text if it is not JSON that can be used."""
     try:
-        data = _decode(body.decode("utf-8-sig"))
+        text = body.removeprefix(codecs.BOM_UTF8).decode()
+        data = _decode(text)
     except ValueError:
         return body.decode(errors="replace")
     except RecursionError:
         return TooDeep(body.decode(errors="replace"))
-    if body.count(b"[") + body.count(b"{") > MAX_REPLY_DEPTH and is_too_deep(data):
+    if text.count("[") + text.count("{") > MAX_REPLY_DEPTH and is_too_deep(data):
         return TooDeep(body.decode(errors="replace"))
     return data
 

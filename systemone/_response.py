@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, overload
+from typing import Any, Generic, overload
 
 from typing_extensions import TypeVar
 
@@ -81,6 +81,10 @@ class Reply:
         truncated: Whether the model read only part of the state; `None` if the server did not say.
         state_text: The state as the model read it, if that is not the text that you gave. Spans count into it.
         cached: Whether it came from the cache.
+        provider: The name of the provider that answered, such as `"typesafe"`.
+        attempts: How many times the request was sent; 0 if it is `cached`.
+        elapsed: The seconds that it took, with its queueing and retries.
+        headers: The reply's HTTP headers, by lower-case name, with secrets blanked.
 
     Example:
         paid_for = [reply for reply in response.replies if not reply.cached]
@@ -93,6 +97,10 @@ class Reply:
     state_text: str | None = field(repr=False)
     _body: Any = field(repr=False)
     cached: bool = False
+    provider: str | None = None
+    attempts: int = 0
+    elapsed: float = 0.0
+    headers: Mapping[str, str] = field(default_factory=FrozenDict, repr=False)
 
     @property
     def body(self) -> Any:
@@ -112,7 +120,8 @@ def any_truncated(flags: Iterable[bool | None]) -> bool | None:
     return None if None in seen else False
 
 
-class Finding(NamedTuple):
+@dataclass(slots=True)
+class Finding:
     """An answer, and where it came from."""
 
     answer: Answer
@@ -202,7 +211,7 @@ class Response(Generic[A_co]):
     @property
     def truncated(self) -> bool | None:
         """Whether a model read only part of the state; `None` if a server did not say."""
-        return any_truncated(finding.truncated for finding in self._result.findings.values())
+        return any_truncated([finding.truncated for finding in self._result.findings.values()])
 
     @property
     def violations(self) -> list[Violation]:
@@ -214,10 +223,13 @@ class Response(Generic[A_co]):
     @overload
     def __getitem__(self, key: str) -> Answer: ...
     def __getitem__(self, key: Question[Any] | str) -> Any:
+        return self._by_name[self._checked_name(key)]
+
+    def _checked_name(self, key: Question[Any] | str) -> str:
         name = self._name_of(key) if isinstance(key, Question) else key
         if name not in self._by_name:
             raise KeyError(f"No question is named {name!r}. The names are {brief(list(self._by_name))}.")
-        return self._by_name[name]
+        return name
 
     def _name_of(self, question: Question[Any]) -> str:
         names = self._asked.names_by_identity.get(question.identity)
@@ -252,6 +264,23 @@ class Response(Generic[A_co]):
             raise TypeError(f"The answer to {name!r} is a {type(answer).__name__}, not a {kind.__name__}.")
         return answer
 
+    def reply_for(self, question: Question[Any] | str) -> Reply:
+        """Return the reply that gave an answer, which says who answered.
+
+        Args:
+            question: The question, or its name.
+
+        Returns:
+            The reply, with its `provider` and `model`.
+
+        Raises:
+            KeyError: That question was not asked.
+
+        Example:
+            response.reply_for("team").provider
+        """
+        return self._result.findings[self._checked_name(question)].reply
+
     def __contains__(self, name: object) -> bool:
         return name in self._by_name
 
@@ -271,7 +300,10 @@ class Response(Generic[A_co]):
             "truncated": self.truncated,
             "violations": [dataclasses.asdict(violation) for violation in self.violations],
             "replies": [
-                {name: getattr(reply, name) for name in ("model", "request_id", "truncated", "state_text", "cached")}
+                {
+                    name: getattr(reply, name)
+                    for name in ("model", "request_id", "truncated", "state_text", "cached", "provider")
+                }
                 | {"usage": reply.usage.to_dict()}
                 for reply in self.replies
             ],

@@ -7,7 +7,7 @@ SystemOneError
 │   ├── InputTooLargeError
 │   └── RefusedError
 ├── AuthenticationError, PermissionDeniedError, NotFoundError
-├── BillingError
+├── BillingError, BudgetError
 ├── RateLimitError
 ├── ServerError, UnexpectedStatusError
 ├── APIConnectionError
@@ -38,6 +38,8 @@ class SystemOneError(Exception):
         question: The name of the question at fault.
         request_id: The provider's id for the request.
         body: The reply's JSON or text. It may echo the state, so `str` and `repr` leave it out.
+        provider: The name of the provider that was asked.
+        errors: Each provider's error, in order, if a client and its fallbacks all failed.
         attempts: How many times the request was tried.
         retry_after: The seconds that the server asked to wait.
         replies: The replies that the failed call did receive, and paid for.
@@ -50,6 +52,8 @@ class SystemOneError(Exception):
     question: str | None = None
     request_id: str | None = None
     body: Any = None
+    provider: str | None = None
+    errors: tuple[SystemOneError, ...] = ()
     attempts: int | None = None
     retry_after: float | None = None
     replies: tuple[Reply, ...] = ()
@@ -100,6 +104,10 @@ class NotFoundError(SystemOneError):
 
 class BillingError(SystemOneError):
     """Payment is due or the allowance is spent. Waiting does not help, so it is not retried."""
+
+
+class BudgetError(SystemOneError):
+    """Your own `Budget` is spent, or cannot be kept count of. The request was not sent."""
 
 
 class RateLimitError(SystemOneError):

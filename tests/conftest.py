@@ -2,14 +2,17 @@ import asyncio
 import contextlib
 import inspect
 import os
+import random
 import re
 import signal
 import ssl
+import time
 
 import pytest
 import trustme
 from loopback import Server
 from support import URL, reply
+from virtual import Clock
 
 import systemone as so
 
@@ -59,6 +62,7 @@ class Blocking:
 
     def __getattr__(self, name):
         def call(*args, **kwargs):
+            args = [argument.client if isinstance(argument, Blocking) else argument for argument in args]
             result = getattr(self.client, "aclose" if name == "close" else name)(*args, **kwargs)
             if isinstance(result, so.AsyncClient):
                 return Blocking(result, self._runner)
@@ -148,6 +152,15 @@ def authority(tmp_path_factory):
     issuer.cert_pem.write_to_path(path)
     issuer.issue_cert("127.0.0.1").configure_cert(context)
     return path, context
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Virtual time, for `clock.run(...)`. Jitter is seeded too."""
+    clock, jitter = Clock(), random.Random(0)
+    monkeypatch.setattr(time, "monotonic", lambda: clock.now)
+    monkeypatch.setattr(random.SystemRandom, "random", lambda _: jitter.random())
+    return clock
 
 
 @pytest.fixture

@@ -15,11 +15,16 @@ import systemone as so
 
 
 @pytest.fixture
-def waits(monkeypatch):
+def waits(monkeypatch, clock):
     """Records the waits between attempts, and skips them."""
     seen, real_sleep = [], asyncio.sleep
-    monkeypatch.setattr(time, "sleep", seen.append)
-    monkeypatch.setattr(asyncio, "sleep", lambda seconds: real_sleep(seen.append(seconds) or 0))
+
+    def skip(seconds):
+        seen.append(seconds)
+        clock.now += seconds + 1e-9
+
+    monkeypatch.setattr(time, "sleep", skip)
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: real_sleep(skip(seconds) or 0))
     return seen
 
 
@@ -53,7 +58,7 @@ def test_backoff_doubles_with_jitter_up_to_a_cap(make_client, httpx_mock, waits)
         ({"retry-after": "3"}, 3, 3.3),
         ({"retry-after": "3", "retry-after-ms": "1500"}, 1.5, 1.65),
         ({"retry-after": "DATE"}, 25, 31),
-        *[({"retry-after": text}, 0.25, 0.5) for text in ("", "-1", "nan", "inf", "soon")],
+        *[({"retry-after": text}, 0.25, 0.5) for text in ("", "0", "-1", "nan", "inf", "soon")],
     ],
 )
 def test_the_servers_wait_comes_first(make_client, httpx_mock, waits, headers, low, high):
@@ -63,8 +68,7 @@ def test_the_servers_wait_comes_first(make_client, httpx_mock, waits, headers, l
     )
     httpx_mock.add_response(json=OK)
     make_client(url=URL, model="m").ask("s", ONE)
-    [wait] = waits
-    assert low <= wait <= high
+    assert low <= sum(waits) <= high
 
 
 def test_a_wait_past_the_deadline_raises_at_once(make_client, httpx_mock, waits):

@@ -2,13 +2,15 @@
 
 import asyncio
 import collections
+import contextlib
 import gc
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from loopback import eventually
+from loopback import Server, eventually
 from support import FAST, ONE
 
 import systemone as so
@@ -81,3 +83,38 @@ def test_soak(connect, any_server):
     assert results[so.APITimeoutError] > 0
     assert eventually(lambda: psutil.Process().num_fds() <= descriptors)
     gc.collect()  # a socket that only the collector closes warns, which fails the test
+
+
+def test_soak_with_throttling_a_fallback_and_a_budget(connect, server):
+    billed, bucket = collections.Counter(), {"tokens": 50.0, "at": time.monotonic()}
+
+    async def throttled_and_flaky(exchange):
+        now = time.monotonic()
+        bucket.update(tokens=min(50, bucket["tokens"] + (now - bucket["at"]) * 300), at=now)
+        if bucket["tokens"] < 1:
+            exchange.respond(429)
+        elif random.Random(exchange.state).random() < 0.05:  # these states never get through here
+            exchange.reset() if int(exchange.state) % 2 else exchange.respond(503)
+        else:
+            bucket["tokens"] -= 1
+            billed["main"] += 11
+            exchange.respond()
+
+    async def steady(exchange):
+        billed["spare"] += 11
+        exchange.respond()
+
+    budget, answered_by = so.Budget(tokens=55_000), collections.Counter()
+    with contextlib.closing(Server()) as spare:
+        server.handler, spare.handler = throttled_and_flaky, steady
+        main, backup = (
+            connect(so.Provider(name, url), model="m", budget=budget, retries=so.Retry(2, initial_delay=0.02))
+            for name, url in (("main", server.url), ("spare", spare.url))
+        )
+        with pytest.raises(so.BudgetError):
+            for outcome in main.with_fallback(backup).map(map(str, range(CALLS)), ONE, concurrency=WORKERS):
+                assert outcome.response.model == outcome.state
+                answered_by[outcome.response.reply_for("q").provider] += 1
+    assert budget.spent_tokens == billed.total() == pytest.approx(55_000, abs=11)
+    assert answered_by["main"] > answered_by["spare"] > 0
+    assert len(server.states) > len(set(server.states))

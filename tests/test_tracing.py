@@ -32,6 +32,8 @@ def test_a_call_is_one_span_across_retries_and_models(fake_client, spans):
     (span,) = spans()
     assert (span.name, span.kind, span.status.is_ok) == ("systemone.ask", trace.SpanKind.CLIENT, True)
     assert dict(span.attributes) == {
+        "gen_ai.operation.name": "ask",
+        "server.address": "fake.invalid",
         "gen_ai.provider.name": "custom",
         "gen_ai.request.model": "d, e",
         "gen_ai.response.model": "d, e",
@@ -64,6 +66,18 @@ def test_each_row_of_a_run_is_a_child_of_the_callers_span(fake_client, spans, tm
     rows = [span for span in spans() if span.name == "systemone.ask"]
     assert [span.attributes["systemone.cached"] for span in rows] == [False, False, True, True]
     assert {span.parent.span_id for span in rows} == {job.get_span_context().span_id}
+
+
+def test_a_span_shows_a_fallback_and_an_escalation(spans):
+    down, unsure = FakeServer(), FakeServer({"q": 0.6})
+    down.fail(503, times=None)
+    down.client().with_fallback(unsure.client()).with_escalation(FakeServer({"q": True}).client()).ask("s", ONE)
+    (span,) = spans()
+    assert [(event.name, event.attributes.get("reason")) for event in span.events] == [
+        ("systemone.fallback", "ServerError"),
+        ("systemone.escalation", None),
+    ]
+    assert (span.attributes["systemone.fallback"], span.attributes["systemone.attempts"]) == (True, 5)
 
 
 def test_a_refused_row_has_a_span_too(fake_client, spans):

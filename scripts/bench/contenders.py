@@ -51,18 +51,22 @@ def blocking(name, base):
 
 
 @contextlib.asynccontextmanager
-async def concurrent(name, base):
+async def concurrent(name, base, **options):
     if name.startswith("systemone"):
         import systemone as so
 
         questions, transport = ticket(), name.partition("+")[2] or None
-        async with so.AsyncClient(base_url=base, api_key="benchmark-key", model="m", transport=transport) as client:
+        async with so.AsyncClient(
+            base_url=base, api_key="benchmark-key", model="m", transport=transport, **options
+        ) as client:
             yield lambda: client.ask(STATE, questions)
     elif name == "typesafe-sdk":
         import typesafe_sdk
 
         questions = builders(typesafe_sdk)
-        async with typesafe_sdk.AsyncTypeSafeClient(base_url=base, api_key="benchmark-key", model="m") as client:
+        async with typesafe_sdk.AsyncTypeSafeClient(
+            base_url=base, api_key="benchmark-key", model="m", **options
+        ) as client:
             yield lambda: client.system_one(STATE, questions)
     elif name == "httpx":
         import httpx

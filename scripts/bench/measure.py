@@ -1,5 +1,6 @@
-"""One measurement in a fresh process: measure.py NAME BASE_URL ARGUMENTS..., which prints JSON."""
+"""One measurement in a fresh process: measure.py [MODULE.]NAME BASE_URL ARGUMENTS..., which prints JSON."""
 
+import importlib
 import json
 import sys
 import time
@@ -139,7 +140,8 @@ def scaling(base, what, size):
 
 
 if __name__ == "__main__":
-    result = globals()[sys.argv[1]](*sys.argv[2:])
+    module, _, name = sys.argv[1].rpartition(".")
+    result = getattr(importlib.import_module(module or "__main__"), name)(*sys.argv[2:])
     if hasattr(result, "__await__"):
         import asyncio
 

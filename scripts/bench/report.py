@@ -8,8 +8,14 @@ import random
 import statistics
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
+
+import certifi
+import trustme
+from load import BOTTLENECKS
 
 HERE = Path(__file__).parent
 ROUNDS = 9
@@ -17,6 +23,11 @@ OURS = ["systemone", "systemone+aiohttp"]
 EVERY = [*OURS, "typesafe-sdk", "httpx", "aiohttp"]
 BLOCKING = ["systemone", "typesafe-sdk", "httpx"]
 SIZES = {"questions": 100, "state": 10**6, "items": 1000}
+
+PEERS = ["systemone", "typesafe-sdk"]
+WAYS = [("systemone", "gather"), ("systemone", "map"), ("typesafe-sdk", "gather")]
+LIMITS = {"400 at 25": [400, 25, 25], "2,000 at 100": [2000, 100, 10]}
+MOSTLY_WAITING = ("throttling", "overload", "fallback")  # their measurements run two at a time
 
 # Each section: its columns, its rounds, and the arguments of each row's measurement.
 SECTIONS = {
@@ -34,6 +45,38 @@ SECTIONS = {
         | {f"{name}, async": ["cpu_async", name] for name in EVERY},
     ),
     "startup": (["ms to the first answer"], 61, {name: ["startup", name] for name in BLOCKING}),
+    "tls-throughput": (["Requests a second"], ROUNDS, {name: ["throughput", name] for name in [*OURS, "typesafe-sdk"]}),
+    "tls-startup": (["ms to the first answer"], 31, {name: ["startup", name] for name in BLOCKING}),
+    "throttling": (
+        ["Failed", "Time over the ideal", "429s"],
+        1,
+        {
+            f"{work}, Retry-After {after or 'absent'}, {name}, {way}": ["load.throttled", name, way, *limit, after]
+            for work, limit in LIMITS.items()
+            for after in ("", "0", "1")
+            for name, way in WAYS
+        }
+        | {
+            f"{work}, rate= set, {way}": ["load.throttled", "systemone", way, *limit, "1", "told"]
+            for work, limit in LIMITS.items()
+            for way in ("gather", "map")
+        },
+    ),
+    "overload": (
+        ["% of capacity answered", "% of sent answered"],
+        1,
+        {
+            f"{bottleneck}, load {load}, {name}": ["load.overloaded", name, bottleneck, load]
+            for bottleneck, (_, options) in BOTTLENECKS.items()
+            for load in (1.2, 2)
+            for name in (PEERS[:1] if options else PEERS)
+        },
+    ),
+    "fallback": (
+        ["Failed of 100", "Slow", "Median ms"],
+        1,
+        {fault: ["load.failing_over", fault] for fault in ("dead", "hanging")},
+    ),
     "scaling": (
         ["ms", "Peak MB"],
         ROUNDS,
@@ -60,12 +103,23 @@ def report(base, section):
     results = {label: [] for label in rows}
     order = random.Random(0)
     for _ in range(rounds):  # interleaved and shuffled, so that a change in the machine's speed touches every row alike
-        for label, arguments in order.sample(list(rows.items()), len(rows)):
-            results[label].append(measure(base, *arguments))
+        labels = order.sample(list(rows), len(rows))
+        with ThreadPoolExecutor(2 if section in MOSTLY_WAITING else 1) as pool:
+            for label, result in zip(labels, pool.map(lambda label: measure(base, *rows[label]), labels), strict=True):
+                results[label].append(result)
     print(f"\n| {section} | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")
     for label, runs in results.items():
         medians = [statistics.median(column) for column in zip(*runs, strict=True)]
         print(f"| {label} | {' | '.join(f'{m:,.0f}' if m >= 100 else f'{m:.3g}' for m in medians)} |", flush=True)
+
+
+def make_certificate(folder):
+    """Return the server's file. Clients trust it beside the usual roots, whose loading is part of their start-up."""
+    authority, roots, certificate = trustme.CA(), Path(folder, "roots.pem"), Path(folder, "server.pem")
+    roots.write_bytes(Path(certifi.where()).read_bytes() + authority.cert_pem.bytes())
+    os.environ["SSL_CERT_FILE"] = str(roots)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(certificate)
+    return certificate
 
 
 def main():
@@ -75,11 +129,16 @@ def main():
     compileall.compile_dir(HERE.parent.parent / "systemone", quiet=1)  # as pip has done for the others
     libraries = ", ".join(f"{name} {version(name)}" for name in ("typesafe-sdk", "httpx", "aiohttp", "pydantic"))
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {platform.machine()}; {libraries}")
-    with subprocess.Popen([sys.executable, HERE / "server.py"], stdout=subprocess.PIPE, text=True) as server:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            [sys.executable, HERE / "server.py", make_certificate(folder)], stdout=subprocess.PIPE
+        ) as server,
+    ):
         try:
-            base = f"http://127.0.0.1:{int(server.stdout.readline())}"
+            plain, secure = map(int, server.stdout.readline().split())
             for section in sections:
-                report(base, section)
+                report(f"https://127.0.0.1:{secure}" if "tls" in section else f"http://127.0.0.1:{plain}", section)
         finally:
             server.terminate()
 

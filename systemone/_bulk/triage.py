@@ -12,6 +12,7 @@ _ALWAYS_SHARED = (
     errors.ConfigError,
     errors.AuthenticationError,
     errors.BillingError,
+    errors.BudgetError,
     errors.NotFoundError,
     errors.UnexpectedStatusError,
     errors.UnsupportedQuestionTypeError,

@@ -26,6 +26,7 @@ class Journal:
     replies: list[Reply] = field(default_factory=list)  # in the order that they came, rejected ones included
     targets: list[tuple[str, str, str]] = field(default_factory=list)  # each request's provider, host and model
     attempts: list[int] = field(default_factory=list)  # for each request that was not in the cache
+    switches: list[tuple[str, dict[str, str | int]]] = field(default_factory=list)  # fallbacks and escalations
     cache_fault: ConfigError | None = None
 
 

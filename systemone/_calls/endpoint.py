@@ -1,6 +1,8 @@
 """The innermost asker: one request to one model, unless the cache has its reply."""
 
+import dataclasses
 import functools
+import time
 from dataclasses import dataclass
 
 from systemone._calls.asker import Context
@@ -11,6 +13,7 @@ from systemone._calls.reuse import is_out_of_date, is_sound
 from systemone._calls.settings import Settings
 from systemone._calls.traffic import Traffic
 from systemone._calls.translation import Translation, error_for
+from systemone._frozen import FrozenDict
 from systemone._json import loads
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Reading
@@ -19,7 +22,7 @@ from systemone._providers.provider import EmbeddedProvider
 from systemone._questions.sets import QuestionSet
 from systemone._response import Finding, Reply, Result
 from systemone._transport.messages import HttpReply, HttpRequest, merged
-from systemone._transport.secrets import blank, echoed, redact
+from systemone._transport.secrets import blank, echoed, redact, without_secrets
 from systemone.errors import ConfigError, SystemOneError
 
 
@@ -79,7 +82,16 @@ class _EndpointCall:
         reading, error = self._translation.read(reply, cached=False)
         attempt.usage = reading.usage
         record = Reply(
-            reading.model, reading.usage, reply.request_id, reading.truncated, reading.state_text, reading.body
+            reading.model,
+            reading.usage,
+            reply.request_id,
+            reading.truncated,
+            reading.state_text,
+            reading.body,
+            provider=self._settings.address.provider.name,
+            attempts=attempt.number,
+            elapsed=time.monotonic() - attempt.started_at,
+            headers=FrozenDict(without_secrets(reply.headers, reply.secrets)),
         )
         attempt.context.journal.replies.append(record)
         if error is not None:
@@ -105,9 +117,15 @@ class _EndpointCall:
             and is_sound(reading)
             and not is_out_of_date(reading, self._translation.request, entry.stored_at)
         ):
-            usage = reading.usage.unspent()
             record = Reply(
-                reading.model, usage, entry.request_id, reading.truncated, reading.state_text, reading.body, True
+                reading.model,
+                reading.usage.unspent(),
+                entry.request_id,
+                reading.truncated,
+                reading.state_text,
+                reading.body,
+                cached=True,
+                provider=self._settings.address.provider.name,
             )
             self._recalled = _result(reading, record)
 
@@ -149,4 +167,4 @@ async def list_models(settings: Settings, traffic: Traffic, context: Context) ->
         return models
 
     request = HttpRequest("GET", url, dict(settings.headers), b"", settings.address.describe(url))
-    return await Exchange(settings, traffic, request, accept).run(context)
+    return await Exchange(dataclasses.replace(settings, gates=()), traffic, request, accept).run(context)

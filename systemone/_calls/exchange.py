@@ -11,9 +11,9 @@ from systemone._calls.retry import asked_wait, is_transient
 from systemone._calls.settings import Settings
 from systemone._calls.traffic import Traffic
 from systemone._transport.faults import timed_out
-from systemone._transport.messages import HttpReply, HttpRequest, merged, shown_url
+from systemone._transport.messages import HttpReply, HttpRequest, shown_url
 from systemone._transport.secrets import redact
-from systemone.errors import SystemOneError
+from systemone.errors import APITimeoutError, SystemOneError
 
 T = TypeVar("T")
 
@@ -39,27 +39,35 @@ class Exchange(Generic[T]):
         self._retries_used = 0
 
     async def run(self, context: Context) -> T:
-        since = time.monotonic()
+        started_at = since = time.monotonic()
+        last_failure: SystemOneError | None = None
         while True:
-            attempt = Attempt(self._request, context, self._settings.retries, self.attempts + 1, since)
+            attempt = Attempt(self._request, context, self._settings.retries, self.attempts + 1, started_at, since)
             try:
                 await self._authorize(context)
                 return await self._try(attempt)
             except SystemOneError as error:
                 error.attempts = self.attempts
+                error.provider = self._settings.address.provider.name
                 delay = self._delay_before_retry(attempt)
+                if delay is None and last_failure and attempt.error is None and isinstance(error, APITimeoutError):
+                    break  # its retry got no turn in time, and why it needed one says more
                 if delay is None:
                     raise
                 logger.info("Attempt %d failed with %s; next in %.2f s", self.attempts, type(error).__name__, delay)
+                last_failure = error
             since = attempt.sent_at
-            if not attempt.is_held:
+            if delay and not attempt.is_held:
                 await context.sleep(delay)
+        raise last_failure
 
     def _delay_before_retry(self, attempt: Attempt) -> float | None:
         """Return the wait before another attempt, or `None` if there should be none."""
         error, retries = attempt.error, self._settings.retries
         if error is None:  # it was never sent
             return None
+        if attempt.is_unsent:
+            return 0.0
         if error.status == 401 and self._settings.credentials.renewable and self._rejected_receipt is None:
             self._rejected_receipt = self._token_receipt
             return 0.0
@@ -67,7 +75,7 @@ class Exchange(Generic[T]):
             self._retries_used = 0
         if self._retries_used >= retries.count or not is_transient(error, self._reply_headers):
             return None
-        delay = retries.delay(self._retries_used, error.retry_after)
+        delay = retries.delay(self._retries_used, error.retry_after or None)  # "wait 0 s" is no reason not to back off
         self._retries_used += 1
         if attempt.is_held or delay < attempt.context.deadline.left():
             return delay
@@ -81,12 +89,12 @@ class Exchange(Generic[T]):
             raise timed_out(request, context.deadline) from None
         request.secrets = settings.secrets
         if key is not None:
-            request.headers = merged(request.headers, settings.address.provider.dialect.auth(key, request.url))
+            request.headers |= settings.address.provider.dialect.auth(key, request.url)
             request.secrets += (key,)
 
     async def _try(self, attempt: Attempt) -> T:
-        gates = attempt.context.gates
-        slots = await self._traffic.enter(attempt, gates)
+        gates = (*attempt.context.gates, *self._settings.gates, self._traffic.pace_for(self._request))
+        capacity = await self._traffic.enter(attempt, gates)
         try:
             self.attempts += 1
             self._reply_headers = {}
@@ -98,7 +106,7 @@ class Exchange(Generic[T]):
             attempt.error = error
             raise
         finally:
-            self._traffic.leave(attempt, gates, slots)
+            self._traffic.leave(attempt, gates, capacity)
 
     def _receive(self, reply: HttpReply, attempt: Attempt) -> T:
         self._reply_headers = reply.headers

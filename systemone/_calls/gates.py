@@ -20,15 +20,18 @@ class Attempt:
     context: Context
     retries: Retry
     number: int  # from 1
-    since: float  # when the try before it was sent, or else when the request was made
+    started_at: float  # when the request began to wait for its first try
+    since: float  # when the try before this one was sent, or else `started_at`
     has_waited: bool = False
     sent_at: float = math.nan
+    in_flight: int = 0  # when it was sent, itself included
     # What became of it. With neither an error nor an answer, it was cancelled.
     is_answered: bool = False
     error: SystemOneError | None = None
     usage: Usage | None = None  # of a reply that was paid for, even if it was rejected
     # What a gate may tell the retry loop.
     is_excused: bool = False  # its failure does not use up a retry
+    is_unsent: bool = False  # it failed on this machine, and can go again as soon as there is room
     is_held: bool = False  # a gate will delay the next try, so the loop need not
 
 
@@ -49,9 +52,9 @@ class Gate:
 class Rate(Gate):
     """Spaces requests evenly, at so many a second."""
 
-    def __init__(self, rate: float) -> None:
+    def __init__(self, rate: float, last_turn: float = -math.inf) -> None:
         self.rate = rate
-        self._last_turn = -math.inf
+        self._last_turn = last_turn
 
     def delay(self, attempt: Attempt, now: float) -> float:
         return max(self._last_turn + 1 / self.rate - now, 0.0)

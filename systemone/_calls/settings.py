@@ -11,8 +11,10 @@ from typing import Any, Self, get_args
 
 import httpx
 
+from systemone._calls.budget import gate_of
 from systemone._calls.cache import Cache
 from systemone._calls.credentials import Credentials, Key, credentials_from
+from systemone._calls.gates import Gate, Rate
 from systemone._calls.retry import Retry
 from systemone._calls.reuse import scope_of
 from systemone._not_given import NOT_GIVEN
@@ -56,6 +58,7 @@ class Settings:
     allow_truncation: bool = False
     cache: Cache | None = None
     limits: Limits = NO_LIMITS
+    gates: tuple[Gate, ...] = ()  # its rates and budgets, with those of the client that it is a copy of
     http_client: httpx.Client | httpx.AsyncClient | None = field(default=None, repr=False)
     # The credentials given to `with_options`, by header. A token function's cannot be known, and is `None`.
     tenant: dict[str, str | None] = field(default_factory=dict, repr=False)
@@ -84,6 +87,7 @@ class Settings:
         return not set(map(str.lower, names)).isdisjoint(map(str.lower, headers))
 
     def limits_of(self, model: str) -> Limits:
+        """Return a model's limits: the caller's, or else the provider's, or else those that the dialect knows."""
         known = self._limits_by_model
         if model not in known:
             provider = self.address.provider
@@ -111,9 +115,21 @@ class Settings:
     def _own_scope(self) -> str:
         return scope_of(self.headers.items(), (), filter(None, self.tenant.values()))
 
-    def changed(self, *, api_key: object = NOT_GIVEN, headers: object = None, **options: Any) -> Self:
-        """Return a copy with the options that were given. Headers are added to the ones there are."""
-        changes = {}
+    def changed(
+        self,
+        *,
+        api_key: object = NOT_GIVEN,
+        headers: object = None,
+        rate: object = None,
+        budget: object = None,
+        **options: object,
+    ) -> Self:
+        """Return a copy with the options that were given. Headers, rates and budgets add to the ones there are."""
+        changes: dict[str, Any] = {"gates": self.gates}
+        if rate is not None:
+            changes["gates"] += (Rate(positive(rate, "rate")),)
+        if budget is not None and gate_of(budget) not in self.gates:
+            changes["gates"] += (gate_of(budget),)
         for name, value in options.items():
             if value is not NOT_GIVEN and (value is not None or name in ("timeout", "cache")):
                 changes[name] = _CHECKS[name](value)
@@ -146,6 +162,16 @@ class Settings:
                 "Also pass cache=so.Cache(path, namespace=tenant), or cache=None."
             )
         return dataclasses.replace(settings, tenant=tenant)
+
+    def on_behalf_of(self, other: "Settings") -> Self:
+        """Return the settings of a fallback or a stronger client, whose cache must keep `other`'s tenant apart too."""
+        if other.cache is not None and other.cache.namespace is not None:
+            return dataclasses.replace(self, tenant=self.tenant | {"for": other.cache.namespace})
+        if None in other.tenant.values():
+            return dataclasses.replace(self, cache=None)
+        return dataclasses.replace(
+            self, tenant=self.tenant | {f"for {name}": key for name, key in other.tenant.items()}
+        )
 
 
 def _key_from_environment(address: Address, *, required: bool) -> Key:

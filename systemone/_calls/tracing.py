@@ -32,11 +32,16 @@ def _span(api: ModuleType, journal: Journal) -> Iterator[None]:
         finally:
             if span.is_recording():
                 span.set_attributes(_attributes(journal))
+                for name, details in journal.switches:
+                    span.set_attribute(f"systemone.{name}", True)
+                    span.add_event(f"systemone.{name}", details)
 
 
 def _attributes(journal: Journal) -> dict[str, object]:
     usage = total_usage(journal.replies)
     attributes = {
+        "gen_ai.operation.name": "ask",
+        "server.address": _listed(host for _, host, _ in journal.targets),
         "gen_ai.provider.name": _listed(provider for provider, _, _ in journal.targets),
         "gen_ai.request.model": _listed(model for _, _, model in journal.targets),
         "gen_ai.response.model": _listed(reply.model for reply in journal.replies),

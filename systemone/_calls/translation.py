@@ -22,11 +22,16 @@ class Translation:
     def __init__(self, settings: Settings, request: Request) -> None:
         self._settings = settings
         self._dialect = dialect = settings.address.provider.dialect
-        _refuse_other_types(request, dialect, settings.address.provider.name)
         self._asked = request.asked
-        aliases = plain_names(request.questions, lambda name: dialect.accepts_name(name, request.model))
-        self._names_by_alias = {alias: name for name, alias in aliases.items()}
-        if aliases:
+        self._names_by_alias: dict[str, str] = {}
+        needs_aliases = False
+        for name, question in request.asked.questions.items():
+            if not dialect.carries(question.type, request.model):
+                raise _not_carried(name, question.type, request.model, settings.address.provider.name)
+            needs_aliases |= not dialect.accepts_name(name, request.model)
+        if needs_aliases:
+            aliases = plain_names(request.questions, lambda name: dialect.accepts_name(name, request.model))
+            self._names_by_alias = {alias: name for name, alias in aliases.items()}
             request = dataclasses.replace(request, asked=request.asked.renamed(aliases))
         self.request = request = _with_heeded_date(request, dialect)
         self.payload = dialect.encode(request)
@@ -104,16 +109,14 @@ def error_for(
     return error
 
 
-def _refuse_other_types(request: Request, dialect: Dialect, provider: str) -> None:
-    for name, question in request.asked.questions.items():
-        if not dialect.carries(question.type, request.model):
-            advice = "Only Clairic on cloudflare answers it" if question.type == "records" else "Use another provider"
-            raise UnsupportedQuestionTypeError(
-                f"questions.{name}: {request.model} on {provider} cannot be asked the type {question.type}. {advice}.",
-                code="unsupported_question_type",
-                param=f"questions.{name}.type",
-                question=name,
-            )
+def _not_carried(name: str, question_type: str, model: str, provider: str) -> UnsupportedQuestionTypeError:
+    advice = "Only Clairic on cloudflare answers it" if question_type == "records" else "Use another provider"
+    return UnsupportedQuestionTypeError(
+        f"questions.{name}: {model} on {provider} cannot be asked the type {question_type}. {advice}.",
+        code="unsupported_question_type",
+        param=f"questions.{name}.type",
+        question=name,
+    )
 
 
 def _with_heeded_date(request: Request, dialect: Dialect) -> Request:

@@ -216,9 +216,8 @@ class AsyncClient(
 
     async def aclose(self) -> None:
         """Close the connections and the cache. Calls that were already sent still finish."""
-        self._close_cache()
-        if self._owns_connections:
-            await self._connections.aclose()
+        for connections in self._release():
+            await connections.aclose()
 
     async def __aenter__(self) -> Self:
         return self

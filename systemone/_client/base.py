@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import datetime as dt
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass
@@ -11,15 +13,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 from typing_extensions import TypeVar
 
-from systemone._calls.asker import Context
+from systemone._calls.asker import Asker, Context
+from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
 from systemone._calls.endpoint import list_models
 from systemone._calls.gates import Gate, Rate
 from systemone._calls.inquiry import Inquiry, Plan
-from systemone._calls.pause import SharedPause
 from systemone._calls.retry import Retry
-from systemone._calls.settings import Settings, count, positive
+from systemone._calls.settings import Settings, checked_timeout, count, positive
 from systemone._calls.traffic import Traffic
+from systemone._client.partners import Backup, Stronger
 from systemone._content.encoding import Content
 from systemone._extras import import_extra
 from systemone._not_given import NOT_GIVEN, NotGiven
@@ -34,6 +37,7 @@ from systemone._questions.sets import Questions, compile_questions
 from systemone._response import Response
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
+from systemone._strategies.escalation import checked_thresholds
 from systemone._strategies.stack import provider_asker
 from systemone._transport.messages import Connections, shown_url
 from systemone._transport.network import proxy_for
@@ -96,6 +100,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         timeout: float | None = 60.0,
         retries: int | Retry = 2,
         max_concurrency: int = 256,
+        rate: float | None = None,
+        budget: Budget | None = None,
         validation: Validation = "standard",
         allow_truncation: bool = False,
         headers: Mapping[str, str] | None = None,
@@ -116,6 +122,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             timeout: The seconds that a whole call may take, with queueing and retries; `None` for no limit.
             retries: How often to try again after a passing fault.
             max_concurrency: The most requests in flight. Further calls queue.
+            rate: The most requests a second. With or without it, the client slows down when the server throttles.
+            budget: Counts what is spent, and refuses requests once its cap is reached.
             validation: `"standard"` raises on errors, `"strict"` on notes too, and `"lenient"` only where no typed
                 answer can be built.
             allow_truncation: Whether to accept answers about a state that the model shortened.
@@ -140,6 +148,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         self._connections = self._connect(address.url, transport, http_client)
         self._traffic = Traffic(self._connections, max_concurrency)
         self._owns_connections = True
+        self._partners: tuple[Backup | Stronger, ...] = ()
         self._partial: Any = None
         self._settings = Settings.resolve(
             address,
@@ -153,6 +162,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             headers=headers,
             cache=cache,
             limits=limits,
+            rate=rate,
+            budget=budget,
         )
 
     @property
@@ -174,6 +185,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         allow_truncation: bool | None = None,
         headers: Mapping[str, str] | None = None,
         cache: str | os.PathLike[str] | Cache | NotGiven | None = NOT_GIVEN,
+        rate: float | None = None,
+        budget: Budget | None = None,
     ) -> Self:
         """Return a copy with other settings, on the same connections. What you leave out is unchanged.
 
@@ -186,6 +199,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             allow_truncation: Whether to accept answers about a state that the model shortened.
             headers: Added to those that the client has.
             cache: A file in which to keep replies; `None` for no cache.
+            rate: The most requests a second for the copy. The client's own rate still holds too.
+            budget: A budget for the copy, its fallback and its stronger client. The client's own still holds too.
 
         Returns:
             The copy. Closing it leaves the connections open.
@@ -198,7 +213,6 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         """
         other = copy.copy(self)
         other._owns_connections = False
-        other._partial = None
         other._settings = self._settings.for_copy(
             api_key=api_key,
             model=model,
@@ -208,15 +222,106 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             allow_truncation=allow_truncation,
             headers=headers,
             cache=cache,
+            rate=rate,
+            budget=budget,
         )
+        # A key, a model or a header is for one provider. These hold for whoever answers.
+        shared = {"validation": validation, "budget": budget, "cache": None if cache is None else NOT_GIVEN}
+        other._share_with_partners(other._settings, shared)
         return other
 
-    def _plan(self, options: CallOptions) -> Plan:
-        settings = self._settings
-        if options.model is not None or options.timeout is not NOT_GIVEN:
-            settings = settings.changed(model=options.model, timeout=options.timeout)
+    def with_fallback(self, backup: Self, *, after: float | None = None) -> Self:
+        """Return a client that asks `backup` when this one's provider is down, throttling or out of credit.
+
+        It moves on after a connection fault, a timeout, 402, 429 or 5xx, and logs a warning. A provider that keeps
+        failing is skipped, and tried again now and then. Each client keeps its own key, model, cache and budget.
+
+        Args:
+            backup: The client to fall back on.
+            after: The most seconds to give the first provider. By default it gets half of the deadline.
+
+        Returns:
+            The combined client. `response.reply_for(name)` says who answered. Closing it closes both clients.
+
+        Raises:
+            ConfigError: `backup` is not the same kind of client, or `after` is not above 0.
+
+        Example:
+            client = client.with_fallback(backup_client, after=5)
+        """
+        last = self._partners[-1] if self._partners else None
+        if isinstance(last, Backup):  # a chain, in which each `after` is for the client before it
+            other = copy.copy(self)
+            longer = dataclasses.replace(last, client=last.client.with_fallback(backup, after=after))
+            other._partners = (*self._partners[:-1], longer)
+            return other
+        return self._with_partner(Backup(backup, None if after is None else positive(after, "after")))
+
+    def with_escalation(self, strong: Self, *, below: float | Mapping[str, float] = 0.7) -> Self:
+        """Return a client that asks `strong` again the questions whose answers were unsure.
+
+        An answer's sureness is its `confidence`; for a noul, the probability of its likelier side; and for a null,
+        its `p_null`. Estimates and forecasts have none, and are never asked again. If `strong` fails, the call fails.
+
+        Args:
+            strong: The client of the stronger model.
+            below: An answer less sure than this is asked again. A mapping sets it by name, for those questions alone.
+
+        Returns:
+            The combined client. `response.reply_for(name)` says who answered. Closing it closes both clients.
+
+        Raises:
+            ConfigError: `strong` is not the same kind of client, or a threshold is not from 0 to 1.
+
+        Example:
+            client = client.with_escalation(strong_client, below=0.7)
+        """
+        return self._with_partner(Stronger(strong, checked_thresholds(below)))
+
+    def _with_partner(self, partner: Backup | Stronger) -> Self:
+        if getattr(partner.client, "_runtime", None) is not self._runtime:
+            raise ConfigError(
+                f"The other client must be a {type(self).__name__} too, not {type(partner.client).__name__}."
+            )
+        other = copy.copy(self)
+        if self._settings.tenant:
+            partner = dataclasses.replace(partner, client=partner.client._on_behalf_of(self._settings, {}))
+        other._partners = (*self._partners, partner)
+        return other
+
+    def _share_with_partners(self, settings: Settings, options: Mapping[str, Any]) -> None:
+        partners = []
+        for partner in self._partners:
+            partners.append(dataclasses.replace(partner, client=partner.client._on_behalf_of(settings, options)))
+        self._partners = tuple(partners)
+
+    def _on_behalf_of(self, settings: Settings, options: Mapping[str, Any]) -> Self:
+        other = copy.copy(self)
+        other._settings = self._settings.changed(**options)
+        if settings.tenant:
+            other._settings = other._settings.on_behalf_of(settings)
+        other._share_with_partners(settings, options)
+        return other
+
+    def _asker(self, settings: Settings | None = None) -> Asker:
+        settings = settings or self._settings
         asker = provider_asker(settings, self._traffic)
-        return Plan(asker, settings.timeout, settings.allow_truncation)
+        for partner in self._partners:
+            asker = partner.around(asker, settings)
+        return asker
+
+    @functools.cached_property
+    def _usual_plan(self) -> Plan:
+        return Plan(self._asker(), self._settings.timeout, self._settings.allow_truncation)
+
+    def _plan(self, options: CallOptions) -> Plan:
+        if options.model is None and options.timeout is NOT_GIVEN:
+            return self._usual_plan
+        settings = self._settings
+        if options.model is not None:
+            settings = settings.changed(model=options.model)
+        timeout = settings.timeout if options.timeout is NOT_GIVEN else checked_timeout(options.timeout)
+        return Plan(self._asker(settings), timeout, settings.allow_truncation)
 
     def _context(self, timeout: float) -> Context:
         return Context(self._runtime, Deadline(timeout), self._runtime.sleep)
@@ -242,7 +347,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         compiled = compile_questions(questions)
         asked = questions if isinstance(questions, type) else compiled
         concurrency = min(count(run_options.concurrency, "concurrency"), self._traffic.max_concurrency)
-        gates: tuple[Gate, ...] = (SharedPause(),)
+        gates: tuple[Gate, ...] = ()
         if run_options.rate is not None:
             gates += (Rate(positive(run_options.rate, "rate")),)
         workers = self._workers(states)
@@ -277,22 +382,30 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
                 error.add_note("The rows that had finished are in client.partial.")
             raise
 
-    def _close_cache(self) -> None:
+    def _release(self) -> list[ConnectionsType]:
+        """Close the caches, and return the connections that are this client's to close."""
         if self._settings.cache is not None:
             self._settings.cache.close()
+        of_partners = [connections for partner in self._partners for connections in partner.client._release()]
+        return [self._connections, *of_partners] if self._owns_connections else []
 
     async def _models(self) -> list[ModelInfo]:
         return await list_models(self._settings, self._traffic, self._context(self._settings.timeout))
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
-        other.__dict__ = self.__dict__.copy()  # not by way of `__getstate__`, which is for another process
+        other.__dict__ = self._state_for_copy()  # not by way of `__getstate__`, which is for another process
         return other
 
     def __getstate__(self) -> dict[str, Any]:
         if self._settings.http_client is not None:
             raise ConfigError("A client with an http_client cannot be pickled. Make one in each process.")
-        return {**vars(self), "_owns_connections": True, "_partial": None}
+        return self._state_for_copy() | {"_owns_connections": True}
+
+    def _state_for_copy(self) -> dict[str, Any]:
+        state = vars(self) | {"_partial": None}
+        state.pop("_usual_plan", None)
+        return state
 
     def __repr__(self) -> str:
         address = self._settings.address

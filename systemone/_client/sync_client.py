@@ -218,9 +218,8 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
 
     def close(self) -> None:
         """Close the connections and the cache. Calls that were already sent still finish."""
-        self._close_cache()
-        if self._owns_connections:
-            self._connections.close()
+        for connections in self._release():
+            connections.close()
 
     def __enter__(self) -> Self:
         return self

@@ -122,7 +122,8 @@ class Dialect:
 def write_json(request: Request, questions: str | None = None, under: str = "questions", **fields: object) -> Payload:
     """Write a request, with other `questions` (as JSON) if given. Empty `fields` are left out, as servers require."""
     fields = {name: value for name, value in {"reference_date": request.reference_date, **fields}.items() if value}
-    refuse_overrides(request, [under, *fields])
+    if request.extra_body:
+        refuse_overrides(request, [under, *fields])
     rest = dumps({"model": request.model, "state": request.state, **fields, **request.extra_body})
     # The questions are spliced in, so that a set is encoded only once.
     body = f'{rest[:-1]},"{under}":{questions or request.asked.json}}}'.encode()

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import ValidationError
 
-from systemone._frozen import freeze
+from systemone._frozen import FrozenDict, freeze
 from systemone._json import MAX_REPLY_DEPTH, JsonObject, is_too_deep
 from systemone._protocol.failures import question_at
 from systemone._questions import Answer
@@ -21,7 +21,7 @@ Validation: TypeAlias = Literal["standard", "strict", "lenient"]
 """What raises: `"standard"` errors, `"strict"` notes too, and `"lenient"` only an answer that cannot be typed."""
 Repair: TypeAlias = Callable[[Question[Any], JsonObject, Check], JsonObject]
 
-_COUNTS = ("input_tokens", "output_tokens")
+_NOTHING: FrozenDict[str, object] = FrozenDict()
 
 
 @dataclass(slots=True)
@@ -113,8 +113,12 @@ def _context(data: JsonObject, check: Check) -> JsonObject:
 
 def _usage(usage: JsonObject | None) -> Usage:
     extra = dict(usage or {})
-    inputs, outputs = (int(extra.pop(name)) if name in extra else None for name in _COUNTS)
-    return Usage(inputs, outputs, freeze(extra))
+    inputs, outputs = extra.pop("input_tokens", None), extra.pop("output_tokens", None)
+    return Usage(_whole(inputs), _whole(outputs), freeze(extra) if extra else _NOTHING)
+
+
+def _whole(count: float | None) -> int | None:
+    return None if count is None else int(count)
 
 
 def _read_answers(answers: Any, asked: QuestionSet, repair: Repair | None, check: Check, reading: Reading) -> None:

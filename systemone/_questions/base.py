@@ -172,6 +172,14 @@ class Question(Frozen, Generic[A_co]):
         """Return an answer's value in types that a table can hold."""
         return answer.value
 
+    def sureness(self, answer: Any) -> float | None:
+        """Return how sure the model is of an answer's value, or `None` if the answer does not say."""
+        if self.traits.p_yes:
+            return float(max(answer.noul, 1 - answer.noul))
+        if self.traits.p_null and answer.value is None:
+            return float(answer.p_null)
+        return answer.confidence if self.traits.confidence else None
+
     def labelled_probabilities(self, answer: Any) -> list[tuple[str, float]]:
         """Return each option's or level's label with its probability, in the order to show them."""
         return []

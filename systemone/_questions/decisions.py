@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import enum
 import numbers
+import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Self, overload
@@ -253,20 +254,27 @@ class Score(Question[ScoreAnswer]):
 
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ScoreAnswer:
         levels, legend = self._levels, data.get("legend")
-        if not isinstance(legend, dict) or legend.keys() != levels.keys():
-            check.note("legend", ".legend", "is missing, or not keyed by level")
-        if _is_reordered(legend, list(levels.values())):
-            check.error("legend", ".legend", "has the question's levels in another order")
-        answer = check.parse(models.ScoreAnswer, {**data, "legend": levels})
+        if legend != levels:
+            _check_legend(legend, levels, check)
+            data = {**data, "legend": levels}
+        answer = check.parse(models.ScoreAnswer, data)
         given, count = answer.probabilities, len(levels)
         complete = _check_probabilities(given, levels, check)
-        # One stray key puts the meaning of the others in doubt: they may count from 1.
-        by_level = {int(key): given[key] for key in levels if key in given} if given.keys() <= levels.keys() else {}
+        by_level = {}
+        if given.keys() <= levels.keys():  # one stray key puts the others in doubt: they may count from 1
+            by_level = {level: given[key] for level, key in enumerate(levels) if key in given}
         if not -_NOISE <= answer.score <= count - 1 + _NOISE:
             check.error("score-range", ".score", f"{answer.score} is not between 0 and {count - 1}")
         elif complete:
             _check_mean(answer.score, list(by_level.values()), check)
         return ScoreAnswer(raw, answer.score, answer.confidence, FrozenDict(by_level), self._legend)
+
+
+def _check_legend(legend: object, levels: JsonObject, check: Check) -> None:
+    if not isinstance(legend, dict) or legend.keys() != levels.keys():
+        check.note("legend", ".legend", "is missing, or not keyed by level")
+    if _is_reordered(legend, list(levels.values())):
+        check.error("legend", ".legend", "has the question's levels in another order")
 
 
 def _is_reordered(legend: object, levels: list[Any]) -> bool:
@@ -279,13 +287,15 @@ def _is_reordered(legend: object, levels: list[Any]) -> bool:
 
 
 def _check_mean(score: float, weights: list[float], check: Check) -> None:
-    mean = sum(level * weight for level, weight in enumerate(weights))
+    mean = sum(map(operator.mul, range(len(weights)), weights))
     rounding = _ROUNDING + 0.005 * len(weights) * (len(weights) - 1) / 2
     excess = abs(score - mean) - rounding - _NOISE
+    if excess <= 0:
+        return
     message = f"{score} is not the weighted mean, {mean:.3f}"
     if excess > 0.5 and not _is_median_or_likeliest(score, weights):
         check.error("score-mean", ".score", message)
-    elif excess > 0:
+    else:
         check.note("score-mean", ".score", message)
 
 

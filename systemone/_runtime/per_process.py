@@ -8,6 +8,16 @@ T = TypeVar("T")
 
 # What a child inherited. Closing it, even by garbage collection, could disturb the parent's connections.
 _inherited: list[object] = []
+_process = os.getpid()  # kept here, since asking the system each time adds up
+
+
+def _note_fork() -> None:
+    global _process
+    _process = os.getpid()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 class PerProcess(Generic[T]):
@@ -20,11 +30,10 @@ class PerProcess(Generic[T]):
         self._values: dict[int, T] = {}
 
     def get(self) -> T:
-        pid = os.getpid()
-        if pid not in self._values:
-            _inherited.extend(self._values.pop(other, None) for other in list(self._values) if other != pid)
-            self._values.setdefault(pid, self._build())  # atomic, so racing threads agree on one
-        return self._values[pid]
+        if _process not in self._values:
+            _inherited.extend(self._values.pop(other, None) for other in list(self._values) if other != _process)
+            self._values.setdefault(_process, self._build())  # atomic, so racing threads agree on one
+        return self._values[_process]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PerProcess, (self._build,)

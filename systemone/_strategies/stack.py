@@ -1,5 +1,7 @@
 """The order in which strategies wrap each other."""
 
+import functools
+
 from systemone._calls.asker import Asker
 from systemone._calls.endpoint import Endpoint
 from systemone._calls.settings import Settings
@@ -11,6 +13,7 @@ from systemone._strategies.limits import WithinLimits
 def provider_asker(settings: Settings, traffic: Traffic) -> Asker:
     """Return the asker that fits any questions to one provider's models."""
 
+    @functools.cache
     def model_asker(model: str) -> Asker:
         return WithinLimits(Endpoint(settings, traffic, model), settings.limits_of(model))
 

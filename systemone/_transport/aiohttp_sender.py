@@ -54,14 +54,18 @@ class _Connector(aiohttp.TCPConnector):
 
 def _abort_if_closing(transport: asyncio.Transport | None) -> None:
     # aiohttp's close first waits to send the rest of an upload, which is for ever if the server has stopped reading.
+    if transport is None or not transport.is_closing():
+        return
     with contextlib.suppress(AttributeError):  # a TLS transport that has already let go of its socket
-        if transport is not None and transport.is_closing() and transport.get_write_buffer_size():
+        if transport.get_write_buffer_size():
             transport.abort()
 
 
 class OverAiohttp:
     def __init__(self, url: str) -> None:
         headers, self._options = _proxy_settings(url)
+        self._in_flight = 0
+        self._is_closing = False
         self._connector = _Connector(url)
         self._session = aiohttp.ClientSession(
             connector=self._connector,
@@ -73,6 +77,7 @@ class OverAiohttp:
 
     async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
         started, scope = time.monotonic(), _in_use.set(None)
+        self._in_flight += 1
         try:
             return await self._exchange(request)
         except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as fault:
@@ -81,10 +86,13 @@ class OverAiohttp:
             error = connection_error(fault, "", request, connected=True)  # its text can quote what the server sent
             self._connector.drop_idle_before(started)
         finally:
+            self._in_flight -= 1
             _abort_if_closing(_in_use.get())
             _in_use.reset(scope)
             if deadline.left() <= TIMER_SLACK:
                 self._connector.drop_idle_before(started)
+            if self._is_closing:
+                await self.aclose()
         raise error
 
     async def _exchange(self, request: HttpRequest) -> HttpReply:
@@ -92,17 +100,19 @@ class OverAiohttp:
             request.method,
             _parse_url(request.url),
             headers=request.headers,
-            data=request.body or None,
+            data=aiohttp.BytesPayload(request.body) if request.body else None,  # spares a search for its type
             allow_redirects=False,
             **self._options,
         ) as response:
             body = Body(response.status, response.headers)
-            while chunk := await response.content.readany():
-                body.add(chunk)
+            while not response.content.at_eof():
+                body.add(await response.content.readany())
             return body.reply()
 
     async def aclose(self) -> None:
-        await self._session.close()
+        self._is_closing = True
+        if not self._in_flight:  # they are paid for, so the last of them closes the session instead
+            await self._session.close()
 
 
 def _proxy_settings(url: str) -> tuple[dict[str, str], dict[str, Any]]:

@@ -10,9 +10,11 @@ from systemone._extras import import_extra
 from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 from systemone._runtime.tasks import running_loop
+from systemone._transport import preload
 from systemone._transport.async_senders import Lanes, OverClient, OverTransport, Sender
 from systemone._transport.faults import NETWORK_FAULTS, from_network_fault
 from systemone._transport.messages import HttpReply, HttpRequest
+from systemone._transport.uploads import WithLargeUploads
 from systemone.errors import ConfigError
 
 
@@ -62,13 +64,20 @@ class AsyncConnections:
             await connections.lifetime.aclose()
 
 
+def _on_own_connections(make_sender: Callable[[str], Sender], url: str) -> Sender:
+    return WithLargeUploads(make_sender(url), url)
+
+
 def _choose_sender(url: str, transport: object, http_client: object) -> Callable[[], Sender]:
     if isinstance(http_client, httpx.AsyncClient):
         return functools.partial(OverClient, http_client)
     if isinstance(transport, httpx.AsyncBaseTransport):
         return functools.partial(OverTransport, transport)
     if transport == "aiohttp":
-        return functools.partial(import_extra("systemone._transport.aiohttp_sender", "aiohttp").OverAiohttp, url)
+        over_aiohttp = import_extra("systemone._transport.aiohttp_sender", "aiohttp").OverAiohttp
+        preload.preload(preload.AIOHTTP)
+        return functools.partial(_on_own_connections, over_aiohttp, url)
     if transport is None and http_client is None:
-        return functools.partial(Lanes, url)
+        preload.preload(preload.ASYNC)
+        return functools.partial(_on_own_connections, Lanes, url)
     raise ConfigError("AsyncClient takes an httpx.AsyncBaseTransport or 'aiohttp', or an httpx.AsyncClient.")

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Awaitable
 from typing import Any, Protocol, cast
 
 import httpx
@@ -16,7 +16,7 @@ from systemone._transport.messages import HttpReply, HttpRequest
 class Sender(Protocol):
     """It belongs to one event loop, and is cancelled at the deadline."""
 
-    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply: ...
+    def send(self, request: HttpRequest, deadline: Deadline) -> Awaitable[HttpReply]: ...
     async def aclose(self) -> None: ...
 
 

@@ -1,5 +1,7 @@
 """Turns the faults of httpx, aiohttp and sockets into the SDK's own."""
 
+import errno
+
 import httpx
 
 from systemone._runtime.deadline import Deadline
@@ -8,6 +10,7 @@ from systemone._transport.secrets import redact
 from systemone.errors import APIConnectionError, APITimeoutError
 
 NETWORK_FAULTS = (httpx.HTTPError, httpx.StreamError, OSError)
+OUT_OF_FILES = "too_many_open_files"
 
 
 def timed_out(request: HttpRequest, deadline: Deadline) -> APITimeoutError:
@@ -35,4 +38,16 @@ def connection_error(fault: Exception, reason: str, request: HttpRequest, *, con
     what = "Lost the connection to" if connected else "Could not reach"
     error = APIConnectionError(f"{what} {request.server} ({cause}). Check the address, the server and the network.")
     error.connected = connected
+    if not connected and _is_out_of_files(fault):
+        error.code = OUT_OF_FILES
+        error.add_note("This process has too many files open. Raise `ulimit -n`.")
     return error
+
+
+def _is_out_of_files(fault: BaseException | None, depth: int = 0) -> bool:
+    if fault is None or depth > 8:
+        return False
+    if isinstance(fault, OSError) and fault.errno in (errno.EMFILE, errno.ENFILE):
+        return True
+    causes = [fault.__cause__ or fault.__context__, *getattr(fault, "exceptions", ())]
+    return any(_is_out_of_files(cause, depth + 1) for cause in causes)

@@ -38,6 +38,8 @@ class Connections(Protocol):
 def merged(headers: Mapping[str, str], others: Mapping[str, str]) -> dict[str, str]:
     """Add headers, replacing those of the same name. Spelling is kept, since mocks match it exactly."""
     replaced = set(map(str.lower, others))
+    if replaced.isdisjoint(map(str.lower, headers)):
+        return {**headers, **others}
     return {name: value for name, value in headers.items() if name.lower() not in replaced} | dict(others)
 
 

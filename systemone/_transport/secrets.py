@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -21,6 +21,7 @@ _HARMLESS_WORDS = re.compile(
 )
 
 
+@functools.lru_cache(maxsize=512)
 def is_secret_name(name: str) -> bool:
     """Return whether a header or a query parameter of this name holds a credential."""
     return _SECRET_NAME.search(_HARMLESS_WORDS.sub("", name)) is not None
@@ -32,21 +33,32 @@ def secrets_in(headers: Mapping[str, str], url: str = "") -> tuple[str, ...]:
     return tuple(value.split()[-1] for name, value in fields if value.strip() and is_secret_name(name))
 
 
-def redact(data: Any, secrets: Iterable[str]) -> Any:
+def without_secrets(headers: Mapping[str, str], secrets: Iterable[str]) -> dict[str, str]:
+    """Return a reply's headers, by lower-case name, with cookies, tokens and echoes of secrets blanked."""
+    shown = {name.lower(): BLANK if is_secret_name(name) else value for name, value in headers.items()}
+    repeated = echoed(secrets, "\n".join(shown.values()).encode(errors="replace"))
+    return redact(shown, repeated) if repeated else shown
+
+
+def redact(data: Any, secrets: Collection[str]) -> Any:
     """Return text or JSON data with the secrets blanked."""
-    patterns = [_pattern(secret) for secret in sorted(secrets, key=len, reverse=True)]
-    if not patterns:
+    if not secrets:
         return data
+    patterns = [_pattern(secret) for secret in sorted(secrets, key=len, reverse=True)]
     pattern = re.compile("|".join(patterns))
     return map_strings(data, lambda text: pattern.sub(BLANK, text))
 
 
 def echoed(secrets: Iterable[str], body: bytes) -> list[str]:
     """Return the distinctive secrets that a body repeats."""
-    distinctive = [secret for secret in secrets if len(secret) >= _DISTINCTIVE_LENGTH]
-    if b"\\" in body or b"%" in body:
-        return [secret for secret in distinctive if re.search(_pattern(secret).encode(), body)]
-    return [secret for secret in distinctive if secret.encode() in body]
+    has_escapes = b"\\" in body or b"%" in body
+    found = []
+    for secret in secrets:
+        if len(secret) < _DISTINCTIVE_LENGTH:
+            continue
+        if secret.encode() in body or (has_escapes and re.search(_pattern(secret).encode(), body)):
+            found.append(secret)
+    return found
 
 
 def blank(secrets: Iterable[str], body: bytes) -> bytes:

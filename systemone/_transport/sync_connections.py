@@ -7,6 +7,7 @@ import httpx
 
 from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
+from systemone._transport import preload
 from systemone._transport.faults import NETWORK_FAULTS, from_network_fault
 from systemone._transport.messages import HttpReply, HttpRequest
 from systemone._transport.sync_senders import Lanes, OverClient, OverTransport, Sender
@@ -36,6 +37,7 @@ def _choose_sender(url: str, transport: object, http_client: object) -> Callable
     if isinstance(transport, httpx.BaseTransport):
         return functools.partial(OverTransport, transport)
     if transport is None and http_client is None:
+        preload.preload(preload.BLOCKING)
         return functools.partial(Lanes, url)
     raise ConfigError(
         "Client takes an httpx.BaseTransport or an httpx.Client. Async ones and aiohttp need AsyncClient."

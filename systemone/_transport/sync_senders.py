@@ -37,11 +37,12 @@ class Lanes:
         self._close = weakref.finalize(self, _close_idle, self._idle)
         self._close.atexit = False
 
-    def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+    def send(self, request: HttpRequest, deadline: Deadline, watch: Watch | None = None) -> HttpReply:
         started = time.monotonic()
         lane = self._idle.take() or _Lane(lane_options(self._url))
         try:
-            with Watch(deadline, lane.socket) as watch:
+            with watch or Watch(deadline) as watch:
+                watch.follow(lane.socket)
                 response = lane.transport.handle_request(messages.for_lane(request, _extensions(deadline, watch)))
                 lane.socket = _socket_of(response)
                 reply = _read(response, deadline)

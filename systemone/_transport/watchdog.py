@@ -52,9 +52,9 @@ class Watch:
 
     __slots__ = ("_fired", "_socket", "_watchdog", "at")
 
-    def __init__(self, deadline: Deadline, sock: socket.socket | None = None) -> None:
+    def __init__(self, deadline: Deadline) -> None:
         self.at = time.monotonic() + deadline.left()
-        self._socket = sock
+        self._socket: socket.socket | None = None
         self._fired = False
         self._watchdog = _watchdog.get()
 
@@ -65,6 +65,7 @@ class Watch:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         with self._watchdog.lock:
             self._watchdog.watches.discard(self)
+            self._socket = None
         if self._fired and error is None:
             raise TimeoutError
 
@@ -83,6 +84,11 @@ class Watch:
             self._socket = sock
             if self._fired:
                 self.fire()
+
+    def cut_short(self) -> None:
+        """End the attempt now, from another thread."""
+        with self._watchdog.lock:
+            self.fire()
 
     def fire(self) -> None:
         self._fired = True

@@ -1,0 +1,66 @@
+"""Asks a stronger model the questions whose answers were unsure."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from systemone._calls.asker import Asker, Call, Context
+from systemone._protocol.failures import question_at
+from systemone._protocol.request import State
+from systemone._questions.sets import QuestionSet
+from systemone._response import Result
+from systemone.errors import ConfigError
+
+
+def checked_thresholds(below: object) -> float | dict[str, float]:
+    if isinstance(below, Mapping):
+        return {name: _threshold(threshold) for name, threshold in below.items()}
+    return _threshold(below)
+
+
+def _threshold(threshold: object) -> float:
+    if isinstance(threshold, bool) or not isinstance(threshold, numbers.Real) or not 0 <= float(threshold) <= 1:
+        raise ConfigError("below must be a number from 0 to 1, or a mapping from question name to one.")
+    return float(threshold)
+
+
+@dataclass(slots=True)
+class Escalation:
+    first: Asker
+    strong: Asker
+    below: float | dict[str, float]
+    names: tuple[str, str]
+
+    def prepare(self, questions: QuestionSet, state: State) -> Call:
+        return _EscalationCall(self, self.first.prepare(questions, state), questions, state)
+
+
+@dataclass(slots=True)
+class _EscalationCall:
+    escalation: Escalation
+    first: Call
+    questions: QuestionSet
+    state: State
+    is_ready = False
+
+    async def run(self, context: Context) -> Result:
+        result = await self.first.run(context)
+        unsure = [name for name in self.questions.questions if self._is_unsure(name, result)]
+        if not unsure:
+            return result
+        first, strong = self.escalation.names
+        context.journal.switches.append(("escalation", {"from": first, "to": strong, "questions": len(unsure)}))
+        better = await self.escalation.strong.prepare(self.questions.only(unsure), self.state).run(context)
+        # What was odd about an answer goes with it.
+        result.violations = [
+            violation
+            for violation in result.violations
+            if question_at(violation.path, "answers", self.questions.questions) not in unsure
+        ]
+        return Result.merged([result, better])
+
+    def _is_unsure(self, name: str, result: Result) -> bool:
+        below = self.escalation.below
+        threshold = below.get(name, 0.0) if isinstance(below, dict) else below
+        sureness = self.questions.questions[name].sureness(result.findings[name].answer)
+        return sureness is not None and round(sureness, 12) < threshold  # 1 - 0.3 is a hair below 0.7

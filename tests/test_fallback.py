@@ -1,0 +1,169 @@
+"""with_fallback and with_escalation."""
+
+import asyncio
+import logging
+import pickle
+
+import polars as pl
+import pydantic
+import pytest
+from support import ONE, URL
+from virtual import Model
+
+import systemone as so
+from systemone.testing import FakeServer, Scripted
+
+
+@pytest.fixture
+def first():
+    return FakeServer({"q": True})
+
+
+@pytest.fixture
+def backup():
+    return FakeServer({"q": False})
+
+
+@pytest.mark.parametrize(
+    ("status", "moves_on"),
+    [*((status, True) for status in (402, 408, 429, 500, 501, 503)), *((s, False) for s in (400, 401, 403, 404, 413))],
+)
+def test_which_faults_move_on(fake_client, first, backup, caplog, status, moves_on):
+    first.fail(status, times=None)
+    client = fake_client(first, model="one").with_fallback(fake_client(backup, model="two"))
+    if moves_on:
+        assert client.ask("s", ONE).reply_for("q").model == "two"
+    else:
+        with pytest.raises(so.SystemOneError):
+            client.ask("s", ONE)
+    assert len(backup.requests) == [record.levelno for record in caplog.records].count(logging.WARNING) == moves_on
+
+
+def test_a_refusal_and_a_spent_budget_do_not_move_on(backup):
+    with pytest.raises(so.RefusedError):
+        FakeServer({"q": {"type": "refusal"}}).client().with_fallback(backup.client()).ask("s", ONE)
+    with pytest.raises(so.BudgetError):
+        FakeServer().client(budget=so.Budget(tokens=0)).with_fallback(backup.client()).ask("s", ONE)
+    assert backup.requests == []
+
+
+def test_if_all_fail_the_error_has_each_ones(fake_client):
+    servers = [FakeServer() for _ in range(3)]
+    for server, status in zip(servers, (402, 503, 429), strict=True):
+        server.fail(status, times=None)
+    one, two, three = map(fake_client, servers)
+    client = one.with_fallback(two).with_fallback(three)
+    for _ in range(5):  # also once the first ones are being skipped
+        with pytest.raises(so.SystemOneError) as caught:
+            client.ask("s", ONE)
+        assert [error.status for error in pickle.loads(pickle.dumps(caught.value)).errors] == [402, 503, 429]
+
+
+def test_a_backup_that_cannot_take_the_questions_does_not_hide_the_outage(first):
+    first.fail(503, times=None)
+    with pytest.raises(so.ServerError) as caught:
+        first.client().with_fallback(so.Client("openai", url=URL)).ask("s", {"q": so.Text()})
+    assert type(caught.value.errors[1]) is so.UnsupportedQuestionTypeError
+
+
+@pytest.mark.parametrize(("after", "waited"), [(None, 10), (2, 2), (99, 10)])
+def test_a_hanging_provider_is_skipped_probed_and_taken_back(clock, after, waited):
+    main, spare = Model(clock, latency=1e4), Model(clock)
+    client = main.client("main", timeout=20).with_fallback(spare.client("spare"), after=after)
+
+    def call():
+        started = clock.now
+        provider = clock.run(client.ask("s", ONE)).reply_for("q").provider
+        return provider, round(clock.now - started, 1)
+
+    assert [call() for _ in range(6)] == [("spare", waited + 0.1)] * 3 + [("spare", 0.1)] * 3
+    clock.now += 6
+    assert [call() for _ in range(2)] == [("spare", waited + 0.1), ("spare", 0.1)]
+    main.latency = 0.3
+    clock.now += 61
+    assert [call() for _ in range(2)] == [("main", 0.3)] * 2
+
+
+def test_a_cancellation_does_not_move_on(clock):
+    spare = Model(clock)
+    client = Model(clock, latency=99).client().with_fallback(spare.client())
+    with pytest.raises(TimeoutError):
+        clock.run(asyncio.wait_for(client.ask("s", ONE), 1))
+    assert spare.sent == []
+
+
+def test_one_tenants_spent_allowance_does_not_skip_the_provider_for_others(first, backup):
+    client = first.client().with_fallback(backup.client())
+    first.fail(402, times=3)
+    assert [client.with_options(api_key="broke").ask("s", ONE)["q"].value for _ in range(4)] == [False] * 4
+    assert client.with_options(api_key="solvent").ask("s", ONE)["q"].value is True
+    assert len(first.requests) == 4
+
+
+def test_each_client_keeps_its_own_key_and_cache(httpx_mock, tmp_path, backup):
+    httpx_mock.add_response(status_code=503, match_headers={"Authorization": "Bearer a"}, is_reusable=True)
+    httpx_mock.add_response(status_code=503, match_headers={"Authorization": "Bearer b"})
+    main = so.Client(url=URL, model="fake", retries=0, cache=tmp_path / "cache")
+    client = main.with_fallback(backup.client(cache=tmp_path / "cache"))
+    hits = [client.with_options(api_key=key).ask("s", ONE).replies[0].cached for key in "aab"]
+    assert (hits, len(httpx_mock.get_requests())) == ([False, True, False], 3)
+
+
+def test_closing_the_combined_client_closes_both(first, backup):
+    spare = backup.client()
+    with first.client().with_fallback(spare) as client:
+        client.with_options(timeout=1).close()
+        spare.ask("s", ONE)
+    with pytest.raises(so.ConfigError, match="closed"):
+        spare.ask("s", ONE)
+
+
+def test_the_other_client_must_be_of_the_same_kind(first):
+    with pytest.raises(so.ConfigError, match="AsyncClient"):
+        first.client().with_fallback(first.async_client())
+
+
+def test_extract_and_annotate_fall_back_too(fake_client, first, backup):
+    first.fail(503, times=None)
+    client = fake_client(first).with_fallback(fake_client(backup))
+    assert client.extract("s", pydantic.create_model("One", q=bool)).value.q is False
+    table = client.annotate(pl.DataFrame({"text": list(map(str, range(100)))}), ONE, state="text")
+    assert table["q"].to_list() == [False] * 100
+
+
+QUESTIONS = {
+    "sure": so.Noul(),
+    "torn": so.Noul(),
+    "team": so.Choice("?", ["a", "b"]),
+    "absent": so.Text(),
+    "doubtful": so.Text(),
+    "size": so.Estimate(min=0, max=9),
+}
+WEAK = {
+    "sure": 0.3,
+    "torn": 0.45,
+    "team": Scripted("a", 0.5),
+    "absent": Scripted(None, 0.1),
+    "doubtful": {"type": "text", "value": None, "p_null": 0.6, "confidence": 0.99},
+    "size": 3,
+}
+
+
+@pytest.mark.parametrize(
+    ("below", "asked"), [(0.7, ["torn", "team", "doubtful"]), ({"team": 0.9, "torn": 0.5}, ["team"]), (0.2, [])]
+)
+def test_only_unsure_answers_are_asked_again(fake_client, below, asked):
+    strong = FakeServer({"torn": True, "team": "b", "doubtful": "x"})
+    client = fake_client(FakeServer(WEAK)).with_escalation(fake_client(strong, model="strong"), below=below)
+    response = client.ask("x", QUESTIONS)
+    assert [name for request in strong.requests for name in request["questions"]] == asked
+    assert [name for name in response if response.reply_for(name).model == "strong"] == asked
+    assert (response["team"].value, len(response.replies)) == (("b", 2) if asked else ("a", 1))
+
+
+def test_if_the_strong_model_fails_the_call_fails_with_what_was_paid_for(fake_client):
+    strong = FakeServer()
+    strong.fail(500, times=None)
+    with pytest.raises(so.ServerError) as caught:
+        fake_client(FakeServer(WEAK)).with_escalation(fake_client(strong)).ask("x", QUESTIONS)
+    assert [reply.model for reply in caught.value.replies] == ["fake"]

@@ -1,0 +1,176 @@
+"""Finding a server's rate, and shedding overload, on a virtual clock."""
+
+import asyncio
+import itertools
+
+import pytest
+from support import ONE
+from virtual import Model
+
+import systemone as so
+
+
+async def gathered(client, calls):
+    return await asyncio.gather(*(client.ask(str(number), ONE) for number in range(calls)))
+
+
+async def mapped(client, calls, **options):
+    return [outcome.response async for outcome in client.map(map(str, range(calls)), ONE, **options)]
+
+
+def seconds_for(clock, work):
+    started = clock.now
+    clock.run(work)
+    return clock.now - started
+
+
+@pytest.mark.parametrize("retry_after", [None, 0, 1])
+@pytest.mark.parametrize(("way", "most_throttled"), [(gathered, 300), (mapped, 60)])
+def test_an_unknown_limit_is_found(clock, way, most_throttled, retry_after):
+    model = Model(clock, rate=25, burst=25, retry_after=retry_after)
+    assert seconds_for(clock, way(model.client(), 400)) <= 1.3 * 375 / 25
+    assert model.throttled.total() <= most_throttled
+
+
+@pytest.mark.parametrize("retry_after", [None, 1])
+@pytest.mark.parametrize("way", [gathered, mapped])
+def test_a_limit_with_a_small_burst_is_found(clock, way, retry_after):
+    model = Model(clock, rate=100, burst=10, retry_after=retry_after)
+    assert seconds_for(clock, way(model.client(), 2000)) <= 1.6 * 1990 / 100
+
+
+@pytest.mark.parametrize("latency", [0.01, 2])
+@pytest.mark.parametrize("rate", [0.5, 3, 25])
+def test_slow_limits_and_slow_models_lose_no_row(clock, rate, latency):
+    model = Model(clock, latency, rate=rate, burst=2)
+    assert seconds_for(clock, mapped(model.client(), 200, concurrency=64)) <= 1.5 * 200 / rate + 8
+
+
+def test_a_rate_is_a_ceiling_for_every_run_call_and_copy(clock):
+    model = Model(clock, rate=25, burst=2)
+    client = model.client(rate=25)
+
+    async def work():
+        copy = client.with_options(rate=1000, headers={"a": "b"})
+        await asyncio.gather(mapped(client, 100, rate=20), mapped(copy, 100), gathered(client, 200))
+
+    assert seconds_for(clock, work()) <= 1.02 * 400 / 25
+    assert model.throttled.total() == 0
+
+
+def test_no_burst_passes_the_ceiling_after_a_pause(clock):
+    model = Model(clock, rate=1, burst=3, retry_after=2)
+
+    async def work():
+        asyncio.get_running_loop().call_later(1, setattr, model, "rate", None)
+        await gathered(model.client(rate=10), 50)
+
+    clock.run(work())
+    assert min(later - earlier for earlier, later in itertools.pairwise(model.sent)) >= 0.08
+
+
+def test_nothing_is_paced_until_the_first_429_or_long_after_the_last(clock):
+    model = Model(clock)
+    client = model.client()
+    assert seconds_for(clock, gathered(client, 200)) < 0.11
+    model.rate = model.burst = 25
+    clock.run(gathered(client, 200))
+    model.rate = None
+    clock.now += 61
+    assert seconds_for(clock, gathered(client, 200)) < 0.11
+
+
+def test_the_pace_recovers_when_the_limit_lifts(clock):
+    model = Model(clock, rate=10, burst=10)
+
+    async def work():
+        asyncio.get_running_loop().call_later(10, setattr, model, "rate", None)
+        await mapped(model.client(), 2000, concurrency=64)
+
+    assert seconds_for(clock, work()) < 30
+
+
+@pytest.mark.parametrize("noise", [0.03, 0.1])
+def test_429s_that_have_nothing_to_do_with_the_rate_do_not_strangle_it(clock, noise):
+    assert seconds_for(clock, mapped(Model(clock, noise=noise).client(), 3000)) < 2.2 * 3000 / 160
+
+
+def test_one_tenants_429s_do_not_slow_another(clock):
+    model = Model(clock, rate=5, burst=5, retry_after=1)
+    client = model.client(max_concurrency=8, timeout=None)
+
+    async def work():
+        busy = asyncio.create_task(gathered(client.with_options(api_key="busy"), 100))
+        await asyncio.sleep(0.5)
+        responses = await gathered(client.with_options(api_key="quiet"), 4)
+        await busy
+        return responses
+
+    assert max(response.replies[0].elapsed for response in clock.run(work())) < 0.11
+
+
+def test_the_deadline_holds_while_a_call_waits_its_turn(clock):
+    model = Model(clock)
+    client = model.client(rate=10, timeout=2)
+
+    async def work():
+        return await asyncio.gather(*(client.ask("s", ONE) for _ in range(100)), return_exceptions=True)
+
+    started, results = clock.now, clock.run(work())
+    failures = [result for result in results if isinstance(result, so.APITimeoutError)]
+    assert clock.now - started <= 2
+    assert {error.attempts for error in failures} == {0}
+    assert 100 - len(failures) == len(model.sent) >= 18
+
+
+def test_a_pause_past_a_calls_deadline_fails_it_at_once(clock):
+    model = Model(clock, rate=0.1, retry_after=10)
+    client = model.client()
+
+    async def work():
+        patient = asyncio.create_task(gathered(client, 2))
+        await asyncio.sleep(1)
+        with pytest.raises(so.RateLimitError) as caught:
+            await client.ask("s", ONE, timeout=5)
+        await patient
+        return caught.value
+
+    error = clock.run(work())
+    assert (error.attempts, error.retry_after) == (0, pytest.approx(9.5, abs=0.6))
+
+
+@pytest.mark.parametrize("load", [1.2, 2])
+@pytest.mark.parametrize(
+    ("server", "options"),
+    [
+        ({"latency": 0.2}, {"max_concurrency": 10}),
+        ({"rate": 50, "burst": 50}, {}),
+        ({"latency": 0.2, "workers": 10}, {}),
+    ],
+    ids=["the client's slots", "a rate limit", "the server's own queue"],
+)
+def test_the_surplus_of_a_steady_overload_fails_unsent(clock, server, options, load):
+    model = Model(clock, **server)  # each can answer 50 a second
+    client = model.client(timeout=3, **options)
+
+    async def work():
+        calls = []
+        for _ in range(int(40 * 50 * load)):
+            calls.append(asyncio.create_task(client.ask("s", ONE)))
+            await asyncio.sleep(1 / 50 / load)
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    answered = sum(isinstance(result, so.Response) for result in clock.run(work()))
+    assert answered >= 0.9 * 40 * 50
+    assert answered >= 0.95 * len(model.sent)
+
+
+def test_a_server_that_has_only_become_slow_keeps_its_concurrency(clock):
+    model = Model(clock)
+    client = model.client(timeout=10)
+
+    async def work():
+        asyncio.get_running_loop().call_later(0.5, setattr, model, "latency", 6)
+        await mapped(client, 1500, concurrency=64)
+
+    assert seconds_for(clock, work()) < 1.5 * 1200 / 64 * 6

@@ -1,0 +1,66 @@
+"""A clock that jumps to the next timer, and a model of a server under load, to test policy without waiting."""
+
+import asyncio
+import collections
+import random
+import selectors
+
+import httpx
+from support import URL, echo
+
+import systemone as so
+
+
+class Clock:
+    def __init__(self):
+        self.now = 1000.0
+
+    def run(self, coroutine):
+        with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(_Jumping(self))) as runner:
+            return runner.run(coroutine)
+
+
+class _Jumping(selectors.DefaultSelector):
+    def __init__(self, clock):
+        super().__init__()
+        self._clock = clock
+
+    def select(self, timeout=None):
+        self._clock.now += (timeout or 0) + 1e-7
+        return super().select(None if timeout is None else 0)
+
+
+class Model:
+    """Answers after `latency`, with so many `workers`, and allows each key `rate` a second with a `burst`."""
+
+    def __init__(self, clock, latency=0.1, rate=None, burst=1, retry_after=None, workers=10**6, noise=0):
+        self.clock, self.latency, self.rate, self.burst, self.noise = clock, latency, rate, burst, noise
+        self.headers = {} if retry_after is None else {"retry-after": str(retry_after)}
+        self.status = 200
+        self.sent = []
+        self.throttled = collections.Counter()
+        self._free_at = collections.deque([0.0] * min(workers, 100_000))
+        self._buckets, self._random = {}, random.Random(0)
+
+    def client(self, name="model", **options):
+        return so.AsyncClient(so.Provider(name, URL), model="m", transport=httpx.MockTransport(self._handle), **options)
+
+    def _allows(self, key):
+        if self.rate is None:
+            return self._random.random() >= self.noise
+        tokens, at = self._buckets.get(key, (self.burst, self.clock.now))
+        tokens = min(self.burst, tokens + (self.clock.now - at) * self.rate)
+        self._buckets[key] = (tokens - (tokens >= 1), self.clock.now)
+        return tokens >= 1
+
+    async def _handle(self, request):
+        self.sent.append(self.clock.now)
+        key = request.headers.get("authorization")
+        if not self._allows(key):
+            self.throttled[key] += 1
+            await asyncio.sleep(0.005)
+            return httpx.Response(429, headers=self.headers)
+        # The work is done, and paid for, even if the caller has gone.
+        self._free_at.append(max(self._free_at.popleft(), self.clock.now) + self.latency)
+        await asyncio.sleep(self._free_at[-1] - self.clock.now)
+        return echo(request) if self.status == 200 else httpx.Response(self.status)
