@@ -8,16 +8,23 @@ import systemone as so
 
 WORKERS = 2
 RATE = 100  # requests a second, for the whole cluster
+TOKENS = 1_000_000  # for the whole job
 
 
 class Ticket(so.Questions):
     refund = so.Noul("Is the customer asking for a refund?")
+    paid = so.Number("How much was paid?", decimals=2)
+    ordered = so.DateTime("When was the order placed?")
 
 
 def annotate(tickets: dd.DataFrame, client: so.Client) -> dd.DataFrame:
-    # Each partition is a run with its own limit, and a worker with one thread runs one partition at a time.
+    # Processes share neither a rate nor a budget. A worker with one thread runs one partition at a time, so the rate
+    # is divided among the workers. Every partition spends, so the budget is divided among the partitions.
+    rate, tokens = RATE / WORKERS, TOKENS // tickets.npartitions
+
     def label(partition: pd.DataFrame) -> pd.DataFrame:
-        return client.annotate(partition, Ticket, state="body", rate=RATE / WORKERS, progress=False)
+        limited = client.with_options(rate=rate, budget=so.Budget(tokens=tokens))
+        return limited.annotate(partition, Ticket, state="body", progress=False)
 
     return tickets.map_partitions(label, meta=label(tickets._meta))  # an empty frame gives the types, and sends nothing
 

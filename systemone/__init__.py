@@ -17,6 +17,7 @@ import typing
 from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
 from systemone._calls.retry import Retry
+from systemone._client.base import Include, Row
 from systemone._client.sync_client import Client
 from systemone._content.assets import Asset, File, Image, PillowImage, Source
 from systemone._content.encoding import Content
@@ -27,7 +28,7 @@ from systemone._protocol.failures import ErrorDetail
 from systemone._protocol.limits import Limits
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Validation, validate
-from systemone._protocol.request import Assets, Model, Request
+from systemone._protocol.request import Assets, Day, Model, Request
 from systemone._providers.provider import Provider
 from systemone._questions import Answer
 from systemone._questions.amounts import Duration, DurationAnswer, Number, NumberAnswer
@@ -119,6 +120,7 @@ __all__ = [
     "DateAnswer",
     "DateTime",
     "DateTimeAnswer",
+    "Day",
     "Dialect",
     "Distribution",
     "Duration",
@@ -135,6 +137,7 @@ __all__ = [
     "Forecast",
     "ForecastAnswer",
     "Image",
+    "Include",
     "InputTooLargeError",
     "InvalidRequestError",
     "InvalidResponseError",
@@ -167,6 +170,7 @@ __all__ = [
     "Request",
     "Response",
     "Retry",
+    "Row",
     "Score",
     "ScoreAnswer",
     "ServerError",

@@ -1,28 +1,29 @@
 """Picks the confidence from which answers can be acted on, with a statistical guarantee.
 
-Each candidate threshold gets an exact one-sided (Clopper-Pearson) bound on its precision. The candidates share the
-allowed risk equally (Bonferroni), so their bounds hold together, and picking among them spoils nothing.
+Candidate thresholds are tested in a fixed order, from the surest rows down, each with an exact binomial test. One that
+passes hands its risk on to the next (Wiens' fallback procedure), so a run of passes costs no more risk than one test.
+Fresh shares of the risk come in at doubling row counts, so that an unlucky or confidently wrong top does not end it.
 """
 
 import bisect
 import itertools
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-_STEPS = 40  # candidates, evenly spaced in coverage
-_LEAST_STEP = 10  # rows
+_CANDIDATES = 100  # evenly spaced in coverage
 
 
 @dataclass(frozen=True)
 class ThresholdFit:
-    """Act on an answer whose confidence is `threshold` or more.
+    """What `fit_threshold` found. Act on an answer whose confidence is `threshold` or more.
 
     Attributes:
-        threshold: `None` if the rows support none.
+        threshold: The lowest confidence to act on; `None` if the rows support none.
         coverage: The share of the rows that it accepts.
-        lower_bound: The precision that it is guaranteed to keep.
+        lower_bound: The precision that it is guaranteed to keep, which is the one that you asked for.
         reason: Why there is no threshold.
     """
 
@@ -33,44 +34,128 @@ class ThresholdFit:
     lower_bound: float | None
     reason: str | None = None
 
+    def accepts(self, confidences: Any) -> Any:
+        """Say which answers can be acted on.
+
+        Args:
+            confidences: One confidence, or a list, an array or a frame's column of them.
+
+        Returns:
+            True or false for each, in the same kind of container. A missing one is false, as are all if there is no
+            threshold. So `table[mask]` and `table[~mask]` together have every row.
+
+        Example:
+            sure = fit.accepts(table["team_confidence"])
+            automatic, for_review = table[sure], table[~sure]
+        """
+        threshold = math.inf if self.threshold is None else self.threshold
+        if not isinstance(confidences, Iterable):
+            return _number(confidences) >= threshold
+        return _like(confidences, [_number(cell) >= threshold for cell in _cells(confidences)])
+
+
+def _like(column: Any, flags: list[bool]) -> Any:
+    """Return flags in the same kind of container as a column. Its library is imported already."""
+    name = type(column).__module__.partition(".")[0]
+    library = sys.modules.get(name)
+    if name == "pandas" and library:
+        return library.Series(flags, index=getattr(column, "index", None), dtype=bool)
+    if name == "polars" and library:
+        return library.Series(column.name, flags, dtype=library.Boolean)
+    if name == "pyarrow" and library:
+        return library.array(flags, library.bool_())
+    if name == "numpy" and library:
+        return library.array(flags, dtype=bool)
+    return flags
+
 
 def fit_threshold(
     confidences: Iterable[Any], correct: Iterable[Any], precision: float = 0.95, *, guarantee: float = 0.95
 ) -> ThresholdFit:
-    """Return the lowest confidence from which answers keep a precision, judged on labelled rows.
-
-    Example:
-        fit = so.fit_threshold(table["team_confidence"], table["team"] == table["label"], precision=0.95)
+    """Find the lowest confidence from which answers keep a precision, judged on labelled rows.
 
     Args:
         confidences: Each row's confidence. The rows must be a random sample of what the threshold will be used on.
-        correct: Whether each row's answer was right.
+        correct: Whether each row's answer was right, in the same order.
         precision: The share of accepted answers that must be right.
         guarantee: The chance, over samples, of not getting a threshold that falls short.
+
+    Returns:
+        The threshold and the share of rows that it accepts, or else the reason that there is none.
+
+    Raises:
+        ValueError: A row lacks its confidence or its label, or the two columns do not line up.
+
+    Example:
+        fit = so.fit_threshold(table["team_confidence"], table["team"] == table["label"], precision=0.95)
     """
     for name, share in (("precision", precision), ("guarantee", guarantee)):
         if not 0 < share < 1:
             raise ValueError(f"{name} must be between 0 and 1, such as 0.95. No sample can show certainty.")
-    rows = sorted(_rows(confidences, correct))
-    drops = _candidates(len(rows), precision, 1 - guarantee)
-    if not drops:
-        needed = _rows_needed(precision, 1 - guarantee)
-        reason = f"{len(rows)} rows are too few: a precision of {precision:g} needs {needed}, even if all are right."
-        return ThresholdFit(None, 0.0, None, reason)
-    best = 0.0
-    for threshold, accepted, wrong in _tallies(rows, drops):
-        bound = _lower_bound(accepted, wrong, (1 - guarantee) / len(drops))
-        if bound >= precision:
-            return ThresholdFit(threshold, accepted / len(rows), bound)
-        best = max(best, bound)
-    shown = math.floor(best * 1000) / 1000
-    reason = (
-        f"These rows can guarantee a precision of {shown:g} at best, not {precision:g}. Label more, or ask for less."
-    )
-    return ThresholdFit(None, 0.0, None, reason)
+    sample, risk = _Sample(sorted(_rows(confidences, correct))), 1 - guarantee
+    accepted = sample.most_accepted(precision, risk)
+    if accepted:
+        return ThresholdFit(sample.scores[-accepted], accepted / len(sample.scores), precision)
+    return ThresholdFit(None, 0.0, None, _why_none(sample, precision, risk))
+
+
+class _Sample:
+    def __init__(self, rows: list[tuple[float, bool]]) -> None:
+        self.scores = [score for score, _ in rows]
+        self._wrong_in_top = [0, *itertools.accumulate(not right for _, right in reversed(rows))]
+
+    def most_accepted(self, precision: float, risk: float) -> int:
+        """Return the most of the surest rows that pass."""
+        count = len(self.scores)
+        fresh_risk = _shares_of_risk(count, precision, risk)
+        # Leaving out one row leaves out all that tie with it.
+        sizes = {max(count - 1, 0), *fresh_risk, *(count * step // _CANDIDATES for step in range(1, _CANDIDATES + 1))}
+        most, risk_in_hand, last_allowed = 0, 0.0, -1
+        for size in sorted(sizes):
+            risk_in_hand += fresh_risk.get(size, 0.0)
+            accepted = self._without_ties(size)
+            allowed = _most_wrong(accepted, precision, risk_in_hand)
+            # More rows with no more room for mistakes would only be another chance to fail. This ignores the labels.
+            if allowed < 0 or (allowed <= last_allowed and size < count):
+                continue
+            if self._wrong_in_top[accepted] <= allowed:
+                most, last_allowed = accepted, allowed
+            else:
+                risk_in_hand, last_allowed = 0.0, -1
+        return most
+
+    def _without_ties(self, size: int) -> int:
+        """Return how many rows are strictly above the best one left out. They are a fair sample of all above it."""
+        count = len(self.scores)
+        if size >= count:
+            return count
+        return count - bisect.bisect_right(self.scores, self.scores[count - size - 1])
+
+
+def _shares_of_risk(count: int, precision: float, risk: float) -> dict[int, float]:
+    """Return the row counts at which risk comes in, and how much. It must not depend on the labels."""
+    shares = 1
+    while _rows_needed(precision, risk / (shares + 1)) * 2**shares <= count:
+        shares += 1
+    first = _rows_needed(precision, risk / shares)
+    return {first * 2**step: risk / shares for step in range(shares) if first <= count}
+
+
+def _why_none(sample: _Sample, precision: float, risk: float) -> str:
+    count, needed = len(sample.scores), _rows_needed(precision, risk)
+    if count < needed:
+        return f"{count} rows are too few: a precision of {precision:g} needs {needed}, even if all are right."
+    for percent in range(math.ceil(precision * 100) - 1, 0, -1):
+        if sample.most_accepted(percent / 100, risk):
+            supported = f"These rows support a precision of {percent / 100:g}, but not {precision:g}"
+            return f"{supported}. Label more, or ask for less."
+    return "These rows support no precision at all. Check that `correct` is true for the right answers."
 
 
 def _rows(confidences: Iterable[Any], correct: Iterable[Any]) -> Iterator[tuple[float, bool]]:
+    first, second = (getattr(column, "index", ()) for column in (confidences, correct))
+    if hasattr(first, "equals") and hasattr(second, "equals") and not first.equals(second):
+        raise ValueError("The two Series have different indexes or orders. Take both from one frame.")
     scores, labels = _cells(confidences), _cells(correct)
     if len(scores) != len(labels):
         raise ValueError(f"There are {len(scores)} confidences but {len(labels)} labels.")
@@ -97,41 +182,20 @@ def _rows_needed(precision: float, risk: float) -> int:
     return math.ceil(math.log(risk) / math.log(precision))
 
 
-def _candidates(count: int, precision: float, risk: float) -> list[int]:
-    """Return how many of the least confident rows each candidate drops. It must not depend on the labels."""
-    step = max(math.ceil(count / _STEPS), _LEAST_STEP)
-    # Dropping one row drops all that tie with it. The halvings reach a small, sure top of a large sample.
-    drops = sorted({1, *range(0, count, step), *(count - (step >> n) for n in range(1, step.bit_length()))})
-    drops = [drop for drop in drops if 0 <= drop < count]
-    # A candidate with too few rows to pass would only take risk from the others.
-    return [drop for n, drop in enumerate(drops, 1) if count - drop >= _rows_needed(precision, risk / n)]
-
-
-def _tallies(rows: list[tuple[float, bool]], drops: list[int]) -> Iterator[tuple[float, int, int]]:
-    """Give each candidate's threshold, with how many rows it accepts and how many of those are wrong."""
-    scores = [score for score, _ in rows]
-    wrong_before = [0, *itertools.accumulate(not right for _, right in rows)]
-    for drop in drops:
-        # The rows strictly above a dropped one are a fair sample of everything above it, ties or not.
-        first = bisect.bisect_right(scores, scores[drop - 1]) if drop else 0
-        if first < len(rows):
-            yield scores[first], len(rows) - first, wrong_before[-1] - wrong_before[first]
-
-
-def _lower_bound(count: int, wrong: int, risk: float) -> float:
-    """Return the precision at which so few wrong answers would have only the chance `risk`."""
-    low, high = 0.0, 1 - wrong / count
-    while high - low > 1e-9:
-        middle = (low + high) / 2
-        low, high = (middle, high) if _chance_of_at_most(wrong, count, middle) <= risk else (low, middle)
-    return low
+def _most_wrong(count: int, precision: float, risk: float) -> int:
+    """Return how many of so many answers may be wrong for them to pass, or -1 if not even none would do."""
+    if not risk:
+        return -1
+    return bisect.bisect_right(range(count), risk, key=lambda wrong: _chance_of_at_most(wrong, count, precision)) - 1
 
 
 def _chance_of_at_most(wrong: int, count: int, precision: float) -> float:
-    """The binomial tail. Its terms fall away, since `precision` is below the share that was right."""
+    """Return the chance of so few wrong answers, were the true precision only `precision`."""
+    if wrong >= count * (1 - precision):
+        return 1.0  # at least a half, which no risk reaches
     ways = math.lgamma(count + 1) - math.lgamma(wrong + 1) - math.lgamma(count - wrong + 1)
     total = term = math.exp(ways + wrong * math.log1p(-precision) + (count - wrong) * math.log(precision))
-    while wrong and term > total * 1e-12:
+    while wrong and term > total * 1e-12:  # the terms of the tail fall away
         term *= wrong / (count - wrong + 1) * precision / (1 - precision)
         total, wrong = total + term, wrong - 1
     return total

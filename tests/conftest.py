@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import importlib
 import inspect
 import os
 import random
@@ -161,6 +162,12 @@ def clock(monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: clock.now)
     monkeypatch.setattr(random.SystemRandom, "random", lambda _: jitter.random())
     return clock
+
+
+@pytest.fixture(params=["pandas", "polars", "pyarrow"])
+def make_frame(request):
+    library = importlib.import_module(request.param)
+    return library.table if request.param == "pyarrow" else library.DataFrame
 
 
 @pytest.fixture

@@ -44,7 +44,9 @@ def test_the_code_runs(page, request, tmp_path, monkeypatch):
     monkeypatch.setenv("TYPESAFE_API_KEY", "a-key-for-the-docs")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "receipt.png").write_bytes(PNG)
-    (tmp_path / "tickets.csv").write_text("subject,body\nRefund,Charged twice\nLate,\n")
+    (tmp_path / "tickets.csv").write_text(
+        "subject,body,sent,scan\nRefund,Charged twice,2026-01-02,receipt.png\nLate,,,\n"
+    )
     namespace = {"__name__": __name__}
     for block in blocks(page):
         exec(compile(block, page.name, "exec"), namespace)

@@ -20,6 +20,7 @@ import pytest
 from loopback import until
 from samples import BOX, Team
 from support import ONE, ROOT, URL, YES, choice, echo, estimate, listing, reply, score, spread, value
+from tables import as_arrow
 
 import systemone as so
 from systemone.testing import FakeServer
@@ -45,15 +46,6 @@ CASES = {
 QUESTIONS = {name: case[0] for name, case in CASES.items()}
 
 
-@pytest.fixture(params=[pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "pyarrow"])
-def make_frame(request):
-    return request.param
-
-
-def as_arrow(frame):
-    return pa.Table.from_pandas(frame, preserve_index=False) if isinstance(frame, pd.DataFrame) else pa.table(frame)
-
-
 def test_every_type_gets_real_columns_even_when_empty_or_failed(client, httpx_mock, make_frame):
     httpx_mock.add_response(json=reply({name: case[1] for name, case in CASES.items()}))
     frame = make_frame({"body": ["text", None]})
@@ -61,14 +53,21 @@ def test_every_type_gets_real_columns_even_when_empty_or_failed(client, httpx_mo
     assert type(table) is type(frame)
     assert as_arrow(frame).column_names == ["body"]
     good, bad = as_arrow(table).to_pylist()
-    assert {name: good[name] for name in CASES} == {name: case[2] for name, case in CASES.items()}
-    assert (good["spam_p"], good["team_confidence"], good["due_p90"], good["error"]) == (0.9, 0.7, DAY, None)
+    expected = {name: case[2] for name, case in CASES.items()}
+    if make_frame is pd.DataFrame:
+        midnight = dt.datetime(2026, 3, 1)
+        expected |= {"paid": 1.1, "day": midnight, "days": [midnight], "due": midnight}
+    assert {name: good[name] for name in CASES} == expected
+    assert (good["spam_p"], good["team_confidence"], good["due_p90"], good["error"]) == (0.9, 0.7, good["due"], None)
     assert not {"spam_confidence", "due_confidence", "sales_confidence", "mood_confidence"} & good.keys()
     assert bad.pop("error").startswith("InvalidRequestError: state")
     assert set(bad.values()) == {None}
-    types = as_arrow(table).schema.types
-    assert as_arrow(failed).schema.types == as_arrow(empty).schema.types == types
-    assert {pa.bool_(), pa.int64(), pa.decimal128(38, 2), pa.date32()} <= set(types)
+    if make_frame is pd.DataFrame:
+        assert list(failed.dtypes) == list(empty.dtypes) == list(table.dtypes)
+    else:
+        types = as_arrow(table).schema.types
+        assert as_arrow(failed).schema.types == as_arrow(empty).schema.types == types
+        assert {pa.bool_(), pa.int64(), pa.decimal128(18, 2), pa.date32()} <= set(types)
 
 
 def test_pandas_keeps_its_index_and_has_nullable_types(client, httpx_mock):
@@ -94,18 +93,13 @@ def test_several_columns_are_one_state_with_nulls(client, httpx_mock, make_frame
     assert table["q"].to_pylist() == [True, True, None]
 
 
-@pytest.mark.parametrize(
-    ("moments", "expected"),
-    [
-        (["2026-03-01T14:30+02:00", None], [dt.datetime(2026, 3, 1, 12, 30, tzinfo=dt.UTC), None]),
-        (["2026-03-01T14:30+02:00", "2026-03-01T14:30"], ["2026-03-01T14:30:00+02:00", "2026-03-01T14:30:00"]),
-    ],
-)
-def test_an_offset_is_neither_lost_nor_invented(client, httpx_mock, make_frame, moments, expected):
-    for moment in moments:
-        httpx_mock.add_response(json=reply({"at": value("datetime", moment)}))
-    table = client.annotate(make_frame({"body": ["a", "b"]}), {"at": so.DateTime()}, state="body", concurrency=1)
-    assert as_arrow(table)["at"].to_pylist() == expected
+def test_an_offset_is_neither_lost_nor_invented(make_frame):
+    moments = ["2026-03-01T14:30+02:00", "2026-03-01T14:30", "9999-12-31T23:30-02:00"]
+    client = FakeServer({"at": lambda state: state}).client()
+    table = as_arrow(client.annotate(make_frame({"body": moments}), {"at": so.DateTime()}, state="body"))
+    assert table["at"].to_pylist() == [dt.datetime(2026, 3, 1, 14, 30)] * 2 + [None]
+    assert table["at_utc"].to_pylist() == [dt.datetime(2026, 3, 1, 12, 30, tzinfo=dt.UTC), None, None]
+    assert "does not fit" in table["error"][2].as_py()
 
 
 @pytest.mark.parametrize(
@@ -203,7 +197,15 @@ def test_a_question_pickles_without_a_set_so_that_dask_can_hash_it(ask, name):
 def test_the_dask_example_runs_on_worker_processes(server, tmp_path):
     async def handler(exchange):
         await until(lambda: server.connections >= 2)
-        exchange.respond(200 if "authorization: bearer the-key" in exchange.head else 401)
+        offset = "+02:00" if exchange.state.endswith("39.") else ""  # so in the last partition alone
+        answers = {
+            "refund": YES,
+            "paid": value("number", 1.1),
+            "ordered": value("datetime", f"2026-03-01T14:30{offset}"),
+        }
+        exchange.respond(
+            200 if "authorization: bearer the-key" in exchange.head else 401, json.dumps(reply(answers)).encode()
+        )
 
     server.handler = handler
     variables = {"SYSTEMONE_URL": server.url, "SYSTEMONE_MODEL": "m", "SYSTEMONE_API_KEY": "the-key"}
@@ -211,5 +213,6 @@ def test_the_dask_example_runs_on_worker_processes(server, tmp_path):
     output = subprocess.check_output(command, cwd=tmp_path, env=os.environ | variables, text=True)
     table = pd.read_csv(io.StringIO(output), index_col=0)
     assert table.index.tolist() == list(range(40))
-    assert table["refund"].tolist() == [True] * 40
+    assert table[["refund", "paid", "ordered"]].to_numpy().tolist() == [[True, 1.1, "2026-03-01 14:30:00"]] * 40
+    assert table["ordered_utc"].dropna().tolist() == ["2026-03-01 12:30:00+00:00"]
     assert sorted(server.states) == sorted(table["body"])

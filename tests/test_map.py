@@ -105,10 +105,10 @@ def test_a_fault_that_every_row_would_meet_stops_the_run(connect, server, status
 
 @pytest.mark.parametrize(("status", "body"), [(200, {"answers": {}}), (403, "<html>"), (403, error_body("revoked"))])
 def test_a_fault_that_begins_later_stops_the_run_too(connect, server, status, body):
-    failing(server, lambda state: state != "0", status, body)
-    with pytest.raises(so.SystemOneError, match="100 rows failed"):
+    failing(server, lambda _: len(server.states) > 1, status, body)
+    with pytest.raises(so.SystemOneError, match="rows failed one after another"):
         list(connect(url=server.url, model="m").map(STATES, ONE, concurrency=1))
-    assert len(server.states) <= 105
+    assert len(server.states) <= 30
 
 
 def test_a_403_for_one_row_of_a_working_run_stays_with_it(connect, server):

@@ -15,4 +15,5 @@ def test_the_notebook_runs_to_a_fitted_threshold():
     assert re.search(r"<mark[^>]*>A-55120</mark>", shown)
     assert "application/vnd.jupyter.widget-view+json" in shown  # the progress bar
     assert "team_confidence" in shown
-    assert re.search(r"Route \d+ of 70 automatically", shown)
+    automatic, for_review = map(int, re.search(r"Route (\d+) automatically, and review (\d+)", shown).groups())
+    assert automatic > 0 and automatic + for_review == 70

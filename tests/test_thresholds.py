@@ -1,5 +1,6 @@
 import math
 import random
+import re
 
 import pandas as pd
 import polars as pl
@@ -15,6 +16,8 @@ POPULATIONS = {
     "calibrated": (GRID, lambda confidence: 0.6 + 0.4 * confidence),
     "just short everywhere": (GRID, lambda confidence: 0.899),
     "confidently wrong at the top": (GRID, lambda confidence: 0.8 if confidence > 0.9 else min(1, 0.5 + confidence)),
+    "tied, and just short": ([0.7, 0.8, 0.9, 1.0], lambda confidence: 0.899),
+    "right only at the very top": (GRID, lambda confidence: 1 if confidence > 0.95 else 0.88),
     "heavy ties": (
         [0.6, 0.8, 0.9, 1.0, 1.0],
         lambda confidence: {0.6: 0.5, 0.8: 0.7, 0.9: 0.92, 1.0: 0.97}[confidence],
@@ -36,7 +39,7 @@ def samples(population, rows, count=300):
         yield drawn, [rng.random() < chance(confidence) for confidence in drawn]
 
 
-@pytest.mark.parametrize("rows", [40, 600])
+@pytest.mark.parametrize("rows", [40, 150, 600])
 @pytest.mark.parametrize("population", POPULATIONS)
 def test_the_guarantee_holds(population, rows):
     fits = [so.fit_threshold(*sample, precision=0.9) for sample in samples(population, rows)]
@@ -65,11 +68,39 @@ def test_it_picks_the_lowest_threshold_that_holds():
     assert (fit.threshold, fit.coverage, fit.reason) == (0.8, 0.6, None)
 
 
-def test_the_bound_is_exact():
-    assert so.fit_threshold([1] * 59, [True] * 59).lower_bound == pytest.approx(0.05 ** (1 / 59))
-    # Ten rows make three candidates, which share the risk.
-    bound = so.fit_threshold([1] * 10, [True] * 8 + [False] * 2, precision=0.4).lower_bound
-    assert sum(math.comb(10, k) * bound**k * (1 - bound) ** (10 - k) for k in (8, 9, 10)) == pytest.approx(0.05 / 3)
+@pytest.mark.parametrize(("rows", "wrong", "passes"), [(59, 0, True), (92, 1, False), (93, 1, True)])
+def test_the_test_is_exact(rows, wrong, passes):
+    assert (sum(math.comb(rows, k) * 0.05**k * 0.95 ** (rows - k) for k in range(wrong + 1)) <= 0.05) == passes
+    assert (so.fit_threshold([1] * rows, [index >= wrong for index in range(rows)]).threshold == 1) == passes
+
+
+def test_calibrated_confidences_get_a_useful_coverage():
+    coverages = []
+    for seed in range(200):
+        rng = random.Random(seed)
+        confidences = [rng.betavariate(3, 0.5) for _ in range(500)]
+        coverages.append(so.fit_threshold(confidences, [rng.random() < chance for chance in confidences]).coverage)
+    assert sum(coverages) / len(coverages) >= 0.38
+
+
+def test_a_confidently_wrong_top_does_not_hide_the_rows_below_it():
+    assert so.fit_threshold(range(2000), [index < 1990 for index in range(2000)]).coverage == 1
+
+
+def test_series_in_different_orders_are_refused():
+    confidences = pd.Series([0.1, 0.9])
+    with pytest.raises(ValueError, match="orders"):
+        so.fit_threshold(confidences, (confidences > 0.5).iloc[::-1])
+
+
+@pytest.mark.parametrize("column", [list, pd.Series, pl.Series, pa.array])
+def test_accepts_is_false_for_a_missing_confidence_or_threshold(column):
+    confidences = column([0.9, None, 0.2, 0.5])
+    found, none = so.fit_threshold([0.5] * 99, [True] * 99), so.fit_threshold([], [])
+    assert isinstance(found.accepts(confidences), type(column([True])))
+    assert pa.array(found.accepts(confidences)).to_pylist() == [True, False, False, True]
+    assert pa.array(none.accepts(confidences)).to_pylist() == [False] * 4
+    assert (found.accepts(0.5), found.accepts(None)) == (True, False)
 
 
 def test_a_small_sure_top_of_a_large_sample_is_found():
@@ -84,11 +115,12 @@ def test_too_few_rows_give_a_reason(rows):
     assert "needs 59" in fit.reason
 
 
-@pytest.mark.parametrize("correct", [[False] * 200, [True, False] * 100])
-def test_too_many_mistakes_give_a_reason(correct):
-    fit = so.fit_threshold(range(200), correct)
-    assert fit.threshold is None
-    assert "at best" in fit.reason
+def test_too_many_mistakes_give_a_true_reason():
+    correct = [index % 7 > 0 for index in range(200)]
+    supported = float(re.search(r"a precision of ([\d.]+), but", so.fit_threshold(range(200), correct).reason)[1])
+    assert so.fit_threshold(range(200), correct, supported).threshold is not None
+    assert so.fit_threshold(range(200), correct, supported + 0.01).threshold is None
+    assert "no precision" in so.fit_threshold(range(200), [False] * 200).reason
 
 
 @pytest.mark.parametrize("column", [pd.Series, pd.array, pl.Series, lambda cells: pa.chunked_array([cells])])

@@ -122,3 +122,14 @@ async def mappings(client: so.AsyncClient) -> None:
     assert_type(response.answers, Mapping[str, so.Answer])
     assert_type(response[paid].value, Decimal | None)
     assert_type((await client.ask("text", Ticket)).answers, Ticket)
+
+
+async def rows(client: so.Client, other: so.AsyncClient, emails: list[tuple[str, list[str]]]) -> None:
+    for outcome in client.map(emails, Ticket, state=lambda email: email[0]):
+        assert_type(outcome.value, Ticket)
+    async for filled in other.map(["text"], Mood):
+        assert_type(filled.value, Mood)
+    for asked in client.map(emails, lambda email: {"account": so.Choice("Which?", email[1])}):
+        assert_type(asked.response["account"], so.Answer)
+    assert_type(client.with_fallback(client).with_escalation(client), so.Client)
+    client.with_fallback(other)  # wrong

@@ -86,6 +86,8 @@ SECTIONS = {
             for times in (1, 10)
         },
     ),
+    "slow-rows": (["Time over the ideal"], 3, {"annotate": ["tables.slow_rows"]}),
+    "tables": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scaling", rows] for rows in (2000, 20_000)}),
     "cache": (["Rows a second, no cache", "Filling it", "All cached"], ROUNDS, {"map": ["map_cached"]}),
     "map-memory": (["MB"], 1, {f"{rows:,} rows": ["map_memory", rows] for rows in (20_000, 200_000)}),
     "memory": (["MB after 10,000 calls", "MB after 100,000"], 1, {name: ["memory", name] for name in OURS}),

@@ -1,68 +1,159 @@
-"""The typed columns that each question becomes. They are built in Arrow, which every kind of frame can take."""
+"""The columns that `annotate` adds. A column's type depends on its question alone, and never on the answers."""
 
 import datetime as dt
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
+from systemone._bulk.outcome import Outcome
+from systemone._bulk.rows import Asked
+from systemone._calls.budget import cost_of
+from systemone._extract.filling import Slot
+from systemone._extract.flat import field_type, field_value
+from systemone._questions.base import PlainType, Question
+from systemone._questions.decisions import NONE_OF_THESE
+from systemone._questions.options import label_of
+from systemone._response import Reply
+from systemone.errors import invalid
 
-from systemone._questions.base import Places, PlainType, Question
-
-_TYPES = {
-    bool: pa.bool_(),
-    int: pa.int64(),
-    float: pa.float64(),
-    str: pa.string(),
-    dt.date: pa.date32(),
-    dt.time: pa.time64("us"),
-    dt.datetime: pa.timestamp("us"),
-}
+INCLUDES = ("model", "answered_by", "usage", "probabilities", "span", "p_null")
+_SPAN: PlainType = {"start": int, "end": int, "text": str}
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    question: str
-    type: Any
-    read: Callable[[Any], Any]
-
-    def cell(self, answer: Any) -> Any:
-        """Return an answer's cell. One that does not fit raises here, where it spoils only its row."""
-        value = self.read(answer)
-        pa.scalar(value, self.type)
-        return value
-
-    def array(self, cells: list[Any]) -> Any:
-        if self.type != _TYPES[dt.datetime] or not any(cell and cell.tzinfo for cell in cells):
-            return pa.array(cells, self.type)
-        if all(cell is None or cell.tzinfo for cell in cells):
-            return pa.array(cells, pa.timestamp("us", "UTC"))
-        # No timestamp type holds both kinds, and giving the naive ones a zone would invent it.
-        return pa.array([cell and cell.isoformat() for cell in cells], pa.string())
+    type: PlainType
+    read: Callable[[Outcome[Any]], object]
+    is_usage: bool = False  # it is filled for a failed row too, and is 0 for a repeated one
 
 
-def columns_for(name: str, question: Question[Any], prefix: str) -> list[Column]:
-    def column(suffix: str, kind: Any, read: Callable[[Any], Any]) -> Column:
-        return Column(prefix + name + suffix, name, kind, read)
+def checked_includes(include: object) -> tuple[str, ...]:
+    names = (include,) if isinstance(include, str) else include
+    if not isinstance(names, Collection) or not all(name in INCLUDES for name in names):
+        raise invalid("include", f"must be a list of any of {', '.join(INCLUDES)}.")
+    return tuple(names)
 
-    kind = _arrow_type(question.plain_type)
-    columns = [column("", kind, question.plain_value)]
-    if question.traits.p_yes:
-        columns.append(column("_p", pa.float64(), lambda answer: answer.noul))
-    if question.traits.interval:
-        columns.append(column("_p10", kind, lambda answer: answer.p10))
-        columns.append(column("_p90", kind, lambda answer: answer.p90))
-    if question.traits.confidence:
-        columns.append(column("_confidence", pa.float64(), lambda answer: answer.confidence))
+
+def answer_columns(asked: Asked, include: Collection[str], *, same_options: bool) -> list[Column]:
+    """Return the columns of each question, or of each field of a model."""
+    questions = asked.questions.questions
+    columns: list[Column] = []
+    if asked.form is None:
+        for name, question in questions.items():
+            columns += _value_columns(name, question.plain_type, _of_answer(name, question.plain_value))
+            columns += _evidence_columns(name, question, include, same_options)
+        return columns
+    for slot in _leaves(asked.form.slots):
+        columns += _value_columns(slot.path, field_type(slot, questions), _of_field(slot))
+        for name in slot.members or [slot.path]:
+            columns += _evidence_columns(name, questions[name], include, same_options)
     return columns
 
 
-def _arrow_type(kind: PlainType) -> Any:
-    if isinstance(kind, Places):
-        return pa.decimal128(38, kind.decimals)
-    if isinstance(kind, list):
-        return pa.list_(_arrow_type(kind[0]))
-    if isinstance(kind, dict):
-        return pa.struct([(name, _arrow_type(field)) for name, field in kind.items()])
-    return _TYPES[kind]
+def row_columns(include: Collection[str], allow_truncation: bool) -> list[Column]:
+    """Return the columns that are about a row as a whole."""
+    columns = []
+    if "model" in include:
+        columns.append(Column("model", str, _models))
+    if "usage" in include:
+        columns.append(Column("input_tokens", int, _total(lambda reply: reply.usage.input_tokens), is_usage=True))
+        columns.append(Column("output_tokens", int, _total(lambda reply: reply.usage.output_tokens), is_usage=True))
+        columns.append(Column("cost", float, _total(_reported_cost), is_usage=True))
+    if allow_truncation:
+        columns.append(Column("truncated", bool, lambda outcome: outcome.response.truncated))
+    return columns
+
+
+def _leaves(slots: Sequence[Slot]) -> Iterator[Slot]:
+    for slot in slots:
+        if slot.read is None and slot.members is None:
+            yield from _leaves(slot.slots)
+        else:
+            yield slot
+
+
+def _of_answer(name: str, read: Callable[[Any], object]) -> Callable[[Outcome[Any]], object]:
+    return lambda outcome: read(outcome.response[name])
+
+
+def _of_field(slot: Slot) -> Callable[[Outcome[Any]], object]:
+    return lambda outcome: field_value(outcome.value, slot.path)
+
+
+def _value_columns(name: str, kind: PlainType, read: Callable[[Outcome[Any]], Any]) -> list[Column]:
+    if kind is not dt.datetime:
+        return [Column(name, kind, read)]
+
+    # No timestamp type holds moments both with and without an offset, and giving one a zone would invent it.
+    def as_written(outcome: Outcome[Any]) -> dt.datetime | None:
+        moment: dt.datetime | None = read(outcome)
+        return moment and moment.replace(tzinfo=None)
+
+    def in_utc(outcome: Outcome[Any]) -> dt.datetime | None:
+        moment: dt.datetime | None = read(outcome)
+        return moment.astimezone(dt.UTC) if moment and moment.tzinfo else None
+
+    return [Column(name, dt.datetime, as_written), Column(f"{name}_utc", dt.timezone, in_utc)]
+
+
+def _evidence_columns(name: str, question: Question[Any], include: Collection[str], same_options: bool) -> list[Column]:
+    traits, columns = question.traits, []
+
+    def add(suffix: str, kind: PlainType, read: Callable[[Any], object]) -> None:
+        columns.append(Column(f"{name}_{suffix}", kind, _of_answer(name, read)))
+
+    if traits.p_yes:
+        add("p", float, operator.attrgetter("noul"))
+    if traits.interval:
+        add("p10", question.plain_type, operator.attrgetter("p10"))
+        add("p90", question.plain_type, operator.attrgetter("p90"))
+    if traits.confidence:
+        add("confidence", float, operator.attrgetter("confidence"))
+    if traits.probabilities and "probabilities" in include:
+        labels = question.probability_labels if same_options else None
+        if labels is None:
+            add("probabilities", [{"option": str, "probability": float}], _ranked)
+        else:
+            add("probabilities", dict.fromkeys(labels, float), _probabilities)
+    if traits.p_null and "p_null" in include:
+        add("p_null", float, operator.attrgetter("p_null"))
+    if traits.span and "span" in include:
+        add("span", _SPAN, lambda answer: None if answer.value is None else answer.span)
+    if traits.spans and "span" in include:
+        row_type = dict.fromkeys(question.wire.get("fields", ()), _SPAN)
+        add("span", [row_type if traits.rows else _SPAN], operator.attrgetter("spans"))
+    if "answered_by" in include:
+        columns.append(Column(f"{name}_answered_by", str, lambda outcome: _who(outcome.response.reply_for(name))))
+    return columns
+
+
+def _probabilities(answer: Any) -> dict[str, float]:
+    return {NONE_OF_THESE if option is None else label_of(option): p for option, p in answer.probabilities.items()}
+
+
+def _ranked(answer: Any) -> list[dict[str, object]]:
+    ranked = sorted(_probabilities(answer).items(), key=lambda item: -item[1])
+    return [{"option": label, "probability": probability} for label, probability in ranked]
+
+
+def _who(reply: Reply) -> str:
+    return f"{reply.provider}/{reply.model or 'unknown'}"
+
+
+def _models(outcome: Outcome[Any]) -> str | None:
+    response = outcome.response
+    return ", ".join(dict.fromkeys(filter(None, (response.reply_for(name).model for name in response)))) or None
+
+
+def _reported_cost(reply: Reply) -> object:
+    return 0 if reply.cached else cost_of(reply.usage, price=None)
+
+
+def _total(amount: Callable[[Reply], Any]) -> Callable[[Outcome[Any]], object]:
+    def read(outcome: Outcome[Any]) -> object:
+        amounts = [amount(reply) for reply in outcome.replies]
+        return None if None in amounts else sum(amounts)
+
+    return read

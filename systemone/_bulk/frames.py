@@ -1,103 +1,134 @@
-"""Reads states from a pandas, Polars or PyArrow frame, and writes the answers beside them."""
+"""The rows of `annotate`: read from a pandas, Polars or PyArrow frame, with their answers written beside them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any
 
-import narwhals.stable.v2 as nw
-import pyarrow as pa
-
-from systemone._bulk.columns import columns_for
+from systemone._bulk.arrays import Arrays, DoesNotFit
+from systemone._bulk.cells import Cells, Row, StateColumns, as_narwhals
+from systemone._bulk.columns import Column, answer_columns, checked_includes, row_columns
 from systemone._bulk.outcome import Outcome
-from systemone._questions.sets import QuestionSet
-from systemone.errors import invalid
+from systemone._bulk.rows import Asked, Recipe, RowSubject
+from systemone._questions.base import PlainType
+from systemone.errors import InvalidRequestError, SystemOneError, invalid
 
-_NOT_ANSWERED = "Not answered: the run stopped first."
+
+@dataclass(slots=True)
+class _Finished:
+    cells: dict[str, object]
+    error: str | None
+
+
+_NOT_ANSWERED = _Finished({}, "Not answered: the run stopped first.")
 
 
 class Table:
-    def __init__(self, frame: Any, state: str | Sequence[str], questions: QuestionSet, prefix: str) -> None:
-        self._frame = _as_narwhals(frame)
-        self._single = isinstance(state, str) or not isinstance(state, Iterable)
-        self._state_columns: list[Any] = [state] if self._single else list(state)
-        for name in self._state_columns or [None]:
-            if name not in self._frame.columns:
-                raise invalid("state", f"{name!r} is not one of the frame's columns, {self._frame.columns[:30]}.")
-        self._columns = [
-            c for name, question in questions.questions.items() for c in columns_for(name, question, prefix)
-        ]
-        self._error_column = f"{prefix}error"
+    is_ordered = False  # each row has its place, so a slow one holds up nothing
+
+    def __init__(
+        self,
+        frame: object,
+        state: object,
+        make_recipe: Callable[[Callable[[Any], object]], Recipe],
+        prefix: str,
+        include: object,
+        allow_truncation: bool,
+    ) -> None:
+        wrapped = as_narwhals(frame)
+        self._cells, self._arrays = Cells(wrapped), Arrays(wrapped)
+        self._recipe = make_recipe(state if callable(state) else StateColumns(state, self._cells))
+        self._prefix = prefix
+        self._include = checked_includes(include)
+        self._row_columns = row_columns(self._include, allow_truncation)
+        self._answer_columns: list[Column] = []  # with a function for `questions`, the first row settles them
+        self._columns_in_flight: dict[int, list[Column]] = {}
+        self._finished = [_NOT_ANSWERED] * len(wrapped)
+        self._first_with: dict[bytes, int] = {}
+        self._repeats: dict[int, int] = {}
+        self.has_answers = False
         self._refuse_clashes()
-        self._rows: list[tuple[Any, ...] | str] = [_NOT_ANSWERED] * len(self._frame)  # cells, or an error
-
-    def _refuse_clashes(self) -> None:
-        names = [column.name for column in self._columns] + [self._error_column]
-        for name in names:
-            if name in self._frame.columns:
-                raise invalid("prefix", f"the frame already has a column {name!r}. Pass prefix=, such as 'ai_'.")
-            if names.count(name) > 1:
-                raise invalid("questions", f"two new columns would be named {name!r}. Rename a question.")
-
-    @property
-    def has_answers(self) -> bool:
-        return any(isinstance(row, tuple) for row in self._rows)
+        if self._recipe.fixed_questions is not None:
+            self._columns_for(self._recipe.fixed_questions)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._finished)
 
-    def __iter__(self) -> Iterator[Any]:
-        """Give the states. A row with nothing in its state columns gives `None`, which is refused unsent."""
-        for cells in zip(*(_cells(self._frame.get_column(name)) for name in self._state_columns), strict=True):
-            if self._single or all(cell is None for cell in cells):
-                yield cells[0]
-            else:
-                yield dict(zip(self._state_columns, cells, strict=True))
+    @property
+    def per_row(self) -> Collection[str]:
+        return self._recipe.per_row
+
+    def subject_for(self, index: int, item: object) -> RowSubject | SystemOneError | None:
+        subject = self._recipe.subject_for(Row(self._cells, index))
+        if isinstance(subject, SystemOneError):
+            return subject
+        first = self._first_with.setdefault(subject.fingerprint(), index)
+        if first != index:
+            self._repeats[index] = first
+            return None
+        if self._recipe.fixed_questions is None:
+            columns = self._columns_for(subject.asked)
+            if _layout(columns) != _layout(self._answer_columns):
+                return _other_layout(columns, self._answer_columns)
+            self._columns_in_flight[index] = columns
+        return subject
+
+    def _columns_for(self, asked: Asked) -> list[Column]:
+        columns = answer_columns(asked, self._include, same_options="questions" not in self.per_row)
+        if not self._answer_columns:
+            self._answer_columns = columns
+            try:
+                self._refuse_clashes()
+            except InvalidRequestError:
+                self._answer_columns = []
+                raise
+        return columns
+
+    def _refuse_clashes(self) -> None:
+        names = [self._prefix + column.name for column in self._answer_columns + self._row_columns]
+        existing = {name[0] if isinstance(name, tuple) else name for name in self._cells.positions}
+        for name, count in Counter([*names, f"{self._prefix}error"]).items():
+            if name in existing:
+                raise invalid("prefix", f"the frame already has a column {name!r}. Pass prefix=, such as 'ai_'.")
+            if count > 1:
+                raise invalid("questions", f"two new columns would be named {name!r}. Rename a question.")
 
     def record(self, outcome: Outcome[Any]) -> None:
-        if outcome.error is not None:
-            self._rows[outcome.index] = f"{type(outcome.error).__name__}: {outcome.error}"
-            return
-        cells = []
-        for column in self._columns:
+        columns = self._columns_in_flight.pop(outcome.index, self._answer_columns) + self._row_columns
+        error = None if outcome.error is None else f"{type(outcome.error).__name__}: {outcome.error}"
+        cells: dict[str, object] = {}
+        for column in columns:
+            if error is not None and not column.is_usage:
+                continue
             try:
-                cells.append(column.cell(outcome.response[column.question]))
-            except (pa.ArrowException, ValueError, OverflowError):
-                self._rows[outcome.index] = f"The answer to {column.question!r} does not fit a {column.type} column."
-                return
-        self._rows[outcome.index] = tuple(cells)
+                cells[column.name] = self._arrays.cell(column.read(outcome), column.type)
+            except (DoesNotFit, OverflowError):
+                if not column.is_usage:
+                    error = (
+                        f"The value of {column.name!r} does not fit a {self._arrays.arrow_type(column.type)} column."
+                    )
+                    cells = {}
+        self._finished[outcome.index] = _Finished(cells, error)
+        self.has_answers |= error is None
 
     def result(self) -> Any:
-        rows = list(self._rows)  # after an interrupt, threads may still be recording
-        arrays = {
-            column.name: column.array([None if isinstance(row, str) else row[index] for row in rows])
-            for index, column in enumerate(self._columns)
-        }
-        arrays[self._error_column] = pa.array([row if isinstance(row, str) else None for row in rows], pa.string())
-        added = _like(self._frame, pa.table(arrays))
-        return self._frame.with_columns(*added.iter_columns()).to_native()
+        """Return the frame, with the rows that have finished so far."""
+        rows = list(self._finished)  # after an interrupt, threads may still be recording
+        unpaid = {column.name: 0 for column in self._row_columns if column.is_usage}
+        for index, first in self._repeats.items():
+            rows[index] = _Finished(rows[first].cells | unpaid, rows[first].error)
+        columns: dict[str, tuple[PlainType, list[object]]] = {}
+        for column in self._answer_columns + self._row_columns:
+            columns[self._prefix + column.name] = column.type, [row.cells.get(column.name) for row in rows]
+        columns[f"{self._prefix}error"] = str, [row.error for row in rows]
+        return self._arrays.added_to_frame(columns)
 
 
-def _as_narwhals(frame: Any) -> nw.DataFrame[Any]:
-    try:
-        wrapped: nw.DataFrame[Any] = nw.from_native(frame, eager_only=True)
-    except (TypeError, ValueError) as error:
-        problem = "must be a pandas, Polars or PyArrow frame in memory, with distinct column names"
-        raise invalid("frame", f"{problem} ({type(frame).__name__}: {str(error).splitlines()[0]})") from None
-    return wrapped
+def _layout(columns: list[Column]) -> dict[str, PlainType]:
+    return {column.name: column.type for column in columns}
 
 
-def _cells(column: nw.Series[Any]) -> list[Any]:
-    # pandas marks a missing cell with NaN, NaT or NA.
-    cells = [None if null else cell for cell, null in zip(column.to_list(), column.is_null().to_list(), strict=True)]
-    if column.dtype == nw.Float32:  # by way of text, or 19.99 would be sent as 19.989999771118164
-        cells = pa.array(cells, pa.float32()).cast(pa.string()).cast(pa.float64()).to_pylist()
-    return cells
-
-
-def _like(frame: nw.DataFrame[Any], table: Any) -> nw.DataFrame[Any]:
-    """Convert an Arrow table to the frame's kind."""
-    if not frame.implementation.is_pandas():
-        return nw.from_arrow(table, backend=frame.implementation)
-    pd = frame.implementation.to_native_namespace()
-    nullable = {pa.bool_(): pd.BooleanDtype(), pa.int64(): pd.Int64Dtype(), pa.float64(): pd.Float64Dtype()}
-    nullable[pa.string()] = pd.StringDtype("pyarrow")
-    return _as_narwhals(table.to_pandas(types_mapper=lambda kind: nullable.get(kind) or pd.ArrowDtype(kind)))
+def _other_layout(columns: list[Column], expected: list[Column]) -> InvalidRequestError:
+    ours, theirs = _layout(columns), _layout(expected)
+    name = next(name for name in ours | theirs if ours.get(name) != theirs.get(name))
+    return invalid("questions", f"must have the same names and types in every row, but {name!r} differs in this one.")

@@ -2,18 +2,18 @@
 
 from typing import Generic, Self
 
-from systemone._bulk.outcome import Outcome
+from systemone._bulk.outcome import Outcome, V_co
 from systemone._bulk.run import Run
 from systemone._response import A_co
 from systemone._runtime.base import finish
 
 
-class _Iterator(Generic[A_co]):
+class _Iterator(Generic[A_co, V_co]):
     def __init__(self, run: Run) -> None:
         self._run = run
 
     @property
-    def unread(self) -> list[Outcome[A_co]]:
+    def unread(self) -> list[Outcome[A_co, V_co]]:
         """The rows that are finished but were not handed out. Look here after a run has stopped."""
         return self._run.unread
 
@@ -21,7 +21,7 @@ class _Iterator(Generic[A_co]):
         self._run.close()  # leaving a `for` loop drops its iterator
 
 
-class Outcomes(_Iterator[A_co]):
+class Outcomes(_Iterator[A_co, V_co]):
     """An iterator over the outcomes of `Client.map`, in the input's order."""
 
     __module__ = "systemone"
@@ -29,7 +29,7 @@ class Outcomes(_Iterator[A_co]):
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> Outcome[A_co]:
+    def __next__(self) -> Outcome[A_co, V_co]:
         outcome = finish(self._run.next())
         if outcome is None:
             raise StopIteration
@@ -40,7 +40,7 @@ class Outcomes(_Iterator[A_co]):
         self._run.close()
 
 
-class AsyncOutcomes(_Iterator[A_co]):
+class AsyncOutcomes(_Iterator[A_co, V_co]):
     """An async iterator over the outcomes of `AsyncClient.map`, in the input's order."""
 
     __module__ = "systemone"
@@ -48,7 +48,7 @@ class AsyncOutcomes(_Iterator[A_co]):
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Outcome[A_co]:
+    async def __anext__(self) -> Outcome[A_co, V_co]:
         outcome = await self._run.next()
         if outcome is None:
             raise StopAsyncIteration

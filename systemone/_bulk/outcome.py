@@ -1,23 +1,27 @@
 """One row's result."""
 
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
-from systemone._response import A_co, Response
+from typing_extensions import TypeVar
+
+from systemone._response import A_co, Reply, Response
 from systemone.errors import SystemOneError
+
+V_co = TypeVar("V_co", covariant=True, default=A_co)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Outcome(Generic[A_co]):
+class Outcome(Generic[A_co, V_co]):
     """What became of one item of `map`'s input.
 
     Attributes:
         index: The item's position in the input.
-        state: The item.
+        state: The item, as it was in the input.
 
     Example:
         for outcome in client.map(emails, Ticket):
-            print(outcome.index, outcome.error or outcome.response.values)
+            print(outcome.index, outcome.error or outcome.value)
     """
 
     __module__ = "systemone"
@@ -25,6 +29,7 @@ class Outcome(Generic[A_co]):
     index: int
     state: Any
     _result: Response[A_co] | SystemOneError
+    _value: V_co | None
 
     @property
     def error(self) -> SystemOneError | None:
@@ -37,6 +42,18 @@ class Outcome(Generic[A_co]):
         if isinstance(self._result, SystemOneError):
             raise self._result
         return self._result
+
+    @property
+    def value(self) -> V_co:
+        """The filled model if you gave one, and otherwise `response.answers`. Raises `error` if the row failed."""
+        if isinstance(self._result, SystemOneError):
+            raise self._result
+        return cast(V_co, self._value)
+
+    @property
+    def replies(self) -> tuple[Reply, ...]:
+        """The replies that the row got, whether or not it failed."""
+        return self._result.replies
 
     def __repr__(self) -> str:
         return f"<Outcome {self.index}: {self._result!r}>"

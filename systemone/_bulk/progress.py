@@ -12,10 +12,18 @@ class Progress:
         self._bar = import_extra("tqdm.auto", "frames").tqdm(total=total, unit="row", miniters=1)
 
     def add(self, outcome: Outcome[Any]) -> None:
-        replies = outcome.response.replies if outcome.error is None else outcome.error.replies
+        replies = outcome.replies
         self._counts["failed"] += outcome.error is not None
         self._counts["cached"] += outcome.error is None and all(reply.cached for reply in replies)
         self._counts["tokens"] += sum((r.usage.input_tokens or 0) + (r.usage.output_tokens or 0) for r in replies)
+        self._advance()
+
+    def add_repeat(self) -> None:
+        """Count a row that takes an equal row's answers."""
+        self._counts["repeats"] = self._counts.get("repeats", 0) + 1
+        self._advance()
+
+    def _advance(self) -> None:
         self._bar.set_postfix_str(", ".join(f"{name}={count:,}" for name, count in self._counts.items()), refresh=False)
         self._bar.update()
 

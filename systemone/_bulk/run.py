@@ -1,6 +1,6 @@
 """A run: one call for each item of an input, so many at a time, for both clients.
 
-The caller drives it. `Run.next` reads the input, starts rows on its `Workers`, and hands out each `Outcome`. Rows
+The caller drives it. `Run.next` reads the `Source`, starts rows on its `Workers`, and hands out each `Outcome`. Rows
 start, and requests leave, only while the caller waits there. So once the caller stops asking, for whatever reason,
 nothing further is read or sent. `triage` says which faults stop the whole run.
 """
@@ -8,25 +8,52 @@ nothing further is read or sent. `triage` says which faults stop the whole run.
 import functools
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from systemone._bulk.demand import Demand, Stopped
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.progress import Progress
-from systemone._bulk.triage import Streak, is_shared
+from systemone._bulk.rows import RowSubject
+from systemone._bulk.source import Source
+from systemone._bulk.triage import Next, Streak, is_shared
 from systemone._bulk.workers import Input, Workers
 from systemone._calls.asker import Context
 from systemone._calls.gates import Gate
-from systemone._calls.inquiry import Inquiry
-from systemone._response import Response
+from systemone._calls.inquiry import Inquiry, Plan, Subject
 from systemone._runtime.base import Runtime, finish
 from systemone._runtime.deadline import Deadline
 from systemone.errors import SystemOneError
 
 _READ_AHEAD = 4  # rows held for each one in flight, so that one slow row does not idle the others at once
 _STARTS_BETWEEN_YIELDS = 8
+
+
+class Rows(Protocol):
+    """What differs between `map` and `annotate`."""
+
+    is_ordered: bool
+
+    @property
+    def per_row(self) -> Collection[str]:
+        """The names of the inputs that are functions of the row."""
+
+    def subject_for(self, index: int, item: object) -> RowSubject | SystemOneError | None:
+        """Return what to ask, or why nothing can be; or `None` if an earlier row's answers will serve."""
+
+    def record(self, outcome: Outcome[Any]) -> None:
+        """Hear of a row as soon as it has finished. Workers call this, in any order."""
+
+
+@dataclass
+class RunSettings:
+    runtime: Runtime
+    plan: Plan
+    plan_without_cache: Callable[[], Plan]
+    concurrency: int
+    gates: tuple[Gate, ...]
+    validation_context: object
 
 
 @dataclass(slots=True, eq=False)
@@ -36,39 +63,34 @@ class _Row:
     outcome: Outcome[Any] | None = None
 
 
-@dataclass
-class RunSettings:
-    runtime: Runtime
-    timeout: float  # of each row
-    concurrency: int
-    gates: tuple[Gate, ...]
-
-
 class Run:
     def __init__(
-        self, inquire: Callable[[object], Inquiry], settings: RunSettings, workers: Workers, progress: Progress | None
+        self, items: object, rows: Rows, settings: RunSettings, workers: Workers, progress: Progress | None
     ) -> None:
-        self.on_finish: Callable[[Outcome[Any]], None] | None = None  # called by the workers, in any order
-        self._inquire = inquire
+        self._source = Source(items, workers)
+        self._rows = rows
         self._settings = settings
         self._workers = workers
         self._progress = progress
         self._demand = Demand()
         self._streak = Streak()
-        self._rows: deque[_Row] = deque()  # started, and not yet handed out
-        self._running: set[_Row] = set()
-        self._started = 0
-        self._is_reading = True
+        self._to_hand_out: deque[_Row] = deque()  # in order as they start; or, if order is not kept, as they finish
+        self._started_early: dict[int, _Row] = {}
+        self._running: set[object] = set()
+        self._to_triage: deque[Callable[[], None]] = deque()  # left by the workers, for the caller's thread
+        self._known_good: Subject | None = None
+        self._starts = 0
+        self._is_stopped = False
         self._is_closed = False
-        self._any_answered = False
         self._failure: BaseException | None = None
 
     @property
     def unread(self) -> list[Outcome[Any]]:
-        return [row.outcome for row in self._rows if row.outcome is not None]
+        rows = [*self._to_hand_out, *sorted(self._started_early.values(), key=lambda row: row.index)]
+        return [row.outcome for row in rows if row.outcome is not None]
 
     async def next(self) -> Outcome[Any] | None:
-        """Return the next outcome in the input's order, or `None` at the end."""
+        """Return the next outcome, or `None` at the end."""
         if self._is_closed:
             return None
         self._demand.caller_came()
@@ -80,6 +102,8 @@ class Run:
         self._demand.caller_left()
         if outcome is None:
             self.close()
+        elif self._progress is not None:
+            self._progress.add(outcome)
         return outcome
 
     def close(self) -> None:
@@ -96,92 +120,137 @@ class Run:
 
     async def _next(self) -> Outcome[Any] | None:
         while True:
-            has_started_one = self._start_row()
-            if has_started_one and self._started % _STARTS_BETWEEN_YIELDS == 0:
+            is_idle = not self._running  # read first: a job has left its results before it leaves this set
+            while self._to_triage:
+                self._to_triage.popleft()()
+            has_started = not self._is_stopped and self._start_something(is_idle)
+            self._starts += has_started
+            if has_started and self._starts % _STARTS_BETWEEN_YIELDS == 0:
                 await self._workers.wait(0)  # or an event loop would starve, as cached rows never suspend
-            is_idle = not self._running  # read first: a row has its outcome before it leaves this set
-            if self._rows and self._rows[0].outcome is not None:
-                return self._hand_out(self._rows[0].outcome)
-            if is_idle and not self._is_reading:
+            if self._to_hand_out and self._to_hand_out[0].outcome is not None:
+                return self._to_hand_out.popleft().outcome
+            if has_started:
+                continue
+            if is_idle and (self._is_stopped or self._source.has_ended):
                 if self._failure is not None:
                     raise self._failure
                 return None
-            if not has_started_one:
-                await self._workers.wait(math.inf)
+            await self._workers.wait(math.inf)
 
-    def _hand_out(self, outcome: Outcome[Any]) -> Outcome[Any]:
-        self._rows.popleft()
-        if self._streak.is_too_long_after(outcome) and outcome.error is not None and self._failure is None:
-            outcome.error.add_note(f"The run stopped, because {self._streak.length} rows failed one after another.")
-            self._stop(outcome.error)
-        if self._progress is not None:
-            self._progress.add(outcome)
-        return outcome
-
-    def _start_row(self) -> bool:
-        concurrency = self._settings.concurrency
-        if not self._is_reading or len(self._running) >= concurrency or len(self._rows) >= _READ_AHEAD * concurrency:
+    def _start_something(self, is_idle: bool) -> bool:
+        concurrency, streak = self._settings.concurrency, self._streak
+        if len(self._running) >= concurrency:
             return False
+        step, distance = streak.next(
+            is_idle=is_idle, rows_ahead=self._source.rows_ahead, has_known_good_row=self._known_good is not None
+        )
         try:
-            item = self._workers.pull()
-        except Exception as error:  # the input's own; rows in flight are still handed out first
-            item = Input.HAS_ENDED
+            if step is Next.THE_NEXT_ROW:
+                return len(self._to_hand_out) < _READ_AHEAD * concurrency and self._start_next_row()
+            if step is Next.A_DISTANT_ROW:
+                row = _Row(*self._source.take_early(distance))
+                self._started_early[row.index] = row
+                self._start(row)
+                return True
+        except Exception as error:  # from the input or a function of the row; rows in flight are still handed out
             self._failure = self._failure or error
-        if item is Input.HAS_ENDED:
-            self._is_reading = False
-        if isinstance(item, Input):
+            self._is_stopped = True
             return False
-        row = _Row(self._started, item)
-        self._started += 1
-        self._rows.append(row)
-        inquiry = self._inquire(item)
-        if inquiry.is_ready:
-            finish(self._ask(row, inquiry))
-        else:
-            self._running.add(row)
-            self._workers.spawn(functools.partial(self._work_on, row, inquiry), len(self._running))
+        if step is Next.A_KNOWN_GOOD_ROW:
+            self._spawn(self._ask_known_good_row)
+            return True
+        if step is Next.NOTHING_EVER and streak.last_error is not None:
+            streak.last_error.add_note(f"The run stopped, because {streak.length} rows failed one after another.")
+            self._stop(streak.last_error)
+        return False
+
+    def _start_next_row(self) -> bool:
+        pulled = self._source.pull()
+        if isinstance(pulled, Input):
+            return False
+        early = self._started_early.pop(pulled[0], None)
+        row = early or _Row(*pulled)
+        if self._rows.is_ordered:
+            self._to_hand_out.append(row)
+        if early is None:
+            self._start(row)
         return True
 
-    async def _work_on(self, row: _Row, inquiry: Inquiry) -> None:
+    def _start(self, row: _Row) -> None:
+        subject = self._rows.subject_for(row.index, row.item)
+        if subject is None:
+            if self._progress is not None:
+                self._progress.add_repeat()
+            return
+        inquiry = Inquiry(self._settings.plan, subject.subject if isinstance(subject, RowSubject) else subject)
+        if inquiry.is_ready:
+            finish(self._ask(row, subject, inquiry))
+        else:
+            self._spawn(functools.partial(self._ask, row, subject, inquiry))
+
+    def _spawn(self, job: Callable[[], Awaitable[None]]) -> None:
+        self._running.add(job)
         try:
-            await self._ask(row, inquiry)
+            self._workers.spawn(functools.partial(self._work_on, job), len(self._running))
+        except BaseException:
+            self._running.discard(job)
+            raise
+
+    async def _work_on(self, job: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await job()
         except Stopped:
             pass
         except BaseException as error:  # from the caller's transport or hooks, or a cancellation
             self._stop(error)
         finally:
-            self._running.discard(row)
+            self._running.discard(job)
             self._workers.notify()
 
-    async def _ask(self, row: _Row, inquiry: Inquiry) -> None:
+    def _context(self) -> Context:
         settings = self._settings
         gates = (self._demand, *settings.gates)
-        context = Context(settings.runtime, Deadline(settings.timeout), self._workers.sleep, gates, is_patient=True)
+        return Context(settings.runtime, Deadline(settings.plan.timeout), self._workers.sleep, gates, is_patient=True)
+
+    async def _ask(self, row: _Row, subject: RowSubject | SystemOneError, inquiry: Inquiry) -> None:
+        context = self._context()
         try:
-            self._finish(row, await inquiry.run(context))
+            response = await inquiry.run(context)
+            assert isinstance(subject, RowSubject)
+            self._known_good, form = subject.subject, subject.asked.form
+            value = response.answers if form is None else form.fill(response, self._settings.validation_context).value
+            self._finish(row, Outcome(row.index, row.item, response, value))
         except SystemOneError as error:
-            self._finish(row, error)
+            if error is subject or not self._stops_the_run(error, row):
+                self._finish(row, Outcome(row.index, row.item, error, None))
         if context.journal.cache_fault is not None:  # a run that could not be resumed should not go on paying
             self._stop(context.journal.cache_fault)
 
-    def _finish(self, row: _Row, result: Response[Any] | SystemOneError) -> None:
-        if isinstance(result, Response):
-            self._any_answered = True
-        elif is_shared(result, self._settings.timeout, self._any_answered):
-            result.add_note(f"The run stopped at row {row.index}, because other rows would meet this fault too.")
-            if result.retry_after:
-                result.add_note(
-                    f"The server asks for a wait of {result.retry_after:g} s. A longer timeout= sits it out."
-                )
-            self._stop(result)
+    async def _ask_known_good_row(self) -> None:
+        assert self._known_good is not None
+        try:
+            await Inquiry(self._settings.plan_without_cache(), self._known_good).run(self._context())
+        except SystemOneError:
             return
-        outcome: Outcome[Any] = Outcome(row.index, row.item, result)
-        if self.on_finish is not None:
-            self.on_finish(outcome)
+        self._to_triage.append(self._streak.note_known_good_row_answered)
+
+    def _stops_the_run(self, error: SystemOneError, row: _Row) -> bool:
+        if not is_shared(error, self._settings.plan.timeout, self._known_good is not None, self._rows.per_row):
+            return False
+        error.add_note(f"The run stopped at row {row.index}, because other rows would meet this fault too.")
+        if error.retry_after:
+            error.add_note(f"The server asks for a wait of {error.retry_after:g} s. A longer timeout= sits it out.")
+        self._stop(error)
+        return True
+
+    def _finish(self, row: _Row, outcome: Outcome[Any]) -> None:
+        self._rows.record(outcome)
+        self._to_triage.append(functools.partial(self._streak.note, outcome.error, outcome.replies))
         row.outcome = outcome
+        if not self._rows.is_ordered:
+            self._to_hand_out.append(row)
 
     def _stop(self, failure: BaseException | None) -> None:
         self._failure = self._failure or failure
-        self._demand.has_stopped = True
-        self._is_reading = False
+        self._demand.has_stopped = self._is_stopped = True
         self._workers.wake_sleepers()

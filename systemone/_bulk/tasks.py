@@ -20,7 +20,6 @@ class Tasks:
         self._changed, self._stopped = asyncio.Event(), asyncio.Event()
 
     def pull(self) -> object:
-        running_loop()
         if self._states is not None:
             return next(self._states, Input.HAS_ENDED)
         if self._async_source is not None:
@@ -44,7 +43,7 @@ class Tasks:
         self.notify()
 
     def spawn(self, job: Job, running: int) -> None:
-        task = asyncio.create_task(job())
+        task = running_loop().create_task(job())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 

@@ -54,15 +54,20 @@ class _EndpointCall:
     async def run(self, context: Context) -> Result:
         address, cache = self._settings.address, self._settings.cache
         context.journal.targets.append((address.provider.name, address.host, self._endpoint.model))
-        if cache is not None and self._cache_fault is not None:  # it may only have been locked
-            await context.runtime.blocking(functools.partial(self._recall, cache, _lock_wait(context)))
-        if self._recalled is not None:
-            context.journal.replies += self._recalled.replies
-            return self._recalled
-        reply, reading, result = await self._send(context)
-        if cache is not None:
-            await self._keep(cache, reply, reading, context)
-        return result
+        if cache is None:
+            return (await self._send(context))[2]
+        if self._recalled is None:
+            async with self._endpoint.traffic.flights.turn((cache.path, self._key), context):
+                # An equal request may have been answered meanwhile, and a locked file may have come free.
+                self._recall(cache, wait=0)
+                if self._cache_fault is not None:
+                    await context.runtime.blocking(functools.partial(self._recall, cache, _lock_wait(context)))
+                if self._recalled is None:
+                    reply, reading, result = await self._send(context)
+                    await self._keep(cache, reply, reading, context)
+                    return result
+        context.journal.replies += self._recalled.replies
+        return self._recalled
 
     async def _send(self, context: Context) -> tuple[HttpReply, Reading, Result]:
         settings, payload = self._settings, self._translation.payload

@@ -5,8 +5,8 @@ from typing import Any
 
 from systemone._calls.asker import Asker, Call, Context
 from systemone._calls.tracing import traced
-from systemone._protocol.request import Inputs
-from systemone._questions.sets import compile_questions
+from systemone._protocol.request import Inputs, State
+from systemone._questions.sets import Questions, QuestionSet, compile_questions
 from systemone._response import Response
 from systemone.errors import SystemOneError, TruncatedError
 
@@ -20,16 +20,36 @@ class Plan:
     allow_truncation: bool
 
 
-class Inquiry:
-    """Making one checks and encodes the input, and looks in the cache. A refusal is raised when it is run."""
+@dataclass(slots=True)
+class Subject:
+    """What a call asks, and about what, checked."""
 
-    def __init__(self, plan: Plan, state: object, questions: object, inputs: Inputs) -> None:
-        self._plan = plan
-        self._declared = questions if isinstance(questions, type) else None
-        self._call: Call | SystemOneError
+    questions: QuestionSet
+    state: State
+    declared: type[Questions] | None  # the class that the answers go in
+
+    @classmethod
+    def checked(cls, state: object, questions: object, inputs: Inputs) -> "Subject | SystemOneError":
+        """Return the refusal in place of raising it, so that it is traced as any other failure is."""
         try:
-            self._questions = compile_questions(questions)
-            self._call = plan.asker.prepare(self._questions, inputs.state(state, self._questions))
+            compiled = compile_questions(questions)
+            return cls(compiled, inputs.state(state, compiled), questions if isinstance(questions, type) else None)
+        except SystemOneError as refusal:
+            return refusal
+
+
+class Inquiry:
+    """Making one encodes the requests, and looks in the cache. A refusal is raised when it is run."""
+
+    def __init__(self, plan: Plan, subject: Subject | SystemOneError) -> None:
+        self._plan = plan
+        self._subject = subject
+        self._call: Call | SystemOneError
+        if isinstance(subject, SystemOneError):
+            self._call = subject
+            return
+        try:
+            self._call = plan.asker.prepare(subject.questions, subject.state)
         except SystemOneError as refusal:
             self._call = refusal
 
@@ -49,9 +69,10 @@ class Inquiry:
     async def _respond(self, context: Context) -> Response[Any]:
         if isinstance(self._call, SystemOneError):
             raise self._call
+        assert isinstance(self._subject, Subject)
         result = await self._call.run(context)
         result.add_replies(context.journal.replies)  # such as one that was paid for before a fallback
-        response: Response[Any] = Response(self._questions, result, self._declared)
+        response: Response[Any] = Response(self._subject.questions, result, self._subject.declared)
         if response.truncated and not self._plan.allow_truncation:
             raise TruncatedError(
                 "The state was too long, and the model read only part of it. Shorten or split it, "

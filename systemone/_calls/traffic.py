@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from systemone._calls.capacity import Capacity, usable_connections
+from systemone._calls.flights import Flights
 from systemone._calls.gates import Attempt, Gate
 from systemone._calls.pace import FORGET_AFTER, Pace
 from systemone._runtime.per_process import PerProcess
@@ -37,6 +38,7 @@ class Traffic:
 
     def __init__(self, connections: Connections, max_concurrency: int) -> None:
         self.connections = connections
+        self.flights = Flights()
         self.max_concurrency = usable_connections(max_concurrency)
         self._queues: PerProcess[weakref.WeakKeyDictionary[object, _Queues]] = PerProcess(weakref.WeakKeyDictionary)
         self._paces: PerProcess[dict[tuple[str, ...], Pace]] = PerProcess(dict)

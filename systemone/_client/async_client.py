@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import datetime as dt
-from collections.abc import AsyncIterable, Awaitable, Iterable, Mapping, Sequence
-from typing import Literal, Self, cast
+from collections.abc import AsyncIterable, Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self, cast, overload
 
 import httpx
 
 from systemone._bulk.iterators import AsyncOutcomes
 from systemone._bulk.tasks import Tasks
 from systemone._bulk.workers import Workers
-from systemone._client.base import BaseClient, CallOptions, Frame, M, Q, RunOptions
+from systemone._client.base import BaseClient, CallOptions, Frame, Include, Item, M, Q, Row, RunOptions
 from systemone._content.encoding import Content
 from systemone._extract.form import Extraction
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.listing import ModelInfo
-from systemone._protocol.request import Assets, Model
-from systemone._questions.sets import QuestionMapping, Questions
+from systemone._protocol.request import Assets, Day, Model
+from systemone._questions import Answer
+from systemone._questions.sets import QuestionMapping
 from systemone._response import Response
 from systemone._runtime.tasks import TASKS
 from systemone._transport.async_connections import AsyncConnections
@@ -42,7 +42,7 @@ class AsyncClient(
         questions: type[Q] | QuestionMapping,
         *,
         model: Model | None = None,
-        reference_date: dt.date | str | None = None,
+        reference_date: Day | None = None,
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
@@ -81,7 +81,7 @@ class AsyncClient(
         *,
         context: object = None,
         model: Model | None = None,
-        reference_date: dt.date | str | None = None,
+        reference_date: Day | None = None,
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
@@ -113,28 +113,69 @@ class AsyncClient(
         options = CallOptions(model, reference_date, assets, timeout, extra_body)
         return await self._extract(state, into, context, options)
 
-    def map(
+    @overload
+    def map(  # type: ignore[overload-overlap]  # a TypedDict class looks like a function of the item
         self,
-        states: Iterable[Content] | AsyncIterable[Content],
-        questions: type[Q] | QuestionMapping,
+        states: Iterable[Item] | AsyncIterable[Item],
+        questions: type[Q] | QuestionMapping | Callable[[Item], type[Q] | QuestionMapping],
         *,
+        state: Callable[[Item], Content] | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
+        context: object = None,
         model: Model | None = None,
-        reference_date: dt.date | str | None = None,
+        reference_date: Day | Callable[[Item], Day | None] | None = None,
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-    ) -> AsyncOutcomes[Q]:
-        """Ask about many states. Each is a call of its own, and they are read only as they are needed.
+    ) -> AsyncOutcomes[Q]: ...
+    @overload
+    def map(
+        self,
+        states: Iterable[Item] | AsyncIterable[Item],
+        questions: type[M] | Callable[[Item], type[M]],
+        *,
+        state: Callable[[Item], Content] | None = None,
+        concurrency: int = 16,
+        rate: float | None = None,
+        progress: bool = False,
+        context: object = None,
+        model: Model | None = None,
+        reference_date: Day | Callable[[Item], Day | None] | None = None,
+        assets: Assets | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
+        extra_body: Mapping[str, object] | None = None,
+    ) -> AsyncOutcomes[Mapping[str, Answer], M]: ...
+    def map(
+        self,
+        states: Iterable[Item] | AsyncIterable[Item],
+        questions: type | QuestionMapping | Callable[[Item], type | QuestionMapping],
+        *,
+        state: Callable[[Item], Content] | None = None,
+        concurrency: int = 16,
+        rate: float | None = None,
+        progress: bool = False,
+        context: object = None,
+        model: Model | None = None,
+        reference_date: Day | Callable[[Item], Day | None] | None = None,
+        assets: Assets | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
+        extra_body: Mapping[str, object] | None = None,
+    ) -> AsyncOutcomes[Any, Any]:
+        """Ask about many items. Each is a call of its own, and they are read only as they are needed.
+
+        `state`, `questions` and `reference_date` may each be a function of the item, which is called when its turn
+        comes. A `SystemOneError` from one is that item's error, and any other exception stops the run.
 
         Args:
-            states: The states, in a plain or an async iterable.
-            questions: A `Questions` subclass, or a mapping from name to question.
-            concurrency: The most rows in flight.
-            rate: The most requests a second, retries included.
+            states: A plain or async iterable of items, which are the states unless you pass `state`.
+            questions: A `Questions` subclass, a mapping from name to question, or a pydantic model to fill.
+            state: A function that gives an item's state.
+            concurrency: The most items in flight.
+            rate: The most requests a second for this run, retries included.
             progress: Whether to show a progress bar (extra `frames`).
+            context: What a pydantic model's validators get as `info.context`.
             model: Replaces the client's model.
             reference_date: The day from which words like "tomorrow" count, for extraction questions.
             assets: The images and files whose placeholders stand inside strings.
@@ -142,44 +183,53 @@ class AsyncClient(
             extra_body: Further top-level request fields, for a server that has its own.
 
         Returns:
-            An `Outcome` for each state, in order. A fault of one row is that outcome's `error`.
+            An `Outcome` for each item, in order. A fault of one item is that outcome's `error`.
 
         Raises:
-            SystemOneError: While you iterate, a fault that every row would meet, such as a rejected key.
+            SystemOneError: While you iterate, a fault that every item would meet, such as a rejected key.
 
         Example:
             async for outcome in client.map(emails, Ticket):
                 print(outcome.error or outcome.response.values)
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body)
-        return AsyncOutcomes(self._run(states, questions, options, RunOptions(concurrency, rate, progress)))
+        return AsyncOutcomes(
+            self._map(states, questions, state, options, RunOptions(concurrency, rate, progress, context))
+        )
 
     async def annotate(
         self,
         frame: Frame,
-        questions: type[Questions] | QuestionMapping,
+        questions: type | QuestionMapping | Callable[[Row], type | QuestionMapping],
         *,
-        state: str | Sequence[str],
+        state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
+        include: Sequence[Include] = (),
         prefix: str = "",
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = True,
+        context: object = None,
         model: Model | None = None,
-        reference_date: dt.date | str | None = None,
+        reference_date: Day | Callable[[Row], Day | None] | None = None,
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
     ) -> Frame:
         """Ask about each row of a pandas, Polars or PyArrow frame. It needs the extra `frames`.
 
+        `state`, `questions` and `reference_date` may each be a function of the row, a mapping of its cells. A
+        `SystemOneError` from one is that row's error, and any other exception stops the run. Equal rows are asked once.
+
         Args:
             frame: The rows. It is not changed.
-            questions: A `Questions` subclass, or a mapping from name to question.
-            state: The column that has the states, or several columns to send as one object.
+            questions: A `Questions` subclass, a mapping from name to question, or a pydantic model to fill.
+            state: The column that has the states, several columns to send as one object, or a function of the row.
+            include: Further columns: `"model"`, `"answered_by"`, `"usage"`, `"probabilities"`, `"span"`, `"p_null"`.
             prefix: Put before each new column's name, to avoid a clash.
             concurrency: The most rows in flight.
-            rate: The most requests a second, retries included.
+            rate: The most requests a second for this run, retries included.
             progress: Whether to show a progress bar.
+            context: What a pydantic model's validators get as `info.context`.
             model: Replaces the client's model.
             reference_date: The day from which words like "tomorrow" count, for extraction questions.
             assets: The images and files whose placeholders stand inside strings.
@@ -196,8 +246,8 @@ class AsyncClient(
             table = await client.annotate(tickets, Ticket, state="body")
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body)
-        run_options = RunOptions(concurrency, rate, progress)
-        return cast(Frame, await self._annotate(frame, questions, state, prefix, options, run_options))
+        run_options = RunOptions(concurrency, rate, progress, context)
+        return cast(Frame, await self._annotate(frame, questions, state, prefix, include, options, run_options))
 
     async def models(self) -> list[ModelInfo]:
         """List the provider's models.

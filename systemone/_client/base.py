@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import datetime as dt
 import functools
 import os
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias
 
 from typing_extensions import TypeVar
 
@@ -17,8 +16,8 @@ from systemone._calls.asker import Asker, Context
 from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
 from systemone._calls.endpoint import list_models
-from systemone._calls.gates import Gate, Rate
-from systemone._calls.inquiry import Inquiry, Plan
+from systemone._calls.gates import Rate
+from systemone._calls.inquiry import Inquiry, Plan, Subject
 from systemone._calls.retry import Retry
 from systemone._calls.settings import Settings, checked_timeout, count, positive
 from systemone._calls.traffic import Traffic
@@ -29,11 +28,11 @@ from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.limits import Limits
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Validation
-from systemone._protocol.request import Assets, Inputs, Model
+from systemone._protocol.request import Assets, Day, Inputs, Model
 from systemone._providers.address import resolve_address
 from systemone._providers.provider import EmbeddedProvider, Provider
 from systemone._questions import Answer
-from systemone._questions.sets import Questions, compile_questions
+from systemone._questions.sets import Questions
 from systemone._response import Response
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
@@ -47,7 +46,8 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
     from pydantic import BaseModel
 
-    from systemone._bulk.run import Run
+    from systemone._bulk.rows import Recipe
+    from systemone._bulk.run import Rows, Run
     from systemone._bulk.workers import Workers
     from systemone._extract.form import Extraction
 
@@ -60,6 +60,12 @@ HttpClientType = TypeVar("HttpClientType")
 Q = TypeVar("Q", bound=Questions | Mapping[str, Answer], default=Mapping[str, Answer])
 M = TypeVar("M", bound="BaseModel | DataclassInstance | Mapping[str, object]")
 Frame = TypeVar("Frame")
+Item = TypeVar("Item")
+
+Row: TypeAlias = Mapping[Any, Any]
+"""One row of a frame, as a mapping from column name to cell. A missing cell is `None`."""
+Include: TypeAlias = Literal["model", "answered_by", "usage", "probabilities", "span", "p_null"]
+"""The further columns that `annotate` can add."""
 
 
 @dataclass(slots=True)
@@ -67,7 +73,7 @@ class CallOptions:
     """The keyword arguments that `ask`, `extract`, `map` and `annotate` have in common."""
 
     model: Model | None
-    reference_date: dt.date | str | None
+    reference_date: Day | Callable[[Any], Day | None] | None  # a function only in a run
     assets: Assets | None
     timeout: float | NotGiven | None
     extra_body: Mapping[str, object] | None
@@ -78,6 +84,7 @@ class RunOptions:
     concurrency: int
     rate: float | None
     progress: bool
+    context: object
 
 
 class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientType]):
@@ -149,7 +156,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         self._traffic = Traffic(self._connections, max_concurrency)
         self._owns_connections = True
         self._partners: tuple[Backup | Stronger, ...] = ()
-        self._partial: Any = None
+        self._partial: Callable[[], object] | None = None
         self._settings = Settings.resolve(
             address,
             http_client,
@@ -172,7 +179,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
 
         A run that finished no row does not replace it. Each run's exception has its own, as `partial`.
         """
-        return self._partial
+        return None if self._partial is None else self._partial()
 
     def with_options(
         self,
@@ -330,7 +337,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         plan = self._plan(options)
         context = self._context(plan.timeout)
         inputs = Inputs(options.reference_date, options.assets, options.extra_body)
-        return await Inquiry(plan, state, questions, inputs).run(context)
+        return await Inquiry(plan, Subject.checked(state, questions, inputs)).run(context)
 
     async def _extract(self, state: Content, into: type[M], context: object, options: CallOptions) -> Extraction[M]:
         from systemone._extract.form import form_for
@@ -338,48 +345,69 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         form = form_for(into)
         return form.fill(await self._ask(state, form.questions, options), context)
 
-    def _run(self, states: object, questions: object, options: CallOptions, run_options: RunOptions) -> Run:
+    def _recipe(self, state: Callable[[Any], Content] | None, questions: object, options: CallOptions) -> Recipe:
+        from systemone._bulk.rows import Recipe
+
+        date_of = options.reference_date if callable(options.reference_date) else None
+        inputs = Inputs(None if date_of else options.reference_date, options.assets, options.extra_body)
+        return Recipe(state, questions, date_of, inputs)
+
+    def _run(self, items: object, rows: Rows, options: CallOptions, run_options: RunOptions) -> Run:
         from systemone._bulk.progress import Progress
         from systemone._bulk.run import Run, RunSettings
 
-        plan = self._plan(options)
-        inputs = Inputs(options.reference_date, options.assets, options.extra_body)
-        compiled = compile_questions(questions)
-        asked = questions if isinstance(questions, type) else compiled
-        concurrency = min(count(run_options.concurrency, "concurrency"), self._traffic.max_concurrency)
-        gates: tuple[Gate, ...] = ()
-        if run_options.rate is not None:
-            gates += (Rate(positive(run_options.rate, "rate")),)
-        workers = self._workers(states)
+        settings = RunSettings(
+            self._runtime,
+            self._plan(options),
+            lambda: self.with_options(cache=None)._plan(options),
+            min(count(run_options.concurrency, "concurrency"), self._traffic.max_concurrency),
+            () if run_options.rate is None else (Rate(positive(run_options.rate, "rate")),),
+            run_options.context,
+        )
+        workers = self._workers(items)
         bar = None
         if run_options.progress:
-            bar = Progress(len(states) if isinstance(states, Sized) else None)
-        settings = RunSettings(self._runtime, plan.timeout, concurrency, gates)
-        return Run(lambda state: Inquiry(plan, state, asked, inputs), settings, workers, bar)
+            bar = Progress(len(items) if isinstance(items, Sized) else None)
+        return Run(items, rows, settings, workers, bar)
+
+    def _map(
+        self,
+        items: object,
+        questions: object,
+        state: Callable[[Any], Content] | None,
+        options: CallOptions,
+        run_options: RunOptions,
+    ) -> Run:
+        from systemone._bulk.rows import Items
+
+        return self._run(items, Items(self._recipe(state, questions, options)), options, run_options)
 
     async def _annotate(
         self,
         frame: object,
         questions: object,
-        state: str | Sequence[str],
+        state: object,
         prefix: str,
+        include: object,
         options: CallOptions,
         run_options: RunOptions,
     ) -> Any:
+        make_recipe = functools.partial(self._recipe, questions=questions, options=options)
         frames = import_extra("systemone._bulk.frames", "frames")
-        table = frames.Table(frame, state, compile_questions(questions), prefix)
-        run = self._run(table, questions, options, run_options)
-        run.on_finish = table.record
+        table = frames.Table(frame, state, make_recipe, prefix, include, self._settings.allow_truncation)
+        run = self._run(range(len(table)), table, options, run_options)
         try:
             while await run.next() is not None:
                 pass
             return table.result()
         except BaseException as error:
-            run.close()
-            partial = vars(error)["partial"] = table.result()
+            # Built on demand, so that the rows are safe even if a second Ctrl-C stops the frame being built now.
+            partial = functools.cache(table.result)
             if table.has_answers or self._partial is None:
                 self._partial = partial
                 error.add_note("The rows that had finished are in client.partial.")
+            run.close()
+            vars(error)["partial"] = partial()
             raise
 
     def _release(self) -> list[ConnectionsType]:

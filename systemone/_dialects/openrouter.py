@@ -44,6 +44,12 @@ class OpenRouter(Gateway):
             return clairic.read_generated(question, answer, check)
         return clairic.repair_clairic(question, answer, check)
 
+    def read_error(self, status: int, body: Any, request: Request | None) -> ErrorDetail:
+        error = super().read_error(status, body, request)
+        if status == 403 and not _metadata(error).keys().isdisjoint(("flagged_input", "patterns")):
+            error.param = "state"  # moderation objects to this one input, and not to the account
+        return error
+
     def classify(self, error: ErrorDetail) -> ErrorClass | None:
         metadata = _metadata(error)
         if metadata.get("limit_source") == "openrouter_in_flight_budget":  # a 402 that clears when other requests end

@@ -9,6 +9,9 @@ from systemone._protocol.request import Request
 class Conforming(Dialect):
     """A server that its user says follows the specification."""
 
+    def read_error(self, status: int, body: object, request: Request | None) -> ErrorDetail:
+        return OpenRouter().read_error(status, body, request)
+
     def classify(self, error: ErrorDetail) -> ErrorClass | None:
         return OpenRouter().classify(error)  # which goes on to ask the other vendors
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from systemone._extract.fields import Reader
+from systemone._extract.shapes import Shape
 from systemone._json import JsonObject
 from systemone._response import Response
 
@@ -19,12 +20,16 @@ class Slot:
 
     path: str
     key: Location  # where its model looks for it, which follows any alias
-    optional: bool
+    shape: Shape
     required: bool
     always_answers: bool = False  # its question has an answer whatever the state says
     read: Reader | None = None
     members: dict[str, Any] | None = None
     slots: tuple["Slot", ...] = ()
+
+    @property
+    def optional(self) -> bool:
+        return self.shape.optional
 
 
 class Filler:

@@ -48,7 +48,7 @@ class Form(Generic[M_co]):
     def __init__(self, model: type[M_co]) -> None:
         self.questions: dict[str, Question[Any]] = {}
         self._model = model
-        self._slots = self._add_model("", "", (model,))
+        self.slots = self._add_model("", "", (model,))
         try:
             self._adapter: TypeAdapter[M_co] = TypeAdapter(model)
         except PydanticUserError as error:
@@ -62,7 +62,7 @@ class Form(Generic[M_co]):
     def _add_field(self, field: ModelField, path: str, context: str, models: _Models) -> Slot:
         name, info = field.name, field.info
         shape = shape_of(info.annotation, info)
-        slot = Slot(path, field.key, shape.optional, field.required)
+        slot = Slot(path, field.key, shape, field.required)
         own = own_builder(path, shape, info)
         if own is None and shape.item and is_model(shape.item.core):
             own = records_for(shape.item.core, path)
@@ -103,13 +103,13 @@ class Form(Generic[M_co]):
         return read
 
     def fill(self, response: Response, context: object = None) -> Extraction[M_co]:
-        data, problems = Filler(response).model(self._slots)
+        data, problems = Filler(response).model(self.slots)
         cause = None
         if not problems:
             try:
                 return Extraction(self._adapter.validate_python(data, strict=False, context=context), response)
             except ValidationError as error:  # not chained, since it quotes the values
-                problems = {path_at(detail["loc"], self._slots): detail["msg"] for detail in error.errors()}
+                problems = {path_at(detail["loc"], self.slots): detail["msg"] for detail in error.errors()}
             except Exception as error:  # pydantic passes on all but a validator's ValueError and AssertionError
                 problems, cause = {"": f"a validator raised {type(error).__name__}"}, error
         listed = "; ".join(f"{path}: {problem}".removeprefix(": ")[:200] for path, problem in problems.items())

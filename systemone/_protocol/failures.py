@@ -67,7 +67,8 @@ class ErrorDetail:
         status: The HTTP status.
         message: The server's own words.
         code: The server's code for the fault.
-        param: The path of the request field at fault, such as `questions.team.criteria`.
+        param: The path of the request field at fault, such as `questions.team.criteria`. With `state`, a run takes the
+            fault to be one row's.
         fields: The whole object in which the server described the fault, for a dialect to look into.
     """
 
@@ -93,13 +94,7 @@ def failure(
     if kind is errors.InvalidRequestError and _TOO_MANY_OPTIONS.search(said):
         advice = "Use so.Pick, which asks in groups, and tell the client this limit: limits=so.Limits(options=...)."
     message = f"{heading}: {said}. {advice}" if said else f"{heading}. {advice}"
-    return kind(
-        message.encode(errors="replace").decode(),
-        status=reply.status,
-        code=detail.code,
-        param=detail.param,
-        body=body,
-    )
+    return kind(message, status=reply.status, code=detail.code, param=detail.param, body=body)
 
 
 def _is_about_a_type(detail: ErrorDetail) -> bool:

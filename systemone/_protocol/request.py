@@ -1,5 +1,6 @@
 """Checks a call's input, and puts it together as requests."""
 
+import copy
 import datetime as dt
 import math
 from collections.abc import Iterable, Mapping
@@ -15,6 +16,8 @@ from systemone.errors import ConfigError, invalid
 
 Model: TypeAlias = str | Mapping[str, str]
 """A model's name, or `{"decision": name, "extraction": name}`."""
+Day: TypeAlias = dt.date | str
+"""A date, or one written `YYYY-MM-DD`."""
 Assets: TypeAlias = Iterable[Asset] | Mapping[str, Asset]
 """The images and files whose placeholders stand inside strings, or a mapping from placeholders of your own."""
 
@@ -80,12 +83,16 @@ class State:
 class Inputs:
     """What a call has beside its state and its questions, checked."""
 
-    def __init__(
-        self, reference_date: dt.date | str | None, assets: Assets | None, extra_body: Mapping[str, object] | None
-    ) -> None:
+    def __init__(self, reference_date: object, assets: Assets | None, extra_body: Mapping[str, object] | None) -> None:
         self.reference_date = None if reference_date is None else _reference_date(reference_date)
         self.named_assets = {} if assets is None else _named_assets(assets)
         self.extra_body = {} if extra_body is None else _extra_body(extra_body)
+
+    def dated(self, reference_date: dt.date | str | None) -> "Inputs":
+        """Return a copy with another date."""
+        other = copy.copy(self)
+        other.reference_date = None if reference_date is None else _reference_date(reference_date)
+        return other
 
     def state(self, content: Content, questions: QuestionSet) -> State:
         if content is None or (isinstance(content, float) and math.isnan(content)):  # as pandas marks a missing cell
@@ -125,7 +132,7 @@ def _is_model_name(name: object) -> bool:
     return isinstance(name, str) and bool(name.strip()) and name.isprintable()
 
 
-def _reference_date(day: dt.date | str) -> str:
+def _reference_date(day: Any) -> str:
     try:
         text = day.isoformat()[:10] if isinstance(day, dt.date) else day
         return dt.date.fromisoformat(text).isoformat()

@@ -164,6 +164,11 @@ class Question(Frozen, Generic[A_co]):
             kind = Places(self.wire["decimals"])
         return [kind] if is_list else kind
 
+    @property
+    def probability_labels(self) -> list[str] | None:
+        """The labels that every answer has a probability for, if those are known beforehand."""
+        return None
+
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> A_co:
         """Apply the type's rules to `data`, which is `raw` after any repairs, and build the answer."""
         raise NotImplementedError

@@ -160,6 +160,10 @@ class Choice(Question[ChoiceAnswer[T]], Generic[T]):
     def plain_type(self) -> builtins.type[str]:
         return str
 
+    @property
+    def probability_labels(self) -> list[str] | None:
+        return list(self.options)
+
     def plain_value(self, answer: ChoiceAnswer[T]) -> object:
         return answer.choice
 
@@ -247,6 +251,10 @@ class Score(Question[ScoreAnswer]):
         self._define(instructions=instructions, criteria=in_order(given, "a list of levels from low to high"))
         legend = freeze(dict(enumerate(self.criteria)))
         self._keep(_legend=legend, _levels={str(level): text for level, text in legend.items()})
+
+    @property
+    def probability_labels(self) -> list[str]:
+        return list(self._levels)
 
     def labelled_probabilities(self, answer: ScoreAnswer) -> list[tuple[str, float]]:
         labels = [level if isinstance(level, str) else dumps(level) for level in self.criteria]

@@ -1,0 +1,43 @@
+"""Measurements of `annotate`."""
+
+import time
+import tracemalloc
+
+import contenders
+import httpx
+import pandas as pd
+import server
+from load import own_address
+
+import systemone as so
+
+
+def frame(rows):
+    return pd.DataFrame({"text": [f"{contenders.STATE} {number}" for number in range(rows)]})
+
+
+def slow_rows(base, rows=4000, concurrency=16, seconds=0.04):
+    """The time over the ideal, when one row in a hundred takes 25 times as long."""
+    questions = contenders.ticket()
+    with so.Client(base_url=own_address(base, f"{seconds * 1000:.0f},slow=100"), model="m") as client:
+        client.annotate(frame(0), questions, state="text", progress=False)
+        started = time.perf_counter()
+        client.annotate(frame(rows), questions, state="text", concurrency=concurrency, progress=False)
+        return (time.perf_counter() - started) / (rows * seconds * (0.99 + 0.01 * 25) / concurrency)
+
+
+def scaling(base, rows):
+    """Milliseconds and peak megabytes, on a mock transport."""
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, content=server.BODY))
+    client, questions, table = (
+        so.Client(base_url=base, model="m", transport=transport),
+        contenders.ticket(),
+        frame(int(rows)),
+    )
+    client.annotate(frame(50), questions, state="text", progress=False)
+    started = time.perf_counter()
+    client.annotate(table, questions, state="text", progress=False)
+    milliseconds = (time.perf_counter() - started) * 1000
+    tracemalloc.start()
+    client.annotate(table, questions, state="text", progress=False)
+    return milliseconds, tracemalloc.get_traced_memory()[1] / 1e6

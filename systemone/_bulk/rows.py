@@ -1,0 +1,101 @@
+"""From an item of a run's input to what is asked about it."""
+
+import datetime as dt
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from systemone._bulk.outcome import Outcome
+from systemone._calls.inquiry import Subject
+from systemone._extract.form import Form, form_for
+from systemone._extract.schemas import is_model
+from systemone._json import dumps
+from systemone._protocol.request import Inputs
+from systemone._questions.sets import QuestionSet, compile_questions
+from systemone.errors import SystemOneError, invalid
+
+
+@dataclass(slots=True)
+class Asked:
+    """Questions in any of their forms: a class, a mapping or a model to fill."""
+
+    given: object  # what `Subject` takes
+    questions: QuestionSet
+    form: Form[Any] | None
+
+    @classmethod
+    def of(cls, questions: Any) -> "Asked":
+        form = form_for(questions) if is_model(questions) else None
+        compiled = compile_questions(form.questions if form else questions)
+        return cls(questions if form is None and isinstance(questions, type) else compiled, compiled, form)
+
+
+@dataclass(slots=True)
+class RowSubject:
+    subject: Subject
+    asked: Asked
+
+    def fingerprint(self) -> bytes:
+        """Return the same bytes for rows that would make the same requests, and read their answers alike."""
+        state, questions = self.subject.state, self.asked.questions
+        thresholds = [getattr(question, "threshold", None) for question in questions.questions.values()]
+        text = dumps([state.data, state.inputs.reference_date, thresholds, id(self.asked.form)]) + questions.json
+        return hashlib.sha256(text.encode()).digest()
+
+
+class Recipe:
+    """A run's `state`, `questions` and `reference_date`, each of which may be a function of the row."""
+
+    def __init__(
+        self,
+        state: Callable[[Any], object] | None,
+        questions: object,
+        reference_date: Callable[[Any], dt.date | str | None] | None,
+        inputs: Inputs,
+    ) -> None:
+        if state is not None and not callable(state):
+            raise invalid("state", "must be a function that gives an item's state.")
+        self._state_of, self._date_of, self._inputs = state, reference_date, inputs
+        self.per_row = set() if reference_date is None else {"reference_date"}
+        self._questions: Asked | Callable[[Any], object]
+        if callable(questions) and not isinstance(questions, type):
+            self._questions = questions
+            self.per_row.add("questions")
+        else:
+            self._questions = Asked.of(questions)
+
+    @property
+    def fixed_questions(self) -> Asked | None:
+        return self._questions if isinstance(self._questions, Asked) else None
+
+    def subject_for(self, row: object) -> RowSubject | SystemOneError:
+        """Call the caller's functions. A `SystemOneError` from one is the row's, and any other exception is raised."""
+        try:
+            state = row if self._state_of is None else self._state_of(row)
+            if isinstance(state, str) and not state.strip():
+                raise invalid("state", "is blank, so there is nothing to ask about.")
+            asked = self._questions if isinstance(self._questions, Asked) else Asked.of(self._questions(row))
+            inputs = self._inputs if self._date_of is None else self._inputs.dated(self._date_of(row))
+        except SystemOneError as error:
+            return error
+        subject = Subject.checked(state, asked.given, inputs)
+        return subject if isinstance(subject, SystemOneError) else RowSubject(subject, asked)
+
+
+@dataclass
+class Items:
+    """The rows of `map`."""
+
+    recipe: Recipe
+    is_ordered = True
+
+    @property
+    def per_row(self) -> set[str]:
+        return self.recipe.per_row
+
+    def subject_for(self, index: int, item: object) -> RowSubject | SystemOneError:
+        return self.recipe.subject_for(item)
+
+    def record(self, outcome: Outcome[Any]) -> None:
+        """The caller gets each outcome from the iterator."""
