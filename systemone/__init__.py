@@ -39,10 +39,13 @@ from systemone._questions.decisions import Choice, ChoiceAnswer, Noul, NoulAnswe
 from systemone._questions.distributions import Distribution, Estimate, EstimateAnswer, Forecast, ForecastAnswer
 from systemone._questions.extension import Extension, ExtensionAnswer
 from systemone._questions.lists import List, ListAnswer
+from systemone._questions.pick import Pick, PickAnswer
 from systemone._questions.records import Records, RecordsAnswer
 from systemone._questions.sets import QuestionMapping, Questions
+from systemone._questions.taxonomy import Taxonomy, TaxonomyAnswer
 from systemone._questions.values import Date, DateAnswer, DateTime, DateTimeAnswer, Text, TextAnswer, Time, TimeAnswer
 from systemone._response import Reply, Response, Usage
+from systemone._strategies.cutting import Windows
 from systemone._version import __version__
 from systemone.errors import (
     APIConnectionError,
@@ -157,6 +160,8 @@ __all__ = [
     "Outcomes",
     "Payload",
     "PermissionDeniedError",
+    "Pick",
+    "PickAnswer",
     "PillowImage",
     "Provider",
     "Question",
@@ -177,6 +182,8 @@ __all__ = [
     "Source",
     "Span",
     "SystemOneError",
+    "Taxonomy",
+    "TaxonomyAnswer",
     "Text",
     "TextAnswer",
     "ThresholdFit",
@@ -189,6 +196,7 @@ __all__ = [
     "Usage",
     "Validation",
     "Violation",
+    "Windows",
     "__version__",
     "fit_threshold",
     "validate",

@@ -69,6 +69,13 @@ def test_another_image_gives_another_answer(live):
     assert red != blue
 
 
+def test_a_pick_takes_more_options_than_a_request_does(live):
+    options = [f"item {number}" for number in range(300)]
+    answer = live.ask("I would like item 7.", {"q": so.Pick("Which item is wanted?", options)})["q"]
+    assert answer.value in options
+    assert 1 < len(answer.ranked) < len(options)
+
+
 def test_too_long_an_input_has_its_own_error(live):
     with pytest.raises((so.InputTooLargeError, so.TruncatedError)):
         live.ask("The parcel came on time and all was well. " * 40_000, REFUND)

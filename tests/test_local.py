@@ -7,6 +7,7 @@ import time
 from decimal import Decimal
 
 import huggingface_hub
+import long_contract
 import pytest
 from support import PNG, ROOT
 
@@ -128,3 +129,10 @@ def test_the_readme_shows_the_quickstarts_real_output(tmp_path):
     assert run() in (ROOT / "README.md").read_text()
     (tmp_path / "message.txt").write_text("Where is my parcel? No rush at all.")
     assert "Team.SHIPPING" in run(tmp_path / "message.txt")
+
+
+def test_the_example_finds_a_clause_several_contexts_in():
+    output = subprocess.check_output([sys.executable, ROOT / "examples" / "long_contract.py"], text=True)
+    start = long_contract.contract().index("Portugal")
+    assert f"Governing law: Portugal, at Span(start={start}," in output
+    assert start > 9000

@@ -7,9 +7,12 @@ import enum
 import io
 import math
 import re
+import subprocess
+import sys
 import uuid
 from decimal import Decimal
 
+import cloudpickle
 import numpy as np
 import PIL.Image
 import pydantic
@@ -224,3 +227,16 @@ def test_own_placeholder_and_pillow_image(client, httpx_mock):
     client.ask("Look at <scan>", ONE, assets={"<scan>": so.Image(PIL.Image.new("CMYK", (3, 2)))})
     data = base64.b64decode(sent(httpx_mock)["assets"]["<scan>"]["data_base64"])
     assert PIL.Image.open(io.BytesIO(data)).size == (3, 2)
+
+
+def test_a_class_keeps_its_order_when_a_worker_rebuilds_it():
+    class Local(so.Questions):
+        z = so.Noul()
+        a = so.Noul()
+
+    program = "import pickle, sys, systemone.testing as t; "
+    program += "print(*t.FakeServer({'a': 1, 'z': 1}).client().ask('s', pickle.load(sys.stdin.buffer)))"
+    assert subprocess.check_output([sys.executable, "-c", program], input=cloudpickle.dumps(Local)).split() == [
+        b"z",
+        b"a",
+    ]

@@ -133,3 +133,18 @@ async def rows(client: so.Client, other: so.AsyncClient, emails: list[tuple[str,
         assert_type(asked.response["account"], so.Answer)
     assert_type(client.with_fallback(client).with_escalation(client), so.Client)
     client.with_fallback(other)  # wrong
+
+
+class Large(so.Questions):
+    team = so.Pick("?", Team, group=10)
+    account = so.Pick("?", ["a", "b"])
+    category = so.Taxonomy("?", [("a", "b")])
+    lines = so.Records("?", {"item": so.Text()})
+
+
+def large(client: so.Client) -> None:
+    answers = client.ask("text", Large, windows=so.Windows(100)).answers
+    assert_type(answers.team.value, Team)
+    assert_type(answers.account.ranked, list[tuple[str, float]])
+    assert_type(answers.category.at_least(0.9), tuple[str, ...])
+    assert_type(answers.lines, so.RecordsAnswer)

@@ -4,6 +4,7 @@ import asyncio
 import collections
 import random
 import selectors
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 from support import URL, echo
@@ -17,7 +18,17 @@ class Clock:
 
     def run(self, coroutine):
         with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(_Jumping(self))) as runner:
+            runner.get_loop().set_default_executor(_AtOnce())
             return runner.run(coroutine)
+
+
+class _AtOnce(ThreadPoolExecutor):
+    """The clock would jump past work on another thread."""
+
+    def submit(self, function, *arguments):
+        future = super().submit(function, *arguments)
+        future.exception()
+        return future
 
 
 class _Jumping(selectors.DefaultSelector):

@@ -86,6 +86,15 @@ SECTIONS = {
             for times in (1, 10)
         },
     ),
+    "strategies": (
+        ["Requests", "Tokens", "ms", "Peak MB"],
+        5,
+        {
+            f"{kind}, {size * times:,}": ["strategies.scaling", kind, size * times]
+            for kind, size in {"windows": 200_000, "pick": 5000, "taxonomy": 5000}.items()
+            for times in (1, 10)
+        },
+    ),
     "slow-rows": (["Time over the ideal"], 3, {"annotate": ["tables.slow_rows"]}),
     "tables": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scaling", rows] for rows in (2000, 20_000)}),
     "cache": (["Rows a second, no cache", "Filling it", "All cached"], ROUNDS, {"map": ["map_cached"]}),

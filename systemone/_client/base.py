@@ -36,8 +36,10 @@ from systemone._questions.sets import Questions
 from systemone._response import Response
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
+from systemone._strategies.cutting import Windows
 from systemone._strategies.escalation import checked_thresholds
 from systemone._strategies.stack import provider_asker
+from systemone._strategies.windows import InWindows
 from systemone._transport.messages import Connections, shown_url
 from systemone._transport.network import proxy_for
 from systemone.errors import ConfigError
@@ -77,6 +79,7 @@ class CallOptions:
     assets: Assets | None
     timeout: float | NotGiven | None
     extra_body: Mapping[str, object] | None
+    windows: Windows | None
 
 
 @dataclass(slots=True)
@@ -322,13 +325,18 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         return Plan(self._asker(), self._settings.timeout, self._settings.allow_truncation)
 
     def _plan(self, options: CallOptions) -> Plan:
-        if options.model is None and options.timeout is NOT_GIVEN:
+        if options.model is None and options.timeout is NOT_GIVEN and options.windows is None:
             return self._usual_plan
         settings = self._settings
         if options.model is not None:
             settings = settings.changed(model=options.model)
         timeout = settings.timeout if options.timeout is NOT_GIVEN else checked_timeout(options.timeout)
-        return Plan(self._asker(settings), timeout, settings.allow_truncation)
+        asker = self._asker(settings)
+        if options.windows is not None:
+            if not isinstance(options.windows, Windows):
+                raise ConfigError("windows must be an so.Windows, such as so.Windows(20_000, overlap=1_000).")
+            asker = InWindows(asker, options.windows, settings.validation == "strict")
+        return Plan(asker, timeout, settings.allow_truncation)
 
     def _context(self, timeout: float) -> Context:
         return Context(self._runtime, Deadline(timeout), self._runtime.sleep)

@@ -17,6 +17,7 @@ from systemone._questions.sets import QuestionMapping
 from systemone._response import Response
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
+from systemone._strategies.cutting import Windows
 from systemone._transport.sync_connections import SyncConnections
 
 if TYPE_CHECKING:  # these are imported on use, for a quicker start
@@ -46,6 +47,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
+        windows: Windows | None = None,
     ) -> Response[Q]:
         """Ask questions about a state.
 
@@ -57,6 +59,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             assets: The images and files whose placeholders stand inside strings.
             timeout: Replaces the client's limit on the whole call, in seconds; `None` for no limit.
             extra_body: Further top-level request fields, for a server that has its own.
+            windows: Reads a long text in overlapping parts, to find each answer anywhere in it.
 
         Returns:
             The answers, each checked against its question.
@@ -71,7 +74,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             response = client.ask("You have won!", {"spam": so.Noul("Is this spam?")})
             print(response["spam"].value)
         """
-        options = CallOptions(model, reference_date, assets, timeout, extra_body)
+        options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
         return finish(self._ask(state, questions, options))
 
     def extract(
@@ -85,6 +88,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
+        windows: Windows | None = None,
     ) -> Extraction[M]:
         """Fill a pydantic model, a dataclass or a `TypedDict` from a state, with a question for each field.
 
@@ -97,6 +101,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             assets: The images and files whose placeholders stand inside strings.
             timeout: Replaces the client's limit on the whole call, in seconds; `None` for no limit.
             extra_body: Further top-level request fields, for a server that has its own.
+            windows: Reads a long text in overlapping parts, to find each answer anywhere in it.
 
         Returns:
             The instance as `.value`, and the answers behind it as `.response`.
@@ -110,7 +115,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             result = client.extract(text, Invoice)
             print(result.value.total)
         """
-        options = CallOptions(model, reference_date, assets, timeout, extra_body)
+        options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
         return finish(self._extract(state, into, context, options))
 
     @overload
@@ -129,6 +134,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
+        windows: Windows | None = None,
     ) -> Outcomes[Q]: ...
     @overload
     def map(
@@ -146,6 +152,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
+        windows: Windows | None = None,
     ) -> Outcomes[Mapping[str, Answer], M]: ...
     def map(
         self,
@@ -162,6 +169,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
+        windows: Windows | None = None,
     ) -> Outcomes[Any, Any]:
         """Ask about many items. Each is a call of its own, and they are read only as they are needed.
 
@@ -181,6 +189,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             assets: The images and files whose placeholders stand inside strings.
             timeout: The seconds for each row, apart from waiting for its turn; `None` for no limit.
             extra_body: Further top-level request fields, for a server that has its own.
+            windows: Reads a long text in overlapping parts, to find each answer anywhere in it.
 
         Returns:
             An `Outcome` for each item, in order. A fault of one item is that outcome's `error`.
@@ -194,7 +203,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         """
         from systemone._bulk.iterators import Outcomes
 
-        options = CallOptions(model, reference_date, assets, timeout, extra_body)
+        options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
         return Outcomes(self._map(states, questions, state, options, RunOptions(concurrency, rate, progress, context)))
 
     def annotate(
@@ -214,6 +223,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
+        windows: Windows | None = None,
     ) -> Frame:
         """Ask about each row of a pandas, Polars or PyArrow frame. It needs the extra `frames`.
 
@@ -235,6 +245,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             assets: The images and files whose placeholders stand inside strings.
             timeout: The seconds for each row, apart from waiting for its turn; `None` for no limit.
             extra_body: Further top-level request fields, for a server that has its own.
+            windows: Reads a long text in overlapping parts, to find each answer anywhere in it.
 
         Returns:
             A frame of the same kind and order, with columns of answers, and an `error` column for rows that failed.
@@ -245,7 +256,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         Example:
             table = client.annotate(tickets, Ticket, state="body")
         """
-        options = CallOptions(model, reference_date, assets, timeout, extra_body)
+        options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
         run_options = RunOptions(concurrency, rate, progress, context)
         return cast(Frame, finish(self._annotate(frame, questions, state, prefix, include, options, run_options)))
 

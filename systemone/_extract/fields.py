@@ -13,7 +13,7 @@ from systemone._extract.shapes import Shape, shape_of
 from systemone._json import JsonObject
 from systemone._questions.amounts import Duration, Number
 from systemone._questions.base import Question
-from systemone._questions.decisions import Choice, Noul
+from systemone._questions.decisions import Choice, Noul, OptionQuestion
 from systemone._questions.lists import List
 from systemone._questions.options import label_of, options_of_type
 from systemone._questions.scalars import as_decimal
@@ -82,7 +82,7 @@ def reader_for(question: Question[Any], shape: Shape) -> Reader | None:
     """Return how the question's answer becomes the field's value, or `None` if it could not."""
     if shape.core in (Any, object):
         return lambda answer, _: answer.value
-    if isinstance(question, Choice):
+    if isinstance(question, OptionQuestion):
         options = _fitting_options(question, shape)
         return None if options is None else lambda answer, _: options[answer.choice]
     if isinstance(question, Duration) and shape.core is dt.timedelta:
@@ -101,13 +101,13 @@ def reader_for(question: Question[Any], shape: Shape) -> Reader | None:
 
 def cell_converter(question: Question[Any], shape: Shape) -> Callable[[Any, Any], Any] | None:
     """Return how a record's value and its JSON become a field's value, or `None` if they could not."""
-    if not isinstance(question, Choice):
+    if not isinstance(question, OptionQuestion):
         return _converter(question, question.value_type, shape.core)
     options = _fitting_options(question, shape)
     return None if options is None else lambda _, label: options[label]
 
 
-def _fitting_options(question: Choice[Any], shape: Shape) -> dict[str, object] | None:
+def _fitting_options(question: OptionQuestion[Any, Any], shape: Shape) -> dict[str, object] | None:
     """Return the field's value for each label, or `None` if it cannot take every option."""
     offered = {label: option for label, option in question.options.items() if option is not None}
     if shape.core is str:

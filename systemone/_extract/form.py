@@ -12,7 +12,7 @@ from systemone._extract.records import records_for, records_reader
 from systemone._extract.schemas import ModelField, asked_fields, described_options, is_model, refusal
 from systemone._extract.shapes import Shape, shape_of
 from systemone._questions.base import TYPES, Question
-from systemone._questions.decisions import Choice, Noul
+from systemone._questions.decisions import Noul, OptionQuestion
 from systemone._questions.options import label_of
 from systemone._questions.records import Records
 from systemone._questions.sets import errors_under
@@ -89,7 +89,7 @@ class Form(Generic[M_co]):
             question = own or question_for(shape)
             if question is not None:
                 question = _instructed(question, text, context)
-            if isinstance(question, Choice) and shape.optional:
+            if isinstance(question, OptionQuestion) and shape.optional:
                 question = question.with_none_option()
         if question is None:
             raise refusal(path, f"no question gives the type {shape}. Change it, or use Annotated[..., builder].")

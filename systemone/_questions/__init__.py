@@ -8,12 +8,16 @@ from systemone._questions.decisions import ChoiceAnswer, NoulAnswer, ScoreAnswer
 from systemone._questions.distributions import EstimateAnswer, ForecastAnswer
 from systemone._questions.extension import ExtensionAnswer
 from systemone._questions.lists import ListAnswer
+from systemone._questions.pick import PickAnswer
 from systemone._questions.records import RecordsAnswer
+from systemone._questions.taxonomy import TaxonomyAnswer
 from systemone._questions.values import DateAnswer, DateTimeAnswer, TextAnswer, TimeAnswer
 
 Answer: TypeAlias = (
     NoulAnswer
     | ChoiceAnswer
+    | PickAnswer
+    | TaxonomyAnswer
     | ScoreAnswer
     | BoxAnswer
     | TextAnswer

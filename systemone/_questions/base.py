@@ -96,6 +96,7 @@ class Traits:
     spans: bool = False  # one for each item
     interval: bool = False  # as `p10` and `p90`
     steps: bool = False
+    in_rounds: bool = False  # it is never sent, but worked out from several choices
     rows: bool = False  # its value is a list of mappings
 
 

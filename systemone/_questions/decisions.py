@@ -15,7 +15,7 @@ from typing_extensions import TypeForm, TypeVar
 from systemone._content.encoding import Content
 from systemone._frozen import FrozenDict, freeze
 from systemone._json import JsonObject, dumps, exact
-from systemone._questions.base import BaseAnswer, Question, Setting, Traits
+from systemone._questions.base import A_co, BaseAnswer, Question, Setting, Traits
 from systemone._questions.check import Check
 from systemone._questions.options import in_order, read_options
 from systemone._wire import models
@@ -107,8 +107,45 @@ class ChoiceAnswer(BaseAnswer, Generic[T]):
         return sorted(self.probabilities.items(), key=lambda item: -item[1])
 
 
-class Choice(Question[ChoiceAnswer[T]], Generic[T]):
-    """Choose one of up to 255 options.
+class OptionQuestion(Question[A_co], Generic[A_co, T]):
+    """What `Choice` and `Pick` share: options that come back as they were given."""
+
+    family = "decision"
+    criteria = Setting[Mapping[str, Content]]()
+    options: Mapping[str, T]
+    """The options by label."""
+
+    def _define_options(self, instructions: Content, criteria: object, **settings: object) -> None:
+        options, descriptions = read_options(criteria)
+        self._define(instructions=instructions, criteria=descriptions, **settings)
+        kinds = {builtins.type(option) for option in options.values()}
+        self._keep(options=FrozenDict(options), value_type=kinds.pop() if len(kinds) == 1 else object)
+
+    @property
+    def always_answers(self) -> bool:
+        return None not in self.options.values()
+
+    @property
+    def plain_type(self) -> builtins.type[str]:
+        return str
+
+    def plain_value(self, answer: ChoiceAnswer[T]) -> object:
+        return answer.choice
+
+    def labelled_probabilities(self, answer: ChoiceAnswer[T]) -> list[tuple[str, float]]:
+        labels = {option: label for label, option in self.options.items()}
+        return [(labels[option], probability) for option, probability in answer.ranked]
+
+    def with_none_option(self) -> Self:
+        """Return a copy that also offers "none of these", so that no option has to be picked wrongly."""
+        if NONE_OF_THESE in self.options:
+            return self
+        criteria = {**self.criteria, NONE_OF_THESE: None}
+        return self.amended({"criteria": criteria}, options=FrozenDict({**self.options, NONE_OF_THESE: None}))
+
+
+class Choice(OptionQuestion[ChoiceAnswer[T], T], Generic[T]):
+    """Choose one of up to 255 options. For more, see `Pick`.
 
     Args:
         instructions: The question. If you leave it out, its name is asked.
@@ -122,12 +159,8 @@ class Choice(Question[ChoiceAnswer[T]], Generic[T]):
     """
 
     type = "choice"
-    family = "decision"
     schema = models.ChoiceQuestion
     traits = Traits(confidence=True, probabilities=True)
-    criteria = Setting[Mapping[str, Content]]()
-    options: Mapping[str, T]
-    """The options by label."""
 
     @overload
     def __init__(
@@ -144,39 +177,17 @@ class Choice(Question[ChoiceAnswer[T]], Generic[T]):
     @overload
     def __init__(self: Choice[L], *, criteria: TypeForm[L]) -> None: ...
     def __init__(self, instructions: Content = None, criteria: Any = None) -> None:
-        options, descriptions = read_options(criteria)
-        if len(options) > MOST_OPTIONS:
-            problem = f"has {len(options):,} options, and a choice takes at most {MOST_OPTIONS}. Use so.Pick instead."
-            raise invalid("criteria", problem)
-        self._define(instructions=instructions, criteria=descriptions)
-        kinds = {builtins.type(option) for option in options.values()}
-        self._keep(options=FrozenDict(options), value_type=kinds.pop() if len(kinds) == 1 else object)
+        self._define_options(instructions, criteria)
+
+    def _check(self, wire: JsonObject) -> None:
+        if len(wire["criteria"]) > MOST_OPTIONS:
+            problem = f"has {len(wire['criteria']):,} options, and a choice takes at most {MOST_OPTIONS}"
+            raise invalid("criteria", f"{problem}. Use so.Pick instead.")
+        super()._check(wire)
 
     @property
-    def always_answers(self) -> bool:
-        return None not in self.options.values()
-
-    @property
-    def plain_type(self) -> builtins.type[str]:
-        return str
-
-    @property
-    def probability_labels(self) -> list[str] | None:
+    def probability_labels(self) -> list[str]:
         return list(self.options)
-
-    def plain_value(self, answer: ChoiceAnswer[T]) -> object:
-        return answer.choice
-
-    def labelled_probabilities(self, answer: ChoiceAnswer[T]) -> list[tuple[str, float]]:
-        labels = {option: label for label, option in self.options.items()}
-        return [(labels[option], probability) for option, probability in answer.ranked]
-
-    def with_none_option(self) -> Self:
-        """Return a copy that also offers "none of these", so that no option has to be picked wrongly."""
-        if NONE_OF_THESE in self.options:
-            return self
-        criteria = {**self.criteria, NONE_OF_THESE: None}
-        return self.amended({"criteria": criteria}, options=FrozenDict({**self.options, NONE_OF_THESE: None}))
 
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ChoiceAnswer[T]:
         answer = check.parse(models.ChoiceAnswer, data)

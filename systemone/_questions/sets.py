@@ -19,11 +19,17 @@ from systemone.errors import InvalidRequestError, invalid
 QuestionMapping: TypeAlias = Mapping[str, object]
 """Questions by name, each a builder such as `so.Noul(...)` or a plain dict such as `{"type": "noul"}`."""
 
+_ORDER = "__declared_order__"
 _compiled: WeakKeyDictionary[type, QuestionSet] = WeakKeyDictionary()
 
 
 class _QuestionsMeta(type):
     """Forgets the compiled sets when a class is edited, as happens in notebooks. Its subclasses change with it."""
+
+    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, object], **options: object) -> None:
+        super().__init__(name, bases, namespace, **options)
+        # Dask and others rebuild a class on their workers with its attributes sorted, and order is part of a request.
+        type.__setattr__(cls, _ORDER, tuple(key for key, value in namespace.items() if isinstance(value, Question)))
 
     if not TYPE_CHECKING:  # a type checker takes `__setattr__` to allow any attribute
 
@@ -92,6 +98,11 @@ class QuestionSet:
     def has_extensions(self) -> bool:
         return any(isinstance(question, Extension) for question in self.questions.values())
 
+    @functools.cached_property
+    def in_rounds(self) -> list[str]:
+        """The names of the questions that no one request can hold."""
+        return [name for name, question in self.questions.items() if question.traits.in_rounds]
+
     def only(self, names: Iterable[str]) -> QuestionSet:
         return QuestionSet({name: self.questions[name] for name in names})
 
@@ -123,7 +134,10 @@ def compile_questions(questions: object) -> QuestionSet:
 
 
 def _declared(cls: type) -> dict[str, object]:
-    attributes = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
+    attributes: dict[str, object] = {}
+    for base in reversed(cls.__mro__):
+        own = vars(base)
+        attributes |= {name: own[name] for name in (*own.get(_ORDER, ()), *own) if name in own}
     for name, value in attributes.items():
         # Two slips that would otherwise drop a question without a word.
         if isinstance(value, type) and issubclass(value, Question):

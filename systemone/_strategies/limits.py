@@ -7,7 +7,7 @@ from systemone._calls.asker import Asker, Call
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
-from systemone._strategies.together import Merged
+from systemone._strategies.together import Merged, refuse_many_requests
 from systemone.errors import InvalidRequestError
 
 
@@ -22,7 +22,9 @@ class WithinLimits:
         if self.limits.questions is None or len(questions.questions) <= self.limits.questions:
             return self.inner.prepare(questions, state)
         names = list(questions.questions)
-        size = math.ceil(len(names) / math.ceil(len(names) / self.limits.questions))  # even parts end together
+        count = math.ceil(len(names) / self.limits.questions)
+        refuse_many_requests(count, "questions", "Ask fewer at a time")
+        size = math.ceil(len(names) / count)  # even parts end together
         parts = [questions.only(names[start : start + size]) for start in range(0, len(names), size)]
         return Merged([self.inner.prepare(part, state) for part in parts])
 

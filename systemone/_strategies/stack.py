@@ -8,6 +8,7 @@ from systemone._calls.settings import Settings
 from systemone._calls.traffic import Traffic
 from systemone._strategies.families import ByFamily
 from systemone._strategies.limits import WithinLimits
+from systemone._strategies.rounds import InRounds
 
 
 def provider_asker(settings: Settings, traffic: Traffic) -> Asker:
@@ -17,4 +18,6 @@ def provider_asker(settings: Settings, traffic: Traffic) -> Asker:
     def model_asker(model: str) -> Asker:
         return WithinLimits(Endpoint(settings, traffic, model), settings.limits_of(model))
 
-    return ByFamily(settings.model, settings.address.provider.dialect, model_asker)
+    model = settings.model
+    decider = model if isinstance(model, str | None) else model.get("decision")
+    return InRounds(ByFamily(model, settings.address.provider.dialect, model_asker), settings.limits_of(decider or ""))

@@ -3,16 +3,36 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from systemone._calls.asker import Call, Context
 from systemone._response import Result
+from systemone.errors import InputTooLargeError
 
+T_co = TypeVar("T_co", covariant=True)
+
+MOST_REQUESTS = 500  # that one call may be split into
 _MOST_AT_ONCE = 64  # of one round; on the sync client each has a thread
 
 
-async def run_all(calls: Sequence[Call], context: Context) -> list[Result]:
+class Runnable(Protocol[T_co]):
+    """A `Call`, or something like one with another result."""
+
+    @property
+    def is_ready(self) -> bool: ...
+
+    async def run(self, context: Context) -> T_co: ...
+
+
+def refuse_many_requests(count: int, param: str, advice: str) -> None:
+    if count > MOST_REQUESTS:
+        message = f"{param}: would need about {count:,} requests, and one call may make {MOST_REQUESTS}. {advice}."
+        raise InputTooLargeError(message, param=param)
+
+
+async def run_all(calls: Sequence[Runnable[T_co]], context: Context) -> list[T_co]:
     """Return the results in order. After a failure no more calls start, and those that did end before it is raised."""
-    results: dict[int, Result] = {}
+    results: dict[int, T_co] = {}
     failures: dict[int, BaseException] = {}
     waiting = []
     for index, call in enumerate(calls):

@@ -16,7 +16,7 @@ from systemone._questions.box import BoxCoordinates
 from systemone._questions.decisions import NONE_OF_THESE
 from systemone._questions.distributions import Distribution
 from systemone._questions.options import label_of
-from systemone.testing._script import ABSENT
+from systemone.testing._script import ABSENT, InHeat
 
 
 class Impossible(Exception):
@@ -52,7 +52,16 @@ class Writer:
         return {"noul": self._confidence if value else round(1 - self._confidence, 12)}
 
     def _choice_answer(self, value: Any) -> JsonObject:
-        labels, label = list(self._question["criteria"]), NONE_OF_THESE if value is None else label_of(value)
+        labels = list(self._question["criteria"])
+        if isinstance(value, InHeat):
+            # A certain model never leaves the scripted path, so each of its finals must have the scripted step.
+            is_on_path = value.is_final and value.value is not ABSENT and (value.level == 0 or self._confidence == 1)
+            value = _step(value)
+            if value not in labels and is_on_path:
+                raise Impossible("that is not among its options")
+            if value not in labels:  # it is in another group, so the model has no favourite here
+                return {"choice": labels[0], "confidence": 0, "probabilities": dict.fromkeys(labels, 1 / len(labels))}
+        label = NONE_OF_THESE if value is None else label_of(value)
         if label not in labels:
             raise Impossible(f"its options are {labels}")
         doubt = (1 - self._confidence) / len(labels)
@@ -133,6 +142,13 @@ class Writer:
         pattern = re.escape(value) if isinstance(value, str) else _number_pattern(value)
         found = re.compile(pattern).search(self._text, start)
         return list(found.span()) if found else None
+
+
+def _step(heat: InHeat) -> str | None:
+    """Return the label that a scripted option or path has at a heat's level."""
+    if isinstance(heat.value, list | tuple):
+        return heat.value[heat.level] if heat.level < len(heat.value) else None
+    return NONE_OF_THESE if heat.value is None or heat.value is ABSENT else label_of(heat.value)
 
 
 def _number_pattern(number: float) -> str:

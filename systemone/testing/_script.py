@@ -1,5 +1,6 @@
 """Finds what a script says for a question."""
 
+import re
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +9,22 @@ from pydantic import BaseModel
 
 from systemone._questions.base import brief
 from systemone._questions.options import label_of
+from systemone._strategies.rounds import HEAT_MARK
 
 ABSENT = object()
 """Stands for a field of a nested model that was scripted as `None`."""
+
+
+_HEAT = re.compile(rf"(?s)(.+){HEAT_MARK}(\d+)\.(final)?\d+")
+
+
+@dataclass(frozen=True)
+class InHeat:
+    """The script of a `Pick` or a `Taxonomy`, for one of the choices that it is asked as."""
+
+    value: object
+    level: int
+    is_final: bool
 
 
 class ScriptError(AssertionError):
@@ -36,6 +50,10 @@ class Lookup:
 
     def find(self, name: str) -> Scripted:
         found = self._within(self.script, name, 0, self.confidence)
+        heat = _HEAT.fullmatch(name)
+        if found is None and heat:
+            whole = self.find(heat[1])
+            return Scripted(InHeat(whole.value, int(heat[2]), bool(heat[3])), whole.confidence)
         if found is None:
             names = brief(list(self.script))
             raise ScriptError(f"No answer is scripted for {name!r}. Add it to answers=, which has {names}.")

@@ -29,6 +29,7 @@ class _EveryType(Conforming):
 
 _PROVIDER = Provider("custom", "http://fake.invalid/v1/systemone", dialect=_EveryType())
 _MODEL = "fake"
+_TYPES = [name for name, builder in TYPES.items() if not builder.traits.in_rounds]
 _CHARACTERS_A_TOKEN = 4
 
 
@@ -98,7 +99,7 @@ class FakeServer:
         if failure := next(self._failures, None):
             return httpx.Response(**failure)
         if body is None:
-            return httpx.Response(200, json={"data": [{"id": _MODEL, "question_types": list(TYPES)}]})
+            return httpx.Response(200, json={"data": [{"id": _MODEL, "question_types": _TYPES}]})
         reply = self._reply(json.loads(request.content))  # its own copy, which a script's function may change
         return httpx.Response(200, content=json.dumps(reply, default=_refuse))
 

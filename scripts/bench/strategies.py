@@ -1,0 +1,61 @@
+"""Measurements of the questions that take several requests, against a model that costs almost nothing to run."""
+
+import itertools
+import json
+import re
+import statistics
+import time
+import tracemalloc
+
+import httpx
+
+import systemone as so
+
+SENTENCE = "The supplier shall pack the goods so that they reach the buyer in good condition. "
+
+
+def answer(question, state):
+    if question["type"] == "noul":
+        return {"type": "noul", "noul": 0.1}
+    if question["type"] == "list":
+        spans = [match.span() for match in re.finditer(r"K-\d+", state)]
+        return {"type": "list", "value": [state[start:end] for start, end in spans], "spans": spans, "confidence": 1}
+    first, *others = question["criteria"]
+    probabilities = {first: 0.4} | dict.fromkeys(others, 0.6 / len(others))
+    choice = max(probabilities, key=probabilities.get)
+    return {"type": "choice", "choice": choice, "confidence": 0.5, "probabilities": probabilities}
+
+
+def respond(request):
+    body = json.loads(request.content)
+    answers = {name: answer(question, body["state"]) for name, question in body["questions"].items()}
+    usage = {"input_tokens": len(request.content) // 4, "output_tokens": 0}
+    return httpx.Response(200, json={"model": "m", "answers": answers, "usage": usage})
+
+
+def case(kind, size):
+    """Return the state, a function that builds the questions, and the options of `ask`."""
+    if kind == "windows":
+        text = "".join(f"{SENTENCE * 11}See K-{number}.\n\n" for number in range(size // 900 + 1))[:size]
+        return text, lambda: {"penalty": so.Noul(), "codes": so.List()}, {"windows": so.Windows(20_000, overlap=1_000)}
+    if kind == "pick":
+        options = [f"account {number}" for number in range(size)]
+        return SENTENCE, lambda: {"account": so.Pick("Which account?", options)}, {}
+    levels = [[f"category {number}" for number in range(width)] for width in (5, 10, 10, size // 500)]
+    paths = list(itertools.product(*levels))
+    return SENTENCE, lambda: {"category": so.Taxonomy("Which category?", paths)}, {}
+
+
+def scaling(base, kind, size):
+    """The requests, the tokens, the milliseconds and the peak megabytes, with the building of the questions."""
+    state, questions, options = case(kind, int(size))
+    client = so.Client(base_url=base, model="m", limits=so.Limits(options=255), transport=httpx.MockTransport(respond))
+    times = []
+    for _ in range(9):
+        started = time.perf_counter()
+        client.ask(state, questions(), **options)
+        times.append((time.perf_counter() - started) * 1000)
+    tracemalloc.start()
+    response = client.ask(state, questions(), **options)
+    megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+    return len(response.replies), response.usage.input_tokens, statistics.median(times), megabytes

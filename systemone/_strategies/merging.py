@@ -1,0 +1,179 @@
+"""Merges the answers about a text's windows into answers about the whole text."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from systemone._json import JsonObject
+from systemone._questions.base import Question
+from systemone._questions.check import Check, Span, Violation
+from systemone._questions.lists import ListAnswer
+from systemone._response import Finding, Result, any_truncated
+
+
+@dataclass(slots=True)
+class Seen:
+    """What was answered about one window."""
+
+    place: range
+    result: Result
+
+
+@dataclass(slots=True, eq=False)
+class _Item:
+    """A value that a window gave, with its place in the whole text if that is known."""
+
+    value: object
+    written: object  # its JSON
+    place: range | None
+
+
+def can_merge(question: Question[Any]) -> bool:
+    return question.traits.p_yes or question.traits.p_null or (question.traits.spans and not question.traits.rows)
+
+
+def merge(
+    name: str,
+    question: Question[Any],
+    text: str,
+    seen: Sequence[Seen],
+    overlaps: Mapping[int, Seen],
+    notes: list[Violation],
+) -> Finding:
+    findings = [window.result.findings[name] for window in seen]
+    if question.traits.p_yes:
+        source = max(findings, key=lambda finding: finding.wire["noul"])
+        wire = source.wire
+    elif question.traits.p_null:
+        source, wire = _merge_values(name, text, seen, notes)
+    else:
+        source, wire = _merge_lists(name, text, seen, overlaps)
+    answer = question.read(wire, wire, Check(text))  # each window has passed the rules already
+    return Finding(answer, wire, source.reply, text, any_truncated(finding.truncated for finding in findings))
+
+
+def _merge_values(name: str, text: str, seen: Sequence[Seen], notes: list[Violation]) -> tuple[Finding, JsonObject]:
+    findings = [window.result.findings[name] for window in seen]
+    answers: list[Any] = [finding.answer for finding in findings]
+    places = [_place(answer.span, text, window) for answer, window in zip(answers, seen, strict=True)]
+    found = [index for index, answer in enumerate(answers) if answer.value is not None]
+    # What a cut has shortened gives way to the whole of it, in the window next door.
+    whole = [
+        index
+        for index in found
+        if not any(_is_inside(places[index], places[other]) for other in (index - 1, index + 1) if other in found)
+    ]
+    if whole:
+        best = max(whole, key=lambda index: (answers[index].confidence, places[index] is not None))
+        others = sum(answers[index].value != answers[best].value for index in whole)
+        if others:
+            notes.append(
+                Violation("windows-disagree", f"answers.{name}", f"{others} other windows found another value", "note")
+            )
+    else:
+        best = min(range(len(answers)), key=lambda index: answers[index].p_null)
+    return findings[best], {**findings[best].wire, "span": _offsets(places[best])}
+
+
+def _merge_lists(
+    name: str, text: str, seen: Sequence[Seen], overlaps: Mapping[int, Seen]
+) -> tuple[Finding, JsonObject]:
+    merged: list[_Item] = []
+    previous: list[_Item] = []
+    for index, window in enumerate(seen):
+        overlap = overlaps.get(index)
+        shared = _items(name, text, overlap) if overlap and name in overlap.result.findings else []
+        previous, new = _without_repeats(previous, _items(name, text, window), shared, window.place.start)
+        merged += new
+    if all(item.place is not None for item in merged):
+        merged.sort(key=lambda item: item.place.start if item.place else 0)
+    findings = [window.result.findings[name] for window in seen]
+    least_sure = min(findings, key=lambda finding: finding.wire["confidence"])
+    wire = {
+        "type": "list",
+        "value": [item.written for item in merged],
+        "spans": [_offsets(item.place) for item in merged],
+        "confidence": least_sure.wire["confidence"],
+    }
+    return least_sure, wire
+
+
+def _without_repeats(
+    earlier: list[_Item], items: list[_Item], shared: list[_Item], start: int
+) -> tuple[list[_Item], list[_Item]]:
+    """Return a window's items, each replaced by the earlier one that it repeats, and those of them that are new.
+
+    `shared` is what the overlap alone holds, if that had to be asked.
+    """
+    candidates = [item for item in earlier if item.place is None or item.place.stop > start]
+    in_overlap = Counter(item.value for item in shared)
+    current, new = [], []
+    for item in items:
+        same = next((other for other in candidates if _overlap(other.place, item.place)), None)
+        if same is None and in_overlap[item.value]:
+            unplaced = (other for other in reversed(candidates) if None in (other.place, item.place))
+            same = next((other for other in unplaced if other.value == item.value), None)
+        if same is None:
+            new.append(item)
+        else:
+            candidates.remove(same)
+            in_overlap[item.value] = max(in_overlap[item.value] - 1, 0)
+            if len(item.place or ()) > len(same.place or ()):  # the earlier window had only a part, or no place
+                same.value, same.written, same.place = item.value, item.written, item.place
+        current.append(same or item)
+    return current + candidates, new
+
+
+def has_unplaced_repeats(name: str, earlier: Seen, later: Seen) -> bool:
+    """Return whether two windows list an equal item, of which at least one does not say where it is."""
+    first, second = (window.result.findings[name].answer for window in (earlier, later))
+    if not isinstance(first, ListAnswer) or not isinstance(second, ListAnswer):
+        return False
+    return bool(_unplaced(first) & set(second.value) or _unplaced(second) & set(first.value))
+
+
+def _unplaced(answer: ListAnswer[object]) -> set[object]:
+    return {value for value, span in zip(answer.value, _spans(answer), strict=True) if span is None}
+
+
+def _spans(answer: ListAnswer[object]) -> Sequence[Span | None]:
+    return answer.spans or [None] * len(answer.value)
+
+
+def _items(name: str, text: str, window: Seen) -> list[_Item]:
+    finding = window.result.findings[name]
+    assert isinstance(finding.answer, ListAnswer)
+    places = [_place(span, text, window) for span in _spans(finding.answer)]
+    return list(map(_Item, finding.answer.value, finding.wire["value"], places))
+
+
+def _place(span: Span | None, text: str, window: Seen) -> range | None:
+    """Return where a window's span is in the whole text. A server may have counted into its own copy of the window."""
+    if span is None:
+        return None
+    start, stop = window.place.start + span.start, window.place.stop
+    if not text.startswith(span.text, start, stop):
+        found = [
+            text.rfind(span.text, window.place.start, min(start + len(span.text), stop)),
+            text.find(span.text, start, stop),
+        ]
+        nearest = min((at for at in found if at >= 0), key=lambda at: abs(at - start), default=None)
+        if nearest is None:
+            return None
+        start = nearest
+    return range(start, start + len(span.text))
+
+
+def _offsets(place: range | None) -> list[int] | None:
+    return None if place is None else [place.start, place.stop]
+
+
+def _overlap(one: range | None, other: range | None) -> bool:
+    return one is not None and other is not None and one.start < other.stop and other.start < one.stop
+
+
+def _is_inside(part: range | None, whole: range | None) -> bool:
+    if part is None or whole is None:
+        return False
+    return whole.start <= part.start and part.stop <= whole.stop and len(part) < len(whole)

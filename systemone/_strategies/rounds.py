@@ -1,0 +1,131 @@
+"""Answers `Pick` and `Taxonomy` questions by asking their searches' choices, a round at a time."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, cast
+
+from systemone._calls.asker import Asker, Call, Context
+from systemone._json import JsonObject, dumps
+from systemone._protocol.limits import Limits
+from systemone._protocol.request import State
+from systemone._questions import Answer
+from systemone._questions.base import Question
+from systemone._questions.check import Check
+from systemone._questions.decisions import MOST_OPTIONS, Choice, ChoiceAnswer
+from systemone._questions.pick import Pick
+from systemone._questions.sets import QuestionSet
+from systemone._questions.taxonomy import Taxonomy
+from systemone._response import Finding, Result, any_truncated
+from systemone._strategies.pick import MOST_CHARACTERS, pick
+from systemone._strategies.searches import Heat, Search, in_step
+from systemone._strategies.taxonomy import most_options, walk
+from systemone._strategies.together import Merged, refuse_many_requests
+from systemone.errors import SystemOneError
+
+_SAFE_GROUP = 26  # the lowest limit of any known server
+_OPTIONS_A_REQUEST = 1000
+HEAT_MARK = "#"  # a heat is named `question#level.number`, or `question#level.finalnumber`
+
+
+@dataclass(slots=True)
+class InRounds:
+    inner: Asker
+    limits: Limits  # of the model that decides
+
+    def prepare(self, questions: QuestionSet, state: State) -> Call:
+        if not questions.in_rounds:
+            return self.inner.prepare(questions, state)
+        return _RoundsCall(self, questions, state)
+
+    def group_size(self, question: Question[Any]) -> int:
+        wanted = question.group if isinstance(question, Pick) else None
+        limit = self.limits.options
+        return min(wanted or limit or _SAFE_GROUP, limit or MOST_OPTIONS, MOST_OPTIONS)
+
+
+class _RoundsCall:
+    is_ready = False
+
+    def __init__(self, asker: InRounds, questions: QuestionSet, state: State) -> None:
+        self._asker, self._questions, self._state = asker, questions, state
+        self._heats_named = 0
+        self._search = in_step([self._search_for(name) for name in questions.in_rounds])
+        ordinary = {name: question for name, question in questions.questions.items() if not question.traits.in_rounds}
+        self._heats = self._named(next(self._search))
+        batches = self._batches()
+        refuse_many_requests(self._most_requests(len(batches)), "questions", "Offer fewer options, or a narrower beam")
+        batches[0] = ordinary | batches[0]
+        self._round = self._prepare(batches)
+
+    def _search_for(self, name: str) -> Search[JsonObject]:
+        question = self._questions.questions[name]
+        if isinstance(question, Taxonomy):
+            return walk(name, question, self._asker.group_size(question))
+        return pick(name, cast(Pick[Any], question), self._asker.group_size(question))
+
+    def _most_requests(self, in_first_round: int) -> int:
+        """Estimate from above. A tournament's later rounds together have fewer options than its first."""
+        count, most_heats = 2 * in_first_round, self._asker.limits.questions or _OPTIONS_A_REQUEST
+        for question in self._questions.questions.values():
+            if isinstance(question, Taxonomy):
+                room = min(_OPTIONS_A_REQUEST, 2 * most_heats)
+                count += sum(2 * math.ceil(options / room) for options in most_options(question)[1:])
+        return count
+
+    def _named(self, heats: list[Heat]) -> dict[str, Heat]:
+        named = {}
+        for heat in heats:
+            stem = f"{heat.question}{HEAT_MARK}{heat.level}.{'final' if heat.is_final else ''}"
+            while (name := f"{stem}{self._heats_named}") in self._questions.questions:
+                self._heats_named += 1
+            self._heats_named += 1
+            named[name] = heat
+        return named
+
+    def _batches(self) -> list[dict[str, Question[Any]]]:
+        """Put this round's heats into as few requests as will hold them, since each request pays for the state."""
+        batches: list[dict[str, Question[Any]]] = []
+        options = characters = 0
+        for name, heat in self._heats.items():
+            size = len(dumps([heat.instructions, heat.criteria]))
+            options, characters = options + len(heat.criteria), characters + size
+            is_full = options > _OPTIONS_A_REQUEST or characters > MOST_CHARACTERS
+            if not batches or is_full or len(batches[-1]) == self._asker.limits.questions:
+                batches.append({})
+                options, characters = len(heat.criteria), size
+            batches[-1][name] = Choice(heat.instructions, heat.criteria)
+        return batches
+
+    def _prepare(self, batches: list[dict[str, Question[Any]]]) -> Call:
+        return Merged([self._asker.inner.prepare(QuestionSet(batch), self._state) for batch in batches])
+
+    async def run(self, context: Context) -> Result:
+        results = []
+        findings_of: dict[str, list[Finding]] = {name: [] for name in self._questions.in_rounds}
+        while True:
+            results.append(await self._run_round(context))
+            answers = []
+            for name, heat in self._heats.items():
+                findings_of[heat.question].append(results[-1].findings.pop(name))
+                answers.append(cast(ChoiceAnswer[str], findings_of[heat.question][-1].answer))
+            try:
+                self._heats = self._named(self._search.send(answers))
+            except StopIteration as done:
+                wires: list[JsonObject] = done.value
+                break
+            self._round = self._prepare(self._batches())
+        total = Result.merged(results)
+        for (name, findings), wire in zip(findings_of.items(), wires, strict=True):
+            answer: Answer = self._questions.questions[name].read(wire, wire, Check(None))
+            truncated = any_truncated(finding.truncated for finding in findings)
+            total.findings[name] = Finding(answer, wire, findings[-1].reply, findings[-1].text, truncated)
+        return total
+
+    async def _run_round(self, context: Context) -> Result:
+        try:
+            return await self._round.run(context)
+        except SystemOneError as error:
+            if error.question in self._heats:
+                error.question = self._heats[error.question].question
+                error.param = error.param and f"questions.{error.question}"
+            raise

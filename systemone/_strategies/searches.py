@@ -1,0 +1,45 @@
+"""A search works out one answer from rounds of choices.
+
+It is a generator. It yields the choices of its next round, is sent their answers, and returns its result. So it knows
+nothing of requests, and several searches can share theirs.
+"""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+from systemone._content.encoding import Content
+from systemone._questions.decisions import ChoiceAnswer
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Heat:
+    """One choice that a search needs answered."""
+
+    question: str  # the name of the caller's question that it serves
+    level: int  # of a taxonomy, from 0
+    instructions: Content
+    criteria: Mapping[str, Content]
+    is_final: bool = False  # no other group has options of the same choice
+
+
+Search: TypeAlias = Generator[list[Heat], Sequence[ChoiceAnswer[str]], T]
+
+
+def in_step(searches: Sequence[Search[T]]) -> Search[list[T]]:
+    """Run searches side by side, so that each round has the heats of all that are not yet done."""
+    results: dict[int, T] = {}
+    answers_for: dict[int, Sequence[ChoiceAnswer[str]] | None] = dict.fromkeys(range(len(searches)))
+    while True:
+        heats_of: dict[int, list[Heat]] = {}
+        for index, answers in answers_for.items():
+            try:
+                heats_of[index] = next(searches[index]) if answers is None else searches[index].send(answers)
+            except StopIteration as done:
+                results[index] = done.value
+        if not heats_of:
+            return [results[index] for index in range(len(searches))]
+        received = iter((yield [heat for heats in heats_of.values() for heat in heats]))
+        answers_for = {index: [next(received) for _ in heats] for index, heats in heats_of.items()}

@@ -1,0 +1,91 @@
+"""Walks down a tree of categories, along the few likeliest branches at once."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from systemone._content.encoding import Content
+from systemone._json import JsonObject
+from systemone._questions.taxonomy import Taxonomy
+from systemone._strategies.pick import Final, tournament
+from systemone._strategies.searches import Heat, Search, in_step
+
+_LONGEST_HINT = 200
+
+
+@dataclass(slots=True)
+class _Branch:
+    path: tuple[str, ...]
+    confidences: tuple[float, ...]
+    below: Any  # a mapping, unless it has reached a leaf
+
+    @property
+    def confidence(self) -> float:
+        return self.confidences[-1] if self.confidences else 1.0
+
+    @property
+    def is_leaf(self) -> bool:
+        return not isinstance(self.below, Mapping)
+
+    def step(self, label: str, probability: float) -> "_Branch":
+        branch = _Branch((*self.path, label), (*self.confidences, self.confidence * probability), self.below[label])
+        if not branch.is_leaf and len(branch.below) == 1:  # there is nothing to ask
+            return branch.step(next(iter(branch.below)), 1.0)
+        return branch
+
+
+def walk(name: str, question: Taxonomy, group: int) -> Search[JsonObject]:
+    root = _Branch((), (), question.criteria)
+    only_child = root.step(next(iter(root.below)), 1.0) if len(root.below) == 1 else None
+    beam = [root if only_child is None or only_child.is_leaf else only_child]
+    # A branch only gets less likely on its way down, so once a leaf leads, nothing can overtake it.
+    while not beam[0].is_leaf:
+        open_branches = [branch for branch in beam if not branch.is_leaf]
+        heats = [_heat(name, question.instructions or name, branch) for branch in open_branches]
+        finals = yield from in_step([tournament(heat, group) for heat in heats])
+        candidates = [branch for branch in beam if branch.is_leaf]
+        for branch, final in zip(open_branches, finals, strict=True):
+            candidates += [branch.step(label, chance) for label, chance in _chances(final).items()]
+        candidates.sort(key=lambda branch: -branch.confidence)
+        beam = [branch for branch in candidates[: question.beam] if branch.confidence] or candidates[:1]
+    best = beam[0]
+    return {
+        "type": "taxonomy",
+        "value": list(best.path),
+        "confidence": best.confidence,
+        "confidences": list(best.confidences),
+    }
+
+
+def most_options(question: Taxonomy) -> list[int]:
+    """Return, for each level, the most options that could be asked at it."""
+    counts, level = [], [question.criteria]
+    while level:
+        counts.append(sum(sorted(map(len, level))[-question.beam :]))
+        level = [below for node in level for below in node.values() if isinstance(below, Mapping)]
+    return counts
+
+
+def _heat(name: str, instructions: Content, branch: _Branch) -> Heat:
+    if branch.path:
+        within = f"Choose within: {' > '.join(branch.path)}"
+        instructions = f"{instructions}\n{within}" if isinstance(instructions, str) else [instructions, within]
+    return Heat(name, len(branch.path), instructions, {label: _hint(below) for label, below in branch.below.items()})
+
+
+def _hint(below: object) -> Content:
+    """Return a leaf's description, or the start of what a category holds."""
+    if not isinstance(below, Mapping):
+        return below
+    labels = ", ".join(below)
+    return f"Includes: {labels}" if len(labels) <= _LONGEST_HINT else f"Includes: {labels[:_LONGEST_HINT]}..."
+
+
+def _chances(final: Final) -> dict[str, float]:
+    """Return each finalist's probability, times those that it had in the heats that it won. The choice comes first."""
+    labels = sorted(final.answer.probabilities, key=lambda label: label != final.answer.choice)
+    return {
+        label: math.prod(answer.probabilities.get(label, 0.0) for answer in (final.answer, *final.earlier[label]))
+        for label in labels or [final.answer.choice]
+    }

@@ -1,0 +1,111 @@
+"""Asks about a long text one window at a time, and merges the answers as "anywhere in this text"."""
+
+import dataclasses
+import itertools
+from dataclasses import dataclass
+
+from systemone._calls.asker import Asker, Call, Context
+from systemone._protocol.request import State
+from systemone._questions.check import Violation
+from systemone._questions.sets import QuestionSet
+from systemone._response import Result
+from systemone._strategies.cutting import Windows, cut
+from systemone._strategies.merging import Seen, can_merge, has_unplaced_repeats, merge
+from systemone._strategies.together import MOST_REQUESTS, refuse_many_requests, run_all
+from systemone.errors import InputTooLargeError, InvalidResponseError, UnsupportedQuestionTypeError, invalid
+
+_SHORTEST = 200  # characters; if so few are too many, it is not the text that is too long
+
+
+@dataclass(slots=True)
+class InWindows:
+    inner: Asker
+    windows: Windows
+    is_strict: bool
+
+    def prepare(self, questions: QuestionSet, state: State) -> Call:
+        if not isinstance(state.data, str) or state.held or state.mentions:
+            raise invalid("state", "must be plain text to be read in windows, since nothing else can be cut safely.")
+        if any(placeholder in state.data for placeholder in state.inputs.named_assets):
+            raise invalid("state", "must have no images or files to be read in windows.")
+        for name, question in questions.questions.items():
+            if not can_merge(question):
+                raise UnsupportedQuestionTypeError(
+                    f"questions.{name}: there is no sound way to merge the type {question.type} over windows. "
+                    "Ask it of a passage, or ask a noul for each case.",
+                    param=f"questions.{name}.type",
+                    question=name,
+                )
+        return _WindowsCall(self, questions, state)
+
+
+class _WindowsCall:
+    is_ready = False
+
+    def __init__(self, asker: InWindows, questions: QuestionSet, state: State) -> None:
+        self._asker, self._questions, self._state = asker, questions, state
+        self._text: str = state.data
+        self._window_count = 0
+        self._windows = self.windows_in(range(len(self._text)), asker.windows)
+
+    def windows_in(self, whole: range, windows: Windows) -> "list[_Window]":
+        places = list(itertools.islice(cut(self._text, whole, windows), MOST_REQUESTS + 1))
+        self._window_count += len(places)
+        at_least = len(whole) // (windows.size - windows.overlap)
+        refuse_many_requests(max(self._window_count, at_least), "state", "Use larger windows, or split the text")
+        places = [place for place in places if self._text[place.start : place.stop].strip()] or places[:1]
+        return [_Window(self, place, self._prepare(place, self._questions)) for place in places]
+
+    def halves_of(self, place: range) -> "list[_Window]":
+        overlap = min(self._asker.windows.overlap, len(place) // 6)
+        return self.windows_in(place, Windows(len(place) * 5 // 8 + overlap // 2, overlap))
+
+    def _prepare(self, place: range, questions: QuestionSet) -> Call:
+        state = dataclasses.replace(self._state, data=self._text[place.start : place.stop])
+        return self._asker.inner.prepare(questions, state)
+
+    async def run(self, context: Context) -> Result:
+        seen = await _read_all(self._windows, context)
+        overlaps = await self._read_doubtful_overlaps(seen, context)
+        total = Result.merged(window.result for window in (*seen, *overlaps.values()))
+        notes: list[Violation] = []
+        for name, question in self._questions.questions.items():
+            total.findings[name] = merge(name, question, self._text, seen, overlaps, notes)
+        total.violations += notes
+        if notes and self._asker.is_strict:
+            raise InvalidResponseError(f"The windows do not agree: {notes[0]}.", violations=tuple(total.violations))
+        return total
+
+    async def _read_doubtful_overlaps(self, seen: list[Seen], context: Context) -> dict[int, Seen]:
+        """Two windows may list equal items without saying where. Only their overlap can tell if those are one."""
+        asked: dict[int, tuple[range, Call]] = {}
+        for index, (earlier, later) in enumerate(itertools.pairwise(seen), 1):
+            shared = range(later.place.start, earlier.place.stop)
+            names = [name for name in self._questions.questions if has_unplaced_repeats(name, earlier, later)]
+            if names and self._text[shared.start : shared.stop].strip():
+                asked[index] = shared, self._prepare(shared, self._questions.only(names))
+        results = await run_all([call for _, call in asked.values()], context)
+        return {index: Seen(asked[index][0], result) for index, result in zip(asked, results, strict=True)}
+
+
+@dataclass(slots=True)
+class _Window:
+    whole: _WindowsCall
+    place: range
+    call: Call
+    is_ready = False
+
+    async def run(self, context: Context) -> list[Seen]:
+        can_halve = len(self.place) > _SHORTEST
+        try:
+            result = await self.call.run(context)
+            if not can_halve or not any(finding.truncated for finding in result.findings.values()):
+                return [Seen(self.place, result)]
+        except InputTooLargeError as error:
+            if not can_halve or error.question is not None:
+                raise
+        return await _read_all(self.whole.halves_of(self.place), context)
+
+
+async def _read_all(windows: list[_Window], context: Context) -> list[Seen]:
+    return [seen for parts in await run_all(windows, context) for seen in parts]

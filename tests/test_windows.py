@@ -1,0 +1,139 @@
+"""Long texts, read in windows."""
+
+import json
+import random
+import re
+
+import httpx
+import polars as pl
+import pydantic
+import pytest
+from support import ONE, PNG, URL, error_body, listing, reply, value
+
+import systemone as so
+from systemone.testing import FakeServer, Scripted
+
+QUESTIONS = {"penalty": so.Noul(), "party": so.Text(), "codes": so.List(), "sums": so.List(items="number")}
+
+
+def reader(make_client=so.Client, longest=10**9, too_long="refuse", **options):
+    """A client whose model finds the same things in any text that has them whole. Its sums have no spans."""
+    states = []
+
+    def respond(request):
+        body = json.loads(request.content)
+        text = body["state"]
+        if len(text) > longest and too_long == "refuse":
+            return httpx.Response(400, json=error_body("context_length_exceeded"))
+        states.append(text)
+        party, codes = (
+            re.search(r"Acme( Holdings( Ltd)?)?", text[:longest]),
+            list(re.finditer(r"K-\d+", text[:longest])),
+        )
+        answers = {
+            "penalty": {"type": "noul", "noul": 0.9 if "a penalty is due" in text[:longest] else 0.1},
+            "party": value("text", party[0], guess=party[0], span=party.span()) if party else value("text", None),
+            "codes": listing([code[0] for code in codes], spans=[code.span() for code in codes]),
+            "sums": listing([int(amount) for amount in re.findall(r"\$(\d)", text[:longest])]),
+        }
+        asked = {name: answers[name] for name in body["questions"]}
+        return httpx.Response(200, json=reply(asked, truncated=len(text) > longest))
+
+    return make_client(url=URL, model="m", transport=httpx.MockTransport(respond), **options), states
+
+
+def document(rng):
+    words = rng.choices(
+        ["lorem", "ipsum", "é😀漢", "K-7", "K-1234", "$5", "$8"], [20, 20, 5, 2, 2, 2, 1], k=rng.randint(50, 900)
+    )
+    for phrase in rng.sample(["Acme Holdings Ltd", "a penalty is due"], rng.randint(0, 2)):
+        words.insert(rng.randrange(len(words)), phrase)
+    gaps = rng.choice([[" "], [" "] * 12 + [". ", ".\n\n"], [""]])
+    return "".join(word + rng.choice(gaps) for word in words)
+
+
+def evidence(response):
+    return response.values, response["party"].span, response["codes"].spans
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_windows_give_the_same_values_and_spans_as_one_request(seed):
+    rng = random.Random(seed)
+    text, size = document(rng), rng.randint(60, 1500)
+    whole = reader()[0].ask(text, QUESTIONS)
+    client, states = reader(
+        longest=rng.choice([10**9, 400]), too_long=rng.choice(["refuse", "cut"]), validation="strict"
+    )
+    response = client.ask(text, QUESTIONS, windows=so.Windows(size, overlap=rng.randint(20, min(size // 2, 200))))
+    assert evidence(response) == evidence(whole)
+    assert (len(response.replies), response.truncated) == (len(states), False)
+    assert max(map(len, states)) <= size
+
+
+def test_cuts_fall_at_the_ends_of_paragraphs_or_else_of_sentences(make_client):
+    for gap, ending in (("\n\n", "here.\n\n"), (" ", ". ")):
+        client, states = reader(make_client)
+        text = ("One thing is said. Another is said here." + gap) * 30
+        client.ask(text, {"penalty": so.Noul()}, windows=so.Windows(400, overlap=50))
+        assert len(states) > 3 and all(state.endswith(ending) and state[0] in "OA" for state in states)
+
+
+def test_the_most_confident_value_wins_with_a_note(fake_client):
+    server = FakeServer({"q": lambda text: Scripted("Bo", 0.9) if "Bo" in text else Scripted("Ann", 0.6)})
+    arguments = {"state": "Ann. " * 20 + "Bo.", "questions": {"q": so.Text()}, "windows": so.Windows(50, overlap=0)}
+    response = fake_client(server).ask(**arguments)
+    assert (response["q"].span, [note.rule for note in response.violations]) == (
+        so.Span(100, 102, "Bo"),
+        ["windows-disagree"],
+    )
+    assert re.search(r"Ann\. <mark[^>]*>Bo</mark>", response._repr_html_())
+    with pytest.raises(so.InvalidResponseError, match="windows-disagree"):
+        fake_client(server, validation="strict").ask(**arguments)
+
+
+def test_if_one_window_fails_the_call_fails_with_what_was_paid_for(fake_client):
+    server = FakeServer({"q": lambda text: {"type": "refusal"} if "bad" in text else True})
+    with pytest.raises(so.RefusedError) as caught:
+        fake_client(server).ask("fine. " * 20 + "bad", ONE, windows=so.Windows(50))
+    assert len(caught.value.replies) == len(server.requests) > 1
+
+
+def test_halving_ends():
+    client, _ = reader(longest=10)
+    with pytest.raises(so.InputTooLargeError, match="Shorten"):
+        client.ask("word " * 400, QUESTIONS, windows=so.Windows(1000))
+
+
+@pytest.mark.parametrize(
+    ("state", "question", "said"),
+    [
+        ("text", so.Choice("?", ["a", "b"]), "merge the type choice"),
+        ("text", so.Estimate(min=0, max=1), "merge the type estimate"),
+        ("text", so.Pick("?", ["a", "b"]), "merge the type pick"),
+        ({"a": "text"}, so.Noul(), "plain text"),
+        (so.Image(PNG), so.Noul(), "plain text"),
+        ("word " * 10**6, so.Noul(), "may make 500"),
+    ],
+)
+def test_what_cannot_be_merged_or_is_too_long_is_refused_unsent(state, question, said):
+    server = FakeServer()
+    with pytest.raises(so.InvalidRequestError, match=said):
+        server.client().ask(state, {"q": question}, windows=so.Windows(100))
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("arguments", [(0,), (1.5,), (100, 51), (100, -1)])
+def test_a_window_must_be_possible(arguments):
+    with pytest.raises(so.ConfigError, match="window"):
+        so.Windows(*arguments)
+
+
+def test_windows_work_in_extract_map_and_annotate_with_a_cache(fake_client, tmp_path):
+    server, text = FakeServer({"who": "Ann", "all": ["Ann"]}), "Nothing here. " * 20 + "Ann signed."
+    client, windows = fake_client(server, cache=tmp_path / "cache"), so.Windows(100, overlap=20)
+    model = pydantic.create_model("Signed", who=str, all=list[str])
+    assert client.extract(text, model, windows=windows).value == model(who="Ann", all=["Ann"])
+    sent = len(server.requests)
+    assert next(client.map([text], model, windows=windows)).response["all"].spans == [so.Span(280, 283, "Ann")]
+    table = client.annotate(pl.DataFrame({"t": [text]}), model, state="t", windows=windows, include=["span"])
+    assert (table["who_span"][0]["start"], len(server.requests)) == (280, sent)
