@@ -36,15 +36,17 @@ from systemone._questions.base import Family, Question
 from systemone._questions.box import Box, BoxAnswer, BoxCoordinates
 from systemone._questions.check import Check, Span, Violation
 from systemone._questions.decisions import Choice, ChoiceAnswer, Noul, NoulAnswer, Score, ScoreAnswer
-from systemone._questions.distributions import Distribution, Estimate, EstimateAnswer, Forecast, ForecastAnswer
+from systemone._questions.distributions import Estimate, EstimateAnswer, Forecast, ForecastAnswer
 from systemone._questions.extension import Extension, ExtensionAnswer
 from systemone._questions.lists import List, ListAnswer
 from systemone._questions.pick import Pick, PickAnswer
 from systemone._questions.records import Records, RecordsAnswer
 from systemone._questions.sets import QuestionMapping, Questions
+from systemone._questions.spread import Distribution
 from systemone._questions.taxonomy import Taxonomy, TaxonomyAnswer
 from systemone._questions.values import Date, DateAnswer, DateTime, DateTimeAnswer, Text, TextAnswer, Time, TimeAnswer
-from systemone._response import Reply, Response, Usage
+from systemone._response.replies import Reply, Usage
+from systemone._response.response import Response
 from systemone._strategies.cutting import Windows
 from systemone._version import __version__
 from systemone.errors import (
@@ -74,6 +76,7 @@ if typing.TYPE_CHECKING:
     from systemone._bulk.iterators import AsyncOutcomes, Outcomes
     from systemone._bulk.outcome import Outcome
     from systemone._client.async_client import AsyncClient
+    from systemone._definitions import dump_questions, load_questions
     from systemone._extract.form import Extraction
     from systemone._thresholds import ThresholdFit, fit_threshold
 else:
@@ -84,6 +87,8 @@ else:
         "Outcomes": "_bulk.iterators",
         "Outcome": "_bulk.outcome",
         "Extraction": "_extract.form",
+        "dump_questions": "_definitions",
+        "load_questions": "_definitions",
         "ThresholdFit": "_thresholds",
         "fit_threshold": "_thresholds",
     }
@@ -198,7 +203,9 @@ __all__ = [
     "Violation",
     "Windows",
     "__version__",
+    "dump_questions",
     "fit_threshold",
+    "load_questions",
     "validate",
 ]
 

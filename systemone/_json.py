@@ -3,7 +3,7 @@
 import codecs
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -21,7 +21,7 @@ class _LongFloat(float):
     literal: str
 
 
-def _parse_float(literal: str) -> float:
+def parse_float(literal: str) -> float:
     number = float(literal)
     if abs(number) < _SAFE_MAGNITUDE:
         return number
@@ -30,12 +30,21 @@ def _parse_float(literal: str) -> float:
     return long
 
 
+def written_out(data: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Give the path and the literal of each number that would lose digits as a plain float."""
+    if isinstance(data, dict | list):
+        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from written_out(item, (*path, key))
+    elif isinstance(data, _LongFloat) and Decimal(data.literal) != Decimal(float.__repr__(data)):
+        yield path, data.literal
+
+
 def exact(number: float) -> Decimal:
     """Return a JSON number as it was written."""
     return Decimal(number) if isinstance(number, int) else Decimal(getattr(number, "literal", None) or str(number))
 
 
-_decode = json.JSONDecoder(parse_float=_parse_float).decode
+_decode = json.JSONDecoder(parse_float=parse_float).decode
 dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
@@ -82,9 +91,11 @@ def map_strings(data: Any, change: Callable[[str], str]) -> Any:
 
 
 def finite(data: Any) -> Any:
-    """Return a copy of parsed JSON with null for NaN and the infinities, which strict JSON lacks."""
+    """Return a copy of parsed JSON in plain types, with null for NaN and the infinities, which strict JSON lacks."""
     if isinstance(data, dict):
         return {key: finite(value) for key, value in data.items()}
     if isinstance(data, list):
         return [finite(item) for item in data]
-    return None if isinstance(data, float) and not math.isfinite(data) else data
+    if isinstance(data, float):
+        return float(data) if math.isfinite(data) else None
+    return data

@@ -25,7 +25,8 @@ from systemone._printable import printable
 
 if TYPE_CHECKING:
     from systemone._questions.check import Violation
-    from systemone._response import Reply, Response, Usage
+    from systemone._response.replies import Reply, Usage
+    from systemone._response.response import Response
 
 
 class SystemOneError(Exception):

@@ -179,7 +179,7 @@ def test_a_level_may_be_wider_than_the_models_limit(fake_client):
     assert (answer.value, answer.confidence) == (("a", "account 222"), 1)
 
 
-@pytest.mark.parametrize("tree", [[], {}, None, "ab", [()], [("a", 1)], {"a": {"b", "c"}}, [("a", float("nan"))]])
+@pytest.mark.parametrize("tree", [[], {}, None, "ab", [()], [("a", 1)], {"a": {"b"}}, [("a", float("nan"))]])
 def test_a_tree_that_cannot_be_asked_is_refused(tree):
     with pytest.raises(so.InvalidRequestError, match="criteria"):
         so.Taxonomy("?", tree)

@@ -148,3 +148,8 @@ def large(client: so.Client) -> None:
     assert_type(answers.account.ranked, list[tuple[str, float]])
     assert_type(answers.category.at_least(0.9), tuple[str, ...])
     assert_type(answers.lines, so.RecordsAnswer)
+    response = so.Response.from_dict({}, Large)
+    assert_type(response.answers.team.value, Team)
+    assert_type(response.answer("n", so.NumberAnswer).value, int | float | Decimal | None)
+    assert_type(response.answer("n", so.DurationAnswer).value, int | float | Decimal | None)
+    assert_type(response.answer("n", so.TextAnswer).value, str | None)

@@ -12,9 +12,8 @@ from systemone._calls.budget import cost_of
 from systemone._extract.filling import Slot
 from systemone._extract.flat import field_type, field_value
 from systemone._questions.base import PlainType, Question
-from systemone._questions.decisions import NONE_OF_THESE
-from systemone._questions.options import label_of
-from systemone._response import Reply
+from systemone._questions.decisions import by_label
+from systemone._response.replies import Reply
 from systemone.errors import invalid
 
 INCLUDES = ("model", "answered_by", "usage", "probabilities", "span", "p_null")
@@ -116,7 +115,7 @@ def _evidence_columns(name: str, question: Question[Any], include: Collection[st
         if labels is None:
             add("probabilities", [{"option": str, "probability": float}], _ranked)
         else:
-            add("probabilities", dict.fromkeys(labels, float), _probabilities)
+            add("probabilities", dict.fromkeys(labels, float), by_label)
     if traits.p_null and "p_null" in include:
         add("p_null", float, operator.attrgetter("p_null"))
     if traits.span and "span" in include:
@@ -129,12 +128,8 @@ def _evidence_columns(name: str, question: Question[Any], include: Collection[st
     return columns
 
 
-def _probabilities(answer: Any) -> dict[str, float]:
-    return {NONE_OF_THESE if option is None else label_of(option): p for option, p in answer.probabilities.items()}
-
-
 def _ranked(answer: Any) -> list[dict[str, object]]:
-    ranked = sorted(_probabilities(answer).items(), key=lambda item: -item[1])
+    ranked = sorted(by_label(answer).items(), key=lambda item: -item[1])
     return [{"option": label, "probability": probability} for label, probability in ranked]
 
 

@@ -4,7 +4,7 @@ from typing import Generic, Self
 
 from systemone._bulk.outcome import Outcome, V_co
 from systemone._bulk.run import Run
-from systemone._response import A_co
+from systemone._response.response import A_co
 from systemone._runtime.base import finish
 
 

@@ -5,7 +5,9 @@ from typing import Any, Generic, cast
 
 from typing_extensions import TypeVar
 
-from systemone._response import A_co, Reply, Response
+from systemone._display.text import titled
+from systemone._response.replies import Reply
+from systemone._response.response import A_co, Response
 from systemone.errors import SystemOneError
 
 V_co = TypeVar("V_co", covariant=True, default=A_co)
@@ -54,6 +56,11 @@ class Outcome(Generic[A_co, V_co]):
     def replies(self) -> tuple[Reply, ...]:
         """The replies that the row got, whether or not it failed."""
         return self._result.replies
+
+    def _repr_html_(self) -> str:
+        if self.error is not None:
+            return titled(f"Item {self.index}: {type(self.error).__name__}: {self.error}", "")
+        return titled(f"Item {self.index}", self.response._repr_html_())
 
     def __repr__(self) -> str:
         return f"<Outcome {self.index}: {self._result!r}>"

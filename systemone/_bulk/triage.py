@@ -4,7 +4,7 @@ import enum
 from collections.abc import Collection
 
 from systemone import errors
-from systemone._response import Reply
+from systemone._response.replies import Reply
 
 _STREAK = 20
 _BLIND_STREAK = 100  # where there is no other row to try

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
-from systemone._response import Reply, Result
+from systemone._response.replies import Reply, Result
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
 from systemone.errors import ConfigError

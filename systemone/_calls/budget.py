@@ -6,7 +6,7 @@ import os
 from decimal import Decimal
 
 from systemone._calls.gates import Attempt, Gate
-from systemone._response import Usage
+from systemone._response.replies import Usage
 from systemone.errors import BudgetError, ConfigError
 
 _BYTES_A_TOKEN = 4  # a first guess, until replies say better

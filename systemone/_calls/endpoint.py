@@ -20,7 +20,7 @@ from systemone._protocol.reading import Reading
 from systemone._protocol.request import State
 from systemone._providers.provider import EmbeddedProvider
 from systemone._questions.sets import QuestionSet
-from systemone._response import Finding, Reply, Result
+from systemone._response.replies import Finding, Reply, Result
 from systemone._transport.messages import HttpReply, HttpRequest, merged
 from systemone._transport.secrets import blank, echoed, redact, without_secrets
 from systemone.errors import ConfigError, SystemOneError

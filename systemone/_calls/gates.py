@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from systemone._calls.asker import Context
 from systemone._calls.retry import Retry
-from systemone._response import Usage
+from systemone._response.replies import Usage
 from systemone._transport.messages import HttpRequest
 from systemone.errors import SystemOneError
 

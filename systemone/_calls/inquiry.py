@@ -6,8 +6,8 @@ from typing import Any
 from systemone._calls.asker import Asker, Call, Context
 from systemone._calls.tracing import traced
 from systemone._protocol.request import Inputs, State
-from systemone._questions.sets import Questions, QuestionSet, compile_questions
-from systemone._response import Response
+from systemone._questions.sets import Questions, QuestionSet, compile_questions, declared_class
+from systemone._response.response import Response
 from systemone.errors import SystemOneError, TruncatedError
 
 
@@ -33,7 +33,7 @@ class Subject:
         """Return the refusal in place of raising it, so that it is traced as any other failure is."""
         try:
             compiled = compile_questions(questions)
-            return cls(compiled, inputs.state(state, compiled), questions if isinstance(questions, type) else None)
+            return cls(compiled, inputs.state(state, compiled), declared_class(questions))
         except SystemOneError as refusal:
             return refusal
 

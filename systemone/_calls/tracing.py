@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import ModuleType
 
 from systemone._calls.asker import Journal
-from systemone._response import total_usage
+from systemone._response.replies import total_usage
 from systemone._version import __version__
 
 

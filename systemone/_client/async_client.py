@@ -18,7 +18,7 @@ from systemone._protocol.listing import ModelInfo
 from systemone._protocol.request import Assets, Day, Model
 from systemone._questions import Answer
 from systemone._questions.sets import QuestionMapping
-from systemone._response import Response
+from systemone._response.response import Response
 from systemone._runtime.tasks import TASKS
 from systemone._strategies.cutting import Windows
 from systemone._transport.async_connections import AsyncConnections

@@ -33,7 +33,7 @@ from systemone._providers.address import resolve_address
 from systemone._providers.provider import EmbeddedProvider, Provider
 from systemone._questions import Answer
 from systemone._questions.sets import Questions
-from systemone._response import Response
+from systemone._response.response import Response
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
 from systemone._strategies.cutting import Windows

@@ -14,7 +14,7 @@ from systemone._protocol.listing import ModelInfo
 from systemone._protocol.request import Assets, Day, Model
 from systemone._questions import Answer
 from systemone._questions.sets import QuestionMapping
-from systemone._response import Response
+from systemone._response.response import Response
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
 from systemone._strategies.cutting import Windows

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from systemone._display.text import ACCENT, escaped, muted, shown
-from systemone._questions.distributions import Distribution
+from systemone._questions.spread import Distribution
 
 _WIDTH, _BAR_WIDTH, _BAND_HEIGHT = 280, 120, 64
 _MOST_BARS, _MOST_STEPS = 10, 140

@@ -12,7 +12,8 @@ from systemone._questions.base import Question
 from systemone._questions.check import Span
 
 if TYPE_CHECKING:
-    from systemone._response import Finding, Response
+    from systemone._response.replies import Finding
+    from systemone._response.response import Response
 
 _MOST_ANSWERS, _MOST_VIOLATIONS = 40, 5
 _CELL = "padding:5px 14px 5px 0;border-top:1px solid #8884"

@@ -25,6 +25,11 @@ def muted(markup: str) -> str:
     return f'<span style="opacity:.72">{markup}</span>'
 
 
+def titled(title: str, markup: str) -> str:
+    style = "font:13px/1.5 monospace;max-width:720px;overflow-wrap:anywhere;margin-bottom:5px"
+    return f'<div><div style="{style}">{escaped(title, 600)}</div>{markup}</div>'
+
+
 def shown(value: object) -> str:
     """Return an answer's value as HTML."""
     if isinstance(value, list):

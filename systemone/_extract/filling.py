@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 
 from systemone._extract.fields import Reader
 from systemone._extract.shapes import Shape
-from systemone._json import JsonObject
-from systemone._response import Response
+from systemone._response.response import Response, wire_answers
 
 Location: TypeAlias = tuple[str | int, ...]
 
@@ -35,7 +34,7 @@ class Slot:
 class Filler:
     def __init__(self, response: Response) -> None:
         self._response = response
-        self._wire: JsonObject = response.to_dict()["answers"]
+        self._wire = wire_answers(response)
 
     def model(self, slots: Sequence[Slot]) -> tuple[dict[Any, Any], dict[str, str]]:
         """Return the input for a model, and what is wrong with it, by path."""

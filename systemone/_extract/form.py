@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from systemone._display.text import titled
 from systemone._extract.fields import Reader, own_builder, question_for, reader_for
 from systemone._extract.filling import NO_VALUE, Filler, Slot, path_at
 from systemone._extract.records import records_for, records_reader
@@ -16,7 +17,7 @@ from systemone._questions.decisions import Noul, OptionQuestion
 from systemone._questions.options import label_of
 from systemone._questions.records import Records
 from systemone._questions.sets import errors_under
-from systemone._response import Response
+from systemone._response.response import Response
 from systemone.errors import ExtractionError, invalid
 
 M_co = TypeVar("M_co", covariant=True)
@@ -40,6 +41,9 @@ class Extraction(Generic[M_co]):
 
     value: M_co
     response: Response
+
+    def _repr_html_(self) -> str:
+        return titled(repr(self.value), self.response._repr_html_())
 
 
 class Form(Generic[M_co]):

@@ -13,7 +13,7 @@ from systemone._questions import Answer
 from systemone._questions.base import TYPES, Question, brief
 from systemone._questions.check import Check, Unreadable, Violation
 from systemone._questions.sets import QuestionSet, compile_questions
-from systemone._response import Usage
+from systemone._response.replies import Usage
 from systemone._wire import models
 from systemone.errors import InvalidResponseError, RefusedError, SystemOneError, invalid
 

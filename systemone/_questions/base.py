@@ -7,6 +7,7 @@ import copy
 import dataclasses
 import os
 import reprlib
+import types
 from decimal import Decimal
 from typing import (
     TYPE_CHECKING,
@@ -23,7 +24,8 @@ from typing import (
     overload,
 )
 
-from pydantic import BaseModel
+from pydantic import BaseModel, GetCoreSchemaHandler
+from pydantic_core import CoreSchema
 from typing_extensions import TypeVar
 
 from systemone._content.assets import Asset
@@ -55,6 +57,15 @@ class BaseAnswer:
     def type(self) -> str:
         """The wire name of the answer's type."""
         return str(self._raw["type"])
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+        from systemone._questions.serialising import answer_schema  # which imports every type
+
+        return answer_schema(cls, source, handler)
+
+    if not TYPE_CHECKING:  # typing's own alias would hide the method above from pydantic
+        __class_getitem__ = classmethod(types.GenericAlias)
 
     def __bool__(self) -> bool:
         raise TypeError(f"A {builtins.type(self).__name__} is neither true nor false. Test its .value instead.")

@@ -17,7 +17,7 @@ from systemone._frozen import FrozenDict, freeze
 from systemone._json import JsonObject, dumps, exact
 from systemone._questions.base import A_co, BaseAnswer, Question, Setting, Traits
 from systemone._questions.check import Check
-from systemone._questions.options import in_order, read_options
+from systemone._questions.options import in_order, label_of, read_options
 from systemone._wire import models
 from systemone.errors import invalid
 
@@ -107,6 +107,11 @@ class ChoiceAnswer(BaseAnswer, Generic[T]):
         return sorted(self.probabilities.items(), key=lambda item: -item[1])
 
 
+def by_label(answer: ChoiceAnswer[Any]) -> dict[str, float]:
+    """Return an answer's probabilities under the options' labels."""
+    return {NONE_OF_THESE if option is None else label_of(option): p for option, p in answer.probabilities.items()}
+
+
 class OptionQuestion(Question[A_co], Generic[A_co, T]):
     """What `Choice` and `Pick` share: options that come back as they were given."""
 
@@ -133,8 +138,7 @@ class OptionQuestion(Question[A_co], Generic[A_co, T]):
         return answer.choice
 
     def labelled_probabilities(self, answer: ChoiceAnswer[T]) -> list[tuple[str, float]]:
-        labels = {option: label for label, option in self.options.items()}
-        return [(labels[option], probability) for option, probability in answer.ranked]
+        return sorted(by_label(answer).items(), key=lambda item: -item[1])
 
     def with_none_option(self) -> Self:
         """Return a copy that also offers "none of these", so that no option has to be picked wrongly."""

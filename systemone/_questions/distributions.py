@@ -17,6 +17,7 @@ from systemone._json import JsonObject
 from systemone._questions.axis import Axis, as_setting
 from systemone._questions.base import A_co, BaseAnswer, Question, Setting, Traits
 from systemone._questions.check import Check
+from systemone._questions.spread import Distribution
 from systemone._wire import models
 
 T = TypeVar("T", default=Any)
@@ -42,29 +43,6 @@ class _EstimateSettings(_RangeSettings, total=False):
 class _ForecastSettings(_RangeSettings, total=False):
     horizon: Required[int]
     interval: _Interval | None
-
-
-@dataclass(frozen=True)
-class Distribution(Generic[T]):
-    """A point estimate with its spread.
-
-    Attributes:
-        value: The point estimate.
-        median: The truth is as likely to be below this as above.
-        p10: The low end of the 80% interval.
-        p90: Its high end.
-        mean: The mean, if the model gave one.
-        p_below: The chance that the truth is below the question's `min`, if the model gave it.
-        p_above: The chance that it is above `max`.
-    """
-
-    value: T
-    median: T
-    p10: T
-    p90: T
-    mean: T | None
-    p_below: float | None
-    p_above: float | None
 
 
 class _RangeQuestion(Question[A_co]):

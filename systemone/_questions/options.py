@@ -53,6 +53,10 @@ def in_order(criteria: Any, expected: str) -> list[Any]:
 def _listed(criteria: Any) -> list[Any]:
     options = in_order(criteria, "an Enum, a Literal, a list of options or a mapping to their descriptions")
     for index, option in enumerate(options):
+        if isinstance(option, bool):
+            raise invalid(
+                f"criteria[{index}]", f"an option is a string, not {option}. In YAML, put yes and no in quotes."
+            )
         if not isinstance(option, str | enum.Enum):
             raise invalid(f"criteria[{index}]", f"an option is a string or Enum member, not {type(option).__name__}.")
     return [option if isinstance(option, enum.Enum) else str(option) for option in options]

@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakKeyDictionary
 
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import CoreSchema
+
 from systemone._content.encoding import Encoder
 from systemone._frozen import Frozen
 from systemone._json import JsonObject, dumps
@@ -54,9 +57,20 @@ class Questions(Frozen, metaclass=_QuestionsMeta):
         client.ask(email, Ticket).answers.refund.value
     """
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+        from systemone._questions.serialising import questions_schema  # which imports every type
+
+        return questions_schema(cls, handler)
+
     def __repr__(self) -> str:
         answers = ", ".join(f"{name}={answer!r}" for name, answer in vars(self).items())
         return f"{type(self).__name__}({answers})"
+
+
+def declared_class(questions: object) -> type[Questions] | None:
+    """Return the class that answers go in, if the questions were given as one."""
+    return questions if isinstance(questions, type) and issubclass(questions, Questions) else None
 
 
 def answered(declared: type[Questions], answers: Mapping[str, object]) -> Questions:
@@ -189,8 +203,9 @@ def _from_wire(wire: Mapping[str, Any]) -> Question[Any]:
         raise invalid("type", f"must be one of {', '.join(TYPES)}, or an extension named owner:type.")
     fields = TYPES[kind].schema.model_fields
     for name in settings:
-        if name not in fields:
-            raise invalid(name, f"is not a setting of a {kind} question.")
+        if name not in fields and (kind, name) != ("noul", "threshold"):  # that one is ours, and is never sent
+            known = ", ".join(field for field in fields if field != "type")
+            raise invalid(str(name), f"is not a setting of a {kind} question, which has {known}.")
     for name, field in fields.items():
         if field.is_required() and wire.get(name) is None:
             raise invalid(name, f"is required for a {kind} question.")

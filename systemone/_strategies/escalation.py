@@ -8,7 +8,7 @@ from systemone._calls.asker import Asker, Call, Context
 from systemone._protocol.failures import question_at
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
-from systemone._response import Result
+from systemone._response.replies import Result
 from systemone.errors import ConfigError
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from systemone._calls.asker import Asker, Call, Context
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
-from systemone._response import Result
+from systemone._response.replies import Result
 from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 from systemone.errors import (

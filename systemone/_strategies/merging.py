@@ -9,7 +9,7 @@ from systemone._json import JsonObject
 from systemone._questions.base import Question
 from systemone._questions.check import Check, Span, Violation
 from systemone._questions.lists import ListAnswer
-from systemone._response import Finding, Result, any_truncated
+from systemone._response.replies import Finding, Result, any_truncated
 
 
 @dataclass(slots=True)

@@ -15,7 +15,7 @@ from systemone._questions.decisions import MOST_OPTIONS, Choice, ChoiceAnswer
 from systemone._questions.pick import Pick
 from systemone._questions.sets import QuestionSet
 from systemone._questions.taxonomy import Taxonomy
-from systemone._response import Finding, Result, any_truncated
+from systemone._response.replies import Finding, Result, any_truncated
 from systemone._strategies.pick import MOST_CHARACTERS, pick
 from systemone._strategies.searches import Heat, Search, in_step
 from systemone._strategies.taxonomy import most_options, walk

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from systemone._calls.asker import Call, Context
-from systemone._response import Result
+from systemone._response.replies import Result
 from systemone.errors import InputTooLargeError
 
 T_co = TypeVar("T_co", covariant=True)

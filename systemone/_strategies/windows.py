@@ -8,7 +8,7 @@ from systemone._calls.asker import Asker, Call, Context
 from systemone._protocol.request import State
 from systemone._questions.check import Violation
 from systemone._questions.sets import QuestionSet
-from systemone._response import Result
+from systemone._response.replies import Result
 from systemone._strategies.cutting import Windows, cut
 from systemone._strategies.merging import Seen, can_merge, has_unplaced_repeats, merge
 from systemone._strategies.together import MOST_REQUESTS, refuse_many_requests, run_all

@@ -1,8 +1,8 @@
 """A scripted server for your own tests. It needs no network, and sits under the real client and its validation."""
 
-from systemone.testing._script import Scripted, ScriptError
+from systemone.testing._script import MISSING, Scripted, ScriptError
 from systemone.testing._server import FakeServer
 
-__all__ = ["FakeServer", "ScriptError", "Scripted"]
+__all__ = ["MISSING", "FakeServer", "ScriptError", "Scripted"]
 
 FakeServer.__module__ = Scripted.__module__ = ScriptError.__module__ = __name__

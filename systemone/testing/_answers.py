@@ -14,8 +14,8 @@ from pydantic import BaseModel
 from systemone._json import JsonObject, exact
 from systemone._questions.box import BoxCoordinates
 from systemone._questions.decisions import NONE_OF_THESE
-from systemone._questions.distributions import Distribution
 from systemone._questions.options import label_of
+from systemone._questions.spread import Distribution
 from systemone.testing._script import ABSENT, InHeat
 
 

@@ -1,5 +1,6 @@
 """Finds what a script says for a question."""
 
+import enum
 import re
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
@@ -14,6 +15,13 @@ from systemone._strategies.rounds import HEAT_MARK
 ABSENT = object()
 """Stands for a field of a nested model that was scripted as `None`."""
 
+
+class _Missing(enum.Enum):
+    MISSING = "MISSING"
+
+
+MISSING = _Missing.MISSING
+"""Script this for a question that the reply should leave unanswered, as a faulty server might."""
 
 _HEAT = re.compile(rf"(?s)(.+){HEAT_MARK}(\d+)\.(final)?\d+")
 
@@ -33,7 +41,15 @@ class ScriptError(AssertionError):
 
 @dataclass(frozen=True)
 class Scripted:
-    """A value with its own confidence: `Scripted(Team.BILLING, confidence=0.6)`."""
+    """A scripted value with a confidence of its own.
+
+    Attributes:
+        value: What the question is answered with.
+        confidence: How sure the model is of it, from 0 to 1.
+
+    Example:
+        FakeServer({"team": Scripted("billing", confidence=0.6)})
+    """
 
     value: Any
     confidence: float
@@ -53,6 +69,8 @@ class Lookup:
         heat = _HEAT.fullmatch(name)
         if found is None and heat:
             whole = self.find(heat[1])
+            if whole.value is MISSING:
+                return whole
             return Scripted(InHeat(whole.value, int(heat[2]), bool(heat[3])), whole.confidence)
         if found is None:
             names = brief(list(self.script))

@@ -17,7 +17,7 @@ from systemone._protocol.reading import validate
 from systemone._providers.provider import Provider
 from systemone._questions.base import TYPES, brief
 from systemone.testing._answers import Impossible, Writer
-from systemone.testing._script import Lookup, Scripted, ScriptError
+from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError
 
 Script: TypeAlias = Mapping[str, Any] | BaseModel
 
@@ -44,6 +44,9 @@ class FakeServer:
         answers: A value, or a function of the state, for each question's name; or one function that returns them all.
         confidence: Of every answer that is not a `Scripted`.
         truncated: What replies say about having read only part of the state.
+        model: The model that replies name. By default it is the one that was asked for.
+        usage: The `input_tokens` and `output_tokens` of each reply. By default they follow the request's size.
+        cost: The cost that each reply reports, if any.
         requests: The JSON body of each request so far, failed ones included.
     """
 
@@ -53,19 +56,33 @@ class FakeServer:
         *,
         confidence: float = 1.0,
         truncated: bool = False,
+        model: str | None = None,
+        usage: Mapping[str, object] | None = None,
+        cost: float | None = None,
     ) -> None:
         self.answers = {} if answers is None else answers
         self.confidence = confidence
         self.truncated = truncated
+        self.model = model
+        self.usage = usage
+        self.cost = cost
         self.requests: list[JsonObject] = []
         self._failures: Iterator[JsonObject] = iter(())
 
     def client(self, **options: Any) -> Client:
-        """Return a real `Client` on this server. It takes the usual options, and does not wait between retries."""
+        """Return a real `Client` on this server, which does not wait between retries.
+
+        Args:
+            **options: Any of `Client`'s, such as `cache` or `budget`.
+        """
         return Client(**self._options(options))
 
     def async_client(self, **options: Any) -> AsyncClient:
-        """Return a real `AsyncClient` on this server."""
+        """Return a real `AsyncClient` on this server, which does not wait between retries.
+
+        Args:
+            **options: Any of `AsyncClient`'s, such as `cache` or `budget`.
+        """
         return AsyncClient(**self._options(options))
 
     def fail(
@@ -78,7 +95,19 @@ class FakeServer:
         message: str = "A scripted failure",
         retry_after: float | None = None,
     ) -> None:
-        """Fail the next `times` requests, or all if that is `None`. Retries are requests too. Calls queue up."""
+        """Fail the next requests. Retries are requests too. Call it again to queue further failures.
+
+        Args:
+            status: The HTTP status.
+            code: The error's code, such as `"usage_limit_exceeded"`.
+            times: How many requests to fail, or `None` for all from now on.
+            param: The path of the field at fault.
+            message: The error's message.
+            retry_after: The seconds that the reply asks to wait.
+
+        Example:
+            server.fail(503, times=None)
+        """
         kind = "invalid_request_error" if status < 500 else "server_error"
         body = {"error": {"type": kind, "code": code, "param": param, "message": message}}
         headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
@@ -110,11 +139,21 @@ class FakeServer:
         if not isinstance(script, Mapping | BaseModel):
             raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
         lookup = Lookup(dict(script), self.confidence, state, request["questions"])
-        answers = {
-            name: _answer(name, question, text, lookup.find(name)) for name, question in request["questions"].items()
+        answers = {}
+        for name, question in request["questions"].items():
+            scripted = lookup.find(name)
+            if scripted.value is not MISSING:
+                answers[name] = _answer(name, question, text, scripted)
+        usage: JsonObject = {"input_tokens": len(text) // _CHARACTERS_A_TOKEN + 1, "output_tokens": len(answers)}
+        usage |= self.usage or {}
+        if self.cost is not None:
+            usage["cost"] = self.cost
+        reply = {
+            "model": self.model or request["model"],
+            "answers": answers,
+            "usage": usage,
+            "truncated": self.truncated,
         }
-        usage = {"input_tokens": len(text) // _CHARACTERS_A_TOKEN + 1, "output_tokens": len(answers)}
-        reply = {"model": request["model"], "answers": answers, "usage": usage, "truncated": self.truncated}
         return reply if isinstance(state, str) else {**reply, "state_text": text}
 
 

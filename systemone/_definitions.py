@@ -1,0 +1,70 @@
+"""Questions as plain data, for keeping in a configuration file or a database."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from systemone._extract.form import form_for
+from systemone._extract.schemas import is_model
+from systemone._json import JsonObject
+from systemone._questions.base import Question
+from systemone._questions.decisions import Noul
+from systemone._questions.sets import QuestionMapping, compile_questions, question_from
+from systemone.errors import InvalidRequestError, invalid
+
+
+def load_questions(data: object) -> dict[str, Question[Any]]:
+    """Check a set of questions that was read from YAML or JSON, so that a mistake in it shows at start-up.
+
+    Args:
+        data: A mapping from each name to its `type` and settings, which have the names of the builders' arguments.
+
+    Returns:
+        The questions by name, for `ask` and the other methods.
+
+    Raises:
+        InvalidRequestError: Something is wrong. Its message and its `param` have the path, such as `team.criteria`.
+
+    Example:
+        questions = so.load_questions(yaml.safe_load(Path("questions.yaml").read_text()))
+    """
+    if isinstance(data, str | bytes):
+        raise invalid("questions", "must be parsed first, with yaml.safe_load or json.loads.")
+    if not isinstance(data, Mapping) or not data:
+        raise invalid("questions", "must be a mapping from name to question, with at least one.")
+    questions = {}
+    for name, settings in data.items():
+        if not isinstance(name, str):
+            raise invalid(str(name), "a name must be a string. In YAML, put numbers and words like `on` in quotes.")
+        try:
+            questions[name] = question_from(settings, name)
+        except InvalidRequestError as error:
+            error.question = name
+            raise
+    return compile_questions(questions).questions
+
+
+def dump_questions(questions: type | QuestionMapping) -> dict[str, JsonObject]:
+    """Return questions as JSON-safe data, which `load_questions` reads. An Enum's members become their labels.
+
+    Args:
+        questions: A `Questions` subclass, a mapping from name to question, or a model as for `extract`.
+
+    Returns:
+        Each question's `type` and settings, by name. Keep its order when you write it, since order can change answers.
+
+    Raises:
+        InvalidRequestError: A question holds an image or a file, which plain data cannot.
+
+    Example:
+        yaml.safe_dump(so.dump_questions(Ticket), sort_keys=False)
+    """
+    if isinstance(questions, type) and is_model(questions):
+        questions = form_for(questions).questions
+    data = {}
+    for name, question in compile_questions(questions).questions.items():
+        if question.assets:
+            raise invalid(name, "holds an image or a file. Put a placeholder there, and pass assets= when you ask.")
+        data[name] = question.to_dict()
+        if isinstance(question, Noul) and question.threshold != 0.5:
+            data[name]["threshold"] = question.threshold
+    return data

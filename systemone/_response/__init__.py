@@ -1,0 +1,1 @@
+"""What a call returns, and how that is stored and served."""

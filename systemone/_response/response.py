@@ -1,0 +1,239 @@
+"""What a call returns."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any, Generic, overload
+
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import CoreSchema
+from typing_extensions import TypeVar
+
+from systemone._frozen import FrozenDict, thaw
+from systemone._json import JsonObject
+from systemone._questions import Answer
+from systemone._questions.amounts import DurationAnswer, NumberAnswer
+from systemone._questions.base import BaseAnswer, Question, brief
+from systemone._questions.check import Violation
+from systemone._questions.distributions import EstimateAnswer, ForecastAnswer
+from systemone._questions.lists import ListAnswer
+from systemone._questions.sets import (
+    QuestionMapping,
+    Questions,
+    QuestionSet,
+    answered,
+    compile_questions,
+    declared_class,
+)
+from systemone._response import stored
+from systemone._response.replies import Reply, Result, Usage, any_truncated, total_usage
+
+A_co = TypeVar("A_co", covariant=True, default=Mapping[str, Answer])
+B = TypeVar("B", bound=BaseAnswer)
+Q = TypeVar("Q", bound=Questions | Mapping[str, Answer], default=Mapping[str, Answer])
+
+
+class Response(Generic[A_co]):
+    """The checked answers of one call.
+
+    Index it by a question or a name to get an answer. Iterating it gives the names.
+
+    Example:
+        response = client.ask(email, Ticket)
+        response.answers.refund.value   # typed by your class
+        response["refund"].value        # or by name
+    """
+
+    __slots__ = ("_answers", "_asked", "_by_name", "_result")
+
+    def __init__(self, asked: QuestionSet, result: Result, declared: type[Questions] | None) -> None:
+        self._by_name: Mapping[str, Answer] = FrozenDict(
+            {name: result.findings[name].answer for name in asked.questions}
+        )
+        self._result = result
+        self._asked = asked
+        self._answers: Any = self._by_name if declared is None else answered(declared, self._by_name)
+
+    @property
+    def answers(self) -> A_co:
+        """An instance of your `Questions` class, or else a read-only mapping from name to answer."""
+        answers: A_co = self._answers
+        return answers
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Each answer's `value`, by name."""
+        return {name: thaw(answer.value) for name, answer in self._by_name.items()}
+
+    @property
+    def replies(self) -> tuple[Reply, ...]:
+        """A record of each request that the call made."""
+        return tuple(self._result.replies)
+
+    @property
+    def model(self) -> str | None:
+        """The model of the first reply."""
+        return self._result.replies[0].model
+
+    @property
+    def request_id(self) -> str | None:
+        """The provider's id for the first request."""
+        return self._result.replies[0].request_id
+
+    @property
+    def usage(self) -> Usage:
+        """The usage of all the requests."""
+        return total_usage(self.replies)
+
+    @property
+    def truncated(self) -> bool | None:
+        """Whether a model read only part of the state; `None` if a server did not say."""
+        return any_truncated([finding.truncated for finding in self._result.findings.values()])
+
+    @property
+    def violations(self) -> list[Violation]:
+        """The rules that were broken without raising."""
+        return list(self._result.violations)
+
+    @overload
+    def __getitem__(self, key: Question[B]) -> B: ...
+    @overload
+    def __getitem__(self, key: str) -> Answer: ...
+    def __getitem__(self, key: Question[Any] | str) -> Any:
+        return self._by_name[self._checked_name(key)]
+
+    def _checked_name(self, key: Question[Any] | str) -> str:
+        name = self._name_of(key) if isinstance(key, Question) else key
+        if name not in self._by_name:
+            raise KeyError(f"No question is named {name!r}. The names are {brief(list(self._by_name))}.")
+        return name
+
+    def _name_of(self, question: Question[Any]) -> str:
+        names = self._asked.names_by_identity.get(question.identity)
+        if names is None and isinstance(self._answers, Questions):
+            # Unpickled from another process, where the class had builders of its own.
+            names = compile_questions(type(self._answers)).names_by_identity.get(question.identity)
+        if names is None:
+            raise KeyError(f"{question!r} was not asked in this call.")
+        if len(names) > 1:
+            raise KeyError(f"This question was asked as {' and '.join(map(repr, names))}. Look it up by name.")
+        return names[0]
+
+    # A name does not say what its question's settings are, so these give every type that the value may have.
+    @overload
+    def answer(self, name: str, kind: type[NumberAnswer]) -> NumberAnswer[int | float | Decimal]: ...
+    @overload
+    def answer(self, name: str, kind: type[DurationAnswer]) -> DurationAnswer[int | float | Decimal]: ...
+    @overload
+    def answer(self, name: str, kind: type[ListAnswer]) -> ListAnswer[str | float | Decimal | dt.date]: ...
+    @overload
+    def answer(self, name: str, kind: type[EstimateAnswer]) -> EstimateAnswer[float | dt.date]: ...
+    @overload
+    def answer(self, name: str, kind: type[ForecastAnswer]) -> ForecastAnswer[float | dt.date]: ...
+    @overload
+    def answer(self, name: str, kind: type[B]) -> B: ...
+    def answer(self, name: str, kind: type[BaseAnswer]) -> BaseAnswer:
+        """Return an answer by name, with a static type.
+
+        Args:
+            name: The question's name.
+            kind: The class that the answer must have.
+
+        Returns:
+            The answer.
+
+        Raises:
+            KeyError: No question has that name.
+            TypeError: The answer is of another class.
+
+        Example:
+            response.answer("team", so.ChoiceAnswer).confidence
+        """
+        answer: BaseAnswer = self[name]
+        if not isinstance(answer, kind):
+            raise TypeError(f"The answer to {name!r} is a {type(answer).__name__}, not a {kind.__name__}.")
+        return answer
+
+    def reply_for(self, question: Question[Any] | str) -> Reply:
+        """Return the reply that gave an answer, which says who answered.
+
+        Args:
+            question: The question, or its name.
+
+        Returns:
+            The reply, with its `provider` and `model`.
+
+        Raises:
+            KeyError: That question was not asked.
+
+        Example:
+            response.reply_for("team").provider
+        """
+        return self._result.findings[self._checked_name(question)].reply
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_name
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_name)
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    def to_dict(self) -> JsonObject:
+        """Return the response as JSON-safe data, to store or to pass on. Later releases will still read it.
+
+        Returns:
+            The answers in wire form, their evidence, the usage, and who answered. It has no raw bodies or headers.
+
+        Example:
+            log.write(json.dumps(response.to_dict()))
+        """
+        return stored.write(self._result, list(self))
+
+    @staticmethod
+    def from_dict(
+        data: Mapping[str, Any], questions: type[Q] | QuestionMapping, *, state: str | None = None
+    ) -> Response[Q]:
+        """Rebuild a typed response from what `to_dict` gave.
+
+        Args:
+            data: What `to_dict` gave, in this release or an earlier one.
+            questions: The questions that were asked.
+            state: The text that was asked about. With it, a notebook shows the spans in place. Data from 0.1.0 needs
+                it for the text of a number's or a date's span.
+
+        Returns:
+            The response, with the same values, spans, usage and record of who answered.
+
+        Raises:
+            InvalidResponseError: The data is damaged, or its answers do not fit these questions.
+
+        Example:
+            response = so.Response.from_dict(json.loads(line), Ticket)
+        """
+        asked = compile_questions(questions)
+        return Response(asked, stored.read(data, asked, state), declared_class(questions))
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+        from systemone._response.served import response_schema  # imported on use, for a quicker start
+
+        return response_schema(cls, source, handler)
+
+    def _repr_html_(self) -> str:
+        from systemone._display.page import render  # only notebooks need it
+
+        return render(self, self._asked.questions, self._result.findings)
+
+    def __repr__(self) -> str:
+        shown = [f"{name}={brief(answer.value)}" for name, answer in list(self._by_name.items())[:8]]
+        more = [f"... {len(self) - len(shown)} more"] if len(self) > len(shown) else []
+        return f"<Response from {brief(self.model)}: {', '.join(shown + more)}>"
+
+
+def wire_answers(response: Response[Any]) -> dict[str, JsonObject]:
+    """Return each answer's JSON after repairs, in which a long number still has all its digits."""
+    return {name: finding.wire for name, finding in response._result.findings.items()}

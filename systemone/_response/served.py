@@ -1,0 +1,77 @@
+"""A response as a pydantic type. It shows the answers and who gave them, and no raw bodies, headers or state."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Union, get_args
+
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import CoreSchema
+
+from systemone._frozen import FrozenDict
+from systemone._json import JsonObject
+from systemone._questions.serialising import ANSWER_CLASSES, record_type, schema_for
+from systemone._questions.sets import compile_questions, declared_class
+from systemone._response.replies import Finding, Reply, Result, Usage
+
+if TYPE_CHECKING:
+    from systemone._response.response import Response
+
+_USAGE = record_type("Usage", {"input_tokens": int | None, "output_tokens": int | None, "cost": float | None})
+_SOURCE = record_type("AnsweredBy", {"provider": str | None, "model": str | None})
+
+
+def response_schema(kind: type[Response[Any]], annotation: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+    declared = declared_class(next(iter(get_args(annotation)), None))
+    any_answer: Any = Union[ANSWER_CLASSES]  # noqa: UP007 - `|` cannot take a tuple
+    fields = {
+        "answers": declared or dict[str, any_answer],
+        "answered_by": dict[str, _SOURCE],  # type: ignore[valid-type]
+        "model": str | None,
+        "request_id": str | None,
+        "usage": _USAGE,
+        "truncated": bool | None,
+    }
+
+    def build(given: JsonObject) -> Response[Any]:
+        if declared is None:
+            raise ValueError("a Response can be read back only with its questions, as in so.Response[Ticket]")
+        return kind(compile_questions(declared), _result(given), declared)
+
+    def show(response: Response[Any]) -> JsonObject:
+        replies, usage = {name: response.reply_for(name) for name in response}, response.usage
+        cost = usage.extra.get("cost")
+        return {
+            "answers": response.answers if declared else {name: response[name] for name in response},
+            "answered_by": {name: {"provider": r.provider, "model": r.model} for name, r in replies.items()},
+            "model": response.model,
+            "request_id": response.request_id,
+            "usage": {
+                "input_tokens": usage.input_tokens,
+                "output_tokens": usage.output_tokens,
+                "cost": cost if isinstance(cost, int | float) else None,
+            },
+            "truncated": response.truncated,
+        }
+
+    return schema_for(
+        kind, record_type(f"{declared.__name__ if declared else ''}Response", fields), build, show, handler
+    )
+
+
+def _result(given: JsonObject) -> Result:
+    """Rebuild a result with one reply for each model, of which the first has all the usage."""
+    used, truncated = given["usage"], given["truncated"]
+    extra = FrozenDict({} if used["cost"] is None else {"cost": used["cost"]})
+    usage = Usage(used["input_tokens"], used["output_tokens"], extra)
+    answers = vars(given["answers"])
+    if given["answered_by"].keys() != answers.keys():
+        raise ValueError("answered_by must have each question's name")
+    sources = {name: (who["provider"], who["model"]) for name, who in given["answered_by"].items()}
+    replies: dict[tuple[str | None, str | None], Reply] = {}
+    for provider, model in sorted(dict.fromkeys(sources.values()), key=lambda source: source[1] != given["model"]):
+        own_usage, request_id = (Usage(0, 0), None) if replies else (usage, given["request_id"])
+        replies[provider, model] = Reply(model, own_usage, request_id, truncated, None, None, provider=provider)
+    findings = {
+        name: Finding(answer, answer.raw, replies[sources[name]], None, truncated) for name, answer in answers.items()
+    }
+    return Result(findings, list(replies.values()), [])
