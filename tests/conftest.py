@@ -30,6 +30,11 @@ def pytest_make_parametrize_id(val):
     return re.sub(r" at 0x\w+|so-asset-\w+", "", text)[:60]
 
 
+def pytest_itemcollected(item):
+    if {"server", "any_server", "connect"} & set(item.fixturenames) and "httpx_mock" not in item.fixturenames:
+        item.add_marker("sockets")
+
+
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, request):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it

@@ -93,6 +93,12 @@ def test_every_type_is_a_field_that_reads_back(ask, question, wire, expected):
     assert adapter.json_schema(mode="serialization")["$defs"]["One_q"]["properties"]["value"]
 
 
+def test_it_serialises_alike_where_no_type_is_declared(response):
+    untyped = pydantic.TypeAdapter(dict[str, object])
+    for kind, value in [(so.Response[Ticket], response), (Ticket, response.answers), (so.Answer, response["team"])]:
+        assert untyped.dump_json({"a": value}) == pydantic.TypeAdapter(dict[str, kind]).dump_json({"a": value})
+
+
 def test_an_answers_type_argument_types_its_value():
     model = pydantic.create_model("Row", paid=so.NumberAnswer[Decimal], due=so.DateAnswer)
     rest = {"guess": None, "span": None, "p_null": 0, "confidence": 1}

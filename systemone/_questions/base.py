@@ -5,12 +5,13 @@ from __future__ import annotations
 import builtins
 import copy
 import dataclasses
+import functools
 import os
 import reprlib
-import types
 from decimal import Decimal
 from typing import (
     TYPE_CHECKING,
+    Annotated,
     Any,
     ClassVar,
     Generic,
@@ -24,8 +25,8 @@ from typing import (
     overload,
 )
 
-from pydantic import BaseModel, GetCoreSchemaHandler
-from pydantic_core import CoreSchema
+from pydantic import BaseModel, GetCoreSchemaHandler, TypeAdapter
+from pydantic_core import CoreSchema, SchemaSerializer
 from typing_extensions import TypeVar
 
 from systemone._content.assets import Asset
@@ -39,6 +40,24 @@ if TYPE_CHECKING:
     from systemone._questions.sets import Questions
 
 Family: TypeAlias = Literal["decision", "extraction"]
+
+
+@dataclasses.dataclass(frozen=True)
+class _ValueOfType:
+    """Tells pydantic the type of an answer's value, as in `NumberAnswer[Decimal]`."""
+
+    value_type: object
+
+    def __get_pydantic_core_schema__(self, source: type, handler: GetCoreSchemaHandler) -> CoreSchema:
+        from systemone._questions.serialising import answer_schema  # which imports every type
+
+        return answer_schema(source, self.value_type, handler)
+
+
+@functools.lru_cache(maxsize=128)
+def serialiser_of(kind: type, edition: object = None) -> SchemaSerializer:
+    """Return what pydantic uses where no type is declared, as in `dict[str, Any]`. A new `edition` rebuilds it."""
+    return TypeAdapter(kind).serializer
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -60,12 +79,20 @@ class BaseAnswer:
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
-        from systemone._questions.serialising import answer_schema  # which imports every type
+        return _ValueOfType(Any).__get_pydantic_core_schema__(cls, handler)
 
-        return answer_schema(cls, source, handler)
+    @property
+    def __pydantic_serializer__(self) -> SchemaSerializer:
+        kind: builtins.type = builtins.type(self)
+        return serialiser_of(kind)
 
-    if not TYPE_CHECKING:  # typing's own alias would hide the method above from pydantic
-        __class_getitem__ = classmethod(types.GenericAlias)
+    if not TYPE_CHECKING:
+
+        def __class_getitem__(cls, value_type: object) -> object:
+            # pydantic takes a subscripted dataclass for a plain one, and would pass over the method above.
+            if isinstance(value_type, TypeVar):
+                return super().__class_getitem__(value_type)
+            return Annotated[cls, _ValueOfType(value_type)]
 
     def __bool__(self) -> bool:
         raise TypeError(f"A {builtins.type(self).__name__} is neither true nor false. Test its .value instead.")

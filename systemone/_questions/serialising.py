@@ -32,7 +32,7 @@ from systemone._questions.check import Span
 from systemone._questions.options import label_of, options_of_type
 from systemone._questions.sets import Questions, answered, compile_questions
 from systemone._questions.spread import Distribution
-from systemone._wire.models import DurationUnit
+from systemone._wire.models import DurationUnit, ExtensionType
 
 _NUMBER = Decimal | int | float  # a string can only have been a Decimal, so that comes first
 _POINT = float | dt.date
@@ -124,14 +124,15 @@ class Layout:
         return cls(kind, _item_type(question), getattr(question, "options", {}))
 
     @classmethod
-    def of_annotation(cls, kind: type, annotation: object) -> "Layout":
-        [value_type] = get_args(annotation) or [Any]
+    def of_class(cls, kind: type, value_type: object) -> "Layout":
         options = {label_of(option): option for option in options_of_type(value_type) or ()}
         return cls(kind, _LAYOUTS[kind][1] if value_type is Any else value_type, options)
 
     def as_type(self, name: str) -> Any:
         wire_type, _, fields = _LAYOUTS[self.kind]
-        return record_type(name, {"type": Literal[wire_type] if wire_type else str, **fields(self.value_type)})
+        return record_type(
+            name, {"type": Literal[wire_type] if wire_type else ExtensionType, **fields(self.value_type)}
+        )
 
     def build(self, fields: JsonObject) -> BaseAnswer:
         raw = _wire_form(fields)
@@ -214,8 +215,8 @@ def schema_for(
     return core_schema.no_info_wrap_validator_function(validate, of_fields, serialization=serialisation)
 
 
-def answer_schema(kind: type, annotation: object, handler: GetCoreSchemaHandler) -> CoreSchema:
-    layout = Layout.of_annotation(kind, annotation)
+def answer_schema(kind: type, value_type: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+    layout = Layout.of_class(kind, value_type)
     return schema_for(kind, layout.as_type(kind.__name__), layout.build, shown, handler)
 
 

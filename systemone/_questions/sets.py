@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 from pydantic import GetCoreSchemaHandler
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, SchemaSerializer
 
 from systemone._content.encoding import Encoder
 from systemone._frozen import Frozen
 from systemone._json import JsonObject, dumps
-from systemone._questions.base import TYPES, Family, Question
+from systemone._questions.base import TYPES, Family, Question, serialiser_of
 from systemone._questions.extension import Extension
 from systemone.errors import InvalidRequestError, invalid
 
@@ -62,6 +62,10 @@ class Questions(Frozen, metaclass=_QuestionsMeta):
         from systemone._questions.serialising import questions_schema  # which imports every type
 
         return questions_schema(cls, handler)
+
+    @property
+    def __pydantic_serializer__(self) -> SchemaSerializer:
+        return serialiser_of(type(self), compile_questions(type(self)))
 
     def __repr__(self) -> str:
         answers = ", ".join(f"{name}={answer!r}" for name, answer in vars(self).items())

@@ -8,14 +8,14 @@ from decimal import Decimal
 from typing import Any, Generic, overload
 
 from pydantic import GetCoreSchemaHandler
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, SchemaSerializer
 from typing_extensions import TypeVar
 
 from systemone._frozen import FrozenDict, thaw
 from systemone._json import JsonObject
 from systemone._questions import Answer
 from systemone._questions.amounts import DurationAnswer, NumberAnswer
-from systemone._questions.base import BaseAnswer, Question, brief
+from systemone._questions.base import BaseAnswer, Question, brief, serialiser_of
 from systemone._questions.check import Violation
 from systemone._questions.distributions import EstimateAnswer, ForecastAnswer
 from systemone._questions.lists import ListAnswer
@@ -222,6 +222,10 @@ class Response(Generic[A_co]):
         from systemone._response.served import response_schema  # imported on use, for a quicker start
 
         return response_schema(cls, source, handler)
+
+    @property
+    def __pydantic_serializer__(self) -> SchemaSerializer:
+        return serialiser_of(Response)
 
     def _repr_html_(self) -> str:
         from systemone._display.page import render  # only notebooks need it
