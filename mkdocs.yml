@@ -9,6 +9,7 @@ theme:
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
 markdown_extensions: [pymdownx.superfences, {toc: {permalink: true}}]
+extra_css: [site.css]
 hooks: [scripts/site/pages.py]
 plugins:
   - search

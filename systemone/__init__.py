@@ -14,10 +14,11 @@ Example:
 import importlib
 import typing
 
+from systemone._bulk.includes import Include
 from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
 from systemone._calls.retry import Retry
-from systemone._client.base import Include, Row
+from systemone._client.base import Row
 from systemone._client.sync_client import Client
 from systemone._content.assets import Asset, File, Image, PillowImage, Source
 from systemone._content.encoding import Content

@@ -6,6 +6,7 @@ import pytest
 from support import OK, ONE, URL, YES, reply, sent, value
 
 import systemone as so
+from systemone.testing import FakeServer
 
 
 class Base(so.Questions):
@@ -74,3 +75,10 @@ def test_truncation_raises_unless_allowed(make_client, httpx_mock):
         make_client(url=URL, model="m").ask("", ONE)
     assert pickle.loads(pickle.dumps(caught.value)).response["q"].noul == 0.9
     assert make_client(url=URL, model="m", allow_truncation=True).ask("", ONE).truncated is True
+
+
+def test_a_cost_that_only_some_replies_report_is_not_the_calls_cost():
+    unsure = FakeServer({"q": 0.6}, cost=0.5).client()
+    response = unsure.with_escalation(FakeServer({"q": True}).client()).ask("s", {"q": so.Noul()})
+    assert not hasattr(response.usage, "cost")
+    assert response.replies[0].usage.cost == 0.5

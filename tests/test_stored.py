@@ -89,10 +89,11 @@ class Large(so.Questions):
 
 def test_derived_answers_and_who_gave_them_come_back():
     first = FakeServer({"account": "7", "category": ["a", "y"], "lines": [{"item": "lamp"}], "late": 0.5}, cost=0.5)
-    response = first.client().with_escalation(FakeServer({"late": True}, model="strong").client()).ask(TEXT, Large)
+    strong = FakeServer({"late": True}, model="strong", cost=2)
+    response = first.client().with_escalation(strong.client()).ask(TEXT, Large)
     again = restored(response, Large)
     assert same(again, response)
-    assert (again.answers.lines.spans[0]["item"].text, again.usage.cost) == ("lamp", 1)
+    assert (again.answers.lines.spans[0]["item"].text, again.usage.cost) == ("lamp", 3)
     assert [again.reply_for(name).model for name in again] == ["fake", "fake", "fake", "strong"]
 
 

@@ -4,9 +4,15 @@ import re
 
 import griffe
 
-# The interface that `Question` has for the rest of the SDK.
-INTERNAL = """always_answers amended assets identity in_family labelled_probabilities mentions plain_type plain_value
-probability_labels read schema spans_of sureness traits wire with_none_option""".split()  # noqa: SIM905
+# Members that only the rest of the SDK uses, by the place of their classes.
+INTERNAL = {
+    "._questions.": """always_answers amended assets identity in_family labelled_probabilities mentions plain_type
+        plain_value probability_labels read schema spans_of sureness traits wire with_none_option""",
+    ".Cache": "get put warn",
+    ".Limits": "over",
+    ".Retry": "delay",
+    ".Usage": "unspent",
+}
 
 
 class ForReference(griffe.Extension):
@@ -17,9 +23,10 @@ class ForReference(griffe.Extension):
             obj.docstring.value = re.sub(r"(?m)^Example:\n((?:    .*\n?|\n(?=    ))+)", _fenced, text)
 
     def on_class_members(self, *, cls, **_):
-        if "._questions." in cls.path:
-            for name in INTERNAL:
-                cls.members.pop(name, None)
+        for place, names in INTERNAL.items():
+            if place in cls.path:
+                for name in names.split():
+                    cls.members.pop(name, None)
 
 
 def _fenced(match):

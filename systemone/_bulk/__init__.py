@@ -1,1 +1,1 @@
-"""Many states: `map`, data frames, and the answer cache."""
+"""Many states: the runs behind `map` and `annotate`."""

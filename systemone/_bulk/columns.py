@@ -14,9 +14,7 @@ from systemone._extract.flat import field_type, field_value
 from systemone._questions.base import PlainType, Question
 from systemone._questions.decisions import by_label
 from systemone._response.replies import Reply
-from systemone.errors import invalid
 
-INCLUDES = ("model", "answered_by", "usage", "probabilities", "span", "p_null")
 _SPAN: PlainType = {"start": int, "end": int, "text": str}
 
 
@@ -26,13 +24,6 @@ class Column:
     type: PlainType
     read: Callable[[Outcome[Any]], object]
     is_usage: bool = False  # it is filled for a failed row too, and is 0 for a repeated one
-
-
-def checked_includes(include: object) -> tuple[str, ...]:
-    names = (include,) if isinstance(include, str) else include
-    if not isinstance(names, Collection) or not all(name in INCLUDES for name in names):
-        raise invalid("include", f"must be a list of any of {', '.join(INCLUDES)}.")
-    return tuple(names)
 
 
 def answer_columns(asked: Asked, include: Collection[str], *, same_options: bool) -> list[Column]:

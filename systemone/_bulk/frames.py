@@ -7,7 +7,8 @@ from typing import Any
 
 from systemone._bulk.arrays import Arrays, DoesNotFit
 from systemone._bulk.cells import Cells, Row, StateColumns, as_narwhals
-from systemone._bulk.columns import Column, answer_columns, checked_includes, row_columns
+from systemone._bulk.columns import Column, answer_columns, row_columns
+from systemone._bulk.includes import checked_includes
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.rows import Asked, Recipe, RowSubject
 from systemone._questions.base import PlainType

@@ -20,7 +20,7 @@ from systemone.errors import SystemOneError, invalid
 class Asked:
     """Questions in any of their forms: a class, a mapping or a model to fill."""
 
-    given: object  # what `Subject` takes
+    given: object  # a `Questions` class as it was given, so that the answers go in it; or else the compiled set
     questions: QuestionSet
     form: Form[Any] | None
 

@@ -7,10 +7,11 @@ from typing import Any, Literal, Self, cast, overload
 
 import httpx
 
+from systemone._bulk.includes import Include
 from systemone._bulk.iterators import AsyncOutcomes
 from systemone._bulk.tasks import Tasks
 from systemone._bulk.workers import Workers
-from systemone._client.base import BaseClient, CallOptions, Frame, Include, Item, M, Q, Row, RunOptions
+from systemone._client.base import BaseClient, CallOptions, Frame, Item, M, Q, Row, RunOptions
 from systemone._content.encoding import Content
 from systemone._extract.form import Extraction
 from systemone._not_given import NOT_GIVEN, NotGiven

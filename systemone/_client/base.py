@@ -8,7 +8,7 @@ import functools
 import os
 from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias
 
 from typing_extensions import TypeVar
 
@@ -66,8 +66,6 @@ Item = TypeVar("Item")
 
 Row: TypeAlias = Mapping[Any, Any]
 """One row of a frame, as a mapping from column name to cell. A missing cell is `None`."""
-Include: TypeAlias = Literal["model", "answered_by", "usage", "probabilities", "span", "p_null"]
-"""The further columns that `annotate` can add."""
 
 
 @dataclass(slots=True)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self, cast, overload
 
 import httpx
 
-from systemone._client.base import BaseClient, CallOptions, Frame, Include, Item, M, Q, Row, RunOptions
+from systemone._bulk.includes import Include
+from systemone._client.base import BaseClient, CallOptions, Frame, Item, M, Q, Row, RunOptions
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.listing import ModelInfo

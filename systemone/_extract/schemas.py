@@ -24,9 +24,7 @@ _SKIP_MARK: Any = SkipJsonSchema
 class ModelField:
     name: str
     info: FieldInfo
-    key: tuple[
-        str | int, ...
-    ]  # where the model's usual input has it, which is what its validators and `__init__` expect
+    key: tuple[str | int, ...]  # where the model's validators and `__init__` expect it in their input
     required: bool
 
     @property

@@ -96,11 +96,7 @@ _LAYOUTS: dict[type, tuple[str | None, Any, Callable[[Any], dict[str, Any]]]] = 
     values.DateTimeAnswer: ("datetime", dt.datetime, _value),
     amounts.NumberAnswer: ("number", _NUMBER, _value),
     amounts.DurationAnswer: ("duration", _NUMBER, lambda kind: {**_value(kind), "unit": DurationUnit}),
-    lists.ListAnswer: (
-        "list",
-        str | dt.date | _NUMBER,
-        _items,
-    ),
+    lists.ListAnswer: ("list", str | dt.date | _NUMBER, _items),
     records.RecordsAnswer: ("records", dict[str, Any], _rows),
     distributions.EstimateAnswer: ("estimate", _POINT, _estimate),
     distributions.ForecastAnswer: ("forecast", _POINT, _forecast),

@@ -48,6 +48,8 @@ class Usage:
         for name in self.extra.keys() & other.extra.keys():
             if isinstance(self.extra[name], int | float) and isinstance(other.extra[name], int | float):
                 extra[name] += other.extra[name]
+        if any("cost" not in part.extra and not part._is_nothing() for part in (self, other)):
+            extra.pop("cost", None)  # one provider's share would pass for the whole
         inputs, outputs = _add(self.input_tokens, other.input_tokens), _add(self.output_tokens, other.output_tokens)
         return Usage(inputs, outputs, FrozenDict(extra))
 
