@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from systemone._extract.form import form_for
-from systemone._extract.schemas import is_model
 from systemone._json import JsonObject
 from systemone._questions.base import Question
 from systemone._questions.decisions import Noul
-from systemone._questions.sets import QuestionMapping, compile_questions, question_from
+from systemone._questions.sets import QuestionMapping, Questions, compile_questions, question_from
 from systemone.errors import InvalidRequestError, invalid
 
 
@@ -43,11 +41,11 @@ def load_questions(data: object) -> dict[str, Question[Any]]:
     return compile_questions(questions).questions
 
 
-def dump_questions(questions: type | QuestionMapping) -> dict[str, JsonObject]:
+def dump_questions(questions: type[Questions] | QuestionMapping) -> dict[str, JsonObject]:
     """Return questions as JSON-safe data, which `load_questions` reads. An Enum's members become their labels.
 
     Args:
-        questions: A `Questions` subclass, a mapping from name to question, or a model as for `extract`.
+        questions: A `Questions` subclass, or a mapping from name to question.
 
     Returns:
         Each question's `type` and settings, by name. Keep its order when you write it, since order can change answers.
@@ -58,8 +56,6 @@ def dump_questions(questions: type | QuestionMapping) -> dict[str, JsonObject]:
     Example:
         yaml.safe_dump(so.dump_questions(Ticket), sort_keys=False)
     """
-    if isinstance(questions, type) and is_model(questions):
-        questions = form_for(questions).questions
     data = {}
     for name, question in compile_questions(questions).questions.items():
         if question.assets:

@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 
+import httpx
 import polars as pl
 import pytest
 from support import OK, ONE, URL, YES, reply
@@ -40,6 +41,32 @@ def test_a_burst_does_not_overrun_the_cap(clock, caps):
     assert clock.now - started < 0.5  # so they still went out together
 
 
+def priced(cost, latency, name, noul=0.55):
+    async def respond(request):
+        await asyncio.sleep(latency)
+        usage = {"input_tokens": 1, "output_tokens": 0, "cost": cost}
+        return httpx.Response(200, json=reply({"q": {"type": "noul", "noul": noul}}, usage=usage))
+
+    return so.AsyncClient(url=URL, model=name, transport=httpx.MockTransport(respond))
+
+
+@pytest.mark.parametrize("way", ["slow", "escalating"])
+def test_a_slow_or_a_dearer_model_does_not_overrun_the_cap(clock, way):
+    budget = so.Budget(cost=1)
+    client = priced(0.5, 5, "dear").with_options(budget=budget)
+    if way == "escalating":
+        client = priced(0.001, 0.01, "cheap").with_options(budget=budget).with_escalation(priced(0.5, 1, "dear"))
+
+    async def work():
+        return [outcome async for outcome in client.map(map(str, range(100)), ONE)]
+
+    with pytest.raises(so.BudgetError, match=r"budget\.cost"):
+        clock.run(work())
+    assert 1 <= budget.spent_cost <= 1.5
+    budget.cost = 10
+    assert clock.run(client.ask("s", ONE))
+
+
 def test_a_spent_budget_stops_a_run_with_its_rows(fake_client):
     client = fake_client(FakeServer({"q": True}), budget=so.Budget(tokens=10))
     with pytest.raises(so.BudgetError, match="spent") as caught:
@@ -61,7 +88,7 @@ def test_a_cap_that_cannot_be_counted_stops_after_one_request(httpx_mock, caps, 
 def test_a_copys_budget_adds_to_its_parents_and_covers_its_fallback():
     down, up, total, tenant = FakeServer(), FakeServer({"q": True}), so.Budget(), so.Budget(tokens=2)
     down.fail(503, times=None)
-    client = down.client(budget=total).with_fallback(up.client(budget=total))
+    client = down.client(budget=total).with_fallback(up.client())
     client.with_options(budget=tenant).ask("s", ONE)
     with pytest.raises(so.BudgetError):
         client.with_options(budget=tenant).ask("s", ONE)

@@ -89,6 +89,7 @@ def test_a_tenants_key_is_not_replaced_by_an_http_clients_auth():
     [
         ("Deliver it tomorrow", {}, False),
         ("Order 12631, on 2 April", {}, False),
+        ("Deliver it tomorrow to 31 Elm Street", {}, False),
         ("Deliver it tomorrow", {"reference_date": "2031-04-01"}, True),
         ("Deliver it on 2 April 2031", {}, True),
         ("Deliver it on 2/4/31", {}, True),

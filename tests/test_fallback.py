@@ -4,6 +4,7 @@ import asyncio
 import logging
 import pickle
 
+import httpx
 import polars as pl
 import pydantic
 import pytest
@@ -92,12 +93,59 @@ def test_a_cancellation_does_not_move_on(clock):
     assert spare.sent == []
 
 
-def test_one_tenants_spent_allowance_does_not_skip_the_provider_for_others(first, backup):
+@pytest.mark.parametrize("keys", [("broke", "solvent"), (lambda: "broke", lambda: "solvent")], ids=["keys", "tokens"])
+def test_one_tenants_spent_allowance_does_not_skip_the_provider_for_others(first, backup, keys):
     client = first.client().with_fallback(backup.client())
+    broke, solvent = (client.with_options(api_key=key) for key in keys)
     first.fail(402, times=3)
-    assert [client.with_options(api_key="broke").ask("s", ONE)["q"].value for _ in range(4)] == [False] * 4
-    assert client.with_options(api_key="solvent").ask("s", ONE)["q"].value is True
+    assert [broke.ask("s", ONE)["q"].value for _ in range(4)] == [False] * 4
+    assert solvent.ask("s", ONE)["q"].value is True
     assert len(first.requests) == 4
+
+
+def test_a_hasty_callers_timeouts_do_not_skip_the_provider_for_others(clock):
+    client = Model(clock, latency=2).client("main").with_fallback(Model(clock).client("spare"))
+    providers = [clock.run(client.ask("s", ONE, timeout=timeout)).replies[0].provider for timeout in (1, 1, 1, 1, 60)]
+    assert providers == ["spare"] * 4 + ["main"]
+
+
+@pytest.mark.parametrize("fault", ["hanging", "out of budget"])
+def test_a_skipped_provider_is_still_the_last_resort(clock, fault):
+    main, spare, budget = Model(clock), Model(clock), so.Budget(tokens=1000)
+    client = main.client("main", retries=0, timeout=2).with_fallback(spare.client("spare", budget=budget))
+    main.status = 503
+    assert {clock.run(client.ask("s", ONE)).replies[0].provider for _ in range(3)} == {"spare"}
+    main.status = 200
+    if fault == "hanging":
+        spare.latency = 1e4
+    else:
+        budget.tokens = 0
+    assert clock.run(client.ask("s", ONE)).replies[0].provider == "main"
+
+
+def test_an_unreachable_backup_does_not_let_one_bad_row_stop_a_run(first):
+    def refuse(request):
+        raise httpx.ConnectError("refused")
+
+    unreachable = so.Client(url=URL, model="m", retries=0, transport=httpx.MockTransport(refuse))
+    first.fail(500)
+    outcomes = list(first.client(retries=0).with_fallback(unreachable).map(list("abcdef"), ONE, concurrency=1))
+    assert [outcome.error is None for outcome in outcomes] == [False] + [True] * 5
+
+
+@pytest.mark.parametrize("way", ["headers", "cache"])
+def test_a_partners_cache_keeps_the_first_clients_tenants_apart(tmp_path, first, way):
+    path = tmp_path / "cache"
+    client = FakeServer({"q": 0.5}).client().with_escalation(first.client(cache=path, model="strong"))
+    options = [{"X-Tenant": name} if way == "headers" else so.Cache(path, namespace=name) for name in "aab"]
+    hits = [client.with_options(**{way: option}).ask("s", ONE).reply_for("q").cached for option in options]
+    assert hits == [False, True, False]
+
+
+def test_a_misspelt_name_does_not_turn_escalation_off(first, backup):
+    with pytest.raises(so.ConfigError, match="'qq'"):
+        first.client().with_escalation(backup.client(), below={"qq": 0.9}).ask("s", ONE)
+    assert first.requests == []
 
 
 def test_each_client_keeps_its_own_key_and_cache(httpx_mock, tmp_path, backup):

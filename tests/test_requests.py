@@ -105,7 +105,7 @@ def test_state_that_cannot_be_sent_is_refused_with_its_path(client, httpx_mock, 
     ("build", "message"),
     [
         (lambda: so.Choice("?", [str(n) for n in range(256)]), "criteria: .*255"),
-        (lambda: so.Choice("?", []), "criteria: .*at least 1"),
+        (lambda: so.Choice("?", []), "criteria: .*at least one"),
         (lambda: so.Choice("?"), "criteria: must be"),
         (lambda: so.Choice("?", "abc"), "criteria: .*not str"),
         (lambda: so.Choice("?", {"a", "b"}), "criteria: a set"),

@@ -256,3 +256,45 @@ def test_a_second_ctrl_c_loses_no_row(monkeypatch):
         client.annotate(pl.DataFrame({"text": list("abc")}), ONE, state=state, concurrency=1)
     assert isinstance(caught.value.__context__, KeyboardInterrupt)
     assert client.partial["q"].to_list() == [True, True, None]
+
+
+def test_a_paused_run_does_not_hold_up_an_equal_call(clock, tmp_path):
+    client = Model(clock).client(cache=tmp_path / "cache", rate=1, timeout=5)
+
+    async def work():
+        outcomes = client.map(list("abcdef"), ONE)
+        await anext(outcomes)
+        response = await client.ask("f", ONE)
+        await outcomes.aclose()
+        return response
+
+    assert clock.run(work())["q"].value
+
+
+def test_equal_rows_are_paid_for_once_however_long_they_queue(clock, tmp_path):
+    model = Model(clock)
+    client = model.client(cache=tmp_path / "cache", rate=1, timeout=1)
+
+    async def work():
+        return [outcome.value async for outcome in client.map(list("abcdzzzz"), ONE)]
+
+    assert (len(clock.run(work())), len(model.sent)) == (8, 5)
+
+
+def test_a_source_that_is_cancelled_ends_the_run(clock):
+    async def feed():
+        yield "a"
+        raise asyncio.CancelledError
+
+    async def work():
+        async with asyncio.timeout(100):
+            return [outcome async for outcome in Model(clock).client().map(feed(), ONE)]
+
+    with pytest.raises(asyncio.CancelledError):
+        clock.run(work())
+
+
+@pytest.mark.parametrize("builder", [so.Choice, so.Pick, so.Taxonomy, so.Score])
+def test_a_frame_is_not_taken_for_its_column_names(builder):
+    with pytest.raises(so.InvalidRequestError, match="DataFrame"):
+        builder("?", pd.DataFrame({"code": ["1"], "name": ["Meals"]}))

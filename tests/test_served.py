@@ -75,8 +75,23 @@ def test_a_response_is_a_field_that_reads_back(response):
     )
     assert again.answers.team.probabilities == {Team.BILLING: 1, Team.SHIPPING: 0}
     assert so.Response.from_dict(again.to_dict(), Ticket).values == response.values
-    with pytest.raises(pydantic.ValidationError, match="team"):
-        model.model_validate_json(text.replace('"value":"billing"', '"value":"sales"'))
+    assert again.answers == response.answers
+
+
+@pytest.mark.parametrize("change", [{"value": "sales"}, {"value": "shipping"}, {"confidence": -3}], ids=str)
+def test_an_impossible_answer_is_not_read_back(response, change):
+    adapter = pydantic.TypeAdapter(Ticket)
+    data = adapter.dump_python(response.answers, mode="json")
+    with pytest.raises(pydantic.ValidationError):
+        adapter.validate_python({**data, "team": data["team"] | change})
+
+
+def test_a_route_without_a_type_serves_the_answers_and_nothing_raw(response):
+    app = fastapi.FastAPI()
+    app.get("/")(lambda: {"whole": response, "answers": response.answers})
+    served = TestClient(app).get("/")
+    assert served.json()["whole"] == served.json()["answers"]
+    assert served.json()["whole"]["refund"] == {"value": True, "noul": 1}
 
 
 @pytest.mark.parametrize(("question", "wire", "expected"), samples.CASES)
@@ -89,7 +104,7 @@ def test_every_type_is_a_field_that_reads_back(ask, question, wire, expected):
         text = alone.dump_json(alone.validate_python(answer))
         assert type(alone.validate_json(text)) is type(answer)
     again = adapter.validate_json(f'{{"q": {text.decode()}}}').q
-    assert vars(again) | {"_raw": None} == vars(answer) | {"_raw": None}
+    assert again == answer
     assert adapter.json_schema(mode="serialization")["$defs"]["One_q"]["properties"]["value"]
 
 

@@ -4,7 +4,9 @@ import datetime as dt
 import json
 import shutil
 from decimal import Decimal
+from typing import Literal
 
+import pydantic
 import pytest
 import samples
 import yaml
@@ -133,6 +135,18 @@ def test_damaged_data_is_refused(ask, change):
         so.Response.from_dict(ask(so.Noul(), YES).to_dict() | change, {"q": so.Noul()})
 
 
+def test_an_extraction_comes_back_with_its_own_types():
+    model = pydantic.create_model("Order", team=Literal["billing"] | None, level=Literal[1, 2])
+    filled = FakeServer({"team": None, "level": 2}).client().extract("s", model)
+    again = so.Extraction.from_dict(json.loads(json.dumps(filled.response.to_dict())), model)
+    assert (again.value, again.response.values) == (filled.value, {"team": None, "level": 2})
+
+
+def test_a_tree_may_have_mappings_in_its_lists():
+    questions = so.load_questions(yaml.safe_load("q: {type: taxonomy, criteria: [Pets: [Fish, Dogs: [Food]], Home]}"))
+    assert questions["q"].criteria == {"Pets": {"Fish": None, "Dogs": {"Food": None}}, "Home": None}
+
+
 def test_questions_survive_yaml():
     questions = {**EVERYTHING, **so.dump_questions(Large), "sure": so.Noul("?", threshold=0.9)}
     dumped = so.dump_questions(questions)
@@ -159,6 +173,13 @@ def test_yaml_as_people_write_it():
         ("team: {type: choice}", "team.criteria", "required"),
         ("team: {type: choice, options: [a]}", "team.options", "criteria"),
         ("team: {type: choice, criteria: [a, no]}", "team.criteria[1]", "quotes"),
+        ("late: {type: noul, treshold: 0.9}", "late.treshold", "threshold"),
+        ("team: {type: choice, criteria: []}", "team.criteria", "one option"),
+        ("sure: {type: score, criteria: [no, maybe]}", "sure.criteria[0]", "quotes"),
+        ("sum: {type: estimate, min: 0, max: 1e6}", "sum.max", "digits"),
+        ("kind: {type: taxonomy, criteria: {a: [no, z]}}", "kind.criteria.a[0]", "quotes"),
+        ("kind: {type: taxonomy, criteria: [{top: Pets, sub: Dogs}]}", "kind.criteria[0]", "one label"),
+        ("kind: {type: taxonomy, criteria: [a: [x], a: [z]]}", "kind.criteria[1]", "twice"),
         ("late: {type: noul, threshold: 90%}", "late.threshold", "0 to 1"),
         ("late: Is it late?", "late", "str"),
         ("on: {type: noul}", "True", "quotes"),

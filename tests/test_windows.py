@@ -1,8 +1,11 @@
 """Long texts, read in windows."""
 
+import itertools
 import json
 import random
 import re
+import signal
+import threading
 
 import httpx
 import polars as pl
@@ -137,3 +140,43 @@ def test_windows_work_in_extract_map_and_annotate_with_a_cache(fake_client, tmp_
     assert next(client.map([text], model, windows=windows)).response["all"].spans == [so.Span(280, 283, "Ann")]
     table = client.annotate(pl.DataFrame({"t": [text]}), model, state="t", windows=windows, include=["span"])
     assert (table["who_span"][0]["start"], len(server.requests)) == (280, sent)
+
+
+@pytest.mark.parametrize(("size", "overlap", "longest"), [(10_000, 2_000, 2_000), (4_000, 2_000, 600)])
+def test_halved_windows_that_reach_into_their_neighbours_list_each_item_once(size, overlap, longest):
+    text = " ".join(f"Item K-{number} is ${number % 7}." for number in range(800))
+    halved = reader(longest=longest)[0].ask(text, QUESTIONS, windows=so.Windows(size, overlap))
+    assert evidence(halved) == evidence(reader()[0].ask(text, QUESTIONS))
+
+
+def test_the_limit_on_requests_counts_a_split_set_too():
+    server = FakeServer()
+    with pytest.raises(so.InputTooLargeError, match="may make 500"):
+        server.client(limits=so.Limits(questions=1)).ask("word " * 4000, QUESTIONS, windows=so.Windows(100))
+    assert server.requests == []
+
+
+def test_a_table_shows_where_windows_disagree():
+    client = FakeServer({"who": lambda text: "Bo" if "Bo" in text else "Ann"}).client()
+    frame = pl.DataFrame({"t": ["Ann. " * 40, "Ann. " * 40 + "Bo."]})
+    agreed, disputed = client.annotate(frame, {"who": so.Text()}, state="t", windows=so.Windows(100))["notes"]
+    assert agreed is None and "windows-disagree" in disputed
+
+
+def test_ctrl_c_leaves_the_queued_windows_unsent():
+    def answer(text):
+        if next(answered) == 3:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return True
+
+    answered, server, before = itertools.count(1), FakeServer({"q": answer}), set(threading.enumerate())
+    usual_handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            server.client(rate=10).ask("word " * 600, ONE, windows=so.Windows(100))
+    finally:
+        signal.signal(signal.SIGINT, usual_handler)
+    for thread in set(threading.enumerate()) - before:
+        if thread.name == "systemone":
+            thread.join()
+    assert len(server.requests) < 20  # of over 30

@@ -40,7 +40,9 @@ def reference():
     sections["Testing"] = [f"testing.{name}" for name in systemone.testing.__all__]
     lines = ["# Reference", "Everything here is imported from `systemone`, apart from the last section."]
     for title, names in sections.items():
-        lines += [f"## {title}", *(f"::: systemone.{name}" for name in names)]
+        # Users never build these, so their constructors are left out.
+        options = "\n    options: {merge_init_into_class: false}" if title in ("Responses", "Answers") else ""
+        lines += [f"## {title}", *(f"::: systemone.{name}{options}" for name in names)]
     return "\n\n".join(lines)
 
 

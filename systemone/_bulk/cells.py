@@ -14,6 +14,8 @@ _UNREADABLE = object()
 
 
 def as_narwhals(frame: object) -> nw.DataFrame[Any]:
+    if hasattr(type(frame), "collect"):
+        raise invalid("frame", "is lazy, and must be in memory. Call .collect() first.")
     try:
         wrapped: nw.DataFrame[Any] = nw.from_native(frame, eager_only=True)
     except (TypeError, ValueError) as error:

@@ -51,6 +51,8 @@ def row_columns(include: Collection[str], allow_truncation: bool) -> list[Column
         columns.append(Column("input_tokens", int, _total(lambda reply: reply.usage.input_tokens), is_usage=True))
         columns.append(Column("output_tokens", int, _total(lambda reply: reply.usage.output_tokens), is_usage=True))
         columns.append(Column("cost", float, _total(_reported_cost), is_usage=True))
+    if "notes" in include:
+        columns.append(Column("notes", str, lambda outcome: "; ".join(map(str, outcome.response.violations)) or None))
     if allow_truncation:
         columns.append(Column("truncated", bool, lambda outcome: outcome.response.truncated))
     return columns

@@ -8,7 +8,6 @@ from typing import Any
 from systemone._bulk.arrays import Arrays, DoesNotFit
 from systemone._bulk.cells import Cells, Row, StateColumns, as_narwhals
 from systemone._bulk.columns import Column, answer_columns, row_columns
-from systemone._bulk.includes import checked_includes
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.rows import Asked, Recipe, RowSubject
 from systemone._questions.base import PlainType
@@ -33,14 +32,14 @@ class Table:
         state: object,
         make_recipe: Callable[[Callable[[Any], object]], Recipe],
         prefix: str,
-        include: object,
+        include: Collection[str],
         allow_truncation: bool,
     ) -> None:
         wrapped = as_narwhals(frame)
         self._cells, self._arrays = Cells(wrapped), Arrays(wrapped)
         self._recipe = make_recipe(state if callable(state) else StateColumns(state, self._cells))
         self._prefix = prefix
-        self._include = checked_includes(include)
+        self._include = include
         self._row_columns = row_columns(self._include, allow_truncation)
         self._answer_columns: list[Column] = []  # with a function for `questions`, the first row settles them
         self._columns_in_flight: dict[int, list[Column]] = {}

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, get_args
 
 from systemone.errors import invalid
 
-Include: TypeAlias = Literal["model", "answered_by", "usage", "probabilities", "span", "p_null"]
+Include: TypeAlias = Literal["model", "answered_by", "usage", "probabilities", "span", "p_null", "notes"]
 """The further columns that `annotate` can add."""
 
 

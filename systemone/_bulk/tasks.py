@@ -15,7 +15,7 @@ class Tasks:
         source = checked_states(states, Iterable, AsyncIterable)
         self._async_source: AsyncIterable[Any] | None = source if isinstance(source, AsyncIterable) else None
         self._states = None if self._async_source is not None else iter(source)
-        self._fed: asyncio.Queue[tuple[Any, Exception | None]] = asyncio.Queue(1)
+        self._fed: asyncio.Queue[tuple[Any, BaseException | None]] = asyncio.Queue(1)
         self._tasks: set[asyncio.Task[None]] = set()
         self._changed, self._stopped = asyncio.Event(), asyncio.Event()
 
@@ -32,12 +32,14 @@ class Tasks:
 
     async def _feed(self, source: AsyncIterable[Any]) -> None:
         # In a task of its own, so that finished rows are handed out while a slow source has nothing new.
-        failure = None
+        failure: BaseException | None = None
         try:
             async for state in source:
                 await self._fed.put((state, None))
                 self.notify()
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:  # the source may await something that was cancelled
+            if self._stopped.is_set():
+                return
             failure = error
         await self._fed.put((Input.HAS_ENDED, failure))
         self.notify()

@@ -14,7 +14,6 @@ _ALWAYS_SHARED = (
     errors.ConfigError,
     errors.AuthenticationError,
     errors.BillingError,
-    errors.BudgetError,
     errors.NotFoundError,
 )
 _ABOUT_THE_STATE = (errors.InputTooLargeError, errors.RefusedError, errors.TruncatedError, errors.ExtractionError)
@@ -23,6 +22,13 @@ _SAME_FOR_ALL_ROWS = ("model", "questions", "reference_date", "extra_body")
 
 def is_shared(error: errors.SystemOneError, timeout: float, any_answered: bool, per_row: Collection[str]) -> bool:
     """Return whether this one error shows that no row can succeed. `per_row` names the inputs that differ by row."""
+    if isinstance(error, errors.BudgetError):
+        return True
+    # A backup that no row can reach is no reason to stop, as long as the first provider answers other rows.
+    return all(_is_shared(fault, timeout, any_answered, per_row) for fault in error.errors or [error])
+
+
+def _is_shared(error: errors.SystemOneError, timeout: float, any_answered: bool, per_row: Collection[str]) -> bool:
     field = (error.param or "").partition(".")[0].partition("[")[0]
     if isinstance(error, _ABOUT_THE_STATE) or field in ("state", "assets"):
         return False

@@ -5,6 +5,7 @@ more, and combine the results. Each is an `Asker` that wraps another, and the in
 """
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -28,6 +29,8 @@ class Journal:
     attempts: list[int] = field(default_factory=list)  # for each request that was not in the cache
     switches: list[tuple[str, dict[str, str | int]]] = field(default_factory=list)  # fallbacks and escalations
     cache_fault: ConfigError | None = None
+    in_flight: int = 0  # how many of its requests are
+    is_abandoned: bool = False  # its caller was interrupted, so nothing more may be sent
 
 
 @dataclass(slots=True)
@@ -41,6 +44,9 @@ class Context:
     is_patient: bool = False  # whether waiting for a turn is left out of the deadline
     journal: Journal = field(default_factory=Journal)
 
+    def waiting_its_turn(self) -> AbstractContextManager[None]:
+        return self.deadline.suspended() if self.is_patient else nullcontext()
+
 
 class Call(Protocol):
     """Questions about a state, checked and ready to be asked."""
@@ -48,6 +54,10 @@ class Call(Protocol):
     @property
     def is_ready(self) -> bool:
         """Whether `run` has its result at hand, and so will not wait for anything."""
+
+    @property
+    def requests(self) -> int:
+        """About how many requests it takes, if nothing has to be asked again."""
 
     async def run(self, context: Context) -> Result: ...
 

@@ -3,6 +3,9 @@
 import math
 import numbers
 import os
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from systemone._calls.gates import Attempt, Gate
@@ -17,8 +20,9 @@ _FIRST_REPLY_WAIT = 2.0
 class Budget:
     """Counts what requests use, and refuses further ones once a cap is reached. Without a cap it is a meter.
 
-    Give it to one client or to several. Near the cap, requests are held back until those in flight have been counted,
-    so the cap is passed by about one request at most.
+    Give it to one client or to several. It also covers a client's fallback and its stronger client. Near the cap,
+    requests are held back until those in flight have been counted, so the cap is passed by about one request at most.
+    To raise a cap, assign to `tokens` or `cost`.
 
     Args:
         tokens: The most tokens, input and output together.
@@ -52,7 +56,9 @@ class Budget:
         return float(tally.spent) if tally.is_complete else None
 
     def __repr__(self) -> str:
-        return f"<Budget: {self.spent_tokens} of {self.tokens} tokens, {self.spent_cost} of {self.cost} in cost>"
+        names = ("tokens", "cost", "price", "spent_tokens", "spent_cost")
+        known = [f"{name}={getattr(self, name)}" for name in names if getattr(self, name) is not None]
+        return f"<Budget {' '.join(known)}>"
 
 
 def gate_of(budget: object) -> Gate:
@@ -61,28 +67,40 @@ def gate_of(budget: object) -> Gate:
     return budget._spending
 
 
+@dataclass
 class _Tally:
     """One of the two things that a budget counts."""
 
-    def __init__(self) -> None:
-        self.spent = Decimal(0)  # so that many small costs add up to what a bill says
-        self.is_complete = True
+    spent: Decimal = Decimal(0)  # so that many small costs add up to what a bill says
+    is_complete: bool = True
+    by_model: defaultdict[Hashable, float] = field(default_factory=lambda: defaultdict(float))
 
-    def add(self, amount: Decimal | None) -> None:
+    def add(self, model: Hashable, amount: Decimal | None) -> None:
         if amount is None:
             self.is_complete = False
         else:
             self.spent += amount
+            self.by_model[model] += float(amount)
+
+
+@dataclass
+class _Load:
+    """The requests to one model. Each model has its own price, so each is estimated apart."""
+
+    bytes_counted: int = 0
+    bytes_in_flight: int = 0
+    in_flight: int = 0
+    first_sent_at: float = math.inf  # of those in flight
 
 
 class _Spending(Gate):
+    covers_partners = True
+
     def __init__(self, budget: Budget) -> None:
         self.tokens, self.cost = _Tally(), _Tally()
         self._budget = budget
         self._process = os.getpid()
-        self._bytes_counted = 0
-        self._bytes_in_flight = 0
-        self._first_sent_at = math.inf
+        self._loads: defaultdict[Hashable, _Load] = defaultdict(_Load)
 
     def delay(self, attempt: Attempt, now: float) -> float:
         budget = self._budget
@@ -91,47 +109,68 @@ class _Spending(Gate):
         if os.getpid() != self._process:
             raise _not_shareable()
         first_price = None if budget.price is None else budget.price / 1e6 / _BYTES_A_TOKEN
-        token_delay = self._delay_for("tokens", budget.tokens, self.tokens, 1 / _BYTES_A_TOKEN, now)
-        return max(token_delay, self._delay_for("cost", budget.cost, self.cost, first_price, now))
+        caps = (
+            ("tokens", budget.tokens, self.tokens, 1 / _BYTES_A_TOKEN),
+            ("cost", budget.cost, self.cost, first_price),
+        )
+        load, must_wait = self._loads[_model_of(attempt)], False
+        for what, cap, tally, first_guess in caps:
+            if cap is not None:
+                _refuse_if_spent(what, cap, tally)
+                must_wait |= _awaits_first_reply(load, first_guess, now) or self._expected(tally, first_guess) >= cap
+        return _POLL if must_wait else 0.0
 
-    def _delay_for(self, what: str, cap: float | None, tally: _Tally, first_guess: float | None, now: float) -> float:
-        if cap is None:
-            return 0.0
-        if not tally.is_complete:
-            advice = "Give the budget a price=, or cap tokens= instead" if what == "cost" else "Remove that cap"
-            raise BudgetError(f"A reply did not report its {what}, so the budget's cap cannot be kept. {advice}.")
-        spent = float(tally.spent)
-        if spent >= cap:
-            raise BudgetError(f"The budget is spent: {what} of {spent:,.10g}, with a cap of {cap:,.10g}. Raise it.")
-        if not self._bytes_in_flight:
-            return 0.0
-        if self._bytes_counted:
-            expected = spent / self._bytes_counted * self._bytes_in_flight
-        elif now < self._first_sent_at + _FIRST_REPLY_WAIT:
-            return _POLL  # the first reply shows what a request costs
-        else:
-            expected = (first_guess or 0) * self._bytes_in_flight
-        return _POLL if spent + expected >= cap else 0.0
+    def _expected(self, tally: _Tally, first_guess: float | None) -> float:
+        """Return what will have been spent once the requests in flight are counted."""
+        total = float(tally.spent)
+        for model, load in self._loads.items():
+            for_a_byte = tally.by_model[model] / load.bytes_counted if load.bytes_counted else first_guess
+            total += (for_a_byte or 0) * load.bytes_in_flight
+        return total
 
     def before(self, attempt: Attempt, now: float) -> None:
-        if not self._bytes_in_flight:
-            self._first_sent_at = now
-        self._bytes_in_flight += len(attempt.request.body)
+        load = self._loads[_model_of(attempt)]
+        if not load.in_flight:
+            load.first_sent_at = now
+        load.in_flight += 1
+        load.bytes_in_flight += len(attempt.request.body)
 
     def after(self, attempt: Attempt, now: float) -> None:
-        self._bytes_in_flight -= len(attempt.request.body)
-        usage = attempt.usage
+        model, usage = _model_of(attempt), attempt.usage
+        load = self._loads[model]
+        load.in_flight -= 1
+        load.bytes_in_flight -= len(attempt.request.body)
         if usage is not None:
-            self._bytes_counted += len(attempt.request.body)
-            self.tokens.add(
-                None if usage.input_tokens is None else Decimal(usage.input_tokens + (usage.output_tokens or 0))
-            )
-            self.cost.add(cost_of(usage, self._budget.price))
+            load.bytes_counted += len(attempt.request.body)
+            tokens = None if usage.input_tokens is None else Decimal(usage.input_tokens + (usage.output_tokens or 0))
+            self.tokens.add(model, tokens)
+            self.cost.add(model, cost_of(usage, self._budget.price))
 
     def __getstate__(self) -> dict[str, object]:
         if self._budget.tokens is not None or self._budget.cost is not None:
             raise _not_shareable()
-        return {**vars(self), "_bytes_in_flight": 0}
+        return {**vars(self), "_loads": defaultdict(_Load)}
+
+
+def _model_of(attempt: Attempt) -> Hashable:
+    return attempt.request.url, attempt.request.model
+
+
+def _refuse_if_spent(what: str, cap: float, tally: _Tally) -> None:
+    if not tally.is_complete:
+        advice = "Give the budget a price=, or cap tokens= instead" if what == "cost" else "Remove that cap"
+        raise BudgetError(f"A reply did not report its {what}, so the budget's cap cannot be kept. {advice}.")
+    if float(tally.spent) >= cap:
+        amounts = f"{what} of {float(tally.spent):,.10g}, with a cap of {cap:,.10g}"
+        raise BudgetError(f"The budget is spent: {amounts}. To go on, set a higher budget.{what}.")
+
+
+def _awaits_first_reply(load: _Load, first_guess: float | None, now: float) -> bool:
+    """A model's first reply shows what its requests cost. Without even a guess, ever fewer leave before it comes."""
+    if load.bytes_counted or not load.in_flight:
+        return False
+    doublings = 2 * min(load.in_flight - 1, 20) if first_guess is None else 0
+    return bool(now < load.first_sent_at + _FIRST_REPLY_WAIT * 2**doublings)
 
 
 def cost_of(usage: Usage, price: float | None) -> Decimal | None:

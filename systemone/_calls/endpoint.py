@@ -37,6 +37,8 @@ class Endpoint:
 
 
 class _EndpointCall:
+    requests = 1
+
     def __init__(self, endpoint: Endpoint, translation: Translation) -> None:
         self._endpoint = endpoint
         self._settings = settings = endpoint.settings
@@ -76,7 +78,7 @@ class _EndpointCall:
             with context.deadline.suspended():
                 await context.runtime.blocking(functools.partial(provider.warm_up, self._endpoint.model))
         url, headers = self._translation.url, merged(settings.headers, payload.headers)
-        request = HttpRequest("POST", url, headers, payload.body, settings.address.describe(url))
+        request = HttpRequest("POST", url, headers, payload.body, settings.address.describe(url), self._endpoint.model)
         exchange = Exchange(settings, self._endpoint.traffic, request, self._accept)
         try:
             return await exchange.run(context)

@@ -38,6 +38,8 @@ class Attempt:
 class Gate:
     """Lets everything through. One lock is held around every method of every gate."""
 
+    covers_partners = False  # whether it also holds for the clients that its own falls back on or escalates to
+
     def delay(self, attempt: Attempt, now: float) -> float:
         """Return the seconds to wait before asking again, or 0 to let the request go. Raise to refuse it."""
         return 0.0

@@ -41,7 +41,13 @@ def is_out_of_date(reading: Reading, request: Request, stored_at: float) -> bool
     if not years or dt.date.fromtimestamp(stored_at) == dt.date.today():
         return False
     text = dumps(request.state)
-    return not all(re.search(rf"{year}|(?<!\d){year % 100:02}(?!\d)", text) for year in years)
+    return not all(_names_year(text, year) for year in years)
+
+
+def _names_year(text: str, year: int) -> bool:
+    """Return whether a text has a year in full, or at the end of a date such as 3/1/26 or 3-Jan-26."""
+    short = rf"(?<!\d)\d\d?([/.-])(\d\d?|[A-Za-z]{{3}})(?:\1){year % 100:02}(?!\d)"
+    return re.search(rf"(?<!\d){year}|{short}", text) is not None
 
 
 def _dates_in(value: object) -> list[dt.date]:

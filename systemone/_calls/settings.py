@@ -23,12 +23,12 @@ from systemone._protocol.reading import Validation
 from systemone._protocol.request import Model, checked_model
 from systemone._providers.address import Address
 from systemone._providers.presets import environment
+from systemone._runtime.deadline import FOREVER
 from systemone._transport.messages import merged
 from systemone._transport.secrets import is_secret_name, secrets_in
 from systemone._version import __version__
 from systemone.errors import ConfigError
 
-_LONGEST_TIMEOUT = 1e6  # stands for no deadline; sockets and locks refuse infinity
 _MOST_MODELS = 32
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _FRAMING_HEADERS = (
@@ -155,23 +155,27 @@ class Settings:
             given["authorization"] = api_key.strip() if isinstance(api_key, str) else None
         if "authorization" in given and self.http_client is not None and self.http_client.auth is not None:
             raise ConfigError("The http_client's own auth would replace this key. Use an http_client without auth.")
-        tenant = self.tenant | given
-        if None in tenant.values() and settings.cache is not None and settings.cache.namespace is None:
+        settings = dataclasses.replace(settings, tenant=self.tenant | given)
+        if settings.cache is not None and settings._is_anonymous:
             raise ConfigError(
                 "A token function does not say whose cache entries these are. "
                 "Also pass cache=so.Cache(path, namespace=tenant), or cache=None."
             )
-        return dataclasses.replace(settings, tenant=tenant)
+        return settings
 
     def on_behalf_of(self, other: "Settings") -> Self:
-        """Return the settings of a fallback or a stronger client, whose cache must keep `other`'s tenant apart too."""
-        if other.cache is not None and other.cache.namespace is not None:
-            return dataclasses.replace(self, tenant=self.tenant | {"for": other.cache.namespace})
-        if None in other.tenant.values():
-            return dataclasses.replace(self, cache=None)
-        return dataclasses.replace(
-            self, tenant=self.tenant | {f"for {name}": key for name, key in other.tenant.items()}
-        )
+        """Return the settings of a fallback or a stronger client, under `other`'s budgets and for its tenant."""
+        budgets = [gate for gate in other.gates if gate.covers_partners and gate not in self.gates]
+        settings = dataclasses.replace(self, gates=(*self.gates, *budgets))
+        if other._is_anonymous:
+            return dataclasses.replace(settings, cache=None)
+        scope = other.cache_scope
+        return dataclasses.replace(settings, tenant=self.tenant | {f"for {scope}": scope}) if scope else settings
+
+    @property
+    def _is_anonymous(self) -> bool:
+        """Whether it acts for someone who is known only by a token function."""
+        return None in self.tenant.values() and (self.cache is None or self.cache.namespace is None)
 
 
 def _key_from_environment(address: Address, *, required: bool) -> Key:
@@ -210,7 +214,7 @@ def count(value: object, name: str) -> int:
 
 
 def checked_timeout(timeout: object) -> float:
-    return _LONGEST_TIMEOUT if timeout is None else min(positive(timeout, "timeout"), _LONGEST_TIMEOUT)
+    return FOREVER if timeout is None else min(positive(timeout, "timeout"), FOREVER)
 
 
 def _validation(mode: object) -> object:

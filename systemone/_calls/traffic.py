@@ -1,22 +1,22 @@
 """The queue in front of a client's connections. It is the only place where a request waits for its turn."""
 
-import contextlib
 import threading
 import time
 import weakref
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 
 from systemone._calls.capacity import Capacity, usable_connections
 from systemone._calls.flights import Flights
 from systemone._calls.gates import Attempt, Gate
 from systemone._calls.pace import FORGET_AFTER, Pace
+from systemone._runtime.deadline import FOREVER
 from systemone._runtime.per_process import PerProcess
 from systemone._runtime.slots import Slots
 from systemone._transport.messages import Connections, HttpRequest
 from systemone.errors import APITimeoutError, ConfigError
 
-_FOREVER = 1e6
 _LONGEST_SLEEP = 0.1  # a gate may open sooner than it said, and the client may be closed
 _PACES_BETWEEN_SWEEPS = 256
 
@@ -62,7 +62,7 @@ class Traffic:
         if gates not in queues.lines and capacity.slots.take_if_free() and self._pass(attempt, gates, capacity):
             return capacity
         attempt.has_waited = True
-        with context.deadline.suspended() if context.is_patient else contextlib.nullcontext():
+        with context.waiting_its_turn():
             if gates in queues.lines or not await self._try_for_slot(attempt, gates, capacity):
                 await self._stand_in_line(attempt, gates, queues)
         return capacity
@@ -71,6 +71,7 @@ class Traffic:
         try:
             with _gate_lock.get():
                 now = time.monotonic()
+                attempt.context.journal.in_flight -= 1
                 capacity.record(attempt, now)
                 for gate in gates:
                     gate.after(attempt, now)
@@ -111,6 +112,8 @@ class Traffic:
     def _delay(self, attempt: Attempt, gates: Sequence[Gate]) -> float:
         if self.connections.closed:
             raise ConfigError("This client is closed. Make a new one.")
+        if attempt.context.journal.is_abandoned:
+            raise CancelledError
         longest = 0.0
         with _gate_lock.get():
             now = time.monotonic()
@@ -127,6 +130,7 @@ class Traffic:
             with _gate_lock.get():
                 if not self._delay(attempt, gates):
                     attempt.sent_at, attempt.in_flight = time.monotonic(), capacity.slots.taken
+                    attempt.context.journal.in_flight += 1
                     for gate in gates:
                         gate.before(attempt, attempt.sent_at)
                     has_passed = True
@@ -145,7 +149,7 @@ def _forget_unused(paces: dict[tuple[str, ...], Pace]) -> None:
 
 def _time_to_wait(attempt: Attempt, capacity: Capacity) -> float:
     if attempt.context.is_patient:
-        return _FOREVER
+        return FOREVER
     deadline = attempt.context.deadline
     with _gate_lock.get():
         return deadline.left() - capacity.time_needed(deadline.seconds)

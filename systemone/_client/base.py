@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias
 
 from typing_extensions import TypeVar
 
+from systemone._bulk.includes import checked_includes
 from systemone._calls.asker import Asker, Context
 from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
@@ -208,7 +209,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             headers: Added to those that the client has.
             cache: A file in which to keep replies; `None` for no cache.
             rate: The most requests a second for the copy. The client's own rate still holds too.
-            budget: A budget for the copy, its fallback and its stronger client. The client's own still holds too.
+            budget: A budget for the copy. The client's own still holds too.
 
         Returns:
             The copy. Closing it leaves the connections open.
@@ -234,7 +235,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             budget=budget,
         )
         # A key, a model or a header is for one provider. These hold for whoever answers.
-        shared = {"validation": validation, "budget": budget, "cache": None if cache is None else NOT_GIVEN}
+        shared = {"validation": validation, "cache": None if cache is None else NOT_GIVEN}
         other._share_with_partners(other._settings, shared)
         return other
 
@@ -242,7 +243,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         """Return a client that asks `backup` when this one's provider is down, throttling or out of credit.
 
         It moves on after a connection fault, a timeout, 402, 429 or 5xx, and logs a warning. A provider that keeps
-        failing is skipped, and tried again now and then. Each client keeps its own key, model, cache and budget.
+        failing is skipped, and tried again now and then. Each client keeps its own key, model and cache. This
+        one's budget covers both.
 
         Args:
             backup: The client to fall back on.
@@ -292,8 +294,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
                 f"The other client must be a {type(self).__name__} too, not {type(partner.client).__name__}."
             )
         other = copy.copy(self)
-        if self._settings.tenant:
-            partner = dataclasses.replace(partner, client=partner.client._on_behalf_of(self._settings, {}))
+        partner = dataclasses.replace(partner, client=partner.client._on_behalf_of(self._settings, {}))
         other._partners = (*self._partners, partner)
         return other
 
@@ -305,9 +306,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
 
     def _on_behalf_of(self, settings: Settings, options: Mapping[str, Any]) -> Self:
         other = copy.copy(self)
-        other._settings = self._settings.changed(**options)
-        if settings.tenant:
-            other._settings = other._settings.on_behalf_of(settings)
+        other._settings = self._settings.changed(**options).on_behalf_of(settings)
         other._share_with_partners(settings, options)
         return other
 
@@ -400,7 +399,10 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
     ) -> Any:
         make_recipe = functools.partial(self._recipe, questions=questions, options=options)
         frames = import_extra("systemone._bulk.frames", "frames")
-        table = frames.Table(frame, state, make_recipe, prefix, include, self._settings.allow_truncation)
+        extras = checked_includes(include)
+        if options.windows is not None:  # so that windows which disagree are not passed over
+            extras += ("notes",)
+        table = frames.Table(frame, state, make_recipe, prefix, extras, self._settings.allow_truncation)
         run = self._run(range(len(table)), table, options, run_options)
         try:
             while await run.next() is not None:

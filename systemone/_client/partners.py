@@ -21,7 +21,8 @@ class Backup:
     health: Health = field(default_factory=Health)
 
     def around(self, first: Asker, settings: Settings) -> Asker:
-        account = tuple(settings.tenant.items())
+        has_token_function = None in settings.tenant.values()
+        account = settings.credentials if has_token_function else tuple(settings.tenant.items())
         return Fallback(first, self.client._asker(), self.after, self.health, account, _names(settings, self.client))
 
 

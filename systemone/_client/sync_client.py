@@ -235,7 +235,8 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             frame: The rows. It is not changed.
             questions: A `Questions` subclass, a mapping from name to question, or a pydantic model to fill.
             state: The column that has the states, several columns to send as one object, or a function of the row.
-            include: Further columns: `"model"`, `"answered_by"`, `"usage"`, `"probabilities"`, `"span"`, `"p_null"`.
+            include: Further columns: `"model"`, `"answered_by"`, `"usage"`, `"probabilities"`, `"span"`, `"p_null"`
+                and `"notes"`.
             prefix: Put before each new column's name, to avoid a clash.
             concurrency: The most rows in flight.
             rate: The most requests a second for this run, retries included.

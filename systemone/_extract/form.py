@@ -1,6 +1,7 @@
 """A model's fields as a set of questions, and a response as the model."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar, cast
 
@@ -20,6 +21,7 @@ from systemone._questions.sets import errors_under
 from systemone._response.response import Response
 from systemone.errors import ExtractionError, invalid
 
+M = TypeVar("M")
 M_co = TypeVar("M_co", covariant=True)
 _Models: TypeAlias = tuple[type, ...]
 
@@ -41,6 +43,31 @@ class Extraction(Generic[M_co]):
 
     value: M_co
     response: Response
+
+    @staticmethod
+    def from_dict(
+        data: Mapping[str, Any], into: type[M], *, state: str | None = None, context: object = None
+    ) -> "Extraction[M]":
+        """Fill a model again from a stored response.
+
+        Args:
+            data: What `extraction.response.to_dict()` gave, in this release or an earlier one.
+            into: The class that was filled.
+            state: The text that was asked about, as for `Response.from_dict`.
+            context: What the model's validators get as `info.context`.
+
+        Returns:
+            The instance and its response.
+
+        Raises:
+            InvalidResponseError: The data is damaged, or its answers do not fit the model's fields.
+            ExtractionError: A validator failed.
+
+        Example:
+            invoice = so.Extraction.from_dict(json.loads(line), Invoice).value
+        """
+        form = form_for(into)
+        return form.fill(Response.from_dict(data, form.questions, state=state), context)
 
     def _repr_html_(self) -> str:
         return titled(repr(self.value), self.response._repr_html_())
@@ -102,7 +129,8 @@ class Form(Generic[M_co]):
         else:
             read = reader_for(question, shape)
         if read is None:
-            raise refusal(path, f"the answer to {question!r} does not fit the type {shape}. Change one of them.")
+            gives = shape_of(question.value_type)
+            raise refusal(path, f"{question!r} gives {gives}, which does not fit the type {shape}. Change one of them.")
         self.questions[path] = question
         return read
 

@@ -2,6 +2,7 @@
 
 import calendar
 import datetime as dt
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -20,6 +21,10 @@ def as_setting(value: Any, name: str) -> Any:
     """Prepare a bound or step for the wire, where a Decimal has to be a number and a date has no time."""
     if isinstance(value, dt.datetime):
         raise invalid(name, "must be a date, not a datetime. Pass its .date().")
+    if isinstance(value, str) and re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", value):
+        raise invalid(
+            name, f"is the text {value!r}, and not a number. In YAML, write it out in digits, without quotes."
+        )
     if not isinstance(value, Decimal):
         return value
     if value.is_finite() and value == value.to_integral_value():

@@ -64,7 +64,16 @@ def serialiser_of(kind: type, edition: object = None) -> SchemaSerializer:
 class BaseAnswer:
     """The base of every answer. Each has a `value`, and cannot be changed."""
 
-    _raw: JsonObject
+    # Not a field, so that it counts neither for equality nor where `dataclasses.asdict` is used to serve an answer.
+    received: dataclasses.InitVar[JsonObject]
+
+    def __post_init__(self, received: JsonObject) -> None:
+        self.__dict__["_raw"] = received
+
+    if TYPE_CHECKING:
+
+        @property
+        def _raw(self) -> JsonObject: ...
 
     @property
     def raw(self) -> JsonObject:

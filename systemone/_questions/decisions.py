@@ -263,7 +263,11 @@ class Score(Question[ScoreAnswer]):
         given: object = criteria
         if isinstance(given, Mapping):
             raise invalid("criteria", "must be a list of levels from low to high, not a mapping.")
-        self._define(instructions=instructions, criteria=in_order(given, "a list of levels from low to high"))
+        levels = in_order(given, "a list of levels from low to high")
+        for index, level in enumerate(levels):
+            if isinstance(level, bool | int | float):
+                raise invalid(f"criteria[{index}]", f"a level is text, not {level}. In YAML, put it in quotes.")
+        self._define(instructions=instructions, criteria=levels)
         legend = freeze(dict(enumerate(self.criteria)))
         self._keep(_legend=legend, _levels={str(level): text for level, text in legend.items()})
 

@@ -45,13 +45,16 @@ def in_order(criteria: Any, expected: str) -> list[Any]:
     """Return a collection's items, unless their order would be accidental."""
     if isinstance(criteria, Set) and not isinstance(criteria, type({}.keys())):
         raise invalid("criteria", "a set has no order, and order can change the answer. Pass a list.")
-    if isinstance(criteria, str | bytes) or not isinstance(criteria, Collection):
+    is_table = hasattr(criteria, "columns")  # it would give its columns' names
+    if is_table or isinstance(criteria, str | bytes) or not isinstance(criteria, Collection):
         raise invalid("criteria", f"must be {expected}, not {type(criteria).__name__}.")
     return list(criteria)
 
 
 def _listed(criteria: Any) -> list[Any]:
     options = in_order(criteria, "an Enum, a Literal, a list of options or a mapping to their descriptions")
+    if not options:
+        raise invalid("criteria", "must have at least one option.")
     for index, option in enumerate(options):
         if isinstance(option, bool):
             raise invalid(

@@ -7,9 +7,9 @@ import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, GetCoreSchemaHandler
+from pydantic import BaseModel, Field, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, PydanticSerializationUnexpectedValue, core_schema, to_jsonable_python
 from typing_extensions import TypedDict
 
@@ -36,6 +36,7 @@ from systemone._wire.models import DurationUnit, ExtensionType
 
 _NUMBER = Decimal | int | float  # a string can only have been a Decimal, so that comes first
 _POINT = float | dt.date
+_CHANCE: Any = Annotated[float, Field(ge=0, le=1)]
 
 
 def record_type(name: str, fields: Mapping[str, object]) -> Any:
@@ -45,16 +46,16 @@ def record_type(name: str, fields: Mapping[str, object]) -> Any:
 
 
 def _value(kind: Any) -> dict[str, Any]:
-    return {"value": kind | None, "guess": kind | None, "span": Span | None, "p_null": float, "confidence": float}
+    return {"value": kind | None, "guess": kind | None, "span": Span | None, "p_null": _CHANCE, "confidence": _CHANCE}
 
 
 def _chosen(kind: Any) -> dict[str, Any]:
-    return {"value": kind, "choice": str, "confidence": float, "probabilities": dict[str, float]}
+    return {"value": kind, "choice": str, "confidence": _CHANCE, "probabilities": dict[str, _CHANCE]}
 
 
 def _spread(kind: Any) -> dict[str, Any]:
     points = dict.fromkeys(("value", "median", "p10", "p90"), kind)
-    return {**points, "mean": kind | None, "p_below": float | None, "p_above": float | None}
+    return {**points, "mean": kind | None, "p_below": _CHANCE | None, "p_above": _CHANCE | None}
 
 
 def _estimate(kind: Any) -> dict[str, Any]:
@@ -66,30 +67,35 @@ def _forecast(kind: Any) -> dict[str, Any]:
 
 
 def _items(kind: Any) -> dict[str, Any]:
-    return {"value": list[kind], "spans": list[Span | None] | None, "confidence": float}
+    return {"value": list[kind], "spans": list[Span | None] | None, "confidence": _CHANCE}
 
 
 def _rows(row: Any) -> dict[str, Any]:
     spans = list[dict[str, Span | None]] | None
-    return {"value": list[row], "spans": spans, "confidence": float, "confidences": list[float] | None}
+    return {"value": list[row], "spans": spans, "confidence": _CHANCE, "confidences": list[_CHANCE] | None}
 
 
 # For each class of answer: its wire type, its value's type where nothing says more, and its fields given that type.
 _LAYOUTS: dict[type, tuple[str | None, Any, Callable[[Any], dict[str, Any]]]] = {
-    decisions.NoulAnswer: ("noul", bool, lambda _: {"value": bool, "noul": float}),
+    decisions.NoulAnswer: ("noul", bool, lambda _: {"value": bool, "noul": _CHANCE}),
     decisions.ChoiceAnswer: ("choice", Any, _chosen),
     pick.PickAnswer: ("pick", Any, _chosen),
     decisions.ScoreAnswer: (
         "score",
         float,
-        lambda _: {"value": float, "confidence": float, "probabilities": dict[int, float], "legend": dict[int, Any]},
+        lambda _: {
+            "value": float,
+            "confidence": _CHANCE,
+            "probabilities": dict[int, _CHANCE],
+            "legend": dict[int, Any],
+        },
     ),
     taxonomy.TaxonomyAnswer: (
         "taxonomy",
         str,
-        lambda _: {"value": tuple[str, ...], "confidence": float, "confidences": tuple[float, ...]},
+        lambda _: {"value": tuple[str, ...], "confidence": _CHANCE, "confidences": tuple[_CHANCE, ...]},
     ),
-    box.BoxAnswer: ("box", box.BoxCoordinates, lambda kind: {"value": kind, "confidence": float | None}),
+    box.BoxAnswer: ("box", box.BoxCoordinates, lambda kind: {"value": kind, "confidence": _CHANCE | None}),
     values.TextAnswer: ("text", str, _value),
     values.DateAnswer: ("date", dt.date, _value),
     values.TimeAnswer: ("time", dt.time, _value),
@@ -134,11 +140,13 @@ class Layout:
         raw = _wire_form(fields)
         fields = {name: freeze(field) for name, field in fields.items() if name != "type"}
         if "choice" in fields:
+            if self.options and self.options.get(fields["choice"], ...) != fields["value"]:
+                raise ValueError("value and choice must be the same option")
             probabilities = fields["probabilities"].items()
             fields["probabilities"] = FrozenDict({self.options.get(label, label): p for label, p in probabilities})
         if "steps" in fields:
             fields["steps"] = freeze([Distribution(**step) for step in fields["steps"]])
-        answer: BaseAnswer = self.kind(_raw=raw, **fields)
+        answer: BaseAnswer = self.kind(received=raw, **fields)
         return answer
 
 
@@ -155,7 +163,7 @@ def _item_type(question: Question[Any]) -> Any:
 
 def shown(answer: BaseAnswer) -> JsonObject:
     """Return an answer's fields, without its raw JSON."""
-    fields = {field.name: getattr(answer, field.name) for field in dataclasses.fields(answer) if field.name != "_raw"}
+    fields = {field.name: getattr(answer, field.name) for field in dataclasses.fields(answer)}
     if isinstance(answer, decisions.ChoiceAnswer):
         fields["probabilities"] = decisions.by_label(answer)
     if isinstance(answer, distributions.ForecastAnswer):

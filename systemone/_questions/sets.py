@@ -67,6 +67,12 @@ class Questions(Frozen, metaclass=_QuestionsMeta):
     def __pydantic_serializer__(self) -> SchemaSerializer:
         return serialiser_of(type(self), compile_questions(type(self)))
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
     def __repr__(self) -> str:
         answers = ", ".join(f"{name}={answer!r}" for name, answer in vars(self).items())
         return f"{type(self).__name__}({answers})"
@@ -144,7 +150,7 @@ def compile_questions(questions: object) -> QuestionSet:
             compiled = _compiled[questions] = compile_questions(_declared(questions))
         return compiled
     if not isinstance(questions, Mapping):
-        kind = type(questions).__name__
+        kind = f"the class {questions.__name__}" if isinstance(questions, type) else type(questions).__name__
         raise invalid("questions", f"must be a Questions subclass or a mapping from name to question, not {kind}.")
     if not questions:
         raise invalid("questions", "there must be at least one.")
@@ -184,7 +190,7 @@ def question_from(given: object, path: str) -> Question[Any]:
     if isinstance(given, Question):
         return given
     if not isinstance(given, Mapping):
-        raise invalid(path, f"must be a builder or a wire dict, not {type(given).__name__}.")
+        raise invalid(path, f"must be a question, or a mapping with its type, not {type(given).__name__}.")
     with errors_under(path):
         return _from_wire(given)
 
@@ -206,10 +212,12 @@ def _from_wire(wire: Mapping[str, Any]) -> Question[Any]:
     if not isinstance(kind, str) or kind not in TYPES:
         raise invalid("type", f"must be one of {', '.join(TYPES)}, or an extension named owner:type.")
     fields = TYPES[kind].schema.model_fields
+    known = [name for name in fields if name != "type"]
+    if kind == "noul":
+        known.append("threshold")  # which is ours, and is never sent
     for name in settings:
-        if name not in fields and (kind, name) != ("noul", "threshold"):  # that one is ours, and is never sent
-            known = ", ".join(field for field in fields if field != "type")
-            raise invalid(str(name), f"is not a setting of a {kind} question, which has {known}.")
+        if name not in known:
+            raise invalid(str(name), f"is not a setting of a {kind} question, which has {', '.join(known)}.")
     for name, field in fields.items():
         if field.is_required() and wire.get(name) is None:
             raise invalid(name, f"is required for a {kind} question.")

@@ -115,17 +115,34 @@ def _tree(given: object, where: str, depth: int) -> JsonObject:
     if isinstance(given, Mapping):
         return {_label(label, where): _branch(below, f"{where}.{label}", depth) for label, below in given.items()}
     tree: JsonObject = {}
-    for index, path in enumerate(_in_order(given, where)):
-        labels = [path] if isinstance(path, str) else _in_order(path, f"{where}[{index}]")
-        if not labels:
-            raise invalid(f"{where}[{index}]", "is an empty path.")
-        node = tree
-        for label in labels[:-1]:
-            if node.get(_label(label, f"{where}[{index}]")) is None:
-                node[label] = {}
-            node = node[label]
-        node.setdefault(_label(labels[-1], f"{where}[{index}]"), None)
+    for index, entry in enumerate(_in_order(given, where)):
+        if isinstance(entry, Mapping):
+            _add_subtree(tree, entry, f"{where}[{index}]", depth)
+        else:
+            _add_path(tree, entry, f"{where}[{index}]")
     return tree
+
+
+def _add_subtree(tree: JsonObject, entry: Mapping[object, object], where: str, depth: int) -> None:
+    """Add an item such as YAML's `- Pets: [Dogs, Cats]`. With several keys it is more likely a table's row."""
+    if len(entry) != 1:
+        raise invalid(where, "a mapping in a list must have one label, with what is below it. Give a path as a list.")
+    [(label, below)] = _tree(entry, where, depth).items()
+    if tree.get(label) is not None:
+        raise invalid(where, f"{label!r} is there twice. Put all that is below it in one place.")
+    tree[label] = below
+
+
+def _add_path(tree: JsonObject, path: object, where: str) -> None:
+    is_one_label = isinstance(path, str) or not isinstance(path, Iterable)
+    labels = [_label(label, where) for label in ([path] if is_one_label else _in_order(path, where))]
+    if not labels:
+        raise invalid(where, "is an empty path.")
+    for label in labels[:-1]:
+        if not isinstance(tree.get(label), dict):
+            tree[label] = {}
+        tree = tree[label]
+    tree.setdefault(labels[-1], None)
 
 
 def _branch(below: object, where: str, depth: int) -> object:
@@ -135,12 +152,13 @@ def _branch(below: object, where: str, depth: int) -> object:
 
 
 def _in_order(items: object, where: str) -> list[Any]:
-    if isinstance(items, str | bytes | Set) or not isinstance(items, Iterable):
+    is_table = hasattr(items, "columns")  # it would give its columns' names
+    if is_table or isinstance(items, str | bytes | Set) or not isinstance(items, Iterable):
         raise invalid(where, f"must be a list or a mapping, not {type(items).__name__}.")
     return list(items)
 
 
 def _label(label: object, where: str) -> str:
     if not isinstance(label, str) or not label.strip():
-        raise invalid(where, f"a label must be a string with something in it, not {label!r}.")
+        raise invalid(where, f"a label must be some text, not {label!r}. In YAML, put numbers, yes and no in quotes.")
     return label

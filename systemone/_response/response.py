@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, KeysView, Mapping
 from decimal import Decimal
 from typing import Any, Generic, overload
 
@@ -173,6 +173,10 @@ class Response(Generic[A_co]):
         """
         return self._result.findings[self._checked_name(question)].reply
 
+    def keys(self) -> KeysView[str]:
+        """Return the questions' names. So `dict(response)` gives the answers by name."""
+        return self._by_name.keys()
+
     def __contains__(self, name: object) -> bool:
         return name in self._by_name
 
@@ -201,7 +205,7 @@ class Response(Generic[A_co]):
 
         Args:
             data: What `to_dict` gave, in this release or an earlier one.
-            questions: The questions that were asked.
+            questions: The questions that were asked. If they came from a model, use `Extraction.from_dict`.
             state: The text that was asked about. With it, a notebook shows the spans in place. Data from 0.1.0 needs
                 it for the text of a number's or a date's span.
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 from systemone._runtime.per_process import PerProcess
 
+FOREVER = 1e6  # seconds that stand for no limit, since sockets and locks refuse infinity
+
 _lock = PerProcess(threading.RLock)
 
 

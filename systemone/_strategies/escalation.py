@@ -32,6 +32,12 @@ class Escalation:
     names: tuple[str, str]
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
+        for name in self.below if isinstance(self.below, dict) else ():
+            if name not in state.call_questions.questions:
+                raise ConfigError(
+                    f"below= names {name!r}, which is not among this call's questions. Correct it, or make an "
+                    "escalating client for each set of questions."
+                )
         return _EscalationCall(self, self.first.prepare(questions, state), questions, state)
 
 
@@ -42,6 +48,10 @@ class _EscalationCall:
     questions: QuestionSet
     state: State
     is_ready = False
+
+    @property
+    def requests(self) -> int:
+        return self.first.requests
 
     async def run(self, context: Context) -> Result:
         result = await self.first.run(context)

@@ -46,24 +46,22 @@ def merge(
         source = max(findings, key=lambda finding: finding.wire["noul"])
         wire = source.wire
     elif question.traits.p_null:
-        source, wire = _merge_values(name, text, seen, notes)
+        source, wire = _merge_values(name, text, seen, findings, notes)
     else:
-        source, wire = _merge_lists(name, text, seen, overlaps)
+        source = min(findings, key=lambda finding: finding.wire["confidence"])
+        wire = {**_merge_lists(name, text, seen, overlaps), "confidence": source.wire["confidence"]}
     answer = question.read(wire, wire, Check(text))  # each window has passed the rules already
     return Finding(answer, wire, source.reply, text, any_truncated(finding.truncated for finding in findings))
 
 
-def _merge_values(name: str, text: str, seen: Sequence[Seen], notes: list[Violation]) -> tuple[Finding, JsonObject]:
-    findings = [window.result.findings[name] for window in seen]
+def _merge_values(
+    name: str, text: str, seen: Sequence[Seen], findings: Sequence[Finding], notes: list[Violation]
+) -> tuple[Finding, JsonObject]:
     answers: list[Any] = [finding.answer for finding in findings]
     places = [_place(answer.span, text, window) for answer, window in zip(answers, seen, strict=True)]
     found = [index for index, answer in enumerate(answers) if answer.value is not None]
-    # What a cut has shortened gives way to the whole of it, in the window next door.
-    whole = [
-        index
-        for index in found
-        if not any(_is_inside(places[index], places[other]) for other in (index - 1, index + 1) if other in found)
-    ]
+    # What a cut has shortened gives way to the whole of it, in another window.
+    whole = [index for index in found if not any(_is_inside(places[index], places[other]) for other in found)]
     if whole:
         best = max(whole, key=lambda index: (answers[index].confidence, places[index] is not None))
         others = sum(answers[index].value != answers[best].value for index in whole)
@@ -76,9 +74,7 @@ def _merge_values(name: str, text: str, seen: Sequence[Seen], notes: list[Violat
     return findings[best], {**findings[best].wire, "span": _offsets(places[best])}
 
 
-def _merge_lists(
-    name: str, text: str, seen: Sequence[Seen], overlaps: Mapping[int, Seen]
-) -> tuple[Finding, JsonObject]:
+def _merge_lists(name: str, text: str, seen: Sequence[Seen], overlaps: Mapping[int, Seen]) -> JsonObject:
     merged: list[_Item] = []
     previous: list[_Item] = []
     for index, window in enumerate(seen):
@@ -88,15 +84,8 @@ def _merge_lists(
         merged += new
     if all(item.place is not None for item in merged):
         merged.sort(key=lambda item: item.place.start if item.place else 0)
-    findings = [window.result.findings[name] for window in seen]
-    least_sure = min(findings, key=lambda finding: finding.wire["confidence"])
-    wire = {
-        "type": "list",
-        "value": [item.written for item in merged],
-        "spans": [_offsets(item.place) for item in merged],
-        "confidence": least_sure.wire["confidence"],
-    }
-    return least_sure, wire
+    values, spans = [item.written for item in merged], [_offsets(item.place) for item in merged]
+    return {"type": "list", "value": values, "spans": spans}
 
 
 def _without_repeats(

@@ -53,7 +53,8 @@ class _RoundsCall:
         ordinary = {name: question for name, question in questions.questions.items() if not question.traits.in_rounds}
         self._heats = self._named(next(self._search))
         batches = self._batches()
-        refuse_many_requests(self._most_requests(len(batches)), "questions", "Offer fewer options, or a narrower beam")
+        self.requests = self._most_requests(len(batches))
+        refuse_many_requests(self.requests, "questions", "Offer fewer options, or a narrower beam")
         batches[0] = ordinary | batches[0]
         self._round = self._prepare(batches)
 

@@ -55,7 +55,11 @@ async def run_all(calls: Sequence[Runnable[T_co]], context: Context) -> list[T_c
     if len(first_wave) == 1:
         await work(first_wave[0])
     elif first_wave:
-        await context.runtime.together([functools.partial(work, index) for index in first_wave])
+        try:
+            await context.runtime.together([functools.partial(work, index) for index in first_wave])
+        except BaseException:
+            context.journal.is_abandoned = True  # threads cannot be cancelled, and would go on sending
+            raise
     if failures:
         raise failures[min(failures)]
     return [results[index] for index in range(len(calls))]
@@ -70,6 +74,10 @@ class Merged:
     @property
     def is_ready(self) -> bool:
         return all(call.is_ready for call in self.calls)
+
+    @property
+    def requests(self) -> int:
+        return sum(call.requests for call in self.calls)
 
     async def run(self, context: Context) -> Result:
         return Result.merged(await run_all(self.calls, context))

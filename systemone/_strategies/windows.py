@@ -45,16 +45,19 @@ class _WindowsCall:
     def __init__(self, asker: InWindows, questions: QuestionSet, state: State) -> None:
         self._asker, self._questions, self._state = asker, questions, state
         self._text: str = state.data
-        self._window_count = 0
+        self._window_count = self.requests = 0
         self._windows = self.windows_in(range(len(self._text)), asker.windows)
 
     def windows_in(self, whole: range, windows: Windows) -> "list[_Window]":
         places = list(itertools.islice(cut(self._text, whole, windows), MOST_REQUESTS + 1))
         self._window_count += len(places)
         at_least = len(whole) // (windows.size - windows.overlap)
-        refuse_many_requests(max(self._window_count, at_least), "state", "Use larger windows, or split the text")
         places = [place for place in places if self._text[place.start : place.stop].strip()] or places[:1]
-        return [_Window(self, place, self._prepare(place, self._questions)) for place in places]
+        first = self._prepare(places[0], self._questions)
+        self.requests = max(self._window_count, at_least) * first.requests
+        refuse_many_requests(self.requests, "state", "Use larger windows, or split the text")
+        calls = [first, *(self._prepare(place, self._questions) for place in places[1:])]
+        return [_Window(self, place, call) for place, call in zip(places, calls, strict=True)]
 
     def halves_of(self, place: range) -> "list[_Window]":
         overlap = min(self._asker.windows.overlap, len(place) // 6)
@@ -65,7 +68,7 @@ class _WindowsCall:
         return self._asker.inner.prepare(questions, state)
 
     async def run(self, context: Context) -> Result:
-        seen = await _read_all(self._windows, context)
+        seen = _in_text_order(await _read_all(self._windows, context))
         overlaps = await self._read_doubtful_overlaps(seen, context)
         total = Result.merged(window.result for window in (*seen, *overlaps.values()))
         notes: list[Violation] = []
@@ -109,3 +112,12 @@ class _Window:
 
 async def _read_all(windows: list[_Window], context: Context) -> list[Seen]:
     return [seen for parts in await run_all(windows, context) for seen in parts]
+
+
+def _in_text_order(seen: list[Seen]) -> list[Seen]:
+    """Make both the starts and the ends ascend. The parts of a halved window may lie within its neighbour."""
+    ordered: list[Seen] = []
+    for window in sorted(seen, key=lambda window: (window.place.start, -window.place.stop)):
+        if not ordered or window.place.stop > ordered[-1].place.stop:
+            ordered.append(window)
+    return ordered

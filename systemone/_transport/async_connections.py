@@ -80,4 +80,6 @@ def _choose_sender(url: str, transport: object, http_client: object) -> Callable
     if transport is None and http_client is None:
         preload.preload(preload.ASYNC)
         return functools.partial(_on_own_connections, Lanes, url)
-    raise ConfigError("AsyncClient takes an httpx.AsyncBaseTransport or 'aiohttp', or an httpx.AsyncClient.")
+    raise ConfigError(
+        "AsyncClient takes an httpx.AsyncBaseTransport or 'aiohttp', or an httpx.AsyncClient, and not those of httpx2."
+    )

@@ -14,6 +14,7 @@ class HttpRequest:
     headers: dict[str, str] = field(repr=False)
     body: bytes = field(repr=False)
     server: str  # what messages call the other side
+    model: str = ""
     secrets: tuple[str, ...] = field(default=(), repr=False)  # the credentials in it, in case of an echo
 
 

@@ -40,5 +40,6 @@ def _choose_sender(url: str, transport: object, http_client: object) -> Callable
         preload.preload(preload.BLOCKING)
         return functools.partial(Lanes, url)
     raise ConfigError(
-        "Client takes an httpx.BaseTransport or an httpx.Client. Async ones and aiohttp need AsyncClient."
+        "Client takes an httpx.BaseTransport or an httpx.Client, and not those of httpx2. "
+        "Async ones and aiohttp need AsyncClient."
     )
