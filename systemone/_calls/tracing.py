@@ -9,12 +9,14 @@ from systemone._calls.asker import Journal
 from systemone._response.replies import total_usage
 from systemone._version import __version__
 
+_UNTRACED = nullcontext()
+
 
 def traced(journal: Journal) -> AbstractContextManager[None]:
     # A program that has not imported OpenTelemetry has not set it up, so importing it here would only cost time.
     api = sys.modules.get("opentelemetry.trace")
     if api is None or not hasattr(api, "get_tracer"):
-        return nullcontext()
+        return _UNTRACED
     return _span(api, journal)
 
 

@@ -122,11 +122,13 @@ class Dialect:
 def write_json(request: Request, questions: str | None = None, under: str = "questions", **fields: object) -> Payload:
     """Write a request, with other `questions` (as JSON) if given. Empty `fields` are left out, as servers require."""
     fields = {name: value for name, value in {"reference_date": request.reference_date, **fields}.items() if value}
-    if request.extra_body:
+    others = ""
+    if fields or request.extra_body:
         refuse_overrides(request, [under, *fields])
-    rest = dumps({"model": request.model, "state": request.state, **fields, **request.extra_body})
-    # The questions are spliced in, so that a set is encoded only once.
-    body = f'{rest[:-1]},"{under}":{questions or request.asked.json}}}'.encode()
+        others = dumps({**fields, **request.extra_body})[1:-1] + ","
+    # It is put together from parts, so that a set of questions is encoded only once.
+    start = f'"model":{dumps(request.model)},"state":{dumps(request.state)}'
+    body = f'{{{start},{others}"{under}":{questions or request.asked.json}}}'.encode()
     return Payload(body, request.state if isinstance(request.state, str) else None)
 
 

@@ -68,7 +68,7 @@ class BaseAnswer:
     received: dataclasses.InitVar[JsonObject]
 
     def __post_init__(self, received: JsonObject) -> None:
-        self.__dict__["_raw"] = received
+        object.__setattr__(self, "_raw", received)
 
     if TYPE_CHECKING:
 

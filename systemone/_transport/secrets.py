@@ -12,6 +12,7 @@ BLANK = "[redacted]"
 
 # A shorter one, such as a local server's "x" or "EMPTY", also occurs by chance inside words and answers.
 _DISTINCTIVE_LENGTH = 8
+_BACKSLASH, _PERCENT = b"\\%"  # as numbers, which are found several times faster
 _SECRET_NAME = re.compile(r"auth(?!ors?\b)|key|token|secret|cookie|password|signature|^sig$|^code$", re.IGNORECASE)
 # Words that look like a credential's name, but route, count or label a request.
 _HARMLESS_WORDS = re.compile(
@@ -51,12 +52,12 @@ def redact(data: Any, secrets: Collection[str]) -> Any:
 
 def echoed(secrets: Iterable[str], body: bytes) -> list[str]:
     """Return the distinctive secrets that a body repeats."""
-    has_escapes = b"\\" in body or b"%" in body
+    has_escapes = _BACKSLASH in body or _PERCENT in body
     found = []
     for secret in secrets:
         if len(secret) < _DISTINCTIVE_LENGTH:
             continue
-        if secret.encode() in body or (has_escapes and re.search(_pattern(secret).encode(), body)):
+        if body.find(secret.encode()) >= 0 or (has_escapes and re.search(_pattern(secret).encode(), body)):
             found.append(secret)
     return found
 
