@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import contextlib
-import contextvars
 import functools
 import time
 import weakref
@@ -23,32 +22,39 @@ from systemone.errors import ConfigError
 
 _parse_url = functools.lru_cache(maxsize=64)(URL)
 
-_in_use: contextvars.ContextVar[asyncio.Transport | None] = contextvars.ContextVar("systemone_transport")
-
 
 class _Connector(aiohttp.TCPConnector):
-    """Tells each request which connection it got, and knows since when the others have been idle."""
+    """Knows which connection each task's request got, and since when the others have been idle.
+
+    It uses no callback or context variable. Those outlive a request, and under load that sets off garbage collections.
+    """
 
     def __init__(self, url: str) -> None:
         super().__init__(limit=0, ssl=tls_context(url), keepalive_timeout=KEEP_ALIVE)
-        self._idle_since: weakref.WeakKeyDictionary[ResponseHandler, float] = weakref.WeakKeyDictionary()
+        self._held: dict[object, tuple[ResponseHandler, asyncio.Transport | None]] = {}
+        # For each connection, the task that last got it; or, once that is done with it, the time.
+        self._last_use: weakref.WeakKeyDictionary[ResponseHandler, object] = weakref.WeakKeyDictionary()
 
     async def connect(self, *args: Any, **kwargs: Any) -> aiohttp.connector.Connection:
         connection = await super().connect(*args, **kwargs)
-        _in_use.set(connection.transport)
         if connection.protocol is not None:
-            self._idle_since.pop(connection.protocol, None)
-            connection.add_callback(functools.partial(self._note_release, connection.protocol))
+            task = self._last_use[connection.protocol] = asyncio.current_task()
+            self._held[task] = connection.protocol, connection.transport
         return connection
 
-    def _note_release(self, protocol: ResponseHandler) -> None:
-        self._idle_since[protocol] = time.monotonic()
+    def note_end(self, task: object) -> None:
+        """Hear that a task's request has ended. Another task may have its connection already."""
+        if task in self._held:
+            protocol, transport = self._held.pop(task)
+            _abort_if_closing(transport)
+            if self._last_use.get(protocol) is task:
+                self._last_use[protocol] = time.monotonic()
 
     def drop_idle_before(self, moment: float) -> None:
         """Where one idle connection has died, its neighbours probably have too."""
-        for protocol, since in list(self._idle_since.items()):
-            if since <= moment:
-                del self._idle_since[protocol]
+        for protocol, last_use in list(self._last_use.items()):
+            if isinstance(last_use, float) and last_use <= moment:
+                del self._last_use[protocol]
                 protocol.abort()
 
 
@@ -76,7 +82,7 @@ class OverAiohttp:
         )
 
     async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
-        started, scope = time.monotonic(), _in_use.set(None)
+        started, task = time.monotonic(), asyncio.current_task()
         self._in_flight += 1
         try:
             return await self._exchange(request)
@@ -87,8 +93,7 @@ class OverAiohttp:
             self._connector.drop_idle_before(started)
         finally:
             self._in_flight -= 1
-            _abort_if_closing(_in_use.get())
-            _in_use.reset(scope)
+            self._connector.note_end(task)
             if deadline.left() <= TIMER_SLACK:
                 self._connector.drop_idle_before(started)
             if self._is_closing:
