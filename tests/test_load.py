@@ -174,3 +174,19 @@ def test_a_server_that_has_only_become_slow_keeps_its_concurrency(clock):
         await mapped(client, 1500, concurrency=64)
 
     assert seconds_for(clock, work()) < 1.5 * 1200 / 64 * 6
+
+
+def test_calls_in_flight_together_each_end_at_their_own_deadline(clock):
+    client, started = Model(clock, latency=6).client(), clock.now
+
+    async def ending(timeout):
+        try:
+            await client.ask("s", ONE, timeout=timeout)
+        except so.APITimeoutError:
+            return round(clock.now - started, 2)
+        return "answered"
+
+    async def work():
+        return await asyncio.gather(*map(ending, (9, 5, 1, 3, 3, 7)))
+
+    assert clock.run(work()) == ["answered", 5, 1, 3, 3, "answered"]

@@ -11,6 +11,7 @@ from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 from systemone._runtime.tasks import running_loop
 from systemone._transport import preload
+from systemone._transport.alarm import Alarm
 from systemone._transport.async_senders import Lanes, OverClient, OverTransport, Sender
 from systemone._transport.faults import NETWORK_FAULTS, from_network_fault
 from systemone._transport.messages import HttpReply, HttpRequest
@@ -21,6 +22,7 @@ from systemone.errors import ConfigError
 class _LoopConnections:
     def __init__(self, sender: Sender) -> None:
         self.sender = sender
+        self.alarm = Alarm(running_loop())
         self.lifetime = _close_at_exit(sender)
 
 
@@ -50,11 +52,15 @@ class AsyncConnections:
 
     async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
         connections = await self._on_this_loop()
+        timeout = asyncio.timeout(None)
         try:
-            async with asyncio.timeout(deadline.remaining()):
+            async with timeout:
+                connections.alarm.add(timeout, deadline.remaining())
                 return await connections.sender.send(request, deadline)
         except NETWORK_FAULTS as fault:
             error = from_network_fault(fault, request, deadline)
+        finally:
+            connections.alarm.remove(timeout)
         raise error
 
     async def aclose(self) -> None:
