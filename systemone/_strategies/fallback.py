@@ -150,10 +150,11 @@ class _FallbackCall:
         return result
 
     async def _run_backup_first(self, context: Context, circles: _Circles) -> Result:
-        """While the first provider is being skipped, it is still the last resort, and its time is kept for it."""
+        """While the first provider is being skipped, it is still the last resort, and some time is kept for it."""
         self._note_switch(context, "earlier failures")
-        after, left = self.fallback.after, context.deadline.left()
-        limited = _with_a_share(context, None if after is None or after >= left else left - after)
+        left = context.deadline.left()
+        kept = min(self.fallback.after or left, left / 2)
+        limited = _with_a_share(context, left - kept)
         try:
             return await self.fallback.backup.prepare(self.questions, self.state).run(limited)
         except (*_MOVES_ON, BudgetError, UnsupportedQuestionTypeError, UnsupportedParameterError) as error:
