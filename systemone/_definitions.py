@@ -6,8 +6,8 @@ from typing import Any
 from systemone._json import JsonObject
 from systemone._questions.base import Question
 from systemone._questions.decisions import Noul
-from systemone._questions.sets import QuestionMapping, Questions, compile_questions, question_from
-from systemone.errors import InvalidRequestError, invalid
+from systemone._questions.sets import QuestionMapping, Questions, compile_questions, named_question
+from systemone.errors import invalid
 
 
 def load_questions(data: object) -> dict[str, Question[Any]]:
@@ -33,11 +33,7 @@ def load_questions(data: object) -> dict[str, Question[Any]]:
     for name, settings in data.items():
         if not isinstance(name, str):
             raise invalid(str(name), "a name must be a string. In YAML, put numbers and words like `on` in quotes.")
-        try:
-            questions[name] = question_from(settings, name)
-        except InvalidRequestError as error:
-            error.question = name
-            raise
+        questions[name] = named_question(name, settings, root="")
     return compile_questions(questions).questions
 
 

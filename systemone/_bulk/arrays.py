@@ -8,6 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import pyarrow as pa
 
+from systemone._extract.flat import field_of
 from systemone._questions.base import Places, PlainType
 from systemone._questions.options import label_of
 
@@ -54,7 +55,7 @@ class Arrays:
                 cells = [self.cell(item, kind[0]) for item in value]
                 return sorted(cells, key=str) if isinstance(value, Set) else cells
             if isinstance(kind, dict):
-                return {name: self.cell(_field(value, name), field) for name, field in kind.items()}
+                return {name: self.cell(field_of(value, name), field) for name, field in kind.items()}
             scalar = self._scalar(value, kind)
             if pa.scalar(scalar, self.arrow_type(kind)).as_py() != scalar:
                 raise DoesNotFit
@@ -99,10 +100,6 @@ class Arrays:
             pa.time64("us"): pd.ArrowDtype(pa.time64("us")),
         }
         return pa.array(cells, self.arrow_type(kind)).to_pandas(types_mapper=nullable.get)
-
-
-def _field(record: object, name: str) -> object:
-    return record.get(name) if isinstance(record, Mapping) else getattr(record, name)
 
 
 def _with_timestamps(pd: Any, cell: object) -> object:

@@ -11,7 +11,7 @@ from typing import Any
 from systemone._dialects.standard import as_text
 from systemone._json import JsonObject
 from systemone._questions.base import Question
-from systemone._questions.check import Check
+from systemone._questions.check import Check, nearest_occurrence
 from systemone._questions.values import ValueQuestion
 
 _STEP_FIELDS = ("value", "median", "p10", "p90", "mean", "p_below", "p_above")
@@ -155,11 +155,12 @@ def _relocated(span: Any, text: Any, where: str, check: Check) -> Any:
     """Return a span that covers the text: this one, the nearest that does, or none."""
     if not _is_span(span) or not isinstance(text, str) or check.text is None or _covered(span, check.text) == text:
         return span
-    near = min(span[0], len(check.text))
-    found = [at for at in (check.text.rfind(text, 0, near + len(text)), check.text.find(text, near)) if at >= 0]
-    check.note("repaired", where, "moved to its text" if found else "dropped, since its text is not in the state")
-    start = min(found, key=lambda at: abs(at - near), default=None)
-    return None if start is None else [start, start + len(text)]
+    start = nearest_occurrence(text, check.text, min(span[0], len(check.text)), range(len(check.text)))
+    if start is None:
+        check.note("repaired", where, "dropped, since its text is not in the state")
+        return None
+    check.note("repaired", where, "moved to its text")
+    return [start, start + len(text)]
 
 
 def _rebuild_steps(answer: JsonObject, check: Check) -> JsonObject:

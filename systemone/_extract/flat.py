@@ -40,5 +40,9 @@ def field_value(instance: object, path: str) -> object:
     """Return a field by its dotted name, or `None` if a model on the way is."""
     for name in path.split("."):
         if instance is not None:
-            instance = instance.get(name) if isinstance(instance, Mapping) else getattr(instance, name)
+            instance = field_of(instance, name)
     return instance
+
+
+def field_of(record: object, name: str) -> object:
+    return record.get(name) if isinstance(record, Mapping) else getattr(record, name)

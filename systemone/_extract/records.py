@@ -9,9 +9,7 @@ from systemone._extract.schemas import ModelField, asked_fields, is_model, refus
 from systemone._extract.shapes import Shape, shape_of
 from systemone._json import JsonObject
 from systemone._questions.base import Question
-from systemone._questions.records import Records, RecordsAnswer
-
-_CELL_TYPES = ("text", "number", "noul", "choice")
+from systemone._questions.records import FIELD_TYPES, Records, RecordsAnswer
 
 
 def records_for(model: type, path: str) -> Records:
@@ -24,7 +22,7 @@ def records_for(model: type, path: str) -> Records:
 def _cell_question(field: ModelField, path: str) -> Question[Any]:
     shape = shape_of(field.info.annotation, field.info)
     question = own_builder(path, shape, field.info) or question_for(shape)
-    if question is None or question.type not in _CELL_TYPES:
+    if question is None or question.type not in FIELD_TYPES:
         raise refusal(path, f"the rows of a list can have text, numbers, booleans and options, but not {shape}.")
     if question.instructions is None and shape.setting("description"):
         return question.amended({"instructions": shape.setting("description")})

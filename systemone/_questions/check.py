@@ -58,6 +58,13 @@ class Span:
     text: str
 
 
+def nearest_occurrence(piece: str, text: str, near: int, within: range) -> int | None:
+    """Return where a piece starts in a range of a text, as close to a position as it does; or `None` if nowhere."""
+    before = text.rfind(piece, within.start, min(near + len(piece), within.stop))
+    after = text.find(piece, near, within.stop)
+    return min((at for at in (before, after) if at >= 0), key=lambda at: abs(at - near), default=None)
+
+
 class Unreadable(Exception):
     """No typed answer can be built. The reason is already among the violations."""
 

@@ -21,6 +21,8 @@ from systemone._wire import models
 from systemone._wire.base import Array, Object, WireModel
 from systemone.errors import invalid
 
+FIELD_TYPES = ("text", "number", "noul", "choice")
+
 
 # The specification has no such type, so these two are not generated.
 class _RecordsQuestion(models.CoreQuestion):
@@ -127,7 +129,7 @@ class Records(Question[RecordsAnswer]):
 
 def _field(path: str, given: object) -> Question[Any]:
     field = question_from(given, path)
-    if field.type not in ("text", "number", "noul", "choice"):
+    if field.type not in FIELD_TYPES:
         raise invalid(path, f"a record's field is a Text, Number, Noul or Choice, not a {field.type}.")
     if "null_threshold" in field.wire or (isinstance(field, Noul) and field.threshold != 0.5):
         raise invalid(path, "cannot have a threshold, since a record's fields come without probabilities.")

@@ -154,7 +154,7 @@ def compile_questions(questions: object) -> QuestionSet:
         raise invalid("questions", f"must be a Questions subclass or a mapping from name to question, not {kind}.")
     if not questions:
         raise invalid("questions", "there must be at least one.")
-    return QuestionSet({_name(name): _question(name, question) for name, question in questions.items()})
+    return QuestionSet({_name(name): named_question(name, question) for name, question in questions.items()})
 
 
 def _declared(cls: type) -> dict[str, object]:
@@ -177,9 +177,10 @@ def _name(name: object) -> str:
     return str(Encoder().encode(name, "questions"))
 
 
-def _question(name: str, question: object) -> Question[Any]:
+def named_question(name: str, given: object, root: str = "questions.") -> Question[Any]:
+    """Return one question of a set. An error has its name, and a path that starts with `root`."""
     try:
-        return question_from(question, f"questions.{name}")
+        return question_from(given, f"{root}{name}")
     except InvalidRequestError as error:
         error.question = name
         raise

@@ -7,7 +7,7 @@ from typing import Any
 
 from systemone._json import JsonObject
 from systemone._questions.base import Question
-from systemone._questions.check import Check, Span, Violation
+from systemone._questions.check import Check, Span, Violation, nearest_occurrence
 from systemone._questions.lists import ListAnswer
 from systemone._response.replies import Finding, Result, any_truncated
 
@@ -141,17 +141,8 @@ def _place(span: Span | None, text: str, window: Seen) -> range | None:
     """Return where a window's span is in the whole text. A server may have counted into its own copy of the window."""
     if span is None:
         return None
-    start, stop = window.place.start + span.start, window.place.stop
-    if not text.startswith(span.text, start, stop):
-        found = [
-            text.rfind(span.text, window.place.start, min(start + len(span.text), stop)),
-            text.find(span.text, start, stop),
-        ]
-        nearest = min((at for at in found if at >= 0), key=lambda at: abs(at - start), default=None)
-        if nearest is None:
-            return None
-        start = nearest
-    return range(start, start + len(span.text))
+    start = nearest_occurrence(span.text, text, window.place.start + span.start, window.place)
+    return None if start is None else range(start, start + len(span.text))
 
 
 def _offsets(place: range | None) -> list[int] | None:
