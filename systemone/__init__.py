@@ -17,7 +17,6 @@ import typing
 from systemone._bulk.includes import Include
 from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
-from systemone._calls.retry import Retry
 from systemone._client.base import Row
 from systemone._client.sync_client import Client
 from systemone._content.assets import Asset, File, Image, PillowImage, Source
@@ -48,6 +47,7 @@ from systemone._questions.taxonomy import Taxonomy, TaxonomyAnswer
 from systemone._questions.values import Date, DateAnswer, DateTime, DateTimeAnswer, Text, TextAnswer, Time, TimeAnswer
 from systemone._response.replies import Reply, Usage
 from systemone._response.response import Response
+from systemone._scheduling.retry import Retry
 from systemone._strategies.cutting import Windows
 from systemone._version import __version__
 from systemone.errors import (

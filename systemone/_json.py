@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any, TypeAlias
 
+import pydantic_core
+
 JsonObject: TypeAlias = dict[str, Any]
 
 MAX_REPLY_DEPTH = 128  # a request's own 100 levels may be echoed, and Python's stack ends soon after
@@ -64,6 +66,15 @@ def loads(body: bytes) -> Any:
     if text.count("[") + text.count("{") > MAX_REPLY_DEPTH and is_too_deep(data):
         return TooDeep(body.decode(errors="replace"))
     return data
+
+
+def is_cut_off(body: bytes) -> bool:
+    """Return whether a body is empty, or is JSON up to the point where it ends."""
+    try:
+        pydantic_core.from_json(body)
+    except ValueError as error:
+        return str(error).startswith("EOF while parsing")
+    return False
 
 
 def is_too_deep(data: object) -> bool:

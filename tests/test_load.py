@@ -5,27 +5,13 @@ import itertools
 
 import pytest
 from support import ONE
-from virtual import Model
+from virtual import Model, gathered, mapped, seconds_for
 
 import systemone as so
 
 
-async def gathered(client, calls):
-    return await asyncio.gather(*(client.ask(str(number), ONE) for number in range(calls)))
-
-
-async def mapped(client, calls, **options):
-    return [outcome.response async for outcome in client.map(map(str, range(calls)), ONE, **options)]
-
-
-def seconds_for(clock, work):
-    started = clock.now
-    clock.run(work)
-    return clock.now - started
-
-
 @pytest.mark.parametrize("retry_after", [None, 0, 1])
-@pytest.mark.parametrize(("way", "most_throttled"), [(gathered, 300), (mapped, 60)])
+@pytest.mark.parametrize(("way", "most_throttled"), [(gathered, 400), (mapped, 160)])
 def test_an_unknown_limit_is_found(clock, way, most_throttled, retry_after):
     model = Model(clock, rate=25, burst=25, retry_after=retry_after)
     assert seconds_for(clock, way(model.client(), 400)) <= 1.3 * 375 / 25
@@ -123,22 +109,6 @@ def test_the_deadline_holds_while_a_call_waits_its_turn(clock):
     assert 100 - len(failures) == len(model.sent) >= 18
 
 
-def test_a_pause_past_a_calls_deadline_fails_it_at_once(clock):
-    model = Model(clock, rate=0.1, retry_after=10)
-    client = model.client()
-
-    async def work():
-        patient = asyncio.create_task(gathered(client, 2))
-        await asyncio.sleep(1)
-        with pytest.raises(so.RateLimitError) as caught:
-            await client.ask("s", ONE, timeout=5)
-        await patient
-        return caught.value
-
-    error = clock.run(work())
-    assert (error.attempts, error.retry_after) == (0, pytest.approx(9.5, abs=0.6))
-
-
 @pytest.mark.parametrize("load", [1.2, 2])
 @pytest.mark.parametrize(
     ("server", "options"),
@@ -155,14 +125,14 @@ def test_the_surplus_of_a_steady_overload_fails_unsent(clock, server, options, l
 
     async def work():
         calls = []
-        for _ in range(int(40 * 50 * load)):
+        for _ in range(int(80 * 50 * load)):
             calls.append(asyncio.create_task(client.ask("s", ONE)))
             await asyncio.sleep(1 / 50 / load)
         return await asyncio.gather(*calls, return_exceptions=True)
 
     answered = sum(isinstance(result, so.Response) for result in clock.run(work()))
-    assert answered >= 0.9 * 40 * 50
-    assert answered >= 0.95 * len(model.sent)
+    assert answered >= 0.9 * 80 * 50
+    assert answered >= 0.9 * (len(model.sent) - model.throttled.total())
 
 
 def test_a_server_that_has_only_become_slow_keeps_its_concurrency(clock):

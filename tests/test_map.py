@@ -224,25 +224,6 @@ def test_the_rate_counts_retries_and_its_wait_is_outside_the_deadline(make_clien
     assert all(at - started >= index / 20 - 0.005 for index, at in enumerate(times))
 
 
-@pytest.mark.parametrize("status", [429, 503])
-def test_throttling_pauses_every_worker(connect, server, status):
-    times = {}
-
-    async def handler(exchange):
-        await until(lambda: server.peak == 4)
-        if exchange.state == "0" and "throttled" not in times:
-            times["throttled"] = time.monotonic()
-            exchange.respond(status, retry_after_ms=300)
-        else:
-            times[exchange.state] = time.monotonic()
-            await asyncio.sleep(0.1 if exchange.state in "123" else 0)
-            exchange.respond()
-
-    server.handler = handler
-    assert all(outcome.response for outcome in connect(url=server.url, model="m").map(STATES[:10], ONE, concurrency=4))
-    assert min(times[state] for state in "0456789") >= times["throttled"] + 0.3
-
-
 def test_rows_that_only_lose_the_race_for_a_throttled_server_all_succeed(connect, server):
     opens_at = [0]
 

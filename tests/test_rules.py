@@ -223,7 +223,7 @@ def test_validate_names_the_path():
     assert violation.path == "answers.a.b.spans[1]"
 
 
-@pytest.mark.parametrize("body", ["<html>Sign in</html>", "", "[" * 100_000, '{"answers": {"q"'], ids=len)
+@pytest.mark.parametrize("body", ["<html>Sign in</html>", "{}", "[" * 100_000, '{"answers": oops}'], ids=len)
 def test_a_200_that_is_no_reply_points_to_the_url_and_is_not_retried(make_client, httpx_mock, body):
     httpx_mock.add_response(text=body)
     with pytest.raises(so.InvalidResponseError, match="Check the URL") as caught:

@@ -7,7 +7,7 @@ import selectors
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-from support import URL, echo
+from support import ONE, URL, echo
 
 import systemone as so
 
@@ -75,3 +75,17 @@ class Model:
         self._free_at.append(max(self._free_at.popleft(), self.clock.now) + self.latency)
         await asyncio.sleep(self._free_at[-1] - self.clock.now)
         return echo(request) if self.status == 200 else httpx.Response(self.status)
+
+
+async def gathered(client, calls):
+    return await asyncio.gather(*(client.ask(str(number), ONE) for number in range(calls)))
+
+
+async def mapped(client, calls, **options):
+    return [outcome.response async for outcome in client.map(map(str, range(calls)), ONE, **options)]
+
+
+def seconds_for(clock, work):
+    started = clock.now
+    clock.run(work)
+    return clock.now - started

@@ -5,28 +5,30 @@ start, and requests leave, only while the caller waits there. So once the caller
 nothing further is read or sent. `triage` says which faults stop the whole run.
 """
 
+import dataclasses
 import functools
 import math
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from systemone._bulk.demand import Demand, Stopped
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.progress import Progress
 from systemone._bulk.rows import RowSubject
 from systemone._bulk.source import Source
 from systemone._bulk.triage import Next, Streak, is_shared
 from systemone._bulk.workers import Input, Workers
-from systemone._calls.asker import Context
-from systemone._calls.gates import Gate
+from systemone._calls.asker import Context, Journal
 from systemone._calls.inquiry import Inquiry, Plan, Subject
 from systemone._runtime.base import Runtime, finish
-from systemone._runtime.deadline import Deadline
+from systemone._scheduling.faults import Stopped
+from systemone._scheduling.limits import Demand
 from systemone.errors import SystemOneError
 
 _READ_AHEAD = 4  # rows held for each one in flight, so that one slow row does not idle the others at once
+_READ_AHEAD_OF_A_RETRY = 64  # a retry waits for seconds, in which many rows could be answered
 _STARTS_BETWEEN_YIELDS = 8
 
 
@@ -52,7 +54,7 @@ class RunSettings:
     plan: Plan
     plan_without_cache: Callable[[], Plan]
     concurrency: int
-    gates: tuple[Gate, ...]
+    rate: float | None
     validation_context: object
 
 
@@ -61,6 +63,7 @@ class _Row:
     index: int
     item: object
     outcome: Outcome[Any] | None = None
+    journal: Journal | None = None
 
 
 class Run:
@@ -72,7 +75,8 @@ class Run:
         self._settings = settings
         self._workers = workers
         self._progress = progress
-        self._demand = Demand()
+        self._demand = Demand(workers.sleep, settings.rate)
+        self._caller = dataclasses.replace(settings.plan.caller, run=self._demand)
         self._streak = Streak()
         self._to_hand_out: deque[_Row] = deque()  # in order as they start; or, if order is not kept, as they finish
         self._started_early: dict[int, _Row] = {}
@@ -93,13 +97,13 @@ class Run:
         """Return the next outcome, or `None` at the end."""
         if self._is_closed:
             return None
-        self._demand.caller_came()
+        self._demand.caller_left_at = math.inf
         try:
             outcome = await self._next()
         except BaseException:
             self.close()
             raise
-        self._demand.caller_left()
+        self._demand.caller_left_at = time.monotonic()
         if outcome is None:
             self.close()
         elif self._progress is not None:
@@ -146,7 +150,7 @@ class Run:
         )
         try:
             if step is Next.THE_NEXT_ROW:
-                return len(self._to_hand_out) < _READ_AHEAD * concurrency and self._start_next_row()
+                return self._may_read_ahead() and self._start_next_row()
             if step is Next.A_DISTANT_ROW:
                 row = _Row(*self._source.take_early(distance))
                 self._started_early[row.index] = row
@@ -163,6 +167,13 @@ class Run:
             streak.last_error.add_note(f"The run stopped, because {streak.length} rows failed one after another.")
             self._stop(streak.last_error)
         return False
+
+    def _may_read_ahead(self) -> bool:
+        held = len(self._to_hand_out) / self._settings.concurrency
+        if held < _READ_AHEAD:
+            return True
+        journal = self._to_hand_out[0].journal
+        return held < _READ_AHEAD_OF_A_RETRY and journal is not None and journal.retries > 0
 
     def _start_next_row(self) -> bool:
         pulled = self._source.pull()
@@ -183,7 +194,7 @@ class Run:
                 self._progress.add_repeat()
             return
         inquiry = Inquiry(self._settings.plan, subject.subject if isinstance(subject, RowSubject) else subject)
-        if inquiry.is_ready:
+        if inquiry.is_ready(self._caller):
             finish(self._ask(row, subject, inquiry))
         else:
             self._spawn(functools.partial(self._ask, row, subject, inquiry))
@@ -208,12 +219,11 @@ class Run:
             self._workers.notify()
 
     def _context(self) -> Context:
-        settings = self._settings
-        gates = (self._demand, *settings.gates)
-        return Context(settings.runtime, Deadline(settings.plan.timeout), self._workers.sleep, gates, is_patient=True)
+        return self._settings.plan.context(self._settings.runtime, self._caller)
 
     async def _ask(self, row: _Row, subject: RowSubject | SystemOneError, inquiry: Inquiry) -> None:
         context = self._context()
+        row.journal = context.journal
         try:
             response = await inquiry.run(context)
             assert isinstance(subject, RowSubject)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from systemone._bulk.workers import Input, checked_states
 from systemone._runtime.base import Job, finish
+from systemone.errors import ConfigError
 
 _LONGEST_WAIT = 0.2  # on Windows, Ctrl-C is noticed only between waits
 
@@ -26,9 +27,13 @@ class Threads:
     def spawn(self, job: Job, running: int) -> None:
         self._jobs.put(job)
         if running > self._threads:
-            self._threads += 1
             context = contextvars.copy_context()
-            threading.Thread(target=context.run, args=(self._work,), name="systemone-map", daemon=True).start()
+            try:
+                threading.Thread(target=context.run, args=(self._work,), name="systemone-map", daemon=True).start()
+                self._threads += 1
+            except RuntimeError:  # the system has no more threads, so those that there are do the work
+                if not self._threads:
+                    raise ConfigError("The system does not let this process start a thread. Raise its limit.") from None
 
     def _work(self) -> None:
         while (job := self._jobs.get()) is not None:

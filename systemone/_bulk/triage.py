@@ -5,17 +5,12 @@ from collections.abc import Collection
 
 from systemone import errors
 from systemone._response.replies import Reply
+from systemone._scheduling.faults import STOPS_A_RUN, fault_of
 
 _STREAK = 20
 _BLIND_STREAK = 100  # where there is no other row to try
 _DISTANCES = (0.1, 0.4, 0.7, 1.0)  # through the rows that are left
 
-_ALWAYS_SHARED = (
-    errors.ConfigError,
-    errors.AuthenticationError,
-    errors.BillingError,
-    errors.NotFoundError,
-)
 _ABOUT_THE_STATE = (errors.InputTooLargeError, errors.RefusedError, errors.TruncatedError, errors.ExtractionError)
 _SAME_FOR_ALL_ROWS = ("model", "questions", "reference_date", "extra_body")
 
@@ -42,11 +37,8 @@ def _is_shared(error: errors.SystemOneError, timeout: float, any_answered: bool,
     if isinstance(error, errors.PermissionDeniedError):
         return isinstance(error.body, dict) and not any_answered  # a firewall's page may be about what one row says
     if isinstance(error, errors.APIConnectionError):
-        return not error.connected
-    status = error.status or 0
-    return (
-        isinstance(error, _ALWAYS_SHARED) or status == 501 or 300 <= status < 400 or (error.retry_after or 0) > timeout
-    )
+        return not error.connected and not any_answered
+    return fault_of(error) in STOPS_A_RUN or (error.retry_after or 0) > timeout
 
 
 class Next(enum.Enum):

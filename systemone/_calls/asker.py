@@ -4,20 +4,19 @@ Splitting a set, falling back, escalating, reading in windows and choosing in ro
 more, and combine the results. Each is an `Asker` that wraps another, and the innermost makes one request.
 """
 
-from collections.abc import Awaitable, Callable
+import threading
+from collections.abc import Awaitable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from systemone._calls.caller import Caller
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Reply, Result
 from systemone._runtime.base import Runtime
-from systemone._runtime.deadline import Deadline
+from systemone._runtime.deadline import FOREVER, Deadline
 from systemone.errors import ConfigError
-
-if TYPE_CHECKING:
-    from systemone._calls.gates import Gate
 
 
 @dataclass(slots=True)
@@ -26,11 +25,10 @@ class Journal:
 
     replies: list[Reply] = field(default_factory=list)  # in the order that they came, rejected ones included
     targets: list[tuple[str, str, str]] = field(default_factory=list)  # each request's provider, host and model
-    attempts: list[int] = field(default_factory=list)  # for each request that was not in the cache
+    attempts: int = 0
+    retries: int = 0
     switches: list[tuple[str, dict[str, str | int]]] = field(default_factory=list)  # fallbacks and escalations
     cache_fault: ConfigError | None = None
-    in_flight: int = 0  # how many of its requests are
-    is_abandoned: bool = False  # its caller was interrupted, so nothing more may be sent
 
 
 @dataclass(slots=True)
@@ -39,20 +37,26 @@ class Context:
 
     runtime: Runtime
     deadline: Deadline
-    sleep: Callable[[float], Awaitable[None]]  # a run's own is cut short when it stops
-    gates: "tuple[Gate, ...]" = ()  # beside those of the client
-    is_patient: bool = False  # whether waiting for a turn is left out of the deadline
+    caller: Caller
+    spare_threads: threading.Semaphore
+    has_backup: bool = False  # whether another provider would take over from the one that is being asked
     journal: Journal = field(default_factory=Journal)
 
     def waiting_its_turn(self) -> AbstractContextManager[None]:
-        return self.deadline.suspended() if self.is_patient else nullcontext()
+        """A row's wait for its turn is left out of its deadline."""
+        return nullcontext() if self.caller.run is None else self.deadline.suspended()
+
+    def longest_wait(self) -> float:
+        return self.deadline.left() if self.caller.run is None else FOREVER
+
+    def sleep(self, seconds: float) -> Awaitable[None]:
+        return (self.caller.run or self.runtime).sleep(seconds)
 
 
 class Call(Protocol):
     """Questions about a state, checked and ready to be asked."""
 
-    @property
-    def is_ready(self) -> bool:
+    def is_ready(self, caller: Caller) -> bool:
         """Whether `run` has its result at hand, and so will not wait for anything."""
 
     @property

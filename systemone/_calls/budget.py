@@ -3,18 +3,25 @@
 import math
 import numbers
 import os
+import threading
+import time
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from systemone._calls.gates import Attempt, Gate
 from systemone._response.replies import Usage
+from systemone._runtime.per_process import PerProcess
+from systemone._scheduling.limits import Limit
+from systemone._scheduling.ticket import Ticket
+from systemone._transport.messages import HttpRequest
 from systemone.errors import BudgetError, ConfigError
 
 _BYTES_A_TOKEN = 4  # a first guess, until replies say better
 _POLL = 0.01
 _FIRST_REPLY_WAIT = 2.0
+
+_lock = PerProcess(threading.RLock)
 
 
 class Budget:
@@ -61,10 +68,37 @@ class Budget:
         return f"<Budget {' '.join(known)}>"
 
 
-def gate_of(budget: object) -> Gate:
-    if not isinstance(budget, Budget):
-        raise ConfigError("budget must be an so.Budget, such as so.Budget(cost=25.0).")
-    return budget._spending
+class Reservation:
+    """One request's share of the budgets that cover it."""
+
+    __slots__ = ("_request", "limits")
+
+    def __init__(self, budgets: Iterable[Budget], request: HttpRequest) -> None:
+        self.limits = list(dict.fromkeys(budget._spending for budget in budgets))
+        self._request = request
+
+    def refuse_if_spent(self) -> None:
+        for spending in self.limits:
+            with _lock.get():
+                spending.has_room(self._request, time.monotonic())
+
+    def make(self) -> bool:
+        """Return whether the request may be sent now. If so, `settle` must follow."""
+        with _lock.get():
+            now = time.monotonic()
+            for spending in self.limits:
+                spending.is_tight = False  # if it is spent, those who wait should hear that at once
+                spending.is_tight = not spending.has_room(self._request, now)
+                if spending.is_tight:
+                    return False
+            for spending in self.limits:
+                spending.before(self._request, now)
+        return True
+
+    def settle(self, usage: Usage | None) -> None:
+        with _lock.get():
+            for spending in self.limits:
+                spending.after(self._request, usage)
 
 
 @dataclass
@@ -93,8 +127,9 @@ class _Load:
     first_sent_at: float = math.inf  # of those in flight
 
 
-class _Spending(Gate):
-    covers_partners = True
+class _Spending(Limit):
+    is_tight = False
+    _asked_at = -math.inf
 
     def __init__(self, budget: Budget) -> None:
         self.tokens, self.cost = _Tally(), _Tally()
@@ -102,10 +137,16 @@ class _Spending(Gate):
         self._process = os.getpid()
         self._loads: defaultdict[Hashable, _Load] = defaultdict(_Load)
 
-    def delay(self, attempt: Attempt, now: float) -> float:
+    def delay(self, now: float) -> float:
+        return max(self._asked_at + _POLL - now, 0.0) if self.is_tight else 0.0
+
+    def note_leaving(self, ticket: Ticket, now: float, has_queued: bool) -> None:
+        self._asked_at = now
+
+    def has_room(self, request: HttpRequest, now: float) -> bool:
         budget = self._budget
         if budget.tokens is None and budget.cost is None:
-            return 0.0
+            return True
         if os.getpid() != self._process:
             raise _not_shareable()
         first_price = None if budget.price is None else budget.price / 1e6 / _BYTES_A_TOKEN
@@ -113,12 +154,12 @@ class _Spending(Gate):
             ("tokens", budget.tokens, self.tokens, 1 / _BYTES_A_TOKEN),
             ("cost", budget.cost, self.cost, first_price),
         )
-        load, must_wait = self._loads[_model_of(attempt)], False
+        load, must_wait = self._loads[_model_of(request)], False
         for what, cap, tally, first_guess in caps:
             if cap is not None:
                 _refuse_if_spent(what, cap, tally)
                 must_wait |= _awaits_first_reply(load, first_guess, now) or self._expected(tally, first_guess) >= cap
-        return _POLL if must_wait else 0.0
+        return not must_wait
 
     def _expected(self, tally: _Tally, first_guess: float | None) -> float:
         """Return what will have been spent once the requests in flight are counted."""
@@ -128,20 +169,20 @@ class _Spending(Gate):
             total += (for_a_byte or 0) * load.bytes_in_flight
         return total
 
-    def before(self, attempt: Attempt, now: float) -> None:
-        load = self._loads[_model_of(attempt)]
+    def before(self, request: HttpRequest, now: float) -> None:
+        load = self._loads[_model_of(request)]
         if not load.in_flight:
             load.first_sent_at = now
         load.in_flight += 1
-        load.bytes_in_flight += len(attempt.request.body)
+        load.bytes_in_flight += len(request.body)
 
-    def after(self, attempt: Attempt, now: float) -> None:
-        model, usage = _model_of(attempt), attempt.usage
+    def after(self, request: HttpRequest, usage: Usage | None) -> None:
+        model = _model_of(request)
         load = self._loads[model]
         load.in_flight -= 1
-        load.bytes_in_flight -= len(attempt.request.body)
+        load.bytes_in_flight -= len(request.body)
         if usage is not None:
-            load.bytes_counted += len(attempt.request.body)
+            load.bytes_counted += len(request.body)
             tokens = None if usage.input_tokens is None else Decimal(usage.input_tokens + (usage.output_tokens or 0))
             self.tokens.add(model, tokens)
             self.cost.add(model, cost_of(usage, self._budget.price))
@@ -152,8 +193,8 @@ class _Spending(Gate):
         return {**vars(self), "_loads": defaultdict(_Load)}
 
 
-def _model_of(attempt: Attempt) -> Hashable:
-    return attempt.request.url, attempt.request.model
+def _model_of(request: HttpRequest) -> Hashable:
+    return request.url, request.model
 
 
 def _refuse_if_spent(what: str, cap: float, tally: _Tally) -> None:

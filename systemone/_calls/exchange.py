@@ -1,15 +1,18 @@
-"""One request from its first attempt to its last: the key, the gates, retries and waits."""
+"""One request from its first try to its last: the key, the turn, the budgets, and the wait before another try."""
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from systemone._calls.asker import Context
-from systemone._calls.gates import Attempt
-from systemone._calls.retry import asked_wait, is_transient
+from systemone._calls.budget import Reservation
 from systemone._calls.settings import Settings
-from systemone._calls.traffic import Traffic
+from systemone._response.replies import Usage
+from systemone._scheduling.faults import Fault, fault_of
+from systemone._scheduling.retry import asked_wait
+from systemone._scheduling.scheduler import Scheduler
+from systemone._scheduling.ticket import Ticket, size_class
 from systemone._transport.faults import timed_out
 from systemone._transport.messages import HttpReply, HttpRequest, shown_url
 from systemone._transport.secrets import redact
@@ -19,109 +22,141 @@ T = TypeVar("T")
 
 logger = logging.getLogger("systemone")
 
-_MOST_EXCUSES = 20  # so that a request which is always throttled does end
-
 
 class Exchange(Generic[T]):
     """`accept` turns a reply into the result, or raises the error that the reply stands for."""
 
     def __init__(
-        self, settings: Settings, traffic: Traffic, request: HttpRequest, accept: Callable[[HttpReply, Attempt], T]
+        self,
+        settings: Settings,
+        scheduler: Scheduler,
+        request: HttpRequest,
+        context: Context,
+        accept: "Callable[[HttpReply, Exchange[T]], T]",
     ) -> None:
+        self.context = context
         self.attempts = 0
-        self._settings = settings
-        self._traffic = traffic
-        self._request = request
-        self._accept = accept
+        self.started_at = time.monotonic()
+        self.usage: Usage | None = None  # of the last reply, which was paid for even if it was rejected
+        self._settings, self._scheduler, self._request, self._accept = settings, scheduler, request, accept
+        caller = context.caller
+        self._reservation = Reservation((*caller.budgets, *settings.budgets) if request.body else (), request)
+        self._ticket = Ticket(
+            context.runtime,
+            context.deadline,
+            caller.tenant.identity,
+            caller.run,
+            context.has_backup,
+            settings.retries,
+            model=(request.url, request.model),
+            size=size_class(request.body),
+        )
         self._token_receipt: object = None  # of the token that was last sent
         self._rejected_receipt: object = None
-        self._reply_headers: Mapping[str, str] = {}
-        self._retries_used = 0
+        self._may_retry = True
+        self._last_failure: SystemOneError | None = None
+        self._backoff = 0.0
 
-    async def run(self, context: Context) -> T:
-        started_at = since = time.monotonic()
-        last_failure: SystemOneError | None = None
+    async def run(self) -> T:
         while True:
-            attempt = Attempt(self._request, context, self._settings.retries, self.attempts + 1, started_at, since)
-            try:
-                await self._authorize(context)
-                return await self._try(attempt)
-            except SystemOneError as error:
-                error.attempts = self.attempts
-                error.provider = self._settings.address.provider.name
-                delay = self._delay_before_retry(attempt)
-                if delay is None and last_failure and attempt.error is None and isinstance(error, APITimeoutError):
-                    break  # its retry got no turn in time, and why it needed one says more
-                if delay is None:
-                    raise
-                logger.info("Attempt %d failed with %s; next in %.2f s", self.attempts, type(error).__name__, delay)
-                last_failure = error
-            since = attempt.sent_at
-            if delay and not attempt.is_held:
-                await context.sleep(delay)
-        raise last_failure
+            await self.wait_for_turn()
+            if (result := await self.attempt()) is not None:
+                return result
 
-    def _delay_before_retry(self, attempt: Attempt) -> float | None:
-        """Return the wait before another attempt, or `None` if there should be none."""
-        error, retries = attempt.error, self._settings.retries
-        if error is None:  # it was never sent
+    async def wait_for_turn(self) -> None:
+        """Wait until the request may leave. `attempt` or `withdraw` must follow."""
+        if self._backoff:
+            await self._back_off()
+        try:
+            await self._authorize()
+            self._reservation.refuse_if_spent()
+            await self._scheduler.enter(self._ticket, self._settings.rates, self._reservation.limits)
+        except SystemOneError as error:
+            if self._last_failure is not None and isinstance(error, APITimeoutError):
+                raise self._last_failure from None  # why a retry was needed says more than that it came too late
+            self._describe(error)
+            raise
+
+    def withdraw(self) -> None:
+        self._scheduler.withdraw(self._ticket)
+
+    async def attempt(self) -> T | None:
+        """Use the turn. Return `None` if another is needed."""
+        try:
+            is_reserved = self._reservation.make()
+        except BaseException:
+            self.withdraw()
+            raise
+        if not is_reserved:
+            self.withdraw()
             return None
-        if attempt.is_unsent:
-            return 0.0
+        self.attempts += 1
+        self.context.journal.attempts += 1
+        self.usage, self._may_retry = None, True
+        try:
+            result = self._receive(await self._scheduler.connections.send(self._request, self.context.deadline))
+        except SystemOneError as error:
+            self._describe(error)
+            if not self._plan_retry(error, self._scheduler.leave(self._ticket, error)):
+                raise
+            return None
+        except BaseException:
+            self.withdraw()
+            raise
+        finally:
+            self._reservation.settle(self.usage)
+        self._scheduler.leave(self._ticket, None)
+        return result
+
+    def _plan_retry(self, error: SystemOneError, backoff: float | None) -> bool:
         if error.status == 401 and self._settings.credentials.renewable and self._rejected_receipt is None:
-            self._rejected_receipt = self._token_receipt
-            return 0.0
-        if attempt.is_excused and self.attempts < _MOST_EXCUSES:
-            self._retries_used = 0
-        if self._retries_used >= retries.count or not is_transient(error, self._reply_headers):
-            return None
-        delay = retries.delay(self._retries_used, error.retry_after or None)  # "wait 0 s" is no reason not to back off
-        self._retries_used += 1
-        if attempt.is_held or delay < attempt.context.deadline.left():
-            return delay
-        return None
+            self._rejected_receipt, backoff = self._token_receipt, 0.0
+        elif backoff is None or not self._may_retry:
+            return False
+        logger.info("Attempt %d failed with %s; next in %.2f s", self.attempts, type(error).__name__, backoff)
+        self._last_failure, self._backoff = error, backoff
+        self.context.journal.retries += 1
+        return True
 
-    async def _authorize(self, context: Context) -> None:
+    async def _back_off(self) -> None:
+        context, seconds, self._backoff = self.context, self._backoff, 0.0
+        assert self._last_failure is not None
+        if fault_of(self._last_failure) is Fault.THROTTLED and not context.has_backup:
+            with context.waiting_its_turn():
+                await context.sleep(seconds)
+        else:
+            await context.sleep(seconds)
+
+    def _describe(self, error: SystemOneError) -> None:
+        error.attempts = self.attempts
+        error.provider = self._settings.address.provider.name
+
+    async def _authorize(self) -> None:
         settings, request = self._settings, self._request
         try:
-            key, self._token_receipt = await settings.credentials.get(context, self._rejected_receipt)
+            key, self._token_receipt = await settings.credentials.get(self.context, self._rejected_receipt)
         except TimeoutError:
-            raise timed_out(request, context.deadline) from None
+            raise timed_out(request, self.context.deadline) from None
         request.secrets = settings.secrets
         if key is not None:
             request.headers |= settings.address.provider.dialect.auth(key, request.url)
             request.secrets += (key,)
+        self._ticket.key = request.secrets
 
-    async def _try(self, attempt: Attempt) -> T:
-        gates = (*attempt.context.gates, *self._settings.gates, self._traffic.pace_for(self._request))
-        capacity = await self._traffic.enter(attempt, gates)
-        try:
-            self.attempts += 1
-            self._reply_headers = {}
-            reply = await self._traffic.connections.send(self._request, attempt.context.deadline)
-            result = self._receive(reply, attempt)
-            attempt.is_answered = True
-            return result
-        except SystemOneError as error:
-            attempt.error = error
-            raise
-        finally:
-            self._traffic.leave(attempt, gates, capacity)
-
-    def _receive(self, reply: HttpReply, attempt: Attempt) -> T:
-        self._reply_headers = reply.headers
+    def _receive(self, reply: HttpReply) -> T:
         reply.secrets += self._request.secrets
         reply.request_id = self._request_id(reply)
         if logger.isEnabledFor(logging.DEBUG):
             what = f"{self._request.method} {shown_url(self._request.url)}"
-            milliseconds = (time.monotonic() - attempt.sent_at) * 1000
+            milliseconds = (time.monotonic() - self._ticket.sent_at) * 1000
             logger.debug("%s: %d in %.0f ms, id %s", what, reply.status, milliseconds, reply.request_id)
         try:
-            return self._accept(reply, attempt)
+            return self._accept(reply, self)
         except SystemOneError as error:
             error.status = reply.status
             error.request_id = reply.request_id
             error.retry_after = asked_wait(reply.headers)
+            self._may_retry = reply.headers.get("x-should-retry", "").lower() != "false"
             raise
 
     def _request_id(self, reply: HttpReply) -> str | None:

@@ -4,10 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
 from systemone._calls.tracing import traced
 from systemone._protocol.request import Inputs, State
 from systemone._questions.sets import Questions, QuestionSet, compile_questions, declared_class
 from systemone._response.response import Response
+from systemone._runtime.base import Runtime
+from systemone._runtime.deadline import Deadline
+from systemone._runtime.per_process import PerProcess
+from systemone._scheduling.scheduler import Scheduler
 from systemone.errors import SystemOneError, TruncatedError
 
 
@@ -16,8 +21,15 @@ class Plan:
     """Whom to ask and how, for any number of states."""
 
     asker: Asker
+    scheduler: PerProcess[Scheduler]
+    caller: Caller
     timeout: float
     allow_truncation: bool
+
+    def context(self, runtime: Runtime, caller: Caller) -> Context:
+        """Start a call's clock."""
+        spare_threads = self.scheduler.get().spare_threads[caller.run is not None]
+        return Context(runtime, Deadline(self.timeout), caller, spare_threads)
 
 
 @dataclass(slots=True)
@@ -39,7 +51,7 @@ class Subject:
 
 
 class Inquiry:
-    """Making one encodes the requests, and looks in the cache. A refusal is raised when it is run."""
+    """Making one encodes the requests. A refusal is raised when it is run."""
 
     def __init__(self, plan: Plan, subject: Subject | SystemOneError) -> None:
         self._plan = plan
@@ -53,10 +65,9 @@ class Inquiry:
         except SystemOneError as refusal:
             self._call = refusal
 
-    @property
-    def is_ready(self) -> bool:
+    def is_ready(self, caller: Caller) -> bool:
         """Whether `run` will end without waiting for anything."""
-        return isinstance(self._call, SystemOneError) or self._call.is_ready
+        return isinstance(self._call, SystemOneError) or self._call.is_ready(caller)
 
     async def run(self, context: Context) -> Response[Any]:
         with traced(context.journal):

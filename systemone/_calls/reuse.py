@@ -17,11 +17,15 @@ _INCIDENTAL = re.compile(
 )
 
 
-def scope_of(headers: Iterable[tuple[str, str]], query: Iterable[tuple[str, str]], tenant: Iterable[str]) -> str:
+def scope_of(
+    headers: Iterable[tuple[str, str]], query: Iterable[tuple[str, str]], keys: Iterable[str], tenant: str | None
+) -> str:
     """Return what, beside a request's address and body, could change its answer or who may see it."""
     parts = [[name.lower(), value] for name, value in headers if _matters(name)]
     parts += [["?" + name, value] for name, value in query if _matters(name)]
-    parts += [["", credential] for credential in tenant]
+    parts += [["", credential] for credential in keys]
+    if tenant is not None:
+        parts.append(["@tenant", tenant])
     return dumps(sorted(parts)) if parts else ""
 
 

@@ -5,25 +5,26 @@ import functools
 import numbers
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, get_args
+from typing import Any, Self, cast, get_args
 
 import httpx
 
-from systemone._calls.budget import gate_of
+from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
+from systemone._calls.caller import Caller, Tenant
 from systemone._calls.credentials import Credentials, Key, credentials_from
-from systemone._calls.gates import Gate, Rate
-from systemone._calls.retry import Retry
 from systemone._calls.reuse import scope_of
-from systemone._not_given import NOT_GIVEN
+from systemone._json import dumps
+from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.limits import NO_LIMITS, Limits
 from systemone._protocol.reading import Validation
 from systemone._protocol.request import Model, checked_model
 from systemone._providers.address import Address
 from systemone._providers.presets import environment
 from systemone._runtime.deadline import FOREVER
+from systemone._scheduling.retry import Retry
 from systemone._transport.messages import merged
 from systemone._transport.secrets import is_secret_name, secrets_in
 from systemone._version import __version__
@@ -58,19 +59,20 @@ class Settings:
     allow_truncation: bool = False
     cache: Cache | None = None
     limits: Limits = NO_LIMITS
-    gates: tuple[Gate, ...] = ()  # its rates and budgets, with those of the client that it is a copy of
+    # These two include those of the client that it is a copy of. Each rate comes after whose it is.
+    rates: tuple[tuple[Hashable, float], ...] = field(default=(), repr=False)
+    budgets: tuple[Budget, ...] = ()
     http_client: httpx.Client | httpx.AsyncClient | None = field(default=None, repr=False)
-    # The credentials given to `with_options`, by header. A token function's cannot be known, and is `None`.
-    tenant: dict[str, str | None] = field(default_factory=dict, repr=False)
+    tenant: Tenant = field(default=Tenant(), repr=False)
 
     @classmethod
-    def resolve(cls, address: Address, http_client: Any, api_key: object, **options: Any) -> Self:
+    def resolve(cls, address: Address, http_client: Any, api_key: object, rate: object, **options: Any) -> Self:
         """Combine the provider's defaults, the environment and the caller's options, where the last wins."""
         provider = address.provider
         model = (environment("SYSTEMONE_MODEL") if address.from_environment else None) or provider.model
         headers = merged(_DEFAULT_HEADERS, _headers(provider.headers))
         defaults = cls(address, Key(None), checked_model(model), headers, http_client=http_client)
-        settings = defaults.changed(api_key=NOT_GIVEN if api_key is None else api_key, **options)
+        settings = defaults.changed(api_key=NOT_GIVEN if api_key is None else api_key, **options)._at(rate, None)
         has_own_auth = http_client is not None
         if api_key is not None or settings._has_credential(settings.headers):
             return settings
@@ -101,35 +103,50 @@ class Settings:
     def _limits_by_model(self) -> dict[str, Limits]:
         return {}
 
-    @property
-    def cache_scope(self) -> str:
-        """What keeps this client's cache entries apart from those of other callers."""
-        if self.cache is not None and self.cache.namespace is not None:
-            return self.cache.namespace
-        if self.http_client is None:
-            return self._own_scope
-        headers = merged(self.http_client.headers, self.headers)  # read each time, since its owner may change them
-        return scope_of(headers.items(), self.http_client.params.multi_items(), filter(None, self.tenant.values()))
+    def cache_scope(self, caller: Caller) -> str | None:
+        """Return what keeps a caller's cache entries apart from others', or `None` if nothing says whose they are."""
+        namespace, tenant = None if self.cache is None else self.cache.namespace, self.tenant
+        if None in caller.scopes_ahead:
+            return None
+        if namespace is not None:
+            names = [name for name in (caller.tenant.name, tenant.name) if name]
+            return dumps([namespace, *sorted(set(names))]) if names else namespace
+        if tenant.name is None and tenant.token_function is not None:
+            return None
+        if self.http_client is None and not caller.scopes_ahead:
+            return self._usual_scope
+        return self._scope(set(filter(None, caller.scopes_ahead)))
 
     @functools.cached_property
-    def _own_scope(self) -> str:
-        return scope_of(self.headers.items(), (), filter(None, self.tenant.values()))
+    def _usual_scope(self) -> str:
+        return self._scope(())
+
+    def _scope(self, ahead: Collection[str]) -> str:
+        keys = [] if self.tenant.name else [key for _, key in self.tenant.keys if key]
+        headers, query = self.headers, []
+        if self.http_client is not None:  # read each time, since its owner may change them
+            headers, query = merged(self.http_client.headers, self.headers), self.http_client.params.multi_items()
+        return scope_of(headers.items(), query, [*keys, *ahead], self.tenant.name)
+
+    def handing_on(self, caller: Caller) -> Caller:
+        """Return the caller as a fallback or a stronger client gets it from this one."""
+        own_scope = self.cache_scope(Caller(caller.tenant, ()))
+        return dataclasses.replace(caller, scopes_ahead=(*caller.scopes_ahead, own_scope))
+
+    def _at(self, rate: object, owner: Hashable) -> Self:
+        if rate is None or (owner, rate) in self.rates:
+            return self
+        return dataclasses.replace(self, rates=(*self.rates, (owner, positive(rate, "rate"))))
 
     def changed(
-        self,
-        *,
-        api_key: object = NOT_GIVEN,
-        headers: object = None,
-        rate: object = None,
-        budget: object = None,
-        **options: object,
+        self, *, api_key: object = NOT_GIVEN, headers: object = None, budget: object = None, **options: object
     ) -> Self:
-        """Return a copy with the options that were given. Headers, rates and budgets add to the ones there are."""
-        changes: dict[str, Any] = {"gates": self.gates}
-        if rate is not None:
-            changes["gates"] += (Rate(positive(rate, "rate")),)
-        if budget is not None and gate_of(budget) not in self.gates:
-            changes["gates"] += (gate_of(budget),)
+        """Return a copy with the options that were given. Headers and budgets add to the ones there are."""
+        changes: dict[str, Any] = {}
+        if not isinstance(budget, Budget | None):
+            raise ConfigError("budget must be an so.Budget, such as so.Budget(cost=25.0).")
+        if budget is not None and budget not in self.budgets:
+            changes["budgets"] = (*self.budgets, budget)
         for name, value in options.items():
             if value is not NOT_GIVEN and (value is not None or name in ("timeout", "cache")):
                 changes[name] = _CHECKS[name](value)
@@ -143,39 +160,47 @@ class Settings:
             changes["credentials"] = credentials_from(api_key)
         return dataclasses.replace(self, **changes)
 
-    def for_copy(self, *, api_key: object, headers: Mapping[str, str] | None, **options: Any) -> Self:
+    def for_copy(
+        self,
+        *,
+        tenant: str | NotGiven,
+        api_key: object,
+        headers: Mapping[str, str] | None,
+        rate: object,
+        **options: Any,
+    ) -> Self:
         """Return the settings of a `with_options` copy, which may be acting for someone else."""
         if api_key is None:
             raise ConfigError("api_key is None, and this copy must not fall back on its parent's key. Pass a key.")
         settings = self.changed(api_key=api_key, headers=headers, **options)
-        given: dict[str, str | None] = {
-            name.lower(): value.strip() for name, value in (headers or {}).items() if is_secret_name(name)
-        }
+        given = {name.lower(): value.strip() for name, value in (headers or {}).items() if is_secret_name(name)}
         if api_key is not NOT_GIVEN:
-            given["authorization"] = api_key.strip() if isinstance(api_key, str) else None
-        if "authorization" in given and self.http_client is not None and self.http_client.auth is not None:
-            raise ConfigError("The http_client's own auth would replace this key. Use an http_client without auth.")
-        settings = dataclasses.replace(settings, tenant=self.tenant | given)
-        if settings.cache is not None and settings._is_anonymous:
+            given["authorization"] = api_key.strip() if isinstance(api_key, str) else ""
+        token_function = self.tenant.token_function
+        if "authorization" in given:
+            if self.http_client is not None and self.http_client.auth is not None:
+                raise ConfigError("The http_client's own auth would replace this key. Use an http_client without auth.")
+            token_function = _identity_of(api_key) if callable(api_key) else None
+        keys = tuple(sorted((dict(self.tenant.keys) | given).items()))
+        whom = Tenant(self.tenant.name if tenant is NOT_GIVEN else checked_tenant(tenant), keys, token_function)
+        settings = dataclasses.replace(settings, tenant=whom)._at(rate, whom.identity)
+        if settings.cache is not None and settings.cache_scope(Caller(whom, ())) is None:
             raise ConfigError(
                 "A token function does not say whose cache entries these are. "
-                "Also pass cache=so.Cache(path, namespace=tenant), or cache=None."
+                "Also pass tenant=, or cache=so.Cache(path, namespace=...), or cache=None."
             )
         return settings
 
-    def on_behalf_of(self, other: "Settings") -> Self:
-        """Return the settings of a fallback or a stronger client, under `other`'s budgets and for its tenant."""
-        budgets = [gate for gate in other.gates if gate.covers_partners and gate not in self.gates]
-        settings = dataclasses.replace(self, gates=(*self.gates, *budgets))
-        if other._is_anonymous:
-            return dataclasses.replace(settings, cache=None)
-        scope = other.cache_scope
-        return dataclasses.replace(settings, tenant=self.tenant | {f"for {scope}": scope}) if scope else settings
 
-    @property
-    def _is_anonymous(self) -> bool:
-        """Whether it acts for someone who is known only by a token function."""
-        return None in self.tenant.values() and (self.cache is None or self.cache.namespace is None)
+def checked_tenant(name: object) -> str:
+    if not isinstance(name, str) or not name.strip():
+        raise ConfigError("tenant must be a name, as a string that is not blank. Otherwise tenants could be mixed up.")
+    return name
+
+
+def _identity_of(function: object) -> Hashable:
+    """Return the function itself where that will do, since `session.token` is a new but equal object each time."""
+    return function if isinstance(function, Hashable) else functools.partial(cast(Callable[[], object], function))
 
 
 def _key_from_environment(address: Address, *, required: bool) -> Key:

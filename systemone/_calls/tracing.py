@@ -49,7 +49,7 @@ def _attributes(journal: Journal) -> dict[str, object]:
         "gen_ai.response.model": _listed(reply.model for reply in journal.replies),
         "gen_ai.usage.input_tokens": usage.input_tokens,
         "gen_ai.usage.output_tokens": usage.output_tokens,
-        "systemone.attempts": sum(journal.attempts),
+        "systemone.attempts": journal.attempts,
         "systemone.cached": bool(journal.replies) and not journal.attempts,
     }
     return {name: value for name, value in attributes.items() if value is not None}

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 from systemone._calls.settings import Settings
 from systemone._dialects.standard import Dialect, unsupported
-from systemone._json import JsonObject, loads
+from systemone._json import JsonObject, is_cut_off, loads
 from systemone._protocol.failures import ErrorDetail, failure, question_at
 from systemone._protocol.names import plain_names
 from systemone._protocol.reading import Reading, read, rejection
 from systemone._protocol.request import Request
 from systemone._transport.messages import HttpReply
 from systemone._transport.secrets import BLANK, echoed, redact
-from systemone.errors import InvalidResponseError, SystemOneError, UnsupportedQuestionTypeError
+from systemone.errors import APIConnectionError, InvalidResponseError, SystemOneError, UnsupportedQuestionTypeError
 
 # A dialect may take its provider's shapes for granted. These say that a reply had another.
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
@@ -45,6 +45,8 @@ class Translation:
         body = redact(loads(reply.body), secrets)
         data = self._decode(body)
         if not isinstance(data, dict) or "answers" not in data:
+            if reply.status == 200 and is_cut_off(reply.body):
+                raise APIConnectionError("HTTP 200, but the reply is empty or was cut off. Try again.", body=body)
             raise self._error_for(reply)
         data = self._completed(data)
         reading = read(data, self._asked, self.payload.text, self._dialect.repair)

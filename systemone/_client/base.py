@@ -13,16 +13,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias
 from typing_extensions import TypeVar
 
 from systemone._bulk.includes import checked_includes
-from systemone._calls.asker import Asker, Context
 from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
 from systemone._calls.endpoint import list_models
-from systemone._calls.gates import Rate
 from systemone._calls.inquiry import Inquiry, Plan, Subject
-from systemone._calls.retry import Retry
-from systemone._calls.settings import Settings, checked_timeout, count, positive
-from systemone._calls.traffic import Traffic
-from systemone._client.partners import Backup, Stronger
+from systemone._calls.settings import Settings, count, positive
+from systemone._client.routes import Backup, Route, Stronger
 from systemone._content.encoding import Content
 from systemone._extras import import_extra
 from systemone._not_given import NOT_GIVEN, NotGiven
@@ -31,16 +27,16 @@ from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Validation
 from systemone._protocol.request import Assets, Day, Inputs, Model
 from systemone._providers.address import resolve_address
-from systemone._providers.provider import EmbeddedProvider, Provider
+from systemone._providers.provider import EmbeddedProvider, Provider, ScriptedProvider
 from systemone._questions import Answer
 from systemone._questions.sets import Questions
 from systemone._response.response import Response
 from systemone._runtime.base import Runtime
-from systemone._runtime.deadline import Deadline
+from systemone._runtime.per_process import PerProcess
+from systemone._scheduling.retry import Retry
+from systemone._scheduling.scheduler import Scheduler, usable_connections
 from systemone._strategies.cutting import Windows
 from systemone._strategies.escalation import checked_thresholds
-from systemone._strategies.stack import provider_asker
-from systemone._strategies.windows import InWindows
 from systemone._transport.messages import Connections, shown_url
 from systemone._transport.network import proxy_for
 from systemone.errors import ConfigError
@@ -154,12 +150,12 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             transport, max_concurrency = embedded.transport(), embedded.max_concurrency
         if http_client is None and (transport is None or isinstance(transport, str)):
             proxy_for(address.url)  # a bad proxy variable fails here, and not at the first call
-        self._connections = self._connect(address.url, transport, http_client)
-        self._traffic = Traffic(self._connections, max_concurrency)
-        self._owns_connections = True
-        self._partners: tuple[Backup | Stronger, ...] = ()
+        connections = self._connect(address.url, transport, http_client)
+        adapts = not isinstance(address.provider, ScriptedProvider)
+        scheduler = PerProcess(functools.partial(Scheduler, connections, usable_connections(max_concurrency), adapts))
+        self._owned: tuple[ConnectionsType, ...] = (connections,)  # what closing this client closes
         self._partial: Callable[[], object] | None = None
-        self._settings = Settings.resolve(
+        settings = Settings.resolve(
             address,
             http_client,
             api_key,
@@ -174,6 +170,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             rate=rate,
             budget=budget,
         )
+        self._route = Route(settings, scheduler)
 
     @property
     def partial(self) -> Any:
@@ -186,6 +183,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
     def with_options(
         self,
         *,
+        tenant: str | NotGiven = NOT_GIVEN,
         api_key: str | Callable[[], TokenType] | NotGiven = NOT_GIVEN,
         model: Model | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
@@ -200,7 +198,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         """Return a copy with other settings, on the same connections. What you leave out is unchanged.
 
         Args:
-            api_key: Another key or token function, such as a tenant's. The copy then has cache entries of its own.
+            tenant: Whom the copy works for. Tenants take turns in the queue, and have cache entries of their own.
+            api_key: Another key or token function. Without `tenant`, it says whom the copy works for.
             model: A name, or `{"decision": name, "extraction": name}`.
             timeout: The seconds that a whole call may take; `None` for no limit.
             retries: How often to try again after a passing fault.
@@ -208,21 +207,20 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             allow_truncation: Whether to accept answers about a state that the model shortened.
             headers: Added to those that the client has.
             cache: A file in which to keep replies; `None` for no cache.
-            rate: The most requests a second for the copy. The client's own rate still holds too.
+            rate: The most requests a second, for all the copies with this tenant and rate. The client's own holds too.
             budget: A budget for the copy. The client's own still holds too.
 
         Returns:
             The copy. Closing it leaves the connections open.
 
         Raises:
-            ConfigError: A setting cannot work. So does `api_key=None`, lest a tenant without a key use yours.
+            ConfigError: A setting cannot work. Nor can a key or tenant of `None`, which would pass for you.
 
         Example:
-            tenant_client = client.with_options(api_key=tenant.key, timeout=5)
+            tenant_client = client.with_options(tenant="acme", timeout=5)
         """
-        other = copy.copy(self)
-        other._owns_connections = False
-        other._settings = self._settings.for_copy(
+        settings = self._route.settings.for_copy(
+            tenant=tenant,
             api_key=api_key,
             model=model,
             timeout=timeout,
@@ -235,23 +233,22 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             budget=budget,
         )
         # A key, a model or a header is for one provider. These hold for whoever answers.
-        shared = {"validation": validation, "cache": None if cache is None else NOT_GIVEN}
-        other._share_with_partners(other._settings, shared)
-        return other
+        route = self._route.changed(settings, validation=validation, cache=None if cache is None else NOT_GIVEN)
+        return self._copy(route, owned=())
 
     def with_fallback(self, backup: Self, *, after: float | None = None) -> Self:
         """Return a client that asks `backup` when this one's provider is down, throttling or out of credit.
 
         It moves on after a connection fault, a timeout, 402, 429 or 5xx, and logs a warning. A provider that keeps
-        failing is skipped, and tried again now and then. Each client keeps its own key, model and cache. This
-        one's budget covers both.
+        failing or throttling is skipped, and tried again now and then. Each client keeps its own key, model and
+        cache. This one's budget covers both.
 
         Args:
             backup: The client to fall back on.
             after: The most seconds to give the first provider. By default it gets half of the deadline.
 
         Returns:
-            The combined client. `response.reply_for(name)` says who answered. Closing it closes both clients.
+            The combined client. `response.reply_for(name)` says who answered. Closing it is closing each of the two.
 
         Raises:
             ConfigError: `backup` is not the same kind of client, or `after` is not above 0.
@@ -259,13 +256,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         Example:
             client = client.with_fallback(backup_client, after=5)
         """
-        last = self._partners[-1] if self._partners else None
-        if isinstance(last, Backup):  # a chain, in which each `after` is for the client before it
-            other = copy.copy(self)
-            longer = dataclasses.replace(last, client=last.client.with_fallback(backup, after=after))
-            other._partners = (*self._partners[:-1], longer)
-            return other
-        return self._with_partner(Backup(backup, None if after is None else positive(after, "after")))
+        partner = Backup(self._route_of(backup), None if after is None else positive(after, "after"))
+        return self._copy(self._route.joined_by(partner), self._owned + backup._owned)
 
     def with_escalation(self, strong: Self, *, below: float | Mapping[str, float] = 0.7) -> Self:
         """Return a client that asks `strong` again the questions whose answers were unsure.
@@ -278,7 +270,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             below: An answer less sure than this is asked again. A mapping sets it by name, for those questions alone.
 
         Returns:
-            The combined client. `response.reply_for(name)` says who answered. Closing it closes both clients.
+            The combined client. `response.reply_for(name)` says who answered. Closing it is closing each of the two.
 
         Raises:
             ConfigError: `strong` is not the same kind of client, or a threshold is not from 0 to 1.
@@ -286,61 +278,34 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         Example:
             client = client.with_escalation(strong_client, below=0.7)
         """
-        return self._with_partner(Stronger(strong, checked_thresholds(below)))
+        partner = Stronger(self._route_of(strong), checked_thresholds(below))
+        return self._copy(self._route.joined_by(partner), self._owned + strong._owned)
 
-    def _with_partner(self, partner: Backup | Stronger) -> Self:
-        if getattr(partner.client, "_runtime", None) is not self._runtime:
-            raise ConfigError(
-                f"The other client must be a {type(self).__name__} too, not {type(partner.client).__name__}."
-            )
+    def _route_of(self, other: Self) -> Route:
+        if getattr(other, "_runtime", None) is not self._runtime:
+            raise ConfigError(f"The other client must be a {type(self).__name__} too, not {type(other).__name__}.")
+        return other._route
+
+    def _copy(self, route: Route, owned: tuple[ConnectionsType, ...]) -> Self:
         other = copy.copy(self)
-        partner = dataclasses.replace(partner, client=partner.client._on_behalf_of(self._settings, {}))
-        other._partners = (*self._partners, partner)
+        other._route, other._owned = route, owned
         return other
-
-    def _share_with_partners(self, settings: Settings, options: Mapping[str, Any]) -> None:
-        partners = []
-        for partner in self._partners:
-            partners.append(dataclasses.replace(partner, client=partner.client._on_behalf_of(settings, options)))
-        self._partners = tuple(partners)
-
-    def _on_behalf_of(self, settings: Settings, options: Mapping[str, Any]) -> Self:
-        other = copy.copy(self)
-        other._settings = self._settings.changed(**options).on_behalf_of(settings)
-        other._share_with_partners(settings, options)
-        return other
-
-    def _asker(self, settings: Settings | None = None) -> Asker:
-        settings = settings or self._settings
-        asker = provider_asker(settings, self._traffic)
-        for partner in self._partners:
-            asker = partner.around(asker, settings)
-        return asker
 
     @functools.cached_property
     def _usual_plan(self) -> Plan:
-        return Plan(self._asker(), self._settings.timeout, self._settings.allow_truncation)
+        return self._route.plan()
 
     def _plan(self, options: CallOptions) -> Plan:
         if options.model is None and options.timeout is NOT_GIVEN and options.windows is None:
             return self._usual_plan
-        settings = self._settings
-        if options.model is not None:
-            settings = settings.changed(model=options.model)
-        timeout = settings.timeout if options.timeout is NOT_GIVEN else checked_timeout(options.timeout)
-        asker = self._asker(settings)
-        if options.windows is not None:
-            if not isinstance(options.windows, Windows):
-                raise ConfigError("windows must be an so.Windows, such as so.Windows(20_000, overlap=1_000).")
-            asker = InWindows(asker, options.windows, settings.validation == "strict")
-        return Plan(asker, timeout, settings.allow_truncation)
-
-    def _context(self, timeout: float) -> Context:
-        return Context(self._runtime, Deadline(timeout), self._runtime.sleep)
+        settings = self._route.settings.changed(model=options.model, timeout=options.timeout)
+        return dataclasses.replace(self._route, settings=settings).plan(options.windows)
 
     async def _ask(self, state: Content, questions: object, options: CallOptions) -> Response[Any]:
         plan = self._plan(options)
-        context = self._context(plan.timeout)
+        context = plan.context(self._runtime, plan.caller)
+        if delay := plan.scheduler.get().stagger(self._runtime, plan.caller.tenant.identity):
+            await self._runtime.sleep(min(delay, plan.timeout / 20))
         inputs = Inputs(options.reference_date, options.assets, options.extra_body)
         return await Inquiry(plan, Subject.checked(state, questions, inputs)).run(context)
 
@@ -364,9 +329,9 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         settings = RunSettings(
             self._runtime,
             self._plan(options),
-            lambda: self.with_options(cache=None)._plan(options),
-            min(count(run_options.concurrency, "concurrency"), self._traffic.max_concurrency),
-            () if run_options.rate is None else (Rate(positive(run_options.rate, "rate")),),
+            lambda: self.with_options(cache=None, retries=self._route.settings.retries._persistent())._plan(options),
+            min(count(run_options.concurrency, "concurrency"), self._route.scheduler.get().max_concurrency),
+            None if run_options.rate is None else positive(run_options.rate, "rate"),
             run_options.context,
         )
         workers = self._workers(items)
@@ -402,7 +367,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         extras = checked_includes(include)
         if options.windows is not None:  # so that windows which disagree are not passed over
             extras += ("notes",)
-        table = frames.Table(frame, state, make_recipe, prefix, extras, self._settings.allow_truncation)
+        table = frames.Table(frame, state, make_recipe, prefix, extras, self._route.settings.allow_truncation)
         run = self._run(range(len(table)), table, options, run_options)
         try:
             while await run.next() is not None:
@@ -418,15 +383,16 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             vars(error)["partial"] = partial()
             raise
 
-    def _release(self) -> list[ConnectionsType]:
+    def _release(self) -> tuple[ConnectionsType, ...]:
         """Close the caches, and return the connections that are this client's to close."""
-        if self._settings.cache is not None:
-            self._settings.cache.close()
-        of_partners = [connections for partner in self._partners for connections in partner.client._release()]
-        return [self._connections, *of_partners] if self._owns_connections else []
+        for route in self._route.all():
+            if route.settings.cache is not None:
+                route.settings.cache.close()
+        return self._owned
 
     async def _models(self) -> list[ModelInfo]:
-        return await list_models(self._settings, self._traffic, self._context(self._settings.timeout))
+        plan = self._usual_plan
+        return await list_models(self._route.settings, plan.scheduler.get(), plan.context(self._runtime, plan.caller))
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
@@ -434,9 +400,10 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         return other
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._settings.http_client is not None:
+        routes = list(self._route.all())
+        if any(route.settings.http_client is not None for route in routes):
             raise ConfigError("A client with an http_client cannot be pickled. Make one in each process.")
-        return self._state_for_copy() | {"_owns_connections": True}
+        return self._state_for_copy() | {"_owned": tuple(route.scheduler.get().connections for route in routes)}
 
     def _state_for_copy(self) -> dict[str, Any]:
         state = vars(self) | {"_partial": None}
@@ -444,6 +411,6 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         return state
 
     def __repr__(self) -> str:
-        address = self._settings.address
+        address = self._route.settings.address
         where = f"provider={address.provider.name!r}, url={shown_url(address.url)!r}"
-        return f"{type(self).__name__}({where}, model={self._settings.model!r})"
+        return f"{type(self).__name__}({where}, model={self._route.settings.model!r})"

@@ -48,3 +48,7 @@ class EmbeddedProvider(Provider):
     transport: Callable[[], Any]
     warm_up: Callable[[str], object]  # readies a model, outside a call's deadline
     max_concurrency: int
+
+
+class ScriptedProvider(Provider):
+    """A stand-in for tests. Its faults are scripted, so they are no reason to hold requests back or to wait."""

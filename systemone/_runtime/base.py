@@ -8,11 +8,13 @@ import contextvars
 import threading
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 T = TypeVar("T")
 
 Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
+Queued: TypeAlias = Callable[[], AbstractContextManager[None]]
 
 
 class Signal(Protocol):
@@ -34,8 +36,13 @@ class Runtime(Protocol):
     async def blocking(self, work: Callable[[], T]) -> T:
         """Run work that blocks, without stalling an event loop."""
 
-    async def together(self, jobs: Sequence[Job]) -> None:
-        """Run jobs at the same time, and wait for all of them."""
+    async def together(
+        self, jobs: Sequence[Job], most: int, spare_threads: threading.Semaphore, queued: Queued
+    ) -> None:
+        """Run jobs in their order, at `most` so many at a time, and wait for all of them.
+
+        `queued` is entered while some of them wait for a thread.
+        """
 
     def start(self, function: Callable[[], object]) -> Future[object]:
         """Call the user's function in the background. The future's result is its result or its exception."""

@@ -15,7 +15,7 @@ _lock = PerProcess(threading.RLock)
 class Deadline:
     """A time limit on the monotonic clock, which all the requests of a call share."""
 
-    __slots__ = ("_at", "_outer", "_suspended_at", "_suspensions", "seconds")
+    __slots__ = ("_at", "_is_cancelled", "_outer", "_suspended_at", "_suspensions", "seconds")
 
     def __init__(self, seconds: float, outer: "Deadline | None" = None) -> None:
         self.seconds = seconds
@@ -23,6 +23,15 @@ class Deadline:
         self._outer = outer  # a longer limit, which is suspended whenever this one is
         self._suspensions = 0
         self._suspended_at = 0.0
+        self._is_cancelled = False
+
+    def cancel(self) -> None:
+        """Say that the caller has gone, so that nothing more is sent for it. Threads cannot be cancelled."""
+        self._is_cancelled = True
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self._is_cancelled or (self._outer is not None and self._outer.is_cancelled)
 
     def left(self) -> float:
         """Return the seconds left, which are negative once the deadline has passed."""

@@ -2,11 +2,12 @@
 
 import asyncio
 import inspect
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from systemone._runtime.base import Job, in_thread
+from systemone._runtime.base import Job, Queued, in_thread
 from systemone.errors import ConfigError
 
 T = TypeVar("T")
@@ -51,9 +52,16 @@ class TaskRuntime:
         # Shielded, so that work handed over is done even if the caller is cancelled.
         return await asyncio.shield(running_loop().run_in_executor(None, work))
 
-    async def together(self, jobs: Sequence[Job]) -> None:
+    async def together(
+        self, jobs: Sequence[Job], most: int, spare_threads: threading.Semaphore, queued: Queued
+    ) -> None:
+        async def work() -> None:
+            for job in pending:
+                await job()
+
         running_loop()
-        for failure in await asyncio.gather(*(job() for job in jobs), return_exceptions=True):
+        pending = iter(jobs)
+        for failure in await asyncio.gather(*(work() for _ in jobs[:most]), return_exceptions=True):
             if failure is not None:
                 raise failure
 

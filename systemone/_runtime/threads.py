@@ -1,14 +1,15 @@
 """The runtime of `Client`."""
 
 import concurrent.futures
-import functools
+import contextlib
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from systemone._runtime.base import Job, finish, in_thread
+from systemone._runtime.base import Job, Queued, finish, in_thread
 
 T = TypeVar("T")
 
@@ -37,11 +38,35 @@ class ThreadRuntime:
     async def blocking(self, work: Callable[[], T]) -> T:
         return work()
 
-    async def together(self, jobs: Sequence[Job]) -> None:
-        others = [in_thread(functools.partial(_run, job)) for job in jobs[1:]]
-        await jobs[0]()
-        for other in others:
-            failure = other.result()
+    async def together(
+        self, jobs: Sequence[Job], most: int, spare_threads: threading.Semaphore, queued: Queued
+    ) -> None:
+        pending, helpers = deque(jobs), list[Future[object]]()
+
+        def work() -> None:
+            while job := _next_of(pending):
+                lacks_thread = bool(pending) and len(helpers) + 1 < most and not start_helper()
+                with queued() if lacks_thread else contextlib.nullcontext():
+                    finish(job())
+
+        def start_helper() -> bool:
+            if spare_threads.acquire(blocking=False):
+                try:
+                    helpers.append(in_thread(help_out))
+                    return True
+                except RuntimeError:  # the system has no more threads, so those that there are do the work
+                    spare_threads.release()
+            return False
+
+        def help_out() -> None:
+            try:
+                work()
+            finally:
+                spare_threads.release()
+
+        work()
+        for helper in helpers:  # it grows, as each helper may start another
+            failure = helper.result()
             if isinstance(failure, BaseException):
                 raise failure
 
@@ -52,8 +77,11 @@ class ThreadRuntime:
         concurrent.futures.wait([future], seconds)
 
 
-def _run(job: Job) -> None:
-    finish(job())
+def _next_of(jobs: deque[Job]) -> Job | None:
+    try:
+        return jobs.popleft()
+    except IndexError:
+        return None
 
 
 THREADS = ThreadRuntime()

@@ -1,14 +1,17 @@
 """Asks a stronger model the questions whose answers were unsure."""
 
+import dataclasses
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.asker import Call, Context
+from systemone._calls.caller import Caller
 from systemone._protocol.failures import question_at
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Result
+from systemone._strategies.fallback import Link
 from systemone.errors import ConfigError
 
 
@@ -26,10 +29,9 @@ def _threshold(threshold: object) -> float:
 
 @dataclass(slots=True)
 class Escalation:
-    first: Asker
-    strong: Asker
+    first: Link
+    strong: Link
     below: float | dict[str, float]
-    names: tuple[str, str]
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
         for name in self.below if isinstance(self.below, dict) else ():
@@ -38,7 +40,7 @@ class Escalation:
                     f"below= names {name!r}, which is not among this call's questions. Correct it, or make an "
                     "escalating client for each set of questions."
                 )
-        return _EscalationCall(self, self.first.prepare(questions, state), questions, state)
+        return _EscalationCall(self, self.first.asker.prepare(questions, state), questions, state)
 
 
 @dataclass(slots=True)
@@ -47,20 +49,24 @@ class _EscalationCall:
     first: Call
     questions: QuestionSet
     state: State
-    is_ready = False
 
     @property
     def requests(self) -> int:
         return self.first.requests
+
+    def is_ready(self, caller: Caller) -> bool:
+        return False
 
     async def run(self, context: Context) -> Result:
         result = await self.first.run(context)
         unsure = [name for name in self.questions.questions if self._is_unsure(name, result)]
         if not unsure:
             return result
-        first, strong = self.escalation.names
-        context.journal.switches.append(("escalation", {"from": first, "to": strong, "questions": len(unsure)}))
-        better = await self.escalation.strong.prepare(self.questions.only(unsure), self.state).run(context)
+        first, strong = self.escalation.first, self.escalation.strong
+        details: dict[str, str | int] = {"from": first.name, "to": strong.name, "questions": len(unsure)}
+        context.journal.switches.append(("escalation", details))
+        handed_on = dataclasses.replace(context, caller=first.settings.handing_on(context.caller))
+        better = await strong.asker.prepare(self.questions.only(unsure), self.state).run(handed_on)
         # What was odd about an answer goes with it.
         result.violations = [
             violation

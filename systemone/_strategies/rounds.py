@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
 from systemone._json import JsonObject, dumps
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State
@@ -44,8 +45,6 @@ class InRounds:
 
 
 class _RoundsCall:
-    is_ready = False
-
     def __init__(self, asker: InRounds, questions: QuestionSet, state: State) -> None:
         self._asker, self._questions, self._state = asker, questions, state
         self._heats_named = 0
@@ -99,6 +98,9 @@ class _RoundsCall:
 
     def _prepare(self, batches: list[dict[str, Question[Any]]]) -> Call:
         return Merged([self._asker.inner.prepare(QuestionSet(batch), self._state) for batch in batches])
+
+    def is_ready(self, caller: Caller) -> bool:
+        return False
 
     async def run(self, context: Context) -> Result:
         results = []

@@ -3,20 +3,24 @@
 import functools
 
 from systemone._calls.asker import Asker
+from systemone._calls.cached import Cached
 from systemone._calls.endpoint import Endpoint
 from systemone._calls.settings import Settings
-from systemone._calls.traffic import Traffic
+from systemone._runtime.per_process import PerProcess
+from systemone._scheduling.scheduler import Scheduler
 from systemone._strategies.families import ByFamily
 from systemone._strategies.limits import WithinLimits
 from systemone._strategies.rounds import InRounds
 
 
-def provider_asker(settings: Settings, traffic: Traffic) -> Asker:
+def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Asker:
     """Return the asker that fits any questions to one provider's models."""
 
     @functools.cache
     def model_asker(model: str) -> Asker:
-        return WithinLimits(Endpoint(settings, traffic, model), settings.limits_of(model))
+        endpoint = Endpoint(settings, scheduler, model)
+        asker = endpoint if settings.cache is None else Cached(endpoint, settings.cache)
+        return WithinLimits(asker, settings.limits_of(model))
 
     model = settings.model
     decider = model if isinstance(model, str | None) else model.get("decision")

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from systemone._calls.asker import Call, Context
+from systemone._calls.caller import Caller
 from systemone._response.replies import Result
 from systemone.errors import InputTooLargeError
 
 T_co = TypeVar("T_co", covariant=True)
 
 MOST_REQUESTS = 500  # that one call may be split into
-_MOST_AT_ONCE = 64  # of one round; on the sync client each has a thread
+_MOST_AT_ONCE = 64  # of one round
 
 
 class Runnable(Protocol[T_co]):
     """A `Call`, or something like one with another result."""
 
-    @property
-    def is_ready(self) -> bool: ...
+    def is_ready(self, caller: Caller) -> bool: ...
 
     async def run(self, context: Context) -> T_co: ...
 
@@ -36,29 +36,29 @@ async def run_all(calls: Sequence[Runnable[T_co]], context: Context) -> list[T_c
     failures: dict[int, BaseException] = {}
     waiting = []
     for index, call in enumerate(calls):
-        if call.is_ready:
+        if call.is_ready(context.caller):
             results[index] = await call.run(context)
         else:
             waiting.append(index)
-    first_wave, later = waiting[:_MOST_AT_ONCE], iter(waiting[_MOST_AT_ONCE:])
 
-    async def work(index: int | None) -> None:
-        while index is not None:
-            try:
-                results[index] = await calls[index].run(context)
-            except BaseException as failure:
-                failures[index] = failure
-                if not isinstance(failure, Exception):  # Ctrl-C or a cancellation waits for nothing
-                    raise
-            index = None if failures else next(later, None)
-
-    if len(first_wave) == 1:
-        await work(first_wave[0])
-    elif first_wave:
+    async def work(index: int) -> None:
+        if failures and index not in waiting[:_MOST_AT_ONCE]:
+            return
         try:
-            await context.runtime.together([functools.partial(work, index) for index in first_wave])
+            results[index] = await calls[index].run(context)
+        except BaseException as failure:
+            failures[index] = failure
+            if not isinstance(failure, Exception):  # Ctrl-C or a cancellation waits for nothing
+                raise
+
+    if len(waiting) == 1:
+        await work(waiting[0])
+    elif waiting:
+        try:
+            jobs = [functools.partial(work, index) for index in waiting]
+            await context.runtime.together(jobs, _MOST_AT_ONCE, context.spare_threads, context.waiting_its_turn)
         except BaseException:
-            context.journal.is_abandoned = True  # threads cannot be cancelled, and would go on sending
+            context.deadline.cancel()
             raise
     if failures:
         raise failures[min(failures)]
@@ -71,9 +71,8 @@ class Merged:
 
     calls: Sequence[Call]
 
-    @property
-    def is_ready(self) -> bool:
-        return all(call.is_ready for call in self.calls)
+    def is_ready(self, caller: Caller) -> bool:
+        return all(call.is_ready(caller) for call in self.calls)
 
     @property
     def requests(self) -> int:

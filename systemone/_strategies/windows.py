@@ -5,6 +5,7 @@ import itertools
 from dataclasses import dataclass
 
 from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
 from systemone._protocol.request import State
 from systemone._questions.check import Violation
 from systemone._questions.sets import QuestionSet
@@ -40,8 +41,6 @@ class InWindows:
 
 
 class _WindowsCall:
-    is_ready = False
-
     def __init__(self, asker: InWindows, questions: QuestionSet, state: State) -> None:
         self._asker, self._questions, self._state = asker, questions, state
         self._text: str = state.data
@@ -66,6 +65,9 @@ class _WindowsCall:
     def _prepare(self, place: range, questions: QuestionSet) -> Call:
         state = dataclasses.replace(self._state, data=self._text[place.start : place.stop])
         return self._asker.inner.prepare(questions, state)
+
+    def is_ready(self, caller: Caller) -> bool:
+        return False
 
     async def run(self, context: Context) -> Result:
         seen = _in_text_order(await _read_all(self._windows, context))
@@ -96,7 +98,9 @@ class _Window:
     whole: _WindowsCall
     place: range
     call: Call
-    is_ready = False
+
+    def is_ready(self, caller: Caller) -> bool:
+        return False
 
     async def run(self, context: Context) -> list[Seen]:
         can_halve = len(self.place) > _SHORTEST

@@ -8,14 +8,14 @@ from typing import Any, NoReturn, TypeAlias
 import httpx
 from pydantic import BaseModel
 
-from systemone._calls.retry import Retry
 from systemone._client.async_client import AsyncClient
 from systemone._client.sync_client import Client
 from systemone._dialects.unknown import Conforming
 from systemone._json import JsonObject
 from systemone._protocol.reading import validate
-from systemone._providers.provider import Provider
+from systemone._providers.provider import ScriptedProvider
 from systemone._questions.base import TYPES, brief
+from systemone._scheduling.retry import Retry
 from systemone.testing._answers import Impossible, Writer
 from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError
 
@@ -27,7 +27,7 @@ class _EveryType(Conforming):
         return True
 
 
-_PROVIDER = Provider("custom", "http://fake.invalid/v1/systemone", dialect=_EveryType())
+_PROVIDER = ScriptedProvider("custom", "http://fake.invalid/v1/systemone", dialect=_EveryType())
 _MODEL = "fake"
 _TYPES = [name for name, builder in TYPES.items() if not builder.traits.in_rounds]
 _CHARACTERS_A_TOKEN = 4

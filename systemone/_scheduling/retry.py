@@ -1,4 +1,4 @@
-"""Which faults are tried again, and after how long."""
+"""How long to wait before trying again."""
 
 import contextlib
 import datetime as dt
@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from systemone.errors import APIConnectionError, ConfigError, RateLimitError, ServerError, SystemOneError
+from systemone.errors import ConfigError
 
 _jitter = random.SystemRandom()  # differs between forked workers, and leaves the application's seed alone
 
@@ -19,8 +19,8 @@ class Retry:
     """How to try again after a passing fault. A wait that the server asks for comes first.
 
     Attributes:
-        count: The most retries of one request.
-        initial_delay: The seconds before the first. Each wait is twice the last, less up to half in jitter.
+        count: The usual retries of one request. One that is throttled, or a row, may get more, unless this is 0.
+        initial_delay: The seconds before the first. Each wait is twice the last, less up to a quarter in jitter.
         max_delay: The longest wait, in seconds.
 
     Example:
@@ -38,17 +38,15 @@ class Retry:
             if not isinstance(delay, int | float) or not 0 <= delay < math.inf:
                 raise ConfigError("A Retry's delays must be seconds, from 0.")
 
+    def _persistent(self) -> "Retry":
+        """Return the retries that outlast a short outage: about a minute's worth, by default."""
+        return Retry(6 * self.count, self.initial_delay, self.max_delay)
+
     def delay(self, retried: int, asked: float | None) -> float:
         """Return the seconds to wait after so many retries, given the wait that the server asked for, if any."""
         if asked is not None:
             return asked + _jitter.uniform(0, min(asked / 10, 1))
-        return min(self.initial_delay * 2.0 ** min(retried, 60), self.max_delay) * _jitter.uniform(0.5, 1)
-
-
-def is_transient(error: SystemOneError, headers: Mapping[str, str]) -> bool:
-    if error.status == 501 or headers.get("x-should-retry", "").lower() == "false":
-        return False
-    return isinstance(error, APIConnectionError | RateLimitError | ServerError)
+        return min(self.initial_delay * 2.0 ** min(retried, 60), self.max_delay) * _jitter.uniform(0.75, 1)
 
 
 def asked_wait(headers: Mapping[str, str]) -> float | None:

@@ -1,0 +1,83 @@
+"""Whom a client asks: its own provider, and the others that it falls back on or escalates to."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from systemone._calls.asker import Asker
+from systemone._calls.caller import Caller
+from systemone._calls.inquiry import Plan
+from systemone._calls.settings import Settings
+from systemone._runtime.per_process import PerProcess
+from systemone._scheduling.scheduler import Scheduler
+from systemone._strategies.cutting import Windows
+from systemone._strategies.escalation import Escalation
+from systemone._strategies.fallback import Fallback, Link
+from systemone._strategies.stack import provider_asker
+from systemone._strategies.windows import InWindows
+from systemone.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class Backup:
+    route: "Route"
+    after: float | None  # the most seconds for whoever is asked before it
+
+
+@dataclass(frozen=True)
+class Stronger:
+    route: "Route"
+    below: float | dict[str, float]
+
+
+@dataclass(frozen=True)
+class Route:
+    settings: Settings
+    scheduler: PerProcess[Scheduler]
+    partners: tuple[Backup | Stronger, ...] = ()  # in the order that they were added
+
+    def joined_by(self, partner: Backup | Stronger) -> "Route":
+        """Return this with one more partner. Fallbacks make one flat list, however they were put together."""
+        further: tuple[Backup | Stronger, ...] = ()
+        while isinstance(partner, Backup) and (own := partner.route.partners) and isinstance(own[-1], Backup):
+            further = (own[-1], *further)
+            partner = Backup(dataclasses.replace(partner.route, partners=own[:-1]), partner.after)
+        return Route(self.settings, self.scheduler, (*self.partners, partner, *further))
+
+    def changed(self, settings: Settings, **for_partners: Any) -> "Route":
+        """Return this with other settings, and with some options changed for every partner too."""
+        partners = []
+        for partner in self.partners:
+            route = partner.route.changed(partner.route.settings.changed(**for_partners), **for_partners)
+            partners.append(dataclasses.replace(partner, route=route))
+        return Route(settings, self.scheduler, tuple(partners))
+
+    def all(self) -> Iterator["Route"]:
+        yield self
+        for partner in self.partners:
+            yield from partner.route.all()
+
+    def plan(self, windows: Windows | None = None) -> Plan:
+        settings, asker = self.settings, self.asker()
+        if windows is not None:
+            if not isinstance(windows, Windows):
+                raise ConfigError("windows must be an so.Windows, such as so.Windows(20_000, overlap=1_000).")
+            asker = InWindows(asker, windows, settings.validation == "strict")
+        caller = Caller(settings.tenant, settings.budgets)
+        return Plan(asker, self.scheduler, caller, settings.timeout, settings.allow_truncation)
+
+    def asker(self) -> Asker:
+        links = [Link(provider_asker(self.settings, self.scheduler), self.settings)]
+        for partner in self.partners:
+            link = Link(partner.route.asker(), partner.route.settings)
+            if isinstance(partner, Backup):
+                links[-1].after = partner.after
+                links.append(link)
+            else:
+                links = [Link(Escalation(Link(_in_turn(links), self.settings), link, partner.below), self.settings)]
+        return _in_turn(links)
+
+
+def _in_turn(links: list[Link]) -> Asker:
+    return Fallback(links) if len(links) > 1 else links[0].asker

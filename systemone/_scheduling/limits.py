@@ -1,0 +1,53 @@
+"""The limits that the user sets: a rate, and a run's demand for outcomes."""
+
+import math
+from collections.abc import Awaitable, Callable
+
+from systemone._scheduling.ticket import Ticket
+
+_TIMER_LAG = 0.02  # a sleep can overshoot by this much, which would otherwise lower a high rate
+_GRACE_TO_START = 0.05  # for a row that had only just started when the caller turned away
+_GRACE_IN_QUEUE = 0.005  # a quick caller is away for a moment after every row
+
+
+class Limit:
+    """Something that can hold a request in the queue. It never waits itself."""
+
+    def delay(self, now: float) -> float:
+        """Return 0 if a request may leave, or else the seconds after which to ask again."""
+        return 0.0
+
+    def note_leaving(self, ticket: Ticket, now: float, has_queued: bool) -> None:
+        """Hear that a request leaves."""
+
+
+class Rate(Limit):
+    """Spaces requests evenly, at so many a second."""
+
+    def __init__(self, rate: float) -> None:
+        self._interval = 1 / rate
+        self.busy_until = -math.inf
+
+    def delay(self, now: float) -> float:
+        return max(self.busy_until - now, 0.0)
+
+    def note_leaving(self, ticket: Ticket, now: float, has_queued: bool) -> None:
+        earliest = now - _TIMER_LAG if has_queued else now
+        self.busy_until = max(self.busy_until, earliest) + self._interval
+
+
+class Demand(Limit):
+    """Open while a run's caller waits for an outcome. One who has not come back may have left the loop for good."""
+
+    def __init__(self, sleep: Callable[[float], Awaitable[None]], rate: float | None) -> None:
+        self.sleep = sleep  # it is cut short when the run stops
+        self.rates = () if rate is None else (Rate(rate),)
+        self.has_stopped = False
+        self.caller_left_at = math.inf
+
+    def lets_a_row_start(self, now: float) -> bool:
+        return now - self.caller_left_at < _GRACE_TO_START
+
+    def delay(self, now: float) -> float:
+        away = now - self.caller_left_at
+        return 0.0 if away < _GRACE_IN_QUEUE or self.has_stopped else min(away, _GRACE_TO_START)

@@ -1,0 +1,145 @@
+"""What a client shares with its copies: the connections, the queue for them, and what is known of each model."""
+
+import functools
+import sys
+import threading
+import time
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+from systemone._runtime.base import Runtime
+from systemone._scheduling.breaker import Breaker
+from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
+from systemone._scheduling.flights import Flights
+from systemone._scheduling.limits import Limit, Rate
+from systemone._scheduling.policy import PATIENCE, Policy
+from systemone._scheduling.queue import Queue, too_late
+from systemone._scheduling.ticket import Ticket
+from systemone._transport.messages import Connections
+from systemone.errors import ConfigError, SystemOneError
+
+T = TypeVar("T", Policy, Rate)
+A = TypeVar("A")
+
+_SECONDS_TO_PREPARE = 0.0003  # a little more than it takes to check and encode a call
+
+
+class _Expiring(dict[Hashable, T]):
+    """Forgets what has long been idle, since there may be a key or a tenant for every request."""
+
+    _sweep_at = 64
+
+    def use(self, key: Hashable, now: float, build: Callable[[A], T], argument: A) -> T:
+        if key not in self and len(self) >= self._sweep_at:
+            for idle in [other for other, value in self.items() if value.busy_until < now - 5 * PATIENCE]:
+                del self[idle]
+            self._sweep_at = 2 * len(self) + 64
+        return self[key] if key in self else self.setdefault(key, build(argument))
+
+
+class Scheduler:
+    """Each process has its own. One lock is held around all of its state, its queues' and its policies'."""
+
+    def __init__(self, connections: Connections, max_concurrency: int, adapts: bool) -> None:
+        self.connections, self.max_concurrency, self._adapts = connections, max_concurrency, adapts
+        self.flights = Flights()
+        # The threads that may help calls, and rows, with their several requests. Neither can use up the other's.
+        self.spare_threads = {for_rows: threading.Semaphore(self.max_concurrency) for for_rows in (False, True)}
+        self._lock = threading.RLock()  # the garbage collector can end an abandoned call while this is held
+        self._queues: weakref.WeakKeyDictionary[object, Queue] = weakref.WeakKeyDictionary()
+        self._policies: _Expiring[Policy] = _Expiring()
+        self._rates: _Expiring[Rate] = _Expiring()
+        self._breakers: defaultdict[Hashable, Breaker] = defaultdict(Breaker)
+        self._out_of_files_at = self._next_to_prepare_at = 0.0
+
+    def stagger(self, runtime: Runtime, tenant: Hashable) -> float:
+        """Return how long a new call should put off its encoding, so that a burst does not stall those in flight."""
+        with self._lock:
+            queue, now = self._queue(runtime), time.monotonic()
+            if queue.in_flight < queue.slots or (tenant, False) not in queue.lines_of:
+                return 0.0
+            self._next_to_prepare_at = max(self._next_to_prepare_at + _SECONDS_TO_PREPARE, now)
+            return self._next_to_prepare_at - now
+
+    async def enter(self, ticket: Ticket, rates: Iterable[tuple[Hashable, float]], limits: Iterable[Limit]) -> None:
+        """Wait for a turn, which `leave` or `withdraw` must end. A rate is shared by all who name it alike."""
+        run = ticket.run
+        with self._lock:
+            now = time.monotonic()
+            ticket.queue = self._queue(ticket.runtime)
+            ticket.policy = self._policies.use((ticket.model, ticket.key), now, self._new_policy, ticket.model)
+            own_rates = [self._rates.use(rate, now, Rate, rate[1]) for rate in rates]
+            ticket.limits = (*own_rates, *limits, *(run.rates if run else ()), *ticket.policy.limits_for(ticket, now))
+            is_wanted = run is None or (not ticket.failures and run.lets_a_row_start(now))
+            if is_wanted and ticket.queue.enter_if_free(ticket, now):
+                return
+            _refuse_if_pointless(self.connections, ticket, now)
+        if run is None:
+            await ticket.queue.wait_for_turn(ticket, self.withdraw)
+        else:
+            ticket.limits += (run,)
+            with ticket.deadline.suspended():
+                await ticket.queue.wait_for_turn(ticket, self.withdraw)
+
+    def leave(self, ticket: Ticket, error: SystemOneError | None) -> float | None:
+        """End a turn. Return the seconds to wait before trying again, or `None` if there should be no further try."""
+        with self._lock:
+            queue, now, backoff = ticket.queue, time.monotonic(), None
+            if error is None:
+                ticket.policy.note_answer(ticket, now)
+            elif (fault := fault_of(error)) is Fault.OUT_OF_FILES and queue.in_flight > 1:
+                queue.slots, self._out_of_files_at, backoff = min(queue.slots, queue.in_flight - 1), now, 0.0
+            else:
+                ticket.policy.note_failure(ticket, fault, now)
+                backoff = ticket.policy.backoff(ticket, fault, error.retry_after, now)
+            self._free_slot(ticket, now)
+            return backoff
+
+    def withdraw(self, ticket: Ticket) -> None:
+        """End a turn that says nothing about the provider."""
+        with self._lock:
+            self._free_slot(ticket, time.monotonic())
+
+    def _free_slot(self, ticket: Ticket, now: float) -> None:
+        ticket.policy.note_return(ticket, now)
+        ticket.queue.in_flight -= 1
+        if now > self._out_of_files_at + PATIENCE:
+            ticket.queue.slots = self.max_concurrency
+        ticket.queue.serve(now)
+
+    def _queue(self, runtime: Runtime) -> Queue:
+        domain = runtime.domain()
+        if domain not in self._queues:
+            self._queues[domain] = Queue(self.max_concurrency, self._lock, functools.partial(_admit, self.connections))
+        return self._queues[domain]
+
+    def _new_policy(self, model: Hashable) -> Policy:
+        return Policy(self._breakers[model], self.max_concurrency, self._adapts)
+
+
+def _admit(connections: Connections, ticket: Ticket, last_in_line: Ticket, now: float) -> None:
+    _refuse_if_pointless(connections, ticket, now)
+    if ticket.policy.is_too_late(ticket, last_in_line, now):
+        raise too_late(ticket)
+    ticket.policy.note_leaving(ticket, now)
+
+
+def _refuse_if_pointless(connections: Connections, ticket: Ticket, now: float) -> None:
+    if connections.closed:
+        raise ConfigError("This client is closed. Make a new one.")
+    if ticket.deadline.is_cancelled or (ticket.run is not None and ticket.run.has_stopped):
+        raise Stopped
+    if ticket.has_backup and (fault := ticket.policy.reason_to_skip(ticket, now)):
+        raise Skipped(fault)
+
+
+def usable_connections(connections: int) -> int:
+    """Return how many connections to allow, leaving a quarter of the process's files to the rest of the program."""
+    if sys.platform == "win32":
+        return connections
+    import resource
+
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return connections if files == resource.RLIM_INFINITY else max(1, min(connections, files * 3 // 4))
