@@ -1,6 +1,7 @@
 """with_fallback and with_escalation."""
 
 import asyncio
+import itertools
 import logging
 import pickle
 
@@ -8,8 +9,8 @@ import httpx
 import polars as pl
 import pydantic
 import pytest
-from support import ONE, URL
-from virtual import Model
+from support import FAST, ONE, URL, echo
+from virtual import Model, gathered, mapped, seconds_for
 
 import systemone as so
 from systemone.testing import FakeServer, Scripted
@@ -215,3 +216,101 @@ def test_if_the_strong_model_fails_the_call_fails_with_what_was_paid_for(fake_cl
     with pytest.raises(so.ServerError) as caught:
         fake_client(FakeServer(WEAK)).with_escalation(fake_client(strong)).ask("x", QUESTIONS)
     assert [reply.model for reply in caught.value.replies] == ["fake"]
+
+
+CHAINS = {
+    "tenant first": lambda as_tenant, a, b, c: as_tenant(a).with_fallback(b).with_fallback(c),
+    "tenant between": lambda as_tenant, a, b, c: as_tenant(a.with_fallback(b)).with_fallback(c),
+    "tenant last": lambda as_tenant, a, b, c: as_tenant(a.with_fallback(b).with_fallback(c)),
+    "nested": lambda as_tenant, a, b, c: as_tenant(a).with_fallback(b.with_fallback(c)),
+}
+
+
+@pytest.mark.parametrize("chain", CHAINS)
+@pytest.mark.parametrize("way", ["token", "api_key", "tenant"])
+def test_a_chain_keeps_tenants_and_budgets_apart_however_it_is_built(tmp_path, chain, way):
+    down, last, of_first, of_second = FakeServer(), FakeServer({"q": True}), so.Budget(), so.Budget()
+    down.fail(503, times=None)
+    clients = down.client(budget=of_first), down.client(budget=of_second), last.client(cache=tmp_path / "cache")
+
+    def is_cached(name):
+        options = {"api_key": lambda: name} if way == "token" else {way: name}
+        client = CHAINS[chain](lambda client: client.with_options(**options), *clients)
+        return client.ask("s", ONE).replies[0].cached
+
+    assert list(map(is_cached, "aba")) == [False, False, way != "token"]
+    assert (of_first.spent_tokens, of_second.spent_tokens) == (2 * len(last.requests), 0)
+
+
+@pytest.mark.parametrize("retry_after", [None, 20])
+@pytest.mark.parametrize("way", [gathered, mapped])
+def test_nobody_sits_out_throttling_while_a_backup_is_at_hand(clock, way, retry_after):
+    main = Model(clock, rate=0.5, burst=2, retry_after=retry_after)
+    client = main.client("main").with_fallback(Model(clock).client("spare"), after=5)
+    assert seconds_for(clock, way(client, 100)) < 4
+
+
+def test_throttling_is_sat_out_if_the_backup_is_down(clock):
+    main, spare = Model(clock, rate=10, burst=10, retry_after=1), Model(clock)
+    spare.status = 503
+    client = main.client("main").with_fallback(spare.client("spare"))
+    assert {response.replies[0].provider for response in clock.run(gathered(client, 200))} == {"main"}
+
+
+@pytest.mark.parametrize("status", [400, 401])
+def test_a_skipped_provider_is_tried_when_the_backup_rejects_the_call(first, backup, status):
+    client = first.client(retries=0).with_fallback(backup.client())
+    first.fail(503, times=3)
+    assert [client.ask("s", ONE)["q"].value for _ in range(4)] == [False] * 4
+    backup.fail(status)
+    assert client.ask("s", ONE)["q"].value is True
+
+
+def test_limits_are_for_each_model(clock):
+    def respond(request):
+        return httpx.Response(429, headers={"retry-after": "9"}) if b'"busy"' in request.content else echo(request)
+
+    client = so.AsyncClient(url=URL, model="busy", timeout=5, transport=httpx.MockTransport(respond))
+    assert seconds_for(clock, gathered(client.with_fallback(client.with_options(model="other")), 100)) < 0.1
+
+
+@pytest.mark.parametrize("body", ["", " \n", '{"answers": {"q": {"type": "no', '{"answers": {"q": {"noul": 1}}'])
+def test_a_reply_that_is_cut_off_is_retried_and_then_falls_back(httpx_mock, backup, body):
+    httpx_mock.add_response(text=body, is_reusable=True)
+    main = so.Client(url=URL, model="m", retries=FAST)
+    with pytest.raises(so.APIConnectionError, match="cut off") as caught:
+        main.ask("s", ONE)
+    assert caught.value.attempts == 3
+    assert main.with_fallback(backup.client()).ask("s", ONE)["q"].value is False
+
+
+def test_a_cached_pick_is_not_bought_again_in_an_outage_and_is_no_sign_of_life(tmp_path, backup):
+    first, pick = FakeServer({"p": "7"}), {"p": so.Pick("?", list(map(str, range(60))))}
+    client = first.client(cache=tmp_path / "cache", retries=0).with_fallback(backup.client(model="spare"))
+    client.ask("s", pick)
+    first.fail(503, times=None)
+    for _ in range(3):
+        client.ask("s", ONE)
+    sent = len(first.requests)
+    assert all(reply.cached for reply in client.ask("s", pick).replies)
+    client.ask("s", ONE)
+    assert (len(first.requests), len(backup.requests)) == (sent, 4)
+
+
+def test_a_provider_that_stays_down_is_tried_ever_less_often(clock):
+    main = Model(clock)
+    main.status = 503
+    client = main.client(retries=0).with_fallback(Model(clock).client())
+    for _ in range(300):
+        clock.run(client.ask("s", ONE))
+        clock.now += 0.9
+    gaps = [round(later - earlier) for earlier, later in itertools.pairwise(main.sent[2:])]
+    assert gaps[:6] == pytest.approx([5, 10, 20, 40, 60, 60], abs=1)
+
+
+def test_closing_a_combined_client_is_closing_each_of_the_two(first, backup):
+    main, spare = first.client(), backup.client()
+    main.with_options(timeout=5).with_fallback(spare).close()
+    assert main.ask("s", ONE)
+    with pytest.raises(so.ConfigError, match="closed"):
+        spare.ask("s", ONE)
