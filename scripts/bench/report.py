@@ -16,6 +16,7 @@ from pathlib import Path
 import certifi
 import trustme
 from load import BOTTLENECKS
+from policy import NAMES
 
 HERE = Path(__file__).parent
 ROUNDS = 9
@@ -27,7 +28,7 @@ SIZES = {"questions": 100, "state": 10**6, "items": 1000}
 PEERS = ["systemone", "typesafe-sdk"]
 WAYS = [("systemone", "gather"), ("systemone", "map"), ("typesafe-sdk", "gather")]
 LIMITS = {"400 at 25": [400, 25, 25], "2,000 at 100": [2000, 100, 10]}
-MOSTLY_WAITING = ("throttling", "overload", "fallback")  # their measurements run two at a time
+UNHURRIED = ("throttling", "games", "overload", "fallback")  # their measurements run two at a time
 
 # Each section: its columns, its rounds, and the arguments of each row's measurement.
 SECTIONS = {
@@ -61,6 +62,11 @@ SECTIONS = {
             for work, limit in LIMITS.items()
             for way in ("gather", "map")
         },
+    ),
+    "games": (
+        ["% answered", "Refusals for each", "% answered, plain", "Refusals for each, plain", "Held of 10"],
+        1,
+        {name: ["policy.beside_plain", name] for name in NAMES},
     ),
     "overload": (
         ["% of capacity answered", "% of sent answered"],
@@ -115,7 +121,7 @@ def report(base, section):
     order = random.Random(0)
     for _ in range(rounds):  # interleaved and shuffled, so that a change in the machine's speed touches every row alike
         labels = order.sample(list(rows), len(rows))
-        with ThreadPoolExecutor(2 if section in MOSTLY_WAITING else 1) as pool:
+        with ThreadPoolExecutor(2 if section in UNHURRIED else 1) as pool:
             for label, result in zip(labels, pool.map(lambda label: measure(base, *rows[label]), labels), strict=True):
                 results[label].append(result)
     print(f"\n| {section} | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")

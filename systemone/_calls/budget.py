@@ -71,33 +71,35 @@ class Budget:
 class Reservation:
     """One request's share of the budgets that cover it."""
 
-    __slots__ = ("_request", "limits")
+    __slots__ = ("_request", "_spendings")
 
     def __init__(self, budgets: Iterable[Budget], request: HttpRequest) -> None:
-        self.limits = list(dict.fromkeys(budget._spending for budget in budgets))
+        self._spendings = list(dict.fromkeys(budget._spending for budget in budgets))
         self._request = request
 
-    def refuse_if_spent(self) -> None:
-        for spending in self.limits:
+    def limits(self) -> tuple[Limit, ...]:
+        """Return what holds the request in the queue. A refusal is raised now, so as not to wait behind others."""
+        for spending in self._spendings:
             with _lock.get():
                 spending.has_room(self._request, time.monotonic())
+        return tuple(self._spendings)
 
     def make(self) -> bool:
         """Return whether the request may be sent now. If so, `settle` must follow."""
         with _lock.get():
             now = time.monotonic()
-            for spending in self.limits:
+            for spending in self._spendings:
                 spending.is_tight = False  # if it is spent, those who wait should hear that at once
                 spending.is_tight = not spending.has_room(self._request, now)
                 if spending.is_tight:
                     return False
-            for spending in self.limits:
+            for spending in self._spendings:
                 spending.before(self._request, now)
         return True
 
     def settle(self, usage: Usage | None) -> None:
         with _lock.get():
-            for spending in self.limits:
+            for spending in self._spendings:
                 spending.after(self._request, usage)
 
 

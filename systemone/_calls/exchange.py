@@ -40,7 +40,8 @@ class Exchange(Generic[T]):
         self.usage: Usage | None = None  # of the last reply, which was paid for even if it was rejected
         self._settings, self._scheduler, self._request, self._accept = settings, scheduler, request, accept
         caller = context.caller
-        self._reservation = Reservation((*caller.budgets, *settings.budgets) if request.body else (), request)
+        budgets = caller.budgets + settings.budgets
+        self._reservation = Reservation(budgets, request) if budgets and request.body else None
         self._ticket = Ticket(
             context.runtime,
             context.deadline,
@@ -69,8 +70,8 @@ class Exchange(Generic[T]):
             await self._back_off()
         try:
             await self._authorize()
-            self._reservation.refuse_if_spent()
-            await self._scheduler.enter(self._ticket, self._settings.rates, self._reservation.limits)
+            limits = self._reservation.limits() if self._reservation else ()
+            await self._scheduler.enter(self._ticket, self._settings.rates, limits)
         except SystemOneError as error:
             if self._last_failure is not None and isinstance(error, APITimeoutError):
                 raise self._last_failure from None  # why a retry was needed says more than that it came too late
@@ -83,7 +84,7 @@ class Exchange(Generic[T]):
     async def attempt(self) -> T | None:
         """Use the turn. Return `None` if another is needed."""
         try:
-            is_reserved = self._reservation.make()
+            is_reserved = self._reservation is None or self._reservation.make()
         except BaseException:
             self.withdraw()
             raise
@@ -104,7 +105,8 @@ class Exchange(Generic[T]):
             self.withdraw()
             raise
         finally:
-            self._reservation.settle(self.usage)
+            if self._reservation is not None:
+                self._reservation.settle(self.usage)
         self._scheduler.leave(self._ticket, None)
         return result
 

@@ -26,10 +26,9 @@ class Plan:
     timeout: float
     allow_truncation: bool
 
-    def context(self, runtime: Runtime, caller: Caller) -> Context:
-        """Start a call's clock."""
+    def context(self, runtime: Runtime, caller: Caller, deadline: Deadline | None = None) -> Context:
         spare_threads = self.scheduler.get().spare_threads[caller.run is not None]
-        return Context(runtime, Deadline(self.timeout), caller, spare_threads)
+        return Context(runtime, deadline or Deadline(self.timeout), caller, spare_threads)
 
 
 @dataclass(slots=True)

@@ -32,6 +32,7 @@ from systemone._questions import Answer
 from systemone._questions.sets import Questions
 from systemone._response.response import Response
 from systemone._runtime.base import Runtime
+from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.retry import Retry
 from systemone._scheduling.scheduler import Scheduler, usable_connections
@@ -60,6 +61,8 @@ Q = TypeVar("Q", bound=Questions | Mapping[str, Answer], default=Mapping[str, An
 M = TypeVar("M", bound="BaseModel | DataclassInstance | Mapping[str, object]")
 Frame = TypeVar("Frame")
 Item = TypeVar("Item")
+
+_LONGEST_WAIT_TO_ENCODE = 5.0
 
 Row: TypeAlias = Mapping[Any, Any]
 """One row of a frame, as a mapping from column name to cell. A missing cell is `None`."""
@@ -303,11 +306,12 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
 
     async def _ask(self, state: Content, questions: object, options: CallOptions) -> Response[Any]:
         plan = self._plan(options)
-        context = plan.context(self._runtime, plan.caller)
-        if delay := plan.scheduler.get().stagger(self._runtime, plan.caller.tenant.identity):
-            await self._runtime.sleep(min(delay, plan.timeout / 20))
-        inputs = Inputs(options.reference_date, options.assets, options.extra_body)
-        return await Inquiry(plan, Subject.checked(state, questions, inputs)).run(context)
+        deadline = Deadline(plan.timeout)
+        subject = Subject.checked(state, questions, Inputs(options.reference_date, options.assets, options.extra_body))
+        must_be_sent = isinstance(subject, Subject) and self._route.settings.cache is None
+        if must_be_sent and (signal := plan.scheduler.get().wait_to_encode(self._runtime, plan.caller.tenant.identity)):
+            await signal.wait(min(plan.timeout / 20, _LONGEST_WAIT_TO_ENCODE))
+        return await Inquiry(plan, subject).run(plan.context(self._runtime, plan.caller, deadline))
 
     async def _extract(self, state: Content, into: type[M], context: object, options: CallOptions) -> Extraction[M]:
         from systemone._extract.form import form_for

@@ -42,6 +42,9 @@ class TaskRuntime:
     def domain(self) -> object:
         return running_loop()
 
+    def has_ended(self, domain: asyncio.AbstractEventLoop) -> bool:
+        return domain.is_closed()
+
     def signal(self) -> _Signal:
         return _Signal()
 

@@ -29,6 +29,9 @@ class ThreadRuntime:
     def domain(self) -> object:
         return self
 
+    def has_ended(self, domain: object) -> bool:
+        return False
+
     def signal(self) -> _Signal:
         return _Signal()
 

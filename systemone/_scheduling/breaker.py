@@ -41,7 +41,7 @@ class Breaker:
         return None
 
     def note_answer(self, ticket: Ticket) -> None:
-        for scope in self._bearing_on(ticket):
+        for scope in self._bearing_on(ticket) if self._circuits else ():
             del self._circuits[scope]
 
     def note_failure(self, ticket: Ticket, fault: Fault, now: float) -> None:

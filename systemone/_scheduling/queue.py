@@ -8,11 +8,11 @@ import heapq
 import math
 import threading
 import time
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from systemone._runtime.base import Signal
+from systemone._runtime.base import Runtime, Signal
 from systemone._scheduling.faults import Stopped
 from systemone._scheduling.limits import Limit
 from systemone._scheduling.ticket import Ticket
@@ -20,6 +20,7 @@ from systemone.errors import APITimeoutError
 
 _CALLS_FOR_A_ROW = 10  # so that calls go first, and a run still moves
 _LONGEST_SLEEP = 0.25  # a run may stop, the client may be closed, and another event loop may lift a limit
+_LONG_LINE = 128
 _NOT_HELD = Limit()
 
 
@@ -40,19 +41,30 @@ class Queue:
     def __init__(self, slots: int, lock: threading.RLock, admit: Callable[[Ticket, Ticket, float], None]) -> None:
         self.slots = slots
         self.in_flight = 0
-        self.lines_of: Counter[tuple[Hashable, bool]] = Counter()
+        self._lines_of: Counter[tuple[Hashable, bool]] = Counter()
         self._lock, self._admit = lock, admit
         self._lines: dict[Hashable, _Line] = {}
         self._held: dict[Limit, list[_Line]] = {}
         self._waiting: dict[Ticket, Signal | None] = {}
         self._dropped: dict[Ticket, Exception] = {}
+        self._not_yet_encoded: deque[Signal] = deque()
         self._turn = 0.0
         self._timekeeper: Ticket | None = None  # the one waiter that wakes when a limit is due to open
         self._wake_at = math.inf
 
+    def wait_to_encode(self, runtime: Runtime, tenant: Hashable) -> Signal | None:
+        """Have a call far back in a burst put off its encoding. Thousands of encoded ones tax the garbage collector."""
+        if all(line.owner != (tenant, False) or len(line.tickets) < _LONG_LINE for line in self._lines.values()):
+            return None
+        self._not_yet_encoded.append(runtime.signal())
+        return self._not_yet_encoded[-1]
+
     def enter_if_free(self, ticket: Ticket, now: float) -> bool:
-        if self.in_flight >= self.slots or any(limit in self._held or limit.delay(now) for limit in ticket.limits):
+        if self.in_flight >= self.slots:
             return False
+        for limit in ticket.limits:
+            if limit in self._held or limit.delay(now):
+                return False
         self._let_go(ticket, ticket, now, has_queued=False)
         return True
 
@@ -82,6 +94,8 @@ class Queue:
 
     def serve(self, now: float) -> None:
         """Let go all that can, in their turns."""
+        if not self._held and not self._not_yet_encoded:
+            return
         soonest = math.inf
         while self._held and self.in_flight < self.slots:
             delays = {limit: limit.delay(now) for limit in list(self._held)}
@@ -94,6 +108,8 @@ class Queue:
             if not self._held[limit]:
                 del self._held[limit]
             self._serve_line(line, now)
+        for _ in range(min(len(self._not_yet_encoded), 2) if len(self._waiting) < _LONG_LINE else 0):
+            self._not_yet_encoded.popleft().set()
         must_wake = self._timekeeper not in self._waiting or now + soonest < self._wake_at
         if self._timekeeper not in self._waiting:
             self._timekeeper = next(reversed(self._waiting), None) if soonest < math.inf else None
@@ -107,7 +123,7 @@ class Queue:
         is_new = line is None
         if line is None:
             line = self._lines[owner, ticket.limits] = _Line(owner, ticket.limits, self._turn + 1)
-            self.lines_of[owner] += 1
+            self._lines_of[owner] += 1
             heapq.heappush(self._held.setdefault(_NOT_HELD, []), line)
         line.tickets[ticket] = self._waiting[ticket] = None
         line.tickets.move_to_end(ticket, last=math.isnan(ticket.sent_at))  # a retry has queued once already
@@ -122,7 +138,7 @@ class Queue:
             try:
                 self._let_go(ticket, last, now, has_queued=True)
                 self._turn = max(self._turn, line.turn)
-                line.turn = self._turn + self.lines_of[line.owner] * (_CALLS_FOR_A_ROW if line.owner[1] else 1)
+                line.turn = self._turn + self._lines_of[line.owner] * (_CALLS_FOR_A_ROW if line.owner[1] else 1)
             except Exception as reason:
                 self._dropped[ticket] = reason
             if signal := self._waiting.pop(ticket):
@@ -131,9 +147,9 @@ class Queue:
             heapq.heappush(self._held.setdefault(holder, []), line)
             return
         del self._lines[line.owner, line.limits]
-        self.lines_of[line.owner] -= 1
-        if not self.lines_of[line.owner]:
-            del self.lines_of[line.owner]
+        self._lines_of[line.owner] -= 1
+        if not self._lines_of[line.owner]:
+            del self._lines_of[line.owner]
 
     def _let_go(self, ticket: Ticket, last_in_line: Ticket, now: float, has_queued: bool) -> None:
         self._admit(ticket, last_in_line, now)

@@ -4,12 +4,11 @@ import functools
 import sys
 import threading
 import time
-import weakref
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from systemone._runtime.base import Runtime
+from systemone._runtime.base import Runtime, Signal
 from systemone._scheduling.breaker import Breaker
 from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
 from systemone._scheduling.flights import Flights
@@ -23,8 +22,6 @@ from systemone.errors import ConfigError, SystemOneError
 T = TypeVar("T", Policy, Rate)
 A = TypeVar("A")
 
-_SECONDS_TO_PREPARE = 0.0003  # a little more than it takes to check and encode a call
-
 
 class _Expiring(dict[Hashable, T]):
     """Forgets what has long been idle, since there may be a key or a tenant for every request."""
@@ -32,11 +29,13 @@ class _Expiring(dict[Hashable, T]):
     _sweep_at = 64
 
     def use(self, key: Hashable, now: float, build: Callable[[A], T], argument: A) -> T:
-        if key not in self and len(self) >= self._sweep_at:
+        if (found := self.get(key)) is not None:
+            return found
+        if len(self) >= self._sweep_at:
             for idle in [other for other, value in self.items() if value.busy_until < now - 5 * PATIENCE]:
                 del self[idle]
             self._sweep_at = 2 * len(self) + 64
-        return self[key] if key in self else self.setdefault(key, build(argument))
+        return self.setdefault(key, build(argument))
 
 
 class Scheduler:
@@ -48,30 +47,29 @@ class Scheduler:
         # The threads that may help calls, and rows, with their several requests. Neither can use up the other's.
         self.spare_threads = {for_rows: threading.Semaphore(self.max_concurrency) for for_rows in (False, True)}
         self._lock = threading.RLock()  # the garbage collector can end an abandoned call while this is held
-        self._queues: weakref.WeakKeyDictionary[object, Queue] = weakref.WeakKeyDictionary()
+        self._queues: dict[object, Queue] = {}
         self._policies: _Expiring[Policy] = _Expiring()
         self._rates: _Expiring[Rate] = _Expiring()
         self._breakers: defaultdict[Hashable, Breaker] = defaultdict(Breaker)
-        self._out_of_files_at = self._next_to_prepare_at = 0.0
+        self._out_of_files_at = 0.0
 
-    def stagger(self, runtime: Runtime, tenant: Hashable) -> float:
-        """Return how long a new call should put off its encoding, so that a burst does not stall those in flight."""
+    def wait_to_encode(self, runtime: Runtime, tenant: Hashable) -> Signal | None:
+        queue = self._queues.get(runtime.domain())
+        if queue is None or queue.in_flight < queue.slots:
+            return None
         with self._lock:
-            queue, now = self._queue(runtime), time.monotonic()
-            if queue.in_flight < queue.slots or (tenant, False) not in queue.lines_of:
-                return 0.0
-            self._next_to_prepare_at = max(self._next_to_prepare_at + _SECONDS_TO_PREPARE, now)
-            return self._next_to_prepare_at - now
+            return queue.wait_to_encode(runtime, tenant)
 
-    async def enter(self, ticket: Ticket, rates: Iterable[tuple[Hashable, float]], limits: Iterable[Limit]) -> None:
+    async def enter(self, ticket: Ticket, rates: Iterable[tuple[Hashable, float]], limits: tuple[Limit, ...]) -> None:
         """Wait for a turn, which `leave` or `withdraw` must end. A rate is shared by all who name it alike."""
         run = ticket.run
         with self._lock:
             now = time.monotonic()
             ticket.queue = self._queue(ticket.runtime)
             ticket.policy = self._policies.use((ticket.model, ticket.key), now, self._new_policy, ticket.model)
-            own_rates = [self._rates.use(rate, now, Rate, rate[1]) for rate in rates]
-            ticket.limits = (*own_rates, *limits, *(run.rates if run else ()), *ticket.policy.limits_for(ticket, now))
+            ticket.limits = limits + (run.rates if run else ()) + ticket.policy.limits_for(ticket, now)
+            for rate in rates:
+                ticket.limits += (self._rates.use(rate, now, Rate, rate[1]),)
             is_wanted = run is None or (not ticket.failures and run.lets_a_row_start(now))
             if is_wanted and ticket.queue.enter_if_free(ticket, now):
                 return
@@ -112,6 +110,7 @@ class Scheduler:
     def _queue(self, runtime: Runtime) -> Queue:
         domain = runtime.domain()
         if domain not in self._queues:
+            self._queues = {other: queue for other, queue in self._queues.items() if not runtime.has_ended(other)}
             self._queues[domain] = Queue(self.max_concurrency, self._lock, functools.partial(_admit, self.connections))
         return self._queues[domain]
 

@@ -77,6 +77,8 @@ class Throttle(Limit):
         best = self._best_second = max(admissions, self._best_second * fading)
         self.admitted_at = max(self.admitted_at, now)
         self._admitted_in_a_row += 1
+        if self._credit == self._most:
+            return
         is_tight = self._credit < best / 2
         credit = self._credit + (1 if is_tight and self._admitted_in_a_row > _IN_A_ROW else 0.25)
         # Under a real limit, holding back costs no admissions. If it does, the refusals were probably random.

@@ -3,7 +3,7 @@
 import socket
 import time
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol, cast
 
 import httpx
@@ -43,7 +43,8 @@ class Lanes:
         try:
             with watch or Watch(deadline) as watch:
                 watch.follow(lane.socket)
-                response = lane.transport.handle_request(messages.for_lane(request, _extensions(deadline, watch)))
+                extensions = _extensions(deadline, watch.trace_connecting)
+                response = lane.transport.handle_request(messages.for_lane(request, extensions))
                 lane.socket = _socket_of(response)
                 reply = _read(response, deadline)
         except BaseException:
@@ -69,7 +70,9 @@ class OverTransport:
 
     def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
         with Watch(deadline) as watch:
-            response = self._transport.handle_request(messages.for_transport(request, _extensions(deadline, watch)))
+            response = self._transport.handle_request(
+                messages.for_transport(request, _extensions(deadline, watch.trace))
+            )
             watch.follow(_socket_of(response))
             return _read(response, deadline)
 
@@ -83,7 +86,7 @@ class OverClient:
 
     def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
         with Watch(deadline) as watch:
-            outgoing = messages.for_client(self._client, request, _extensions(deadline, watch))
+            outgoing = messages.for_client(self._client, request, _extensions(deadline, watch.trace))
             try:
                 response = self._client.send(outgoing, stream=True, follow_redirects=False)
             except httpx.HTTPStatusError as error:
@@ -95,8 +98,8 @@ class OverClient:
         """The client is the caller's to close."""
 
 
-def _extensions(deadline: Deadline, watch: Watch) -> dict[str, Any]:
-    return {"timeout": messages.timeouts(deadline.remaining()), "trace": watch.trace}
+def _extensions(deadline: Deadline, trace: Callable[[str, dict[str, Any]], None]) -> dict[str, Any]:
+    return {"timeout": messages.timeouts(deadline.remaining()), "trace": trace}
 
 
 def _socket_of(response: httpx.Response) -> socket.socket | None:

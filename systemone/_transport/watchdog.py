@@ -79,6 +79,13 @@ class Watch:
         elif event == "http11.response_closed.started" or event.startswith("http2."):
             self.follow(None)
 
+    def trace_connecting(self, event: str, info: dict[str, Any]) -> None:
+        """`trace`, for a connection that no other attempt can get. Once it is made, events only cost time."""
+        if event == "http11.send_request_headers.started" and info["request"].method != b"CONNECT":
+            info["request"].extensions.pop("trace", None)
+        elif not event.startswith("http11."):
+            self.trace(event, info)
+
     def follow(self, sock: socket.socket | None) -> None:
         with self._watchdog.lock:
             self._socket = sock
