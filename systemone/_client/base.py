@@ -63,6 +63,7 @@ Frame = TypeVar("Frame")
 Item = TypeVar("Item")
 
 _LONGEST_WAIT_TO_ENCODE = 5.0
+_NO_INPUTS = Inputs(None, None, None)
 
 Row: TypeAlias = Mapping[Any, Any]
 """One row of a frame, as a mapping from column name to cell. A missing cell is `None`."""
@@ -78,6 +79,11 @@ class CallOptions:
     timeout: float | NotGiven | None
     extra_body: Mapping[str, object] | None
     windows: Windows | None
+
+    def inputs(self) -> Inputs:
+        if self.reference_date is None and self.assets is None and self.extra_body is None:
+            return _NO_INPUTS
+        return Inputs(self.reference_date, self.assets, self.extra_body)
 
 
 @dataclass(slots=True)
@@ -307,7 +313,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
     async def _ask(self, state: Content, questions: object, options: CallOptions) -> Response[Any]:
         plan = self._plan(options)
         deadline = Deadline(plan.timeout)
-        subject = Subject.checked(state, questions, Inputs(options.reference_date, options.assets, options.extra_body))
+        subject = Subject.checked(state, questions, options.inputs())
         must_be_sent = isinstance(subject, Subject) and self._route.settings.cache is None
         if must_be_sent and (signal := plan.scheduler.get().wait_to_encode(self._runtime, plan.caller.tenant.identity)):
             await signal.wait(min(plan.timeout / 20, _LONGEST_WAIT_TO_ENCODE))

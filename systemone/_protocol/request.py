@@ -64,7 +64,9 @@ class State:
         inputs = self.inputs
         decides_only = inputs.reference_date is not None and "extraction" not in self.call_questions.by_family
         assets = self.assets_for(questions)
-        return Request(model, self.data, questions, assets, inputs.reference_date, inputs.extra_body, decides_only)
+        return Request(
+            model, self.data, questions, assets, inputs.reference_date, dict(inputs.extra_body), decides_only
+        )
 
     def assets_for(self, questions: QuestionSet) -> dict[str, Asset]:
         """Return the assets that a request with these questions refers to, by placeholder."""

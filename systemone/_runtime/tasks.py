@@ -20,20 +20,21 @@ def running_loop() -> asyncio.AbstractEventLoop:
         raise ConfigError("AsyncClient needs asyncio. Under Trio, call a Client with trio.to_thread.") from None
 
 
-class _Signal:
-    __slots__ = ("_future",)
+class _Signal(asyncio.Future[None]):
+    """Thousands may be waited for at once, so it is as few objects as can be."""
 
-    def __init__(self) -> None:
-        self._future: asyncio.Future[None] = running_loop().create_future()
+    __slots__ = ()
 
     def set(self) -> None:
-        if not self._future.done() and not self._future.get_loop().is_closed():
-            self._future.set_result(None)
+        if not self.done() and not self.get_loop().is_closed():
+            self.set_result(None)
+
+    __call__ = set
 
     async def wait(self, seconds: float) -> None:
-        timer = self._future.get_loop().call_later(seconds, self.set)
+        timer = self.get_loop().call_later(seconds, self)
         try:
-            await self._future
+            await self
         finally:
             timer.cancel()
 
@@ -46,7 +47,7 @@ class TaskRuntime:
         return domain.is_closed()
 
     def signal(self) -> _Signal:
-        return _Signal()
+        return _Signal(loop=running_loop())
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
