@@ -180,3 +180,71 @@ def test_ctrl_c_leaves_the_queued_windows_unsent():
         if thread.name == "systemone":
             thread.join()
     assert len(server.requests) < 20  # of over 30
+
+
+def finding(*findings):
+    """A client whose model gives the first of these phrases that a window has, with its confidence and p_null."""
+
+    def answer(text):
+        for phrase, confidence, p_null in findings:
+            if phrase in text:
+                span = [text.index(phrase), text.index(phrase) + len(phrase)]
+                return value("text", phrase, guess=phrase, span=span, confidence=confidence, p_null=p_null)
+        return None
+
+    return FakeServer({"q": answer}).client()
+
+
+def test_a_value_that_may_not_be_there_loses_to_one_that_is():
+    client = finding(("Freedonia", 0.86, 0.38), ("Ruritania", 0.75, 0.001))
+    response = client.ask("Freedonia. " + "Filler. " * 40 + "Ruritania.", {"q": so.Text()}, windows=so.Windows(100))
+    assert response["q"].value == "Ruritania"
+
+
+def test_only_a_cut_makes_a_span_give_way():
+    text = "Start. " + "word " * 60 + "the laws of Ruritania apply " + "word " * 60
+    long, short = ("Start", "the laws of Ruritania apply"), "Ruritania"
+
+    def answer(window):
+        phrase, confidence = (long[1], 0.1) if long[0] in window else (short, 0.99)
+        at = window.find(phrase)
+        return (
+            None if at < 0 else value("text", phrase, guess=phrase, span=[at, at + len(phrase)], confidence=confidence)
+        )
+
+    assert (
+        FakeServer({"q": answer}).client().ask(text, {"q": so.Text()}, windows=so.Windows(450, 225))["q"].value == short
+    )
+
+
+def test_rival_values_lower_the_confidence_and_are_named_with_their_spans():
+    text, questions = "Rent is 500. " + "Filler. " * 40 + "Amended to 900.", {"q": so.Text()}
+    client = finding(("500", 0.98, 0), ("900", 0.95, 0))
+    response = client.ask(text, questions, windows=so.Windows(100))
+    assert (response["q"].value, response["q"].confidence) == ("500", pytest.approx(0.98 * 0.98 / 1.93))
+    assert response["q"].raw["rivals"] == [{"value": "900", "span": [344, 347], "sureness": 0.95}]
+    assert "500 at 8-11 (0.98), and also 900 at 344-347 (0.95)" in str(response.violations[0])
+    assert so.Response.from_dict(response.to_dict(), questions)["q"].raw == response["q"].raw
+    with pytest.raises(so.InvalidResponseError) as caught:
+        client.with_options(validation="strict").ask(text, questions, windows=so.Windows(100))
+    assert "900" not in str(caught.value)
+
+
+def test_a_noul_says_which_window_it_came_from():
+    text = "Filler. " * 40 + "Here a penalty is due. " + "Filler. " * 40
+    start, end = reader()[0].ask(text, {"penalty": so.Noul()}, windows=so.Windows(100, 30))["penalty"].raw["window"]
+    assert "a penalty is due" in text[start:end] and end - start <= 100
+
+
+@pytest.mark.parametrize("overlap", [None, 0, 100])
+def test_a_table_is_cut_between_its_rows(overlap):
+    client, states = reader()
+    client.ask("Acme Ltd. | 3 pcs. of No. 7 | 12.50\n" * 100, {"party": so.Text()}, windows=so.Windows(500, overlap))
+    assert len(states) > 5 and all(state.startswith("Acme") and state.endswith("12.50\n") for state in states)
+
+
+def test_a_list_is_as_sure_as_its_least_sure_window_and_one_cut_window_marks_the_whole():
+    server = FakeServer({"q": lambda text: Scripted([], 0.4 if "odd" in text else 0.9)})
+    assert server.client().ask("fine " * 50 + "odd", {"q": so.List()}, windows=so.Windows(100))["q"].confidence == 0.4
+    client, _ = reader(longest=60, too_long="cut", allow_truncation=True)
+    assert client.ask("word " * 22 + "a penalty is due", {"penalty": so.Noul()}, windows=so.Windows(100)).truncated

@@ -33,12 +33,12 @@ def answer_columns(asked: Asked, include: Collection[str], *, same_options: bool
     if asked.form is None:
         for name, question in questions.items():
             columns += _value_columns(name, question.plain_type, _of_answer(name, question.plain_value))
-            columns += _evidence_columns(name, question, include, same_options)
+            columns += _evidence_columns(name, question, include, same_options, None)
         return columns
     for slot in _leaves(asked.form.slots):
         columns += _value_columns(slot.path, field_type(slot, questions), _of_field(slot))
         for name in slot.members or [slot.path]:
-            columns += _evidence_columns(name, questions[name], include, same_options)
+            columns += _evidence_columns(name, questions[name], include, same_options, slot)
     return columns
 
 
@@ -90,8 +90,16 @@ def _value_columns(name: str, kind: PlainType, read: Callable[[Outcome[Any]], An
     return [Column(name, dt.datetime, as_written), Column(f"{name}_utc", dt.timezone, in_utc)]
 
 
-def _evidence_columns(name: str, question: Question[Any], include: Collection[str], same_options: bool) -> list[Column]:
+def _evidence_columns(
+    name: str, question: Question[Any], include: Collection[str], same_options: bool, slot: Slot | None
+) -> list[Column]:
     traits, columns = question.traits, []
+
+    def sureness(outcome: Outcome[Any]) -> float | None:
+        """A null has none, nor has a field that the answer did not fill."""
+        answer = outcome.response[name]
+        is_unused = answer.value is None or (slot is not None and field_value(outcome.value, slot.path) is None)
+        return None if is_unused else answer.sureness
 
     def add(suffix: str, kind: PlainType, read: Callable[[Any], object]) -> None:
         columns.append(Column(f"{name}_{suffix}", kind, _of_answer(name, read)))
@@ -102,7 +110,7 @@ def _evidence_columns(name: str, question: Question[Any], include: Collection[st
         add("p10", question.plain_type, operator.attrgetter("p10"))
         add("p90", question.plain_type, operator.attrgetter("p90"))
     if traits.confidence:
-        add("confidence", float, operator.attrgetter("confidence"))
+        columns.append(Column(f"{name}_confidence", float, sureness))
     if traits.probabilities and "probabilities" in include:
         labels = question.probability_labels if same_options else None
         if labels is None:

@@ -271,8 +271,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
     def with_escalation(self, strong: Self, *, below: float | Mapping[str, float] = 0.7) -> Self:
         """Return a client that asks `strong` again the questions whose answers were unsure.
 
-        An answer's sureness is its `confidence`; for a noul, the probability of its likelier side; and for a null,
-        its `p_null`. Estimates and forecasts have none, and are never asked again. If `strong` fails, the call fails.
+        It goes by each answer's `sureness`. Estimates and forecasts have none, and are never asked again. If `strong`
+        fails, the call fails.
 
         Args:
             strong: The client of the stronger model.

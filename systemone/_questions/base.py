@@ -86,6 +86,14 @@ class BaseAnswer:
         """The wire name of the answer's type."""
         return str(self._raw["type"])
 
+    @property
+    def sureness(self) -> float | None:
+        """How sure the model is of `value`, from 0 to 1; `None` for a type that does not say.
+
+        Windows, escalation, frames and thresholds all go by this.
+        """
+        return getattr(self, "confidence", None)
+
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
         return _ValueOfType(Any).__get_pydantic_core_schema__(cls, handler)
@@ -224,14 +232,6 @@ class Question(Frozen, Generic[A_co]):
     def plain_value(self, answer: Any) -> object:
         """Return an answer's value in types that a table can hold."""
         return answer.value
-
-    def sureness(self, answer: Any) -> float | None:
-        """Return how sure the model is of an answer's value, or `None` if the answer does not say."""
-        if self.traits.p_yes:
-            return float(max(answer.noul, 1 - answer.noul))
-        if self.traits.p_null and answer.value is None:
-            return float(answer.p_null)
-        return answer.confidence if self.traits.confidence else None
 
     def labelled_probabilities(self, answer: Any) -> list[tuple[str, float]]:
         """Return each option's or level's label with its probability, in the order to show them."""

@@ -46,6 +46,11 @@ class NoulAnswer(BaseAnswer):
     value: bool
     noul: float
 
+    @property
+    def sureness(self) -> float:
+        """The probability of the side that `value` is on."""
+        return self.noul if self.value else round(1 - self.noul, 12)  # 1 - 0.3 is a hair below 0.7
+
 
 class Noul(Question[NoulAnswer]):
     """A yes-or-no question, which is answered with the probability of yes.

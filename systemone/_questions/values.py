@@ -28,6 +28,11 @@ class ValueAnswer(BaseAnswer, Generic[T]):
     p_null: float
     confidence: float
 
+    @property
+    def sureness(self) -> float:
+        """The probability that the state has a value, times the `confidence` in this one. For a null it is `p_null`."""
+        return self.p_null if self.value is None else round(self.confidence * (1 - self.p_null), 12)
+
 
 class ValueQuestion(Question[V_co]):
     """The base of the six value types. `value` is `None` when `p_null` is above `null_threshold`, by default 0.5."""

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from systemone.errors import ConfigError
 
-# The best places to cut come first: a paragraph's end, a sentence's, a line's, and a word's.
-_BREAKS = (r"\n[^\S\n]*\n\s*", r"[.!?][\"')\]\u201d\u2019]*\s+|[\u3002\uff01\uff1f]", r"\n", r"\s+")
-_PATTERNS = [re.compile(pattern) for pattern in _BREAKS]
+# The best places to cut come first. A line's end is before a sentence's, which may be inside a table's cell.
+_STOP = r"[.!?][\"')\]\u201d\u2019]*"
+_LINE_ENDS = [re.compile(pattern) for pattern in (r"\n[^\S\n]*\n\s*", rf"{_STOP}[^\S\n]*\n", r"\n")]
+_WITHIN_A_LINE = [re.compile(pattern) for pattern in (rf"{_STOP}\s+|[\u3002\uff01\uff1f]", r"\s+")]
 
 
 @dataclass(frozen=True, init=False)
@@ -41,17 +42,23 @@ def cut(text: str, whole: range, windows: Windows) -> Iterator[range]:
     """Give the windows that cover a range of the text, in order."""
     start, size = whole.start, windows.size
     while whole.stop - start > size:
-        end = _last_break(text, start + size - size // 4, start + size)
+        end = _last_break(text, start + size - size // 4, start + size, _LINE_ENDS + _WITHIN_A_LINE) or start + size
         yield range(start, end)
-        latest_start = end - windows.overlap
-        start = _last_break(text, max(latest_start - min(windows.overlap, size // 8), start + 1), latest_start)
+        latest = end - windows.overlap
+        near, far = (max(latest - reach, start + 1) for reach in (min(windows.overlap, size // 8), size // 8))
+        start = (
+            _last_break(text, near, latest, _LINE_ENDS)
+            or _last_break(text, far if windows.overlap else near, latest, _LINE_ENDS[-1:])
+            or _last_break(text, near, latest, _WITHIN_A_LINE)
+            or latest
+        )
     yield range(start, whole.stop)
 
 
-def _last_break(text: str, earliest: int, latest: int) -> int:
-    """Return the best place to cut between two, or else the later of them."""
-    for pattern in _PATTERNS:
+def _last_break(text: str, earliest: int, latest: int, patterns: list[re.Pattern[str]]) -> int | None:
+    """Return the best place to cut between two."""
+    for pattern in patterns:
         ends = [match.end() for match in pattern.finditer(text, earliest, latest)]
         if ends:
             return ends[-1]
-    return latest
+    return None

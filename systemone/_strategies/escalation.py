@@ -78,5 +78,5 @@ class _EscalationCall:
     def _is_unsure(self, name: str, result: Result) -> bool:
         below = self.escalation.below
         threshold = below.get(name, 0.0) if isinstance(below, dict) else below
-        sureness = self.questions.questions[name].sureness(result.findings[name].answer)
-        return sureness is not None and round(sureness, 12) < threshold  # 1 - 0.3 is a hair below 0.7
+        sureness = result.findings[name].answer.sureness
+        return sureness is not None and sureness < threshold

@@ -6,14 +6,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from systemone._json import JsonObject
+from systemone._printable import printable
 from systemone._questions.base import Question
 from systemone._questions.check import Check, Span, Violation, nearest_occurrence
 from systemone._questions.lists import ListAnswer
+from systemone._questions.values import ValueAnswer
 from systemone._response.replies import Finding, Result, any_truncated
+
+_NEAR_A_CUT = 32  # characters, since a model may leave out the stump of a word
+_MOST_RIVALS_NAMED = 5
 
 
 @dataclass(slots=True)
-class Seen:
+class WindowResult:
     """What was answered about one window."""
 
     place: range
@@ -37,16 +42,17 @@ def merge(
     name: str,
     question: Question[Any],
     text: str,
-    seen: Sequence[Seen],
-    overlaps: Mapping[int, Seen],
+    seen: Sequence[WindowResult],
+    overlaps: Mapping[int, WindowResult],
     notes: list[Violation],
 ) -> Finding:
     findings = [window.result.findings[name] for window in seen]
     if question.traits.p_yes:
-        source = max(findings, key=lambda finding: finding.wire["noul"])
-        wire = source.wire
+        window = max(seen, key=lambda window: window.result.findings[name].wire["noul"])
+        source = window.result.findings[name]
+        wire = {**source.wire, "window": _offsets(window.place)}
     elif question.traits.p_null:
-        source, wire = _merge_values(name, text, seen, findings, notes)
+        source, wire = _merge_values(name, text, seen, notes)
     else:
         source = min(findings, key=lambda finding: finding.wire["confidence"])
         wire = {**_merge_lists(name, text, seen, overlaps), "confidence": source.wire["confidence"]}
@@ -54,27 +60,58 @@ def merge(
     return Finding(answer, wire, source.reply, text, any_truncated(finding.truncated for finding in findings))
 
 
+@dataclass(slots=True)
+class _Candidate:
+    """One window's answer to a question about one value."""
+
+    finding: Finding
+    answer: ValueAnswer[Any]
+    place: range | None
+    window: range
+
+    def is_cut_short_of(self, other: "_Candidate") -> bool:
+        """Return whether it ends at its window's edge, in the midst of what another window read whole."""
+        part, whole = self.place, other.place
+        if part is None or whole is None or not whole.start <= part.start <= part.stop <= whole.stop:
+            return False
+        is_cut_before = whole.start < self.window.start > part.start - _NEAR_A_CUT
+        return is_cut_before or whole.stop > self.window.stop < part.stop + _NEAR_A_CUT
+
+    def __str__(self) -> str:
+        where = "" if self.place is None else f" at {self.place.start}-{self.place.stop}"
+        return f"{str(self.answer.value)[:60]}{where} ({self.answer.sureness:.2f})"
+
+
 def _merge_values(
-    name: str, text: str, seen: Sequence[Seen], findings: Sequence[Finding], notes: list[Violation]
+    name: str, text: str, seen: Sequence[WindowResult], notes: list[Violation]
 ) -> tuple[Finding, JsonObject]:
-    answers: list[Any] = [finding.answer for finding in findings]
-    places = [_place(answer.span, text, window) for answer, window in zip(answers, seen, strict=True)]
-    found = [index for index, answer in enumerate(answers) if answer.value is not None]
-    # What a cut has shortened gives way to the whole of it, in another window.
-    whole = [index for index in found if not any(_is_inside(places[index], places[other]) for other in found)]
-    if whole:
-        best = max(whole, key=lambda index: (answers[index].confidence, places[index] is not None))
-        others = sum(answers[index].value != answers[best].value for index in whole)
-        if others:
-            notes.append(
-                Violation("windows-disagree", f"answers.{name}", f"{others} other windows found another value", "note")
-            )
-    else:
-        best = min(range(len(answers)), key=lambda index: answers[index].p_null)
-    return findings[best], {**findings[best].wire, "span": _offsets(places[best])}
+    candidates = []
+    for window in seen:
+        finding = window.result.findings[name]
+        assert isinstance(finding.answer, ValueAnswer)
+        candidates.append(_Candidate(finding, finding.answer, _place(finding.answer.span, text, window), window.place))
+    found = [one for one in candidates if one.answer.value is not None]
+    whole = [one for one in found if not any(one.is_cut_short_of(other) for other in found)]
+    by_value: dict[object, _Candidate] = {}
+    for one in sorted(whole, key=lambda one: (-one.answer.sureness, one.place is None)):
+        by_value.setdefault(one.answer.value, one)
+    best, *rivals = by_value.values() or [min(candidates, key=lambda one: one.answer.sureness)]
+    wire = {**best.finding.wire, "span": _offsets(best.place)}
+    if rivals:
+        total = sum(one.answer.sureness for one in (best, *rivals))
+        wire["confidence"] *= best.answer.sureness / total if total else 0
+        wire["rivals"] = [
+            {"value": one.finding.wire["value"], "span": _offsets(one.place), "sureness": one.answer.sureness}
+            for one in rivals
+        ]
+        message = f"windows found {best}, and also {', '.join(map(str, rivals[:_MOST_RIVALS_NAMED]))}"
+        notes.append(Violation("windows-disagree", f"answers.{name}", printable(message), "note"))
+    return best.finding, wire
 
 
-def _merge_lists(name: str, text: str, seen: Sequence[Seen], overlaps: Mapping[int, Seen]) -> JsonObject:
+def _merge_lists(
+    name: str, text: str, seen: Sequence[WindowResult], overlaps: Mapping[int, WindowResult]
+) -> JsonObject:
     merged: list[_Item] = []
     previous: list[_Item] = []
     for index, window in enumerate(seen):
@@ -114,7 +151,7 @@ def _without_repeats(
     return current + candidates, new
 
 
-def has_unplaced_repeats(name: str, earlier: Seen, later: Seen) -> bool:
+def has_unplaced_repeats(name: str, earlier: WindowResult, later: WindowResult) -> bool:
     """Return whether two windows list an equal item, of which at least one does not say where it is."""
     first, second = (window.result.findings[name].answer for window in (earlier, later))
     if not isinstance(first, ListAnswer) or not isinstance(second, ListAnswer):
@@ -130,14 +167,14 @@ def _spans(answer: ListAnswer[object]) -> Sequence[Span | None]:
     return answer.spans or [None] * len(answer.value)
 
 
-def _items(name: str, text: str, window: Seen) -> list[_Item]:
+def _items(name: str, text: str, window: WindowResult) -> list[_Item]:
     finding = window.result.findings[name]
     assert isinstance(finding.answer, ListAnswer)
     places = [_place(span, text, window) for span in _spans(finding.answer)]
     return list(map(_Item, finding.answer.value, finding.wire["value"], places))
 
 
-def _place(span: Span | None, text: str, window: Seen) -> range | None:
+def _place(span: Span | None, text: str, window: WindowResult) -> range | None:
     """Return where a window's span is in the whole text. A server may have counted into its own copy of the window."""
     if span is None:
         return None
@@ -151,9 +188,3 @@ def _offsets(place: range | None) -> list[int] | None:
 
 def _overlap(one: range | None, other: range | None) -> bool:
     return one is not None and other is not None and one.start < other.stop and other.start < one.stop
-
-
-def _is_inside(part: range | None, whole: range | None) -> bool:
-    if part is None or whole is None:
-        return False
-    return whole.start <= part.start and part.stop <= whole.stop and len(part) < len(whole)

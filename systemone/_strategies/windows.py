@@ -11,7 +11,7 @@ from systemone._questions.check import Violation
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Result
 from systemone._strategies.cutting import Windows, cut
-from systemone._strategies.merging import Seen, can_merge, has_unplaced_repeats, merge
+from systemone._strategies.merging import WindowResult, can_merge, has_unplaced_repeats, merge
 from systemone._strategies.together import MOST_REQUESTS, refuse_many_requests, run_all
 from systemone.errors import InputTooLargeError, InvalidResponseError, UnsupportedQuestionTypeError, invalid
 
@@ -78,10 +78,11 @@ class _WindowsCall:
             total.findings[name] = merge(name, question, self._text, seen, overlaps, notes)
         total.violations += notes
         if notes and self._asker.is_strict:
-            raise InvalidResponseError(f"The windows do not agree: {notes[0]}.", violations=tuple(total.violations))
+            message = f"{notes[0].path}: windows found different values [windows-disagree]. See .violations."
+            raise InvalidResponseError(message, violations=tuple(total.violations))
         return total
 
-    async def _read_doubtful_overlaps(self, seen: list[Seen], context: Context) -> dict[int, Seen]:
+    async def _read_doubtful_overlaps(self, seen: list[WindowResult], context: Context) -> dict[int, WindowResult]:
         """Two windows may list equal items without saying where. Only their overlap can tell if those are one."""
         asked: dict[int, tuple[range, Call]] = {}
         for index, (earlier, later) in enumerate(itertools.pairwise(seen), 1):
@@ -90,7 +91,7 @@ class _WindowsCall:
             if names and self._text[shared.start : shared.stop].strip():
                 asked[index] = shared, self._prepare(shared, self._questions.only(names))
         results = await run_all([call for _, call in asked.values()], context)
-        return {index: Seen(asked[index][0], result) for index, result in zip(asked, results, strict=True)}
+        return {index: WindowResult(asked[index][0], result) for index, result in zip(asked, results, strict=True)}
 
 
 @dataclass(slots=True)
@@ -102,25 +103,25 @@ class _Window:
     def is_ready(self, caller: Caller) -> bool:
         return False
 
-    async def run(self, context: Context) -> list[Seen]:
+    async def run(self, context: Context) -> list[WindowResult]:
         can_halve = len(self.place) > _SHORTEST
         try:
             result = await self.call.run(context)
             if not can_halve or not any(finding.truncated for finding in result.findings.values()):
-                return [Seen(self.place, result)]
+                return [WindowResult(self.place, result)]
         except InputTooLargeError as error:
             if not can_halve or error.question is not None:
                 raise
         return await _read_all(self.whole.halves_of(self.place), context)
 
 
-async def _read_all(windows: list[_Window], context: Context) -> list[Seen]:
+async def _read_all(windows: list[_Window], context: Context) -> list[WindowResult]:
     return [seen for parts in await run_all(windows, context) for seen in parts]
 
 
-def _in_text_order(seen: list[Seen]) -> list[Seen]:
+def _in_text_order(seen: list[WindowResult]) -> list[WindowResult]:
     """Make both the starts and the ends ascend. The parts of a halved window may lie within its neighbour."""
-    ordered: list[Seen] = []
+    ordered: list[WindowResult] = []
     for window in sorted(seen, key=lambda window: (window.place.start, -window.place.stop)):
         if not ordered or window.place.stop > ordered[-1].place.stop:
             ordered.append(window)
