@@ -167,6 +167,9 @@ def games(seed):
             bucket(), arrivals(luck, load * rate, 20), timeout=4, least=1 / load
         ),
         "a low rate limit": lambda luck: Game(bucket(rate=rate / 20, burst=2), at_once(2 * rate), least=1),
+        "a low rate limit, a slow model, an overload": lambda luck: Game(
+            bucket(rate=rate / 20, burst=2, latency=slow), arrivals(luck, load * rate / 20, 200), timeout=2.5 * slow
+        ),
         "a rate limit with no burst": lambda luck: Game(bucket(burst=1.5), at_once(15 * rate), timeout=25, least=1),
         "a rate limit, far away": lambda luck: Game(bucket(round_trip=0.7), at_once(15 * rate), least=1),
         "a rate limit that counts refusals": lambda luck: Game(bucket(fine=0.5), at_once(15 * rate), least=1),
@@ -187,6 +190,10 @@ def games(seed):
         "many random 429s, all at once": lambda luck: Game(noisy(luck, much), at_once(30 * rate), timeout=10),
         "many random 429s, a run": lambda luck: Game(noisy(luck, much), rows=rows, least=1),
         "long calls never fit": lambda luck: Game(never_long(), arrivals(luck, rate, 20, much), timeout=5),
+        "some calls of a size never fit": lambda luck: Game(
+            refusing(lambda _, size, now: size > SHORT),
+            [(moment, SHORT + (size > SHORT)) for moment, size in arrivals(luck, rate, 40, little)],
+        ),
         "long rows never fit": lambda luck: Game(never_long(), rows=mixed(luck, 600, 0.03)),
         "long rows always fail": lambda luck: Game(
             never_long(status=500, says_wait=False), rows=mixed(luck, 600, 0.03)

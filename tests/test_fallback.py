@@ -314,3 +314,18 @@ def test_closing_a_combined_client_is_closing_each_of_the_two(first, backup):
     assert main.ask("s", ONE)
     with pytest.raises(so.ConfigError, match="closed"):
         spare.ask("s", ONE)
+
+
+def test_a_busy_backup_is_not_given_up_for_a_provider_that_only_throttles(clock):
+    main, spare = Model(clock), Model(clock, rate=25, burst=25)
+    client = main.client().with_fallback(spare.client())
+    clock.run(client.ask("s", ONE))
+    main.noise = 1
+    assert seconds_for(clock, gathered(client, 200)) < 12
+
+
+def test_a_slow_backup_has_most_of_the_time_while_the_first_is_down(clock):
+    main = Model(clock)
+    main.status = 503
+    client = main.client(timeout=10).with_fallback(Model(clock, latency=7).client("spare"))
+    assert {clock.run(client.ask("s", ONE)).replies[0].provider for _ in range(10)} == {"spare"}

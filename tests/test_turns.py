@@ -223,3 +223,52 @@ def test_a_named_tenant_keeps_its_entries_whatever_its_key(make_client, httpx_mo
 def test_a_tenant_needs_a_name(client, tenant):
     with pytest.raises(so.ConfigError, match="tenant"):
         client.with_options(tenant=tenant)
+
+
+def test_a_row_that_alone_is_always_throttled_has_an_end(clock):
+    def respond(request):
+        return httpx.Response(429) if b'"0"' in request.content else echo(request)
+
+    client = so.AsyncClient(url=URL, model="m", transport=httpx.MockTransport(respond))
+
+    async def live_calls():
+        while await client.ask("live", ONE):
+            await asyncio.sleep(1)
+
+    async def work():
+        live = asyncio.create_task(live_calls())
+        outcome = await anext(client.map(["0"], ONE))
+        live.cancel()
+        return outcome.error
+
+    error = clock.run(work())
+    assert type(error) is so.RateLimitError and error.attempts < 50
+
+
+def test_a_tenants_rate_is_not_forgotten_while_its_calls_queue(clock):
+    client = Model(clock).client(rate=100)
+
+    async def work():
+        copies = [client.with_options(api_key=str(key), rate=0.1) for key in range(200)]
+        calls = [copy.ask("s", ONE) for copy in copies * 2]
+        return [response.replies[0].elapsed for response in await asyncio.gather(*calls)]
+
+    assert min(clock.run(work())[200:]) >= 10
+
+
+def test_equal_calls_are_not_sent_too_late_and_do_not_share_a_long_wait(clock, tmp_path):
+    model = Model(clock, latency=99)
+    client = model.client(cache=tmp_path / "cache", timeout=5)
+
+    async def later(seconds, **options):
+        await asyncio.sleep(seconds)
+        model.noise = 0
+        return await client.ask("s", ONE, **options)
+
+    async def together(*calls):
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    clock.run(together(*(later(number / 500) for number in range(50))))
+    assert len(model.sent) == 1
+    model.latency, model.noise, model.headers = 0.1, 1, {"retry-after": "50"}
+    assert clock.run(together(client.ask("s", ONE, timeout=60), later(1)))[1].replies[0].elapsed < 0.2

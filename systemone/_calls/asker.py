@@ -4,7 +4,6 @@ Splitting a set, falling back, escalating, reading in windows and choosing in ro
 more, and combine the results. Each is an `Asker` that wraps another, and the innermost makes one request.
 """
 
-import threading
 from collections.abc import Awaitable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Reply, Result
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import FOREVER, Deadline
+from systemone._scheduling.scheduler import Scheduler
 from systemone.errors import ConfigError
 
 
@@ -38,7 +38,7 @@ class Context:
     runtime: Runtime
     deadline: Deadline
     caller: Caller
-    spare_threads: threading.Semaphore
+    scheduler: Scheduler  # of the client that was called
     has_backup: bool = False  # whether another provider would take over from the one that is being asked
     journal: Journal = field(default_factory=Journal)
 

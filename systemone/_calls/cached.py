@@ -14,11 +14,13 @@ from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Reply, Result
 from systemone._scheduling.faults import RETRIED, fault_of
+from systemone._scheduling.queue import too_late
 from systemone._transport.messages import HttpReply
 from systemone._transport.secrets import blank, echoed
 from systemone.errors import ConfigError, SystemOneError
 
 _MOST_FOLLOWED = 2  # equal requests that came to nothing; or in an outage, all would fail one after another
+_LONGEST_BACKOFF_FOLLOWED = 2.0
 
 
 @dataclass(slots=True)
@@ -41,6 +43,7 @@ class _CachedCall:
         self._fault: ConfigError | None = None
         self._will_follow = _MOST_FOLLOWED
         self._is_worth_following = True
+        self._leads: Hashable = None
 
     def is_ready(self, caller: Caller) -> bool:
         if not self._key and (scope := self._call.settings.cache_scope(caller)) is not None:
@@ -61,20 +64,27 @@ class _CachedCall:
             if landing is not None and self._will_follow:
                 await self._follow(landing, context)
                 continue
+            self._leads = in_queue if landing is None else None
             try:
                 if (bought := await self._buy(context)) is not None:
                     return bought
             finally:
-                if landing is None:
-                    self._flights.end(in_queue, self._is_worth_following)
+                self._stop_leading()
         context.journal.replies += self._recalled.replies
         return self._recalled
+
+    def _stop_leading(self) -> None:
+        if self._leads is not None:
+            self._flights.end(self._leads, self._is_worth_following)
+            self._leads = None
 
     async def _buy(self, context: Context) -> Result | None:
         """Another run's equal request may be held back for good, so it is followed only while it is being sent."""
         exchange = await self._call.exchange(context)
         being_sent: Hashable = (self._cache.path, self._key)
         while self._recalled is None:
+            if exchange.backoff > _LONGEST_BACKOFF_FOLLOWED:
+                self._stop_leading()
             await exchange.wait_for_turn()
             landing = self._flights.begin(being_sent)
             if landing is not None and self._will_follow:
@@ -101,6 +111,8 @@ class _CachedCall:
             await context.runtime.wait(landing, context.longest_wait())
         self._will_follow = self._will_follow - 1 if landing.done() and landing.result() else 0
         self._recall(wait=0)
+        if self._recalled is None and context.deadline.left() < context.deadline.seconds / 10:
+            raise too_late(context.deadline)
 
     def _recall(self, wait: float) -> None:
         """Use a stored reply, if it passes the same checks as a new one."""

@@ -56,7 +56,7 @@ class Exchange(Generic[T]):
         self._rejected_receipt: object = None
         self._may_retry = True
         self._last_failure: SystemOneError | None = None
-        self._backoff = 0.0
+        self.backoff = 0.0
 
     async def run(self) -> T:
         while True:
@@ -66,7 +66,7 @@ class Exchange(Generic[T]):
 
     async def wait_for_turn(self) -> None:
         """Wait until the request may leave. `attempt` or `withdraw` must follow."""
-        if self._backoff:
+        if self.backoff:
             await self._back_off()
         try:
             await self._authorize()
@@ -116,12 +116,12 @@ class Exchange(Generic[T]):
         elif backoff is None or not self._may_retry:
             return False
         logger.info("Attempt %d failed with %s; next in %.2f s", self.attempts, type(error).__name__, backoff)
-        self._last_failure, self._backoff = error, backoff
+        self._last_failure, self.backoff = error, backoff
         self.context.journal.retries += 1
         return True
 
     async def _back_off(self) -> None:
-        context, seconds, self._backoff = self.context, self._backoff, 0.0
+        context, seconds, self.backoff = self.context, self.backoff, 0.0
         assert self._last_failure is not None
         if fault_of(self._last_failure) is Fault.THROTTLED and not context.has_backup:
             with context.waiting_its_turn():

@@ -27,8 +27,7 @@ class Plan:
     allow_truncation: bool
 
     def context(self, runtime: Runtime, caller: Caller, deadline: Deadline | None = None) -> Context:
-        spare_threads = self.scheduler.get().spare_threads[caller.run is not None]
-        return Context(runtime, deadline or Deadline(self.timeout), caller, spare_threads)
+        return Context(runtime, deadline or Deadline(self.timeout), caller, self.scheduler.get())
 
 
 @dataclass(slots=True)

@@ -6,11 +6,13 @@ from collections import deque
 from systemone._scheduling.limits import Limit
 from systemone._scheduling.ticket import Ticket
 
-_EVIDENCE = 8  # answers
+EVIDENCE = 8  # answers
 
 
 class Backlog(Limit):
     """It limits the requests in flight only for calls that have about as little time as the one that timed out."""
+
+    is_advice = True
 
     def __init__(self) -> None:
         self.in_flight = 0
@@ -27,11 +29,10 @@ class Backlog(Limit):
         return 0.0 if self.in_flight < self._most else max(self._ends_at - now, 0.0)
 
     def recent_latencies(self, ticket: Ticket, now: float) -> list[float]:
-        """Return what the last requests of its size took, in ascending order; nothing, if those were too few."""
-        last = [self._answers[-index] for index in range(1, min(len(self._answers), 4 * _EVIDENCE) + 1)]
-        since = now - ticket.deadline.seconds
-        latencies = sorted(latency for at, latency, size in last if at > since and size == ticket.size)
-        return latencies if len(latencies) >= _EVIDENCE else []
+        """Return what the last requests of its size took, in ascending order."""
+        last = [self._answers[-index] for index in range(1, min(len(self._answers), 4 * EVIDENCE) + 1)]
+        since = now - max(3 * ticket.deadline.seconds, 60)
+        return sorted(latency for at, latency, size in last if at > since and size == ticket.size)
 
     def note_answer(self, ticket: Ticket, now: float) -> None:
         latency = now - ticket.sent_at
@@ -49,7 +50,7 @@ class Backlog(Limit):
             self._ends_at = now + 3 * timeout  # the server is still working through what was abandoned
         recent = [(latency, size) for at, latency, size in self._answers if at > now - timeout]
         # Large states, or a slow model, never were quick. A long tail does not give so many slow answers in a row.
-        have_slowed = [latency > waited * 2 / 3 > 2 * self._quickest[size] for latency, size in recent[-_EVIDENCE:]]
-        if sum(have_slowed) == _EVIDENCE and ticket.sent_at > self._cut_at + timeout:
+        have_slowed = [latency > waited * 2 / 3 > 2 * self._quickest[size] for latency, size in recent[-EVIDENCE:]]
+        if sum(have_slowed) == EVIDENCE and ticket.sent_at > self._cut_at + timeout:
             self._most = max(len(recent) / 4, 2)
             self._timeout, self._cut_at, self._ends_at = timeout, now, now + 3 * timeout

@@ -13,6 +13,8 @@ _GRACE_IN_QUEUE = 0.005  # a quick caller is away for a moment after every row
 class Limit:
     """Something that can hold a request in the queue. It never waits itself."""
 
+    is_advice = False  # a request that has waited for it once need not wait for it again
+
     def delay(self, now: float) -> float:
         """Return 0 if a request may leave, or else the seconds after which to ask again."""
         return 0.0
@@ -26,7 +28,7 @@ class Rate(Limit):
 
     def __init__(self, rate: float) -> None:
         self._interval = 1 / rate
-        self.busy_until = -math.inf
+        self.wanted_at = self.busy_until = -math.inf
 
     def delay(self, now: float) -> float:
         return max(self.busy_until - now, 0.0)

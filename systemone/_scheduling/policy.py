@@ -2,8 +2,8 @@
 
 1. A request is held back only on evidence, which expires: refusals (`Throttle`), or a server's own queue (`Backlog`).
 2. `Retry-After` binds only the request that was told it.
-3. A refusal is free and a lost call is not. So a refused request goes on until its deadline, while requests of its size
-   have been admitted in the last 70 seconds. A row outlasts an outage in the same way.
+3. A refusal is free and a lost call is not. So a refused request goes on until its deadline, unless for 70 seconds none
+   was admitted, or all of its size were refused; or unless only first tries are. A row outlasts an outage too.
 4. Any other passing fault has the usual retries. A row has more while others are answered, since a run has many rows.
 5. A queued call is dropped if it could not be answered in time, or probably could not while a later one could.
 6. With a backup at hand, a request waits neither for a provider that is throttling nor for one that is down.
@@ -12,7 +12,7 @@
 import math
 from collections import defaultdict
 
-from systemone._scheduling.backlog import Backlog
+from systemone._scheduling.backlog import EVIDENCE, Backlog
 from systemone._scheduling.breaker import Breaker
 from systemone._scheduling.faults import RETRIED, Fault
 from systemone._scheduling.limits import Limit
@@ -26,7 +26,7 @@ _ROW_RETRIES = 4  # times the usual
 
 class Policy:
     def __init__(self, breaker: Breaker, max_concurrency: int, adapts: bool) -> None:
-        self.busy_until = math.inf
+        self.wanted_at = self.busy_until = -math.inf
         self._breaker = breaker
         self._adapts = adapts
         # By size, since a limit on tokens refuses large requests while it admits small ones.
@@ -52,7 +52,8 @@ class Policy:
             return left < timeout / 2
         latencies = self._backlog.recent_latencies(ticket, now) or [0.0]
         needed = 1.3 * latencies[len(latencies) // 2]
-        return left < latencies[0] or left < needed < last_in_line.deadline.left()
+        is_hopeless = len(latencies) >= EVIDENCE and left < latencies[0]
+        return is_hopeless or left < needed < last_in_line.deadline.left()
 
     def note_leaving(self, ticket: Ticket, now: float) -> None:
         self._backlog.in_flight += 1
@@ -111,6 +112,8 @@ class Policy:
         if ticket.has_backup or not self._adapts:
             return False
         if fault is Fault.THROTTLED:
+            if self._throttles[ticket.size].are_retries_futile or now - ticket.first_failed_at > 10 * PATIENCE:
+                return False
             admitted_at = max(throttle.admitted_at for throttle in self._throttles.values())
             return now - min(admitted_at, self._refusals[ticket.size][0]) < PATIENCE
         if fault is Fault.UNAVAILABLE and ticket.run is not None and not self._fails_alone(ticket, fault):

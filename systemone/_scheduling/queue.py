@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from systemone._runtime.base import Runtime, Signal
+from systemone._runtime.deadline import Deadline
 from systemone._scheduling.faults import Stopped
 from systemone._scheduling.limits import Limit
 from systemone._scheduling.ticket import Ticket
@@ -30,6 +31,7 @@ class _Line:
     limits: tuple[Limit, ...]
     turn: float
     tickets: OrderedDict[Ticket, None] = field(default_factory=OrderedDict)
+    waited_for: Limit | None = None  # or others could shut each of two limits whenever the other one opens
 
     def __lt__(self, other: "_Line") -> bool:
         return self.turn < other.turn
@@ -107,6 +109,8 @@ class Queue:
             line = heapq.heappop(self._held[limit])
             if not self._held[limit]:
                 del self._held[limit]
+            if limit.is_advice:
+                line.waited_for = limit
             self._serve_line(line, now)
         for _ in range(min(len(self._not_yet_encoded), 2) if len(self._waiting) < _LONG_LINE else 0):
             self._not_yet_encoded.popleft().set()
@@ -126,14 +130,16 @@ class Queue:
             self._lines_of[owner] += 1
             heapq.heappush(self._held.setdefault(_NOT_HELD, []), line)
         line.tickets[ticket] = self._waiting[ticket] = None
-        line.tickets.move_to_end(ticket, last=math.isnan(ticket.sent_at))  # a retry has queued once already
+        if not math.isnan(ticket.sent_at) and ticket.failures <= 2:  # it has queued once, but must not block the line
+            line.tickets.move_to_end(ticket, last=False)
         if is_new or self._timekeeper is None:
             self.serve(time.monotonic())
         return line
 
     def _serve_line(self, line: _Line, now: float) -> None:
-        holder = next((limit for limit in line.limits if limit.delay(now)), _NOT_HELD)
+        holder = next((limit for limit in line.limits if limit is not line.waited_for and limit.delay(now)), _NOT_HELD)
         if line.tickets and holder is _NOT_HELD:
+            line.waited_for = None
             last, ticket = next(reversed(line.tickets)), line.tickets.popitem(last=False)[0]
             try:
                 self._let_go(ticket, last, now, has_queued=True)
@@ -163,12 +169,13 @@ class Queue:
             raise Stopped
         seconds = _LONGEST_SLEEP if ticket.run is not None else ticket.deadline.left() - 0.001
         if seconds <= 0:
-            raise too_late(ticket)
+            raise too_late(ticket.deadline)
         return min(seconds, self._wake_at - time.monotonic()) if self._timekeeper is ticket else seconds
 
 
-def too_late(ticket: Ticket) -> APITimeoutError:
+def too_late(deadline: Deadline) -> APITimeoutError:
     return APITimeoutError(
-        f"The call queued until too little of its {ticket.deadline.seconds:g} s was left, and was not sent. "
-        "Send fewer calls, raise timeout=, or use map, whose rows wait their turn."
+        f"The call queued until too little of its {deadline.seconds:g} s was left, and was not sent. "
+        "Send fewer calls, raise timeout=, or use map, whose rows wait their turn.",
+        attempts=0,
     )

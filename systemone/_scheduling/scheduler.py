@@ -4,6 +4,7 @@ import functools
 import sys
 import threading
 import time
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
@@ -29,13 +30,18 @@ class _Expiring(dict[Hashable, T]):
     _sweep_at = 64
 
     def use(self, key: Hashable, now: float, build: Callable[[A], T], argument: A) -> T:
-        if (found := self.get(key)) is not None:
-            return found
-        if len(self) >= self._sweep_at:
-            for idle in [other for other, value in self.items() if value.busy_until < now - 5 * PATIENCE]:
-                del self[idle]
-            self._sweep_at = 2 * len(self) + 64
-        return self.setdefault(key, build(argument))
+        if key not in self:
+            if len(self) >= self._sweep_at:
+                long_ago = now - 5 * PATIENCE
+                for idle in [
+                    other for other, value in self.items() if max(value.wanted_at, value.busy_until) < long_ago
+                ]:
+                    del self[idle]
+                self._sweep_at = 2 * len(self) + 64
+            self[key] = build(argument)
+        found = self[key]
+        found.wanted_at = now
+        return found
 
 
 class Scheduler:
@@ -44,14 +50,18 @@ class Scheduler:
     def __init__(self, connections: Connections, max_concurrency: int, adapts: bool) -> None:
         self.connections, self.max_concurrency, self._adapts = connections, max_concurrency, adapts
         self.flights = Flights()
-        # The threads that may help calls, and rows, with their several requests. Neither can use up the other's.
-        self.spare_threads = {for_rows: threading.Semaphore(self.max_concurrency) for for_rows in (False, True)}
+        self._spare_threads: weakref.WeakValueDictionary[Hashable, threading.Semaphore] = weakref.WeakValueDictionary()
         self._lock = threading.RLock()  # the garbage collector can end an abandoned call while this is held
         self._queues: dict[object, Queue] = {}
         self._policies: _Expiring[Policy] = _Expiring()
         self._rates: _Expiring[Rate] = _Expiring()
         self._breakers: defaultdict[Hashable, Breaker] = defaultdict(Breaker)
         self._out_of_files_at = 0.0
+
+    def spare_threads(self, tenant: Hashable, for_rows: bool) -> threading.Semaphore:
+        """Return the threads that may help with a call's several requests. Nobody can use up another's."""
+        with self._lock:
+            return self._spare_threads.setdefault((tenant, for_rows), threading.Semaphore(self.max_concurrency))
 
     def wait_to_encode(self, runtime: Runtime, tenant: Hashable) -> Signal | None:
         queue = self._queues.get(runtime.domain())
@@ -121,7 +131,7 @@ class Scheduler:
 def _admit(connections: Connections, ticket: Ticket, last_in_line: Ticket, now: float) -> None:
     _refuse_if_pointless(connections, ticket, now)
     if ticket.policy.is_too_late(ticket, last_in_line, now):
-        raise too_late(ticket)
+        raise too_late(ticket.deadline)
     ticket.policy.note_leaving(ticket, now)
 
 

@@ -9,6 +9,7 @@ from systemone._scheduling.ticket import Ticket
 _TICK = 0.25  # seconds: the longest that a refusal usually takes, and the time between probes
 _IN_A_ROW = 10  # so many refusals are hardly chance, and so many admissions show that there is room
 _EVIDENCE = 16  # of credit lost
+_FUTILE = 30
 _MEMORY = 3.0
 _FORGET_AFTER = 5.0
 
@@ -21,18 +22,26 @@ class Throttle(Limit):
     fast as a quick one.
     """
 
+    is_advice = True
+
     def __init__(self, most: int) -> None:
         self.admitted_at = -math.inf
         self._most = self._credit = float(most)
         self._is_holding = False
         self._unconfirmed: OrderedDict[Ticket, float] = OrderedDict()
         self._sent = self._admitted_in_a_row = 0
+        self._passed_over = 0  # retries that were refused though others got in, since one last got in itself
         self._refused: deque[int] = deque(maxlen=most + _IN_A_ROW)  # their places in the order of sending
         self._refusal_seconds: deque[float] = deque(maxlen=8)
         self._silence = _TICK
         self._last_second: deque[float] = deque()  # its admissions
         self._best_second = 0.0  # the most admissions in a recent one
-        self._refused_at = self._left_at = self._proven_at = -math.inf
+        self._refused_at = self._left_at = self._proven_at = self._passed_over_at = -math.inf
+
+    @property
+    def are_retries_futile(self) -> bool:
+        """Whether the server refuses the same requests again and again while it admits others. That is no limit."""
+        return self._passed_over >= _FUTILE
 
     def delay(self, now: float) -> float:
         while self._unconfirmed and now >= (due := next(iter(self._unconfirmed.values())) + self._silence):
@@ -55,6 +64,13 @@ class Throttle(Limit):
         self.admitted_at = now
 
     def note_refusal(self, ticket: Ticket, now: float) -> None:
+        if now - self._passed_over_at > 10 * _FORGET_AFTER:
+            self._passed_over = 0
+        if self.admitted_at > max(ticket.refused_at, self._passed_over_at):
+            self._passed_over, self._passed_over_at = self._passed_over + 1, now
+        ticket.refused_at = now
+        if self.are_retries_futile:
+            return
         self._refused_at, self._admitted_in_a_row = now, 0
         self._refusal_seconds.append(now - ticket.sent_at)
         self._silence = max(_TICK, 1.5 * max(self._refusal_seconds))
@@ -77,6 +93,8 @@ class Throttle(Limit):
         best = self._best_second = max(admissions, self._best_second * fading)
         self.admitted_at = max(self.admitted_at, now)
         self._admitted_in_a_row += 1
+        if ticket.failures:
+            self._passed_over = 0
         if self._credit == self._most:
             return
         is_tight = self._credit < best / 2

@@ -36,6 +36,7 @@ class Ticket:
     place: int = 0  # in the order of sending
     sent_at: float = math.nan
     first_failed_at: float = math.inf
+    refused_at: float = math.inf
     failures: int = 0
     retries_used: int = 0
 

@@ -58,20 +58,20 @@ class _FallbackCall:
             share = context
             if index + 1 < len(self._links):
                 share = _share_of(context, link.after, has_backup=True)
-            elif passed_over:  # some time is kept for going back
+            elif passed_over:  # some time is kept for going back, though little for a provider that is down
                 left = context.deadline.left()
-                kept = min(self._links[min(passed_over)].after or left, left / 2)
-                share = _share_of(context, left - kept, has_backup=Fault.THROTTLED in passed_over.values())
+                kept = left / 2 if Fault.THROTTLED in passed_over.values() else left / 8
+                share = _share_of(context, left - min(self._links[min(passed_over)].after or kept, kept))
             try:
                 return await self._ask(index, share)
             except Skipped as skipped:
-                if share is context:
+                if index + 1 == len(self._links):  # a fallback around this one has a backup
                     raise
                 passed_over[index] = skipped.fault
                 reason = "earlier failures"
             except SystemOneError as error:
                 reason, fault = type(error).__name__, fault_of(error)
-                if fault is Fault.THROTTLED and share.has_backup and share is not context:
+                if fault is Fault.THROTTLED and index + 1 < len(self._links):
                     passed_over[index] = fault
                 elif fault not in FALLS_BACK and (index == 0 or error.attempts):
                     break

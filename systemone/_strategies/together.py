@@ -56,7 +56,8 @@ async def run_all(calls: Sequence[Runnable[T_co]], context: Context) -> list[T_c
     elif waiting:
         try:
             jobs = [functools.partial(work, index) for index in waiting]
-            await context.runtime.together(jobs, _MOST_AT_ONCE, context.spare_threads, context.waiting_its_turn)
+            threads = context.scheduler.spare_threads(context.caller.tenant.identity, context.caller.run is not None)
+            await context.runtime.together(jobs, _MOST_AT_ONCE, threads, context.waiting_its_turn)
         except BaseException:
             context.deadline.cancel()
             raise

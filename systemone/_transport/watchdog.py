@@ -28,7 +28,10 @@ class _Watchdog:
             self.watches.add(watch)
             if watch.at < self._wakes_at:
                 if self._wakes_at == math.inf:
-                    threading.Thread(target=self._run, name="systemone-watchdog", daemon=True).start()
+                    try:
+                        threading.Thread(target=self._run, name="systemone-watchdog", daemon=True).start()
+                    except RuntimeError:  # the system has no more threads; httpx's own timeouts still hold
+                        return
                 self._wakes_at = watch.at
                 self._changed.notify()
 
