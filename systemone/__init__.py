@@ -24,7 +24,7 @@ from systemone._content.encoding import Content
 from systemone._dialects.standard import Dialect, Payload
 from systemone._json import JsonObject
 from systemone._not_given import NotGiven
-from systemone._protocol.failures import ErrorDetail
+from systemone._protocol.envelopes import ErrorDetail
 from systemone._protocol.limits import Limits
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Validation, validate
@@ -209,14 +209,3 @@ __all__ = [
     "load_questions",
     "validate",
 ]
-
-
-def _name_after_this_module() -> None:
-    """Make classes show and pickle as `systemone.Name`. Those that are imported on use say so themselves."""
-    for name in __all__:
-        exported = globals().get(name)
-        if isinstance(exported, type) and exported.__module__.startswith("systemone."):
-            exported.__module__ = __name__
-
-
-_name_after_this_module()

@@ -157,3 +157,36 @@ def test_each_vendors_own_form_replays_through_its_preset(make_client, httpx_moc
     assert sent(httpx_mock) == json.loads(
         recorded.replace(": null", ': ""') if row["provider"] == "gemini" else recorded
     )
+
+
+# By the words that mark each row: its error and its wait. The others have answers.
+VENDOR_ERRORS = {
+    '"refusal"': (so.RefusedError, None),
+    "REFUSE this": (so.RefusedError, None),
+    "retry in 20s": (so.RateLimitError, 20),
+    "THROTTLE": (so.RateLimitError, 7),
+    "BROKE": (so.BillingError, None),
+    "DAILY": (so.BillingError, None),
+    "UnsupportedParamsError": (so.UnsupportedParameterError, None),
+    "union_tag_invalid": (so.UnsupportedQuestionTypeError, None),
+    '"LONG"': (so.TruncatedError, None),
+    "Invalid model name": (so.InvalidRequestError, None),
+}
+
+
+@pytest.mark.parametrize("row", rows("vendors.jsonl"))
+def test_each_vendors_recording_gives_its_answer_or_its_error(make_client, httpx_mock, row):
+    httpx_mock.add_response(status_code=row["status"], headers=row["headers"], json=row["response"])
+    request = row["request"] or {"model": "gemini-decision-1", "input": "s"}
+    questions = standard_questions(row) if row["request"] else {"q": so.Noul()}
+    assets = {name: so.Image(base64.b64decode(one["data_base64"])) for name, one in request.get("assets", {}).items()}
+    client = make_client(row["provider"], url=URL, retries=0, validation="strict", model=request["model"])
+    arguments = request.get("state", request.get("input")), questions
+    options = {"reference_date": request.get("reference_date"), "assets": assets}
+    if expected := next((error for words, error in VENDOR_ERRORS.items() if words in json.dumps(row)), None):
+        with pytest.raises(so.SystemOneError) as caught:
+            client.ask(*arguments, **options)
+        assert (type(caught.value), caught.value.retry_after) == expected
+    else:
+        assert list(client.ask(*arguments, **options)) == list(questions)
+        assert sent(httpx_mock) == request

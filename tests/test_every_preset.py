@@ -26,7 +26,7 @@ PRESETS = [
     ("bkper", "jev", "decision", ANY_INLINE, False),
     ("bkper", "clairic", "extraction", ANY_INLINE, True),
     ("typesafe", "jev-latest", "decision", dict.fromkeys(MEDIA, ("multipart", "")), False),
-    ("openrouter", "jev-latest", "decision", ANY_INLINE, False),
+    ("openrouter", "jev-latest", "decision", {"image": INLINE}, False),
     ("openrouter", "cloudflare/clef", "decision", {"image": INLINE}, False),
     ("openrouter", "cloudflare/clairic", "extraction", {"image": INLINE, "pdf": INLINE}, True),
     ("vercel", "typesafe-ai/jev", "decision", ANY_INLINE, False),

@@ -18,8 +18,8 @@ def test_only_errors_and_testing_look_public():
 
 
 @pytest.mark.parametrize("kind", [kind for kind in CLASSES if kind is not object])
-def test_a_class_is_named_for_the_package_and_explains_its_fields(kind):
-    assert kind.__module__ == "systemone"
+def test_a_class_shows_its_source_and_explains_its_fields(kind):
+    assert f"class {kind.__name__}" in inspect.getsource(kind)
     assert "(" not in vars(kind)["__doc__"][: len(kind.__name__) + 1]  # not a dataclass's default
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
     assert [field.name for field in fields if field.name[0] != "_" and f"{field.name}:" not in kind.__doc__] == []

@@ -157,7 +157,8 @@ class Exchange(Generic[T]):
         except SystemOneError as error:
             error.status = reply.status
             error.request_id = reply.request_id
-            error.retry_after = asked_wait(reply.headers)
+            if (asked := asked_wait(reply.headers)) is not None:
+                error.retry_after = asked
             self._may_retry = reply.headers.get("x-should-retry", "").lower() != "false"
             raise
 

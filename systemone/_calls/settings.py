@@ -16,6 +16,7 @@ from systemone._calls.cache import Cache
 from systemone._calls.caller import Caller, Tenant
 from systemone._calls.credentials import Credentials, Key, credentials_from
 from systemone._calls.reuse import scope_of
+from systemone._dialects.models import SELF_HOSTED_CLEF_CUT, facts_of
 from systemone._json import dumps
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.limits import NO_LIMITS, Limits
@@ -98,6 +99,16 @@ class Settings:
                 return limits
             known[model] = limits
         return known[model]
+
+    def cuts_of(self, model: str) -> tuple[int, ...]:
+        """Return the token counts at which a model's input may have been cut in silence."""
+        context, facts, provider = self.limits_of(model).context, facts_of(model), self.address.provider
+        if context is None:
+            return ()
+        if self.limits.context or provider.limits.context:
+            return (context,)
+        may_have_less = facts.family == "clef" and provider.dialect._may_be_self_hosted
+        return (context, *facts.other_cuts, *([SELF_HOSTED_CLEF_CUT] if may_have_less else []))
 
     @functools.cached_property
     def _limits_by_model(self) -> dict[str, Limits]:

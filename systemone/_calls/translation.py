@@ -4,10 +4,13 @@ import dataclasses
 from collections.abc import Mapping
 
 from systemone._calls.settings import Settings
+from systemone._dialects.models import facts_of
 from systemone._dialects.standard import Dialect, unsupported
 from systemone._json import JsonObject, is_cut_off, loads
-from systemone._protocol.failures import ErrorDetail, failure, question_at
-from systemone._protocol.names import plain_names
+from systemone._protocol.envelopes import ErrorDetail, question_at
+from systemone._protocol.failures import failure
+from systemone._protocol.names import plain_names, with_short_options, with_whole_options
+from systemone._protocol.placeholders import placeholders_among
 from systemone._protocol.reading import Reading, read, rejection
 from systemone._protocol.request import Request
 from systemone._transport.messages import HttpReply
@@ -33,6 +36,10 @@ class Translation:
             aliases = plain_names(request.questions, lambda name: dialect.accepts_name(name, request.model))
             self._names_by_alias = {alias: name for name, alias in aliases.items()}
             request = dataclasses.replace(request, asked=request.asked.renamed(aliases))
+        self._labels_by_alias: dict[str, dict[str, str]] = {}
+        if longest := facts_of(request.model).longest_option:
+            shortened, self._labels_by_alias = with_short_options(request.asked, longest)
+            request = dataclasses.replace(request, asked=shortened)
         self.request = request = _with_heeded_date(request, dialect)
         self.payload = dialect.encode(request)
         self.url = dialect.url(settings.address.url, request)
@@ -48,9 +55,11 @@ class Translation:
             if reply.status == 200 and is_cut_off(reply.body):
                 raise APIConnectionError("HTTP 200, but the reply is empty or was cut off. Try again.", body=body)
             raise self._error_for(reply)
-        data = self._completed(data)
+        data = self._completed(data, reply)
         reading = read(data, self._asked, self.payload.text, self._dialect.repair)
         reading.body = body
+        if self.request.assets:
+            reading.violations += placeholders_among(reading, self._asked, self.request.assets)
         error = rejection(reading, data, self._asked, self._settings.validation)
         may_be_blanked = secrets or (cached and BLANK.encode() not in self.payload.body)
         if error is None and may_be_blanked:
@@ -75,21 +84,30 @@ class Translation:
         except _MISSHAPEN:
             return None
 
-    def _completed(self, data: JsonObject) -> JsonObject:
+    def _completed(self, data: JsonObject, reply: HttpReply) -> JsonObject:
         """Put the caller's own names back, and add what the server left unsaid."""
+        if self._labels_by_alias and isinstance(data["answers"], dict):
+            data = {**data, "answers": with_whole_options(data["answers"], self._labels_by_alias)}
         if self._names_by_alias and isinstance(data["answers"], dict):
             answers = {self._names_by_alias.get(name, name): answer for name, answer in data["answers"].items()}
             data = {**data, "answers": answers}
         text = self.payload.text
         if text is not None and text is not self.request.state and data.get("state_text") is None:
             data = {**data, "state_text": text}  # the state was rewritten, and spans count into what was sent
+        return {**data, "truncated": True} if self._was_cut(data, reply) else data
+
+    def _was_cut(self, data: JsonObject, reply: HttpReply) -> bool:
+        """Return whether the state was cut, though `truncated` does not say so."""
         usage = data.get("usage")
-        tokens = usage.get("input_tokens") if isinstance(usage, dict) else None
-        if tokens is not None:
-            for model in (self.request.model, str(data.get("model"))):
-                if tokens == self._settings.limits_of(model).context:
-                    return {**data, "truncated": True}
-        return data
+        if not isinstance(usage, dict):
+            return False
+        if usage.get("truncated") is True or usage.get("state_tokens_dropped"):
+            return True
+        behind_an_alias = reply.headers.get("x-litellm-model-name", "")
+        for model in (self.request.model, str(data.get("model")), behind_an_alias):
+            if model and usage.get("input_tokens") in self._settings.cuts_of(model):
+                return True
+        return False
 
 
 def error_for(
@@ -99,7 +117,7 @@ def error_for(
     body = redact(loads(reply.body), reply.secrets)
     try:
         detail = dialect.read_error(reply.status, body, request)
-        kind = dialect.classify(detail) if reply.status < 500 else None
+        kind = dialect.classify(detail) if detail.status < 500 else None
     except _MISSHAPEN:
         detail, kind = ErrorDetail(reply.status), None
     question = question_at(detail.param, "questions", request.questions if request else ())

@@ -3,7 +3,7 @@
 from typing import Any
 
 from systemone._dialects.clairic import is_generated, read_generated, restore_repeats, standard_reply
-from systemone._dialects.gateway import Gateway
+from systemone._dialects.standard import Gateway
 from systemone._json import JsonObject
 from systemone._protocol.request import Request
 from systemone._questions.base import Question
@@ -11,6 +11,8 @@ from systemone._questions.check import Check
 
 
 class Bkper(Gateway):
+    _may_be_self_hosted = False
+
     def decode(self, body: Any, request: Request) -> Any:
         return standard_reply(body)
 

@@ -5,9 +5,9 @@ earlier contract, which caches and gateways still hold, have neither flag. Their
 undone from the reply's own data, and each such repair is noted.
 """
 
-import re
 from typing import Any
 
+from systemone._dialects.models import CLAIRIC_NAMES, facts_of
 from systemone._dialects.standard import as_text
 from systemone._json import JsonObject
 from systemone._questions.base import Question
@@ -18,11 +18,11 @@ _STEP_FIELDS = ("value", "median", "p10", "p90", "mean", "p_below", "p_above")
 
 
 def is_clairic(model: str) -> bool:
-    return model.rpartition("/")[2].startswith("clairic")
+    return facts_of(model).family == "clairic"
 
 
 def accepts_name(name: str) -> bool:
-    return re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}", name) is not None
+    return CLAIRIC_NAMES.fullmatch(name) is not None
 
 
 def field_for(question: JsonObject) -> JsonObject:
@@ -58,6 +58,12 @@ def _is_finished(answer: JsonObject) -> bool:
 
 def read_generated(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
     """Return a generated answer in the standard form."""
+    is_unreadable_date = answer.get("failure_reason") == "invalid_printed_temporal" and answer.get("complete") is True
+    if is_unreadable_date and isinstance(question, ValueQuestion):
+        check.note(
+            "ambiguous", ".value", "is null, since what is printed has no single reading, as 03/04/2027 has none"
+        )
+        answer = {**answer, "valid": True, "value": None, "p_null": 0, "confidence": 0}  # so that it is not sure at all
     if not _is_finished(answer):
         raise check.fatal("unfinished", "", "the model stopped before it had a whole and valid answer")
     if question.traits.spans and answer.get("value", ()) is None:

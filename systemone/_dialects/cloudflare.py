@@ -1,21 +1,18 @@
 """Cloudflare Workers AI: Clef and Jev for decisions, and Clairic, which has fields of its own, for extraction."""
 
 import dataclasses
-import re
 from typing import Any
 
-from systemone._dialects import clairic, clef
+from systemone._dialects import clairic
 from systemone._dialects.media import list_assets
 from systemone._dialects.standard import Dialect, Payload, as_text, refuse_date, unsupported, write_json
-from systemone._dialects.typesafe import is_jev, jev_limits
+from systemone._dialects.typesafe import is_jev
 from systemone._json import JsonObject, dumps
-from systemone._protocol.failures import ErrorClass, ErrorDetail
-from systemone._protocol.limits import Limits
 from systemone._protocol.names import plain_names
 from systemone._protocol.request import Request
 from systemone._questions.base import Family, Question
 from systemone._questions.check import Check
-from systemone.errors import BillingError, InputTooLargeError, invalid
+from systemone.errors import invalid
 
 _OWN_MODELS = "@cf/cloudflare/"
 _OWN_TYPES = "cloudflare:"
@@ -24,6 +21,7 @@ _PROPERTY_TYPES = {"noul": "boolean", "choice": "enum"}
 
 class Cloudflare(Dialect):
     dates_decisions = False
+    _may_be_self_hosted = False
 
     def url(self, url: str, request: Request) -> str:
         if is_jev(request.model):  # a partner's model is named in the body alone
@@ -35,14 +33,6 @@ class Cloudflare(Dialect):
 
     def family_of(self, extension: str) -> Family:
         return "extraction" if extension.startswith(_OWN_TYPES) else "decision"
-
-    def accepts_name(self, name: str, model: str) -> bool:
-        if clairic.is_clairic(model):
-            return clairic.accepts_name(name)
-        return is_jev(model) or clef.NAME.fullmatch(name) is not None
-
-    def limits(self, model: str) -> Limits:
-        return clef.clef_limits(model).over(jev_limits(model))
 
     def encode(self, request: Request) -> Payload:
         request = _with_short_model(request)
@@ -57,22 +47,12 @@ class Cloudflare(Dialect):
             if body.get("success") is False:
                 return None
             body = body["result"]
-        # Its stated window, beside the count at which it has been seen to cut.
-        if "clef-omni" in request.model and (body.get("usage") or {}).get("input_tokens") == clef.WINDOW:
-            return {**body, "truncated": True}
         if clairic.is_clairic(request.model):
             body = _with_asked_types(body, request)
         return clairic.standard_reply(body)
 
     def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
         return clairic.repair_clairic(question, answer, check)
-
-    def classify(self, error: ErrorDetail) -> ErrorClass | None:
-        if error.code == "3036":  # the daily allowance
-            return BillingError
-        if error.code == "5021" or (error.code == "3030" and re.search(r"requires [\d,]+ tokens", error.message)):
-            return InputTooLargeError
-        return None
 
 
 def _with_short_model(request: Request) -> Request:

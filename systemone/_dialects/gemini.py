@@ -5,16 +5,13 @@ import re
 from typing import Any
 
 from systemone._content.assets import Asset
+from systemone._dialects.models import GEMINI
 from systemone._dialects.standard import Dialect, Payload, as_text, refuse_date, write_object
 from systemone._json import JsonObject
-from systemone._protocol.failures import ErrorClass, ErrorDetail
-from systemone._protocol.limits import NO_LIMITS, Limits
+from systemone._protocol.envelopes import ErrorDetail
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.request import Request
-from systemone.errors import AuthenticationError, InputTooLargeError, RefusedError
 
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_REFUSALS = ("safety", "prohibited_content", "blocklist", "image_safety", "content_blocked")
 _QUESTION_IN_MESSAGE = re.compile(r"\.questions\[([\w-]+)\](?:\.(?:noul|choice|score))?(\.\w+)?")
 # Python's names for these types are not the ones that Gemini lists.
 _MEDIA_TYPES = {
@@ -37,10 +34,7 @@ class Gemini(Dialect):
         return question_type in ("noul", "choice", "score")
 
     def accepts_name(self, name: str, model: str) -> bool:
-        return _NAME.fullmatch(name) is not None
-
-    def limits(self, model: str) -> Limits:
-        return Limits(questions=1000, options=255) if "gemini-decision" in model else NO_LIMITS
+        return super().accepts_name(name, GEMINI.family)
 
     def encode(self, request: Request) -> Payload:
         refuse_date(request, "Gemini")
@@ -59,21 +53,10 @@ class Gemini(Dialect):
     def read_error(self, status: int, body: Any, request: Request | None) -> ErrorDetail:
         if reason := _block_reason(body):
             return ErrorDetail(status, f"The input was blocked: {reason}", "content_blocked")
-        if isinstance(body, list) and body:
-            body = body[0]
         error = super().read_error(status, body, request)
         if match := _QUESTION_IN_MESSAGE.search(error.message):
             error.param = f"questions.{match[1]}{match[2] or ''}"
         return error
-
-    def classify(self, error: ErrorDetail) -> ErrorClass | None:
-        if error.code in _REFUSALS:
-            return RefusedError
-        if error.status == 400 and re.search("API key (not valid|expired)", error.message):
-            return AuthenticationError
-        if error.status == 400 and "exceeds the maximum number of tokens" in error.message:
-            return InputTooLargeError
-        return None
 
     def read_models(self, body: Any) -> list[ModelInfo] | None:
         models = super().read_models(body)

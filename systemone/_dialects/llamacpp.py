@@ -2,9 +2,7 @@
 
 from systemone._dialects.media import list_assets
 from systemone._dialects.standard import Dialect, Payload, refuse_date, write_json
-from systemone._protocol.failures import ErrorClass, ErrorDetail
 from systemone._protocol.request import Request
-from systemone.errors import InputTooLargeError
 
 
 class LlamaCpp(Dialect):
@@ -12,6 +10,3 @@ class LlamaCpp(Dialect):
         refuse_date(request, "llama.cpp")
         listed = list_assets(request)
         return write_json(listed.request, listed.questions_json, images=listed.data_urls("image"))
-
-    def classify(self, error: ErrorDetail) -> ErrorClass | None:
-        return InputTooLargeError if error.fields.get("type") == "exceed_context_size_error" else None

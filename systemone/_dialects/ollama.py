@@ -1,21 +1,28 @@
-"""Ollama: images go in a list, as bare base64."""
+"""Ollama: images go in a list, as bare base64, and criteria as strings."""
 
 from systemone._dialects.media import list_assets
-from systemone._dialects.standard import Dialect, Payload, refuse_date, write_json
-from systemone._protocol.failures import ErrorClass, ErrorDetail
+from systemone._dialects.standard import Dialect, Payload, as_text, refuse_date, write_json
+from systemone._json import JsonObject, dumps
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import Request
-from systemone.errors import InputTooLargeError
+
+_LETTERS = 26  # each option is one
 
 
 class Ollama(Dialect):
     def encode(self, request: Request) -> Payload:
         refuse_date(request, "Ollama")
         listed = list_assets(request)
-        return write_json(listed.request, listed.questions_json, images=[image.base64() for image in listed.labels])
+        questions = {name: _with_text_criteria(wire) for name, wire in listed.questions.items()}
+        return write_json(listed.request, dumps(questions), images=[image.base64() for image in listed.labels])
 
     def limits(self, model: str) -> Limits:
-        return Limits(options=26)  # each option is a letter
+        own = super().limits(model)
+        return Limits(questions=64, options=min(own.options or _LETTERS, _LETTERS)).over(own)
 
-    def classify(self, error: ErrorDetail) -> ErrorClass | None:
-        return InputTooLargeError if error.status == 400 and "input is never truncated" in error.message else None
+
+def _with_text_criteria(wire: JsonObject) -> JsonObject:
+    criteria = wire.get("criteria")
+    if isinstance(criteria, dict):
+        return {**wire, "criteria": {key: None if text is None else as_text(text) for key, text in criteria.items()}}
+    return {**wire, "criteria": [as_text(level) for level in criteria]} if isinstance(criteria, list) else wire

@@ -7,13 +7,10 @@ from urllib.parse import urlsplit
 from systemone._dialects.media import data_url, refuse_other_kinds
 from systemone._dialects.standard import Dialect, Payload, as_text, refuse_date, write_object
 from systemone._json import JsonObject
-from systemone._protocol.failures import ErrorClass, ErrorDetail
-from systemone._protocol.limits import NO_LIMITS, Limits
+from systemone._protocol.envelopes import ErrorDetail
 from systemone._protocol.request import Request
-from systemone.errors import RefusedError
 
 _AZURE_DOMAINS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
-_REFUSALS = ("content_filter", "content_policy_violation", "invalid_prompt")
 _QUESTION_PARAM = re.compile(r"questions\[(\d{1,9})\](?:\.(\w+))?")
 _SETTINGS = {"choices": "criteria", "levels": "criteria"}
 
@@ -36,9 +33,6 @@ class OpenAI(Dialect):
     def carries(self, question_type: str, model: str) -> bool:
         return question_type in ("noul", "choice", "score")
 
-    def limits(self, model: str) -> Limits:
-        return Limits(questions=400, options=255) if model.startswith("gpt-6-luna") else NO_LIMITS
-
     def encode(self, request: Request) -> Payload:
         refuse_date(request, "OpenAI")
         questions = [_question(name, wire) for name, wire in request.questions.items()]
@@ -59,9 +53,6 @@ class OpenAI(Dialect):
         if error.param is not None and request is not None:
             error.param = _standard_param(error.param, list(request.questions))
         return error
-
-    def classify(self, error: ErrorDetail) -> ErrorClass | None:
-        return RefusedError if error.code in _REFUSALS else None
 
 
 def _is_azure(url: str) -> bool:

@@ -1,20 +1,17 @@
-"""OpenRouter: a gateway with a route of its own for extraction, whose errors have their meaning in `metadata`."""
+"""OpenRouter: a gateway with a route of its own for extraction."""
 
 import dataclasses
 from typing import Any
 
 from systemone._content.assets import Asset
 from systemone._dialects import clairic
-from systemone._dialects.gateway import Gateway
 from systemone._dialects.media import kind_of, list_assets, refuse_other_kinds
-from systemone._dialects.standard import Payload, as_text, unsupported, write_json
+from systemone._dialects.standard import Gateway, Payload, as_text, unsupported, write_json
 from systemone._dialects.typesafe import is_jev
 from systemone._json import JsonObject, dumps
-from systemone._protocol.failures import ErrorClass, ErrorDetail
 from systemone._protocol.request import Request
 from systemone._questions.base import Question
 from systemone._questions.check import Check
-from systemone.errors import InputTooLargeError, RateLimitError
 
 
 class OpenRouter(Gateway):
@@ -23,12 +20,10 @@ class OpenRouter(Gateway):
             url = url.replace("/v1/systemone", "/alpha/extractions")
         return super().url(url, request)
 
-    def accepts_name(self, name: str, model: str) -> bool:
-        return not clairic.is_clairic(model) or clairic.accepts_name(name)
-
     def encode(self, request: Request) -> Payload:
         if _is_extraction(request):
             return _for_extraction(request)
+        refuse_other_kinds(request, ["image"])
         if not request.assets or is_jev(request.model) or _images_are_items(request):
             return super().encode(request)
         return _with_images_as_items(request)
@@ -43,20 +38,6 @@ class OpenRouter(Gateway):
         if question.type == "list" and (answer.get("value") is None or answer.get("spans") is None):
             return clairic.read_generated(question, answer, check)
         return clairic.repair_clairic(question, answer, check)
-
-    def read_error(self, status: int, body: Any, request: Request | None) -> ErrorDetail:
-        error = super().read_error(status, body, request)
-        if status == 403 and not _metadata(error).keys().isdisjoint(("flagged_input", "patterns")):
-            error.param = "state"  # moderation objects to this one input, and not to the account
-        return error
-
-    def classify(self, error: ErrorDetail) -> ErrorClass | None:
-        metadata = _metadata(error)
-        if metadata.get("limit_source") == "openrouter_in_flight_budget":  # a 402 that clears when other requests end
-            return RateLimitError
-        if metadata.get("error_type") == "context_length_exceeded":
-            return InputTooLargeError
-        return super().classify(error)
 
 
 def _is_extraction(request: Request) -> bool:
@@ -99,8 +80,3 @@ def _with_images_as_items(request: Request) -> Payload:
         state += [f"{label}:", image.placeholder]
     assets = {image.placeholder: _inline(image) for image in listed.labels}
     return write_json(dataclasses.replace(request, state=state), listed.questions_json, assets=assets)
-
-
-def _metadata(error: ErrorDetail) -> dict[str, Any]:
-    metadata = error.fields.get("metadata")
-    return metadata if isinstance(metadata, dict) else {}

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlsplit, urlunsplit
 
+from systemone._dialects.models import facts_of
 from systemone._json import JsonObject, dumps
-from systemone._protocol.failures import ErrorDetail, read_envelope
-from systemone._protocol.limits import NO_LIMITS, Limits
+from systemone._protocol.envelopes import ErrorDetail, read_envelope
+from systemone._protocol.limits import Limits
 from systemone._protocol.listing import ModelInfo, read_listing
 from systemone._protocol.request import Request
 from systemone._questions.base import Family, Question
@@ -55,6 +56,7 @@ class Dialect:
 
     path = "/v1/systemone"
     dates_decisions = True
+    _may_be_self_hosted = True
 
     def auth(self, key: str, url: str) -> dict[str, str]:
         """Return the headers that carry a key to this address."""
@@ -95,7 +97,7 @@ class Dialect:
         return read_envelope(status, body, request)
 
     def classify(self, error: ErrorDetail) -> type[SystemOneError] | None:
-        """Return the class of an error that this server has its own code for, or `None` to go by the standard."""
+        """Return the class of an error that this server has its own code for, or `None` to go by the known ones."""
         return None
 
     def read_models(self, body: Any) -> list[ModelInfo] | None:
@@ -103,8 +105,8 @@ class Dialect:
         return read_listing(body)
 
     def limits(self, model: str) -> Limits:
-        """Return how much a model takes in one request."""
-        return NO_LIMITS
+        """Return how much a model takes in one request. Here, the well-known models have theirs."""
+        return facts_of(model).limits
 
     def carries(self, question_type: str, model: str) -> bool:
         """Return whether a type of question can be written for this server. Others are refused before sending."""
@@ -112,11 +114,18 @@ class Dialect:
 
     def accepts_name(self, name: str, model: str) -> bool:
         """Return whether the server takes a question's name. If not, the question goes under a plain one."""
-        return True
+        names = facts_of(model).names
+        return names is None or names.fullmatch(name) is not None
 
     def family_of(self, extension: str) -> Family:
         """Return which kind of model answers an extension, given its `owner:type`."""
         return "decision"
+
+
+class Gateway(Dialect):
+    """It speaks the standard to whichever vendor is behind it."""
+
+    dates_decisions = False
 
 
 def write_json(request: Request, questions: str | None = None, under: str = "questions", **fields: object) -> Payload:

@@ -5,36 +5,26 @@ from typing import Any
 
 import httpx
 
+from systemone._dialects.models import facts_of
 from systemone._dialects.standard import Dialect, Payload, write_json
-from systemone._protocol.failures import ErrorClass, ErrorDetail
-from systemone._protocol.limits import NO_LIMITS, Limits
 from systemone._protocol.request import Request
-from systemone.errors import InputTooLargeError
 
 
 class TypeSafe(Dialect):
     dates_decisions = False
 
     def encode(self, request: Request) -> Payload:
-        payload = _multipart(request) if request.assets else write_json(request)
-        if request.assets or any(question["type"] == "box" for question in request.questions.values()):
-            payload.headers["TypeSafe-Danger-Zone-Images"] = "true"
-        return payload
-
-    def limits(self, model: str) -> Limits:
-        return jev_limits(model)
-
-    def classify(self, error: ErrorDetail) -> ErrorClass | None:
-        return InputTooLargeError if error.code == "max_tokens_exceeded" else None
+        return with_images_header(_multipart(request) if request.assets else write_json(request), request)
 
 
 def is_jev(model: str) -> bool:
-    """Return whether a model is TypeSafe's Jev, under any gateway's name for it."""
-    return model.rpartition("/")[2].partition("-")[0] == "jev"
+    return facts_of(model).family == "jev"
 
 
-def jev_limits(model: str) -> Limits:
-    return Limits(options=255) if is_jev(model) else NO_LIMITS
+def with_images_header(payload: Payload, request: Request) -> Payload:
+    if request.assets or any(question["type"] == "box" for question in request.questions.values()):
+        payload.headers["TypeSafe-Danger-Zone-Images"] = "true"
+    return payload
 
 
 def _multipart(request: Request) -> Payload:

@@ -1,8 +1,13 @@
-"""Stand-ins for the names that a vendor forbids."""
+"""Stand-ins for the names and the options that a vendor forbids."""
 
+import hashlib
 import itertools
 import re
 from collections.abc import Callable, Collection
+
+from systemone._json import JsonObject
+from systemone._questions.decisions import Choice
+from systemone._questions.sets import QuestionSet
 
 _LONGEST_STEM = 54  # with a number after it, within the 64 characters that the strictest vendor allows
 
@@ -19,3 +24,34 @@ def plain_names(names: Collection[str], is_accepted: Callable[[str], bool]) -> d
         taken.add(alias)
         aliases[name] = alias
     return aliases
+
+
+def with_short_options(asked: QuestionSet, longest: int) -> tuple[QuestionSet, dict[str, dict[str, str]]]:
+    """Move the labels that are too long into their descriptions. Also return the labels, by question and alias."""
+    questions, labels = dict(asked.questions), {}
+    for name, question in asked.questions.items():
+        if isinstance(question, Choice) and max(map(len, question.criteria)) > longest:
+            labels[name] = {_short(label, longest): label for label in question.criteria}
+            criteria = {}
+            for alias, label in labels[name].items():
+                criteria[alias] = text = question.criteria[label]
+                if alias != label:
+                    criteria[alias] = label if text is None else [label, text]
+            questions[name] = question.amended({"criteria": criteria})
+    return QuestionSet(questions) if labels else asked, labels
+
+
+def _short(label: str, longest: int) -> str:
+    if len(label) <= longest:
+        return label
+    return f"{label[: longest - 12]}... {hashlib.sha256(label.encode()).hexdigest()[:8]}"
+
+
+def with_whole_options(answers: JsonObject, labels: dict[str, dict[str, str]]) -> JsonObject:
+    restored = dict(answers)
+    for name, whole in labels.items():
+        answer = answers.get(name)
+        if isinstance(answer, dict) and isinstance(answer.get("probabilities"), dict):
+            chances = {whole.get(alias, alias): chance for alias, chance in answer["probabilities"].items()}
+            restored[name] = {**answer, "choice": whole.get(str(answer.get("choice"))), "probabilities": chances}
+    return restored

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from systemone._frozen import FrozenDict, freeze
 from systemone._json import MAX_REPLY_DEPTH, JsonObject, is_too_deep
-from systemone._protocol.failures import question_at
+from systemone._protocol.envelopes import question_at
 from systemone._questions import Answer
 from systemone._questions.base import TYPES, Question, brief
 from systemone._questions.check import Check, Unreadable, Violation

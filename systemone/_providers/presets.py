@@ -7,7 +7,6 @@ from urllib.parse import quote
 
 from systemone._dialects.bkper import Bkper
 from systemone._dialects.cloudflare import Cloudflare
-from systemone._dialects.gateway import Gateway
 from systemone._dialects.gemini import Gemini
 from systemone._dialects.litellm import LiteLLM
 from systemone._dialects.llamacpp import LlamaCpp
@@ -16,6 +15,7 @@ from systemone._dialects.openai import OpenAI
 from systemone._dialects.openrouter import OpenRouter
 from systemone._dialects.perplexity import Perplexity
 from systemone._dialects.sglang import SGLang
+from systemone._dialects.standard import Gateway
 from systemone._dialects.typesafe import TypeSafe
 from systemone._dialects.vllm import VLLM
 from systemone._providers.embedded import LOCAL

@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from systemone._dialects.standard import Dialect
-from systemone._dialects.unknown import Conforming
 from systemone._protocol.limits import NO_LIMITS, Limits
 from systemone._protocol.request import Model
 
@@ -38,7 +37,7 @@ class Provider:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     models_path: str | None = "models"
     limits: Limits = NO_LIMITS
-    dialect: Dialect = field(default_factory=Conforming, repr=False)
+    dialect: Dialect = field(default_factory=Dialect, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,8 +51,10 @@ class Retry:
 
 def asked_wait(headers: Mapping[str, str]) -> float | None:
     """Return the seconds that a reply asks to wait, if it says anything sensible."""
-    after = headers.get("retry-after", "")
-    waits = (_number(headers.get("retry-after-ms", "")) / 1000, _number(after), _seconds_until(after))
+    waits: list[float] = []
+    for name in ("retry-after", "llm_provider-retry-after"):  # LiteLLM passes its vendor's on under the second
+        after = headers.get(name, "")
+        waits += [_number(headers.get(f"{name}-ms", "")) / 1000, _number(after), _seconds_until(after)]
     return next((wait for wait in waits if 0 <= wait < math.inf), None)
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from systemone._client.async_client import AsyncClient
 from systemone._client.sync_client import Client
-from systemone._dialects.unknown import Conforming
+from systemone._dialects.standard import Dialect
 from systemone._json import JsonObject
 from systemone._protocol.reading import validate
 from systemone._providers.provider import ScriptedProvider
@@ -22,7 +22,10 @@ from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError
 Script: TypeAlias = Mapping[str, Any] | BaseModel
 
 
-class _EveryType(Conforming):
+class _EveryType(Dialect):
+    def accepts_name(self, name: str, model: str) -> bool:
+        return True
+
     def carries(self, question_type: str, model: str) -> bool:
         return True
 
@@ -138,12 +141,15 @@ class FakeServer:
         script = self.answers(state) if callable(self.answers) else self.answers
         if not isinstance(script, Mapping | BaseModel):
             raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
+        searched = text
+        for placeholder in request.get("assets", ()):  # a value that an image shows has no place in the text
+            searched = searched.replace(placeholder, "\0" * len(placeholder))
         lookup = Lookup(dict(script), self.confidence, state, request["questions"])
         answers = {}
         for name, question in request["questions"].items():
             scripted = lookup.find(name)
             if scripted.value is not MISSING:
-                answers[name] = _answer(name, question, text, scripted)
+                answers[name] = _answer(name, question, searched, scripted)
         usage: JsonObject = {"input_tokens": len(text) // _CHARACTERS_A_TOKEN + 1, "output_tokens": len(answers)}
         usage |= self.usage or {}
         if self.cost is not None:

@@ -1,0 +1,43 @@
+"""What is true of a model on every host that serves it."""
+
+import functools
+import re
+from dataclasses import dataclass
+
+from systemone._protocol.limits import NO_LIMITS, Limits
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    family: str = ""
+    limits: Limits = NO_LIMITS
+    names: re.Pattern[str] | None = None  # that it takes for questions
+    longest_option: int | None = None  # in characters
+    other_cuts: tuple[int, ...] = ()  # token counts, beside `limits.context`, at which it has cut a state in silence
+
+
+_CLEF_NAMES = re.compile(r"[A-Za-z0-9_.-]{1,100}")
+CLAIRIC_NAMES = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
+GEMINI = ModelFacts("gemini", Limits(questions=1000, options=255), re.compile(r"[A-Za-z0-9_-]{1,64}"), 128)
+SELF_HOSTED_CLEF_CUT = 16_384  # what vLLM and SGLang allow it, unless they are told otherwise
+
+# By how a name starts. The first that fits counts.
+_FACTS = {
+    "clef-flash": ModelFacts("clef", Limits(64, 255, context=24_576), _CLEF_NAMES),
+    "clef-omni": ModelFacts("clef", Limits(64, 255, context=64_000), _CLEF_NAMES, other_cuts=(65_536,)),
+    "clef": ModelFacts("clef", Limits(64, 255, context=65_536), _CLEF_NAMES),
+    "clairic": ModelFacts("clairic", names=CLAIRIC_NAMES),
+    "jev": ModelFacts("jev", Limits(options=255)),
+    "gemini": GEMINI,
+    "gpt-6-luna": ModelFacts("luna", Limits(questions=400, options=255)),
+    "pplx-decider": ModelFacts("pplx", Limits(questions=128)),
+    "tev1": ModelFacts("tev", Limits(options=24)),
+}
+_UNKNOWN = ModelFacts()
+
+
+@functools.lru_cache(maxsize=256)
+def facts_of(model: str) -> ModelFacts:
+    """Recognise a model under any host's name for it, such as `Cloudflare/Clef-27B` or `tev1:4b`."""
+    name = re.sub(r"[:_.@]", "-", model.lower().rpartition("/")[2]) + "-"
+    return next((facts for start, facts in _FACTS.items() if name.startswith(start + "-")), _UNKNOWN)

@@ -1,0 +1,168 @@
+"""Takes what a failed reply says out of its envelope, and out of any gateway's around that."""
+
+import contextlib
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from systemone._protocol.request import Request
+from systemone._questions.base import TYPES
+
+_MOST_WRAPPINGS = 3
+_WAIT = re.compile(r"(?:retry|try again) in ((?:\d+(?:\.\d+)?(?:ms|[hms]))+)\b", re.IGNORECASE)
+_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+
+
+@dataclass(slots=True)
+class ErrorDetail:
+    """What a failed reply says, taken out of its provider's envelope.
+
+    Attributes:
+        status: The HTTP status.
+        message: The server's own words.
+        code: The server's code for the fault.
+        param: The path of the request field at fault, such as `questions.team.criteria`. With `state`, a run takes the
+            fault to be one row's.
+        fields: The whole object in which the server described the fault, for a dialect to look into.
+        other_codes: Whatever else names the fault, such as its type, or a gateway's own code for it.
+        retry_after: The seconds that the body asks to wait.
+    """
+
+    status: int
+    message: str = ""
+    code: str | None = None
+    param: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict, repr=False)
+    other_codes: tuple[str, ...] = ()
+    retry_after: float | None = None
+
+
+def read_envelope(status: int, body: Any, request: Request | None) -> ErrorDetail:
+    """Read the error envelopes that servers have in common. Of one that quotes another, the inner one is returned."""
+    error = _outermost(status, body, request)
+    codes: list[str] = []
+    for _ in range(_MOST_WRAPPINGS):
+        codes += _codes_in(error)
+        inner = _quoted_in(error, request)
+        if inner is None:
+            break
+        error = inner
+    details = [entry for entry in _part(error.fields, "details", list) if isinstance(entry, dict)]
+    codes += [
+        str(quota.get("quotaId"))
+        for entry in details
+        for quota in _part(entry, "violations", list)
+        if isinstance(quota, dict)
+    ]
+    error.other_codes = tuple(codes)
+    error.retry_after = _asked_wait(
+        " ".join([*(f"retry in {entry.get('retryDelay')}" for entry in details), error.message])
+    )
+    if error.status == 403 and _part(error.fields, "metadata", dict).keys() & {"flagged_input", "patterns"}:
+        error.param = "state"  # moderation objects to this one input, and not to the account
+    if error.param is None and "Invalid model name" in error.message:
+        error.param = "model"
+    return error
+
+
+def _part(fields: dict[str, Any], name: str, kind: type) -> Any:
+    return fields[name] if isinstance(fields.get(name), kind) else kind()
+
+
+def _codes_in(error: ErrorDetail) -> list[str]:
+    fields, metadata = error.fields, _part(error.fields, "metadata", dict)
+    found = [error.code, fields.get("type"), fields.get("error_type"), error.message.partition(":")[0][:80]]
+    found += [metadata.get("error_type"), metadata.get("limit_source")]
+    return [str(code) for code in found if code]
+
+
+def _quoted_in(error: ErrorDetail, request: Request | None) -> ErrorDetail | None:
+    """Return the vendor's error that a gateway has put, as JSON, in its message or its metadata."""
+    text = _part(_part(error.fields, "metadata", dict), "raw", str) or error.message
+    before, brace, after = text.partition("{")
+    with contextlib.suppress(ValueError, RecursionError):
+        quoted = json.JSONDecoder().raw_decode(brace + after)[0]
+        if quoted.keys() & {"error", "errors", "detail", "message"}:
+            inner = _outermost(error.status, quoted, request)
+            if status := re.search(r"(?:HTTP |^)([45]\d\d)\b(?!.*HTTP)", f"{inner.code} {before}"):
+                inner.status = int(status[1])
+            return inner
+    return None
+
+
+def _asked_wait(text: str) -> float | None:
+    if (match := _WAIT.search(text[:2000])) is None:
+        return None
+    return sum(float(count) * _SECONDS[unit] for count, unit in re.findall(r"([\d.]+)([a-z]+)", match[1].lower()))
+
+
+def _outermost(status: int, body: Any, request: Request | None) -> ErrorDetail:
+    if isinstance(body, list) and body:  # as Google may send it
+        body = body[0]
+    if isinstance(body, str):
+        is_prose = not body.lstrip().startswith(("<", "{", "["))
+        return ErrorDetail(status, body if is_prose else "")
+    if not isinstance(body, dict):
+        return ErrorDetail(status)
+    error = body.get("error") or body.get("errors") or body.get("detail") or body
+    if isinstance(error, list):
+        if isinstance(error[0], dict) and isinstance(error[0].get("loc"), list):
+            return _from_fastapi(status, error, request)
+        error = error[0]
+    if not isinstance(error, dict):
+        message = _text(body.get("message")) or _text(error) or ""
+        return ErrorDetail(status, message, param=_leading_path(message, request))
+    code = _text(error.get("code") or error.get("error_type") or error.get("type"))
+    param = _text(error.get("param"))
+    if param is None and isinstance(error.get("field"), str):
+        param = _without_branch(error["field"].removeprefix("body."), request)[0]
+    message = _text(error.get("message")) or ""
+    code = _text(_part(error, "provider_specific_fields", dict).get("code")) or code
+    return ErrorDetail(status, message, code, param or _leading_path(message, request), error)
+
+
+def _leading_path(message: str, request: Request | None) -> str | None:
+    """Return the question's path that a line of a message starts with, for servers that have no `param`."""
+    for line in message.splitlines()[:2]:
+        path = line.partition(": ")[0]
+        if request is not None and question_at(path, "questions", request.questions):
+            return path
+    return None
+
+
+def _from_fastapi(status: int, faults: list[Any], request: Request | None) -> ErrorDetail:
+    """Pick the fault that matters. FastAPI lists one for each type that a question might have been."""
+    details = []
+    for fault in faults[:100]:
+        if isinstance(fault, dict) and isinstance(fault.get("loc"), list):
+            param, is_relevant = _without_branch(".".join(map(str, fault["loc"])).removeprefix("body."), request)
+            # Its `input` echoes the request, so it is not quoted.
+            details.append(ErrorDetail(status, _text(fault.get("msg")) or "", _text(fault.get("type")), param))
+            if is_relevant:
+                return details[-1]
+    return details[0]
+
+
+def _without_branch(path: str, request: Request | None) -> tuple[str, bool]:
+    """Drop the member of a union from a question's path. Also return whether the path is about its real type."""
+    questions = request.asked.questions if request else {}
+    name = question_at(path, "questions", questions)
+    if name is None:
+        return path, True
+    branch, dot, rest = path.removeprefix(f"questions.{name}").removeprefix(".").partition(".")
+    kind = branch.removesuffix("Question").lower()
+    if kind not in TYPES:
+        return path, True
+    return f"questions.{name}{dot}{rest}", kind == questions[name].type
+
+
+def _text(value: Any) -> str | None:
+    return str(value) if isinstance(value, str | int) else None
+
+
+def question_at(path: str | None, root: str, names: Collection[str]) -> str | None:
+    """Return the question that a path under `root` is about. Names may contain dots, so the path cannot be split."""
+    matches = [name for name in names if f"{path}.".startswith(f"{root}.{name}.")]
+    return max(matches, key=len, default=None)
