@@ -140,3 +140,32 @@ def test_an_extraction_and_an_outcome_show_their_response():
     for shown in (extraction, good):
         assert shown.response._repr_html_() in shown._repr_html_() and "<Ann>" not in shown._repr_html_()
     assert "InvalidRequestError" in bad._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("question", "scripted", "change", "is_wrong_alone"),
+    [
+        (so.Noul(), True, {"noul": 0.01}, False),
+        (so.Score("?", ["low", "high"]), 1, {"value": 99}, True),
+        (so.Score("?", ["low", "high"]), 1, {"legend": {"0": "high", "1": "low"}}, False),
+        (so.Choice("?", ["a", "b"]), "a", {"probabilities": {"a": 0, "b": 1}}, True),
+        (so.Pick("?", ["a", "b"]), "a", {"probabilities": {"a": 1, "b": 1}}, True),
+        (so.Taxonomy("?", ["a", "b"]), ["a"], {"value": ["c"]}, False),
+        (so.Text(), "Ann", {"value": "Bo"}, True),
+        (so.Text(), "Ann", {"p_null": 0.9}, False),
+        (so.Text(), "Ann", {"span": {"start": 0, "end": 3, "text": "Bob"}}, False),
+        (so.Number(decimals=2), 1.5, {"value": "1.505"}, False),
+        (so.Estimate(min=0, max=9), 5, {"p10": 7}, True),
+        (so.Forecast(min=0, max=9, horizon=1), [5], {"value": [6]}, True),
+        (so.Box(), so.BoxCoordinates(0, 1, 0, 1), {"value": {"top": 1, "bottom": 0, "left": 0, "right": 1}}, True),
+    ],
+)
+def test_json_that_is_read_back_meets_the_rules_of_a_reply(question, scripted, change, is_wrong_alone):
+    declared = type("One", (so.Questions,), {"q": question})
+    answers = FakeServer({"q": scripted}).client().ask("Ann", declared).answers
+    changed = pydantic.TypeAdapter(declared).dump_python(answers, mode="json")["q"] | change
+    with pytest.raises(pydantic.ValidationError):
+        pydantic.TypeAdapter(declared).validate_json(json.dumps({"q": changed}))
+    if is_wrong_alone:
+        with pytest.raises(pydantic.ValidationError):
+            pydantic.TypeAdapter(so.Answer).validate_json(json.dumps(changed))

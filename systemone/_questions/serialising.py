@@ -7,32 +7,31 @@ import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, Field, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, PydanticSerializationUnexpectedValue, core_schema, to_jsonable_python
 from typing_extensions import TypedDict
 
-from systemone._frozen import FrozenDict, freeze, thaw
+from systemone._frozen import thaw
 from systemone._json import JsonObject, parse_float
 from systemone._questions import (
     amounts,
-    box,
     decisions,
     distributions,
     extension,
     lists,
-    pick,
     records,
-    taxonomy,
-    values,
 )
-from systemone._questions.base import BaseAnswer, Question
+from systemone._questions.base import TYPES, BaseAnswer, Question
 from systemone._questions.check import Span
 from systemone._questions.options import label_of, options_of_type
+from systemone._questions.rereading import Misfit, every_span, reread
 from systemone._questions.sets import Questions, answered, compile_questions
 from systemone._questions.spread import Distribution
-from systemone._wire.models import DurationUnit, ExtensionType
+from systemone._questions.stand_ins import UNKNOWABLE_RULES, stand_in
+from systemone._wire.models import ExtensionType
+from systemone.errors import InvalidRequestError
 
 _NUMBER = Decimal | int | float  # a string can only have been a Decimal, so that comes first
 _POINT = float | dt.date
@@ -45,108 +44,89 @@ def record_type(name: str, fields: Mapping[str, object]) -> Any:
     return make(name, dict(fields))
 
 
-def _value(kind: Any) -> dict[str, Any]:
-    return {"value": kind | None, "guess": kind | None, "span": Span | None, "p_null": _CHANCE, "confidence": _CHANCE}
-
-
-def _chosen(kind: Any) -> dict[str, Any]:
-    return {"value": kind, "choice": str, "confidence": _CHANCE, "probabilities": dict[str, _CHANCE]}
-
-
-def _spread(kind: Any) -> dict[str, Any]:
-    points = dict.fromkeys(("value", "median", "p10", "p90"), kind)
-    return {**points, "mean": kind | None, "p_below": _CHANCE | None, "p_above": _CHANCE | None}
-
-
-def _estimate(kind: Any) -> dict[str, Any]:
-    return {**_spread(kind), "quantiles": list[kind] | None}
-
-
-def _forecast(kind: Any) -> dict[str, Any]:
-    return {"value": list[kind], "steps": types.GenericAlias(list, record_type("Distribution", _spread(kind)))}
-
-
-def _items(kind: Any) -> dict[str, Any]:
-    return {"value": list[kind], "spans": list[Span | None] | None, "confidence": _CHANCE}
-
-
-def _rows(row: Any) -> dict[str, Any]:
-    spans = list[dict[str, Span | None]] | None
-    return {"value": list[row], "spans": spans, "confidence": _CHANCE, "confidences": list[_CHANCE] | None}
-
-
-# For each class of answer: its wire type, its value's type where nothing says more, and its fields given that type.
-_LAYOUTS: dict[type, tuple[str | None, Any, Callable[[Any], dict[str, Any]]]] = {
-    decisions.NoulAnswer: ("noul", bool, lambda _: {"value": bool, "noul": _CHANCE}),
-    decisions.ChoiceAnswer: ("choice", Any, _chosen),
-    pick.PickAnswer: ("pick", Any, _chosen),
-    decisions.ScoreAnswer: (
-        "score",
-        float,
-        lambda _: {
-            "value": float,
-            "confidence": _CHANCE,
-            "probabilities": dict[int, _CHANCE],
-            "legend": dict[int, Any],
-        },
-    ),
-    taxonomy.TaxonomyAnswer: (
-        "taxonomy",
-        str,
-        lambda _: {"value": tuple[str, ...], "confidence": _CHANCE, "confidences": tuple[_CHANCE, ...]},
-    ),
-    box.BoxAnswer: ("box", box.BoxCoordinates, lambda kind: {"value": kind, "confidence": _CHANCE | None}),
-    values.TextAnswer: ("text", str, _value),
-    values.DateAnswer: ("date", dt.date, _value),
-    values.TimeAnswer: ("time", dt.time, _value),
-    values.DateTimeAnswer: ("datetime", dt.datetime, _value),
-    amounts.NumberAnswer: ("number", _NUMBER, _value),
-    amounts.DurationAnswer: ("duration", _NUMBER, lambda kind: {**_value(kind), "unit": DurationUnit}),
-    lists.ListAnswer: ("list", str | dt.date | _NUMBER, _items),
-    records.RecordsAnswer: ("records", dict[str, Any], _rows),
-    distributions.EstimateAnswer: ("estimate", _POINT, _estimate),
-    distributions.ForecastAnswer: ("forecast", _POINT, _forecast),
-    extension.ExtensionAnswer: (None, Any, lambda kind: {"value": kind}),
+# The type of `T` in a generic answer, where nothing says more.
+_USUAL_VALUES: dict[type, Any] = {
+    amounts.NumberAnswer: _NUMBER,
+    amounts.DurationAnswer: _NUMBER,
+    lists.ListAnswer: str | dt.date | _NUMBER,
+    records.RecordsAnswer: dict[str, Any],
+    distributions.EstimateAnswer: _POINT,
+    distributions.ForecastAnswer: _POINT,
 }
-_CLASSES = {wire_type: kind for kind, (wire_type, _, _) in _LAYOUTS.items()}
-ANSWER_CLASSES = tuple(_LAYOUTS)
+_CHANCES = ("noul", "confidence", "confidences", "probabilities", "p_null", "p_below", "p_above")
+
+
+def _answer_class(question: Any) -> type:
+    """Return the `NoulAnswer` of a `Question[NoulAnswer]`."""
+    answer = get_args(question.__orig_bases__[0])[0]
+    return cast(type, get_origin(answer) or answer)
+
+
+_CLASSES = {name: _answer_class(question) for name, question in TYPES.items()}
+_WIRE_TYPES = {kind: name for name, kind in _CLASSES.items()}
+ANSWER_CLASSES = (*_WIRE_TYPES, extension.ExtensionAnswer)
+
+
+def _fields_of(kind: type, value_type: Any) -> dict[str, Any]:
+    """Return a dataclass's fields, with the types that they have in JSON."""
+    hints = get_type_hints(kind)
+    fields = {}
+    for name in (field.name for field in dataclasses.fields(kind)):
+        fields[name] = _served(hints[name], value_type, _CHANCE if name in _CHANCES else float)
+    if kind is records.RecordsAnswer:
+        fields["value"] = list[value_type]
+    return fields
+
+
+def _served(hint: Any, value_type: Any, number: Any) -> Any:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if isinstance(hint, TypeVar):
+        return value_type
+    if origin is Distribution:
+        return record_type("Distribution", _fields_of(Distribution, value_type))
+    if origin in (None, Literal):
+        return number if hint is float else hint
+    inner = tuple(_served(argument, value_type, number) for argument in arguments)
+    if origin is Mapping:  # options go by their labels
+        return types.GenericAlias(dict, (str if isinstance(arguments[0], TypeVar) else inner[0], inner[1]))
+    return Union[inner] if origin in (Union, types.UnionType) else origin[inner]  # noqa: UP007
 
 
 @dataclass
 class Layout:
-    """One class of answer, with a known type of value."""
+    """One class of answer, with a known type of value, and perhaps its question."""
 
     kind: type
     value_type: Any
-    options: Mapping[str, object]
+    question: Question[Any] | None = None
 
     @classmethod
     def of_question(cls, question: Question[Any]) -> "Layout":
-        kind = _CLASSES.get(question.type, extension.ExtensionAnswer)
-        return cls(kind, _item_type(question), getattr(question, "options", {}))
+        return cls(_CLASSES.get(question.type, extension.ExtensionAnswer), _item_type(question), question)
 
     @classmethod
     def of_class(cls, kind: type, value_type: object) -> "Layout":
-        options = {label_of(option): option for option in options_of_type(value_type) or ()}
-        return cls(kind, _LAYOUTS[kind][1] if value_type is Any else value_type, options)
+        if value_type is Any:
+            question = TYPES.get(_WIRE_TYPES.get(kind, ""))
+            value_type = _USUAL_VALUES.get(kind) or getattr(question, "value_type", Any)
+        return cls(kind, value_type)
 
     def as_type(self, name: str) -> Any:
-        wire_type, _, fields = _LAYOUTS[self.kind]
-        return record_type(
-            name, {"type": Literal[wire_type] if wire_type else ExtensionType, **fields(self.value_type)}
-        )
+        wire_type = Literal[_WIRE_TYPES[self.kind]] if self.kind in _WIRE_TYPES else ExtensionType
+        return record_type(name, {"type": wire_type, **_fields_of(self.kind, self.value_type)})
 
     def build(self, fields: JsonObject) -> BaseAnswer:
-        raw = _wire_form(fields)
-        fields = {name: freeze(field) for name, field in fields.items() if name != "type"}
-        if "choice" in fields:
-            if self.options and self.options.get(fields["choice"], ...) != fields["value"]:
-                raise ValueError("value and choice must be the same option")
-            probabilities = fields["probabilities"].items()
-            fields["probabilities"] = FrozenDict({self.options.get(label, label): p for label, p in probabilities})
-        if "steps" in fields:
-            fields["steps"] = freeze([Distribution(**step) for step in fields["steps"]])
-        answer: BaseAnswer = self.kind(received=raw, **fields)
+        question, waived = self.question, () if self.question else UNKNOWABLE_RULES
+        if question is None:
+            try:
+                question = stand_in(fields, {label_of(one): one for one in options_of_type(self.value_type) or ()})
+            except InvalidRequestError as error:
+                raise Misfit(f"no question has this answer ({error})") from None
+        answer: BaseAnswer = reread(question, _wire_form(fields), "answer", None, every_span(fields), waived)
+        read = shown(answer)
+        for name in ("value", "confidence", "legend"):  # some types work these out from their other fields
+            if self.kind in _WIRE_TYPES and read.get(name) != fields.get(name):
+                raise Misfit(f"{name} does not agree with the rest of the answer")
         return answer
 
 
@@ -180,6 +160,8 @@ def _wire_form(fields: JsonObject) -> JsonObject:
         wire[kind] = wire.pop("value")
     if kind == "records":
         wire["property_spans"] = wire.pop("spans")
+    if kind in ("noul", "choice", "pick", "forecast"):
+        del wire["value"]
     return wire
 
 

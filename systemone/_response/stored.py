@@ -9,7 +9,8 @@ from pydantic import Field, ValidationError
 from systemone._frozen import freeze, thaw
 from systemone._json import JsonObject, finite, is_too_deep, parse_float, written_out
 from systemone._questions.base import Question, brief
-from systemone._questions.check import Check, Span, Unreadable, Violation
+from systemone._questions.check import Span, Violation
+from systemone._questions.rereading import Misfit, every_span, reread
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Finding, Reply, Result, Usage, any_truncated, total_usage
 from systemone._wire.base import Array, Object, WireModel
@@ -87,19 +88,11 @@ def write(result: Result, names: Sequence[str]) -> JsonObject:
 
 def _evidence(finding: Finding, positions: Mapping[int, int]) -> JsonObject:
     evidence: JsonObject = {"reply": positions[id(finding.reply)], "truncated": finding.truncated}
-    if spans := _every_span(finding.answer):
+    if spans := every_span(finding.answer):
         evidence["spans"] = [dataclasses.asdict(span) for span in spans]
     if numbers := list(written_out(finding.wire)):
         evidence["numbers"] = [{"path": list(path), "text": text} for path, text in numbers]
     return evidence
-
-
-def _every_span(answer: object) -> list[Span]:
-    """Unlike `Question.spans_of`, this includes the span of a guess."""
-    spans: list[Span | None] = [getattr(answer, "span", None)]
-    for entry in getattr(answer, "spans", None) or ():
-        spans += entry.values() if isinstance(entry, Mapping) else [entry]
-    return [span for span in spans if span is not None]
 
 
 def read(data: object, questions: QuestionSet, state: str | None) -> Result:
@@ -125,7 +118,13 @@ def read(data: object, questions: QuestionSet, state: str | None) -> Result:
         except (LookupError, TypeError, ValueError):
             raise _damaged(f"the evidence for {name!r} does not fit the rest") from None
         text = _text_of_spans(evidence, reply.state_text, state)
-        answer = _answer(name, question, wire, _Recheck(text, evidence), violations)
+        path, spans = f"answers.{name}", [Span(**span.model_dump()) for span in evidence.spans] if evidence else []
+        # A rule that was broken then says nothing of the questions. Nor does a sum, of which 0.1.0 allowed more.
+        waived = ["probability-sum", *(known.rule for known in violations if known.path.startswith(path))]
+        try:
+            answer = reread(question, wire, path, text, spans, waived)
+        except Misfit as misfit:
+            raise _mismatch(str(misfit), name) from None
         findings[name] = Finding(answer, wire, reply, text, evidence.truncated if evidence else reply.truncated)
     return Result(findings, replies, violations)
 
@@ -158,46 +157,6 @@ def _restore_numbers(wire: JsonObject, evidence: _Evidence | None) -> None:
         for key in number.path[:-1]:
             container = container[key]
         container[number.path[-1]] = parse_float(number.text)
-
-
-class _Recheck(Check):
-    """Takes a span's text from what was stored, since the state is not."""
-
-    def __init__(self, text: str | None, evidence: _Evidence | None) -> None:
-        super().__init__(text)
-        self._texts = {(span.start, span.end): span.text for span in evidence.spans} if evidence else {}
-
-    def span(self, offsets: Sequence[float] | None, where: str, covers: object = None) -> Span | None:
-        if offsets is None:
-            return None
-        start, end = int(offsets[0]), int(offsets[1])
-        if (start, end) in self._texts:
-            return Span(start, end, self._texts[start, end])
-        if self.text is not None:
-            return super().span(offsets, where, covers)
-        return Span(start, end, covers if isinstance(covers, str) else "")
-
-
-def _answer(name: str, question: Question[Any], wire: JsonObject, check: Check, known: list[Violation]) -> Any:
-    """Read an answer again. A broken rule that was not broken then means that this is another question."""
-    if wire.get("type") != question.type:
-        raise _mismatch(f"{name!r} is answered as {brief(wire.get('type'))}, not as a {question.type}", name)
-    check.path = f"answers.{name}"
-    check.waive("list-spans")  # Clairic's generated answers are exempt from this rule and the next
-    if wire.get("value") is None:
-        check.waive("null-rule")
-    check.waive("probability-sum")  # 0.1.0 allowed more, and no other question would change a sum
-    for violation in known:
-        if violation.path.startswith(check.path):
-            check.waive(violation.rule)
-    try:
-        answer = question.read(wire, wire, check)
-    except Unreadable:
-        answer = None
-    errors = [violation for violation in check.violations if violation.severity == "error"]
-    if answer is None or errors:
-        raise _mismatch(str(errors[0]) if errors else f"{name!r} cannot be read", name)
-    return answer
 
 
 def _damaged(reason: str) -> InvalidResponseError:

@@ -1,0 +1,74 @@
+"""The loosest question that an answer could be for. An answer that is read back alone is checked against it."""
+
+import datetime as dt
+import sys
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from pydantic import BaseModel
+
+from systemone._frozen import FrozenDict
+from systemone._json import JsonObject
+from systemone._questions.base import TYPES, Question
+from systemone._questions.extension import Extension
+
+UNKNOWABLE_RULES = ("null-rule", "span-text")  # the threshold is not known, nor whether a string was a number
+
+
+def stand_in(fields: JsonObject, options: Mapping[str, object]) -> Question[Any]:
+    kind, value = fields["type"], fields["value"]
+    if kind not in TYPES:
+        return Extension(kind, answer=type(value)) if isinstance(value, BaseModel) else Extension(kind)
+    build: Any = TYPES[kind]
+    question: Question[Any] = build(**_settings(kind, value, fields))
+    if "choice" in fields:
+        known = options or {fields["choice"]: value}
+        labels = question.wire["criteria"]
+        return question.amended({}, options=FrozenDict({label: known.get(label, label) for label in labels}))
+    return question
+
+
+def _settings(kind: str, value: Any, fields: JsonObject) -> JsonObject:
+    match kind:
+        case "noul":
+            return {"threshold": 0 if value else 1}
+        case "choice" | "pick":
+            return {"criteria": list(fields["probabilities"]) or [fields["choice"]]}
+        case "score":
+            return {"criteria": list(fields["legend"].values())}
+        case "taxonomy":
+            return {"criteria": [value]}
+        case "number":
+            return _format_of([value, fields["guess"]])
+        case "duration":
+            return {"unit": fields["unit"], **_format_of([value, fields["guess"]])}
+        case "list":
+            items = "date" if any(isinstance(item, dt.date) for item in value) else _type_of(value)
+            return {"items": items, "decimals": _format_of(value).get("decimals")}
+        case "records":
+            columns = {name: [row.get(name) for row in value] for name in (value[0] if value else ["none"])}
+            return {"fields": {name: {"type": _type_of(cells), **_format_of(cells)} for name, cells in columns.items()}}
+        case "estimate":
+            return {**_bounds_of(value), "quantiles": fields["quantiles"] is not None}
+        case "forecast":
+            return {**_bounds_of(next(iter(value), 0)), "horizon": len(value)}
+    return {}
+
+
+def _type_of(values: list[Any]) -> str:
+    first = next((value for value in values if value is not None), "")
+    return {bool: "noul", str: "text"}.get(type(first), "number")
+
+
+def _format_of(values: list[Any]) -> JsonObject:
+    first = next((value for value in values if value is not None), None)
+    if isinstance(first, Decimal) and first.is_finite():
+        return {"decimals": max(-int(first.as_tuple().exponent), 0)}
+    return {"integer": True} if {type(value) for value in values} - {type(None)} == {int} else {}
+
+
+def _bounds_of(point: object) -> JsonObject:
+    if isinstance(point, dt.date):
+        return {"min": dt.date.min, "max": dt.date.max}
+    return {"min": -sys.float_info.max, "max": sys.float_info.max}
