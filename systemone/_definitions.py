@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+from systemone._content.encoding import refuse_endless
 from systemone._json import JsonObject
 from systemone._questions.base import Question
 from systemone._questions.decisions import Noul
 from systemone._questions.sets import QuestionMapping, Questions, compile_questions, named_question
-from systemone.errors import invalid
+from systemone.errors import InvalidRequestError, invalid
 
 
 def load_questions(data: object) -> dict[str, Question[Any]]:
     """Check a set of questions that was read from YAML or JSON, so that a mistake in it shows at start-up.
 
     Args:
-        data: A mapping from each name to its `type` and settings, which have the names of the builders' arguments.
+        data: A mapping from each name to its `type` and settings, which have the names of its class's arguments.
 
     Returns:
         The questions by name, for `ask` and the other methods.
@@ -33,7 +34,14 @@ def load_questions(data: object) -> dict[str, Question[Any]]:
     for name, settings in data.items():
         if not isinstance(name, str):
             raise invalid(str(name), "a name must be a string. In YAML, put numbers and words like `on` in quotes.")
-        questions[name] = named_question(name, settings, root="")
+        try:
+            refuse_endless(settings, name)
+            questions[name] = named_question(name, settings, root="")
+        except InvalidRequestError as error:
+            error.question = name
+            if "quotes" in str(error):
+                error.add_note("YAML reads yes, no and digits as text only if they are in quotes.")
+            raise
     return compile_questions(questions).questions
 
 

@@ -27,8 +27,6 @@ class ThresholdFit:
         reason: Why there is no threshold.
     """
 
-    __module__ = "systemone"
-
     threshold: float | None
     coverage: float
     lower_bound: float | None

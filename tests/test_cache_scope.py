@@ -90,6 +90,8 @@ def test_a_tenants_key_is_not_replaced_by_an_http_clients_auth():
         ("Deliver it tomorrow", {}, False),
         ("Order 12631, on 2 April", {}, False),
         ("Deliver it tomorrow to 31 Elm Street", {}, False),
+        ("Deliver it tomorrow to 2 Elm Street.\n(c) 2031 Acme", {}, False),
+        ("Sent on 1 April 2031. Deliver it tomorrow", {}, False),
         ("Deliver it tomorrow", {"reference_date": "2031-04-01"}, True),
         ("Deliver it on 2 April 2031", {}, True),
         ("Deliver it on 2/4/31", {}, True),
@@ -160,3 +162,13 @@ def test_a_blanked_secret_never_passes_for_an_answer(httpx_mock, path):
     client.ask("s", {"q": so.Text()})
     sql(path, "UPDATE replies SET body = replace(body, 'Ann', '[redacted]')")
     assert client.ask("s", {"q": so.Text()})["q"].value == "Bo"
+
+
+@pytest.mark.parametrize(("span", "reused"), [([11, 19], False), ([26, 38], True)])
+def test_a_dates_year_must_be_in_its_own_span(httpx_mock, path, span, reused):
+    answer, state = value("date", "2031-04-02", guess="2031-04-02", span=span), "Deliver it tomorrow. Sent 2 April 2031"
+    httpx_mock.add_response(json=reply({"q": answer}), is_reusable=True)
+    client = so.Client(url=URL, model="m", cache=path)
+    client.ask(state, {"q": so.Date()})
+    sql(path, "UPDATE replies SET stored_at = stored_at - 30 * 86400")
+    assert client.ask(state, {"q": so.Date()}).replies[0].cached == reused

@@ -51,7 +51,7 @@ def fill(fake_client):
     ("annotation", "answer", "question"),
     [
         (bool, True, {"type": "noul"}),
-        (bool | None, False, {"type": "noul"}),
+        (bool | None, False, {"type": "choice", "criteria": {"True": "Yes", "False": "No", "not stated": None}}),
         (Team, Team.SHIPPING, {"type": "choice", "criteria": {"billing": None, "SHIPPING": None}}),
         (Literal["a", "b"], "b", {"type": "choice", "criteria": {"a": None, "b": None}}),
         (Literal[1, 2], 2, {"type": "choice", "criteria": {"1": None, "2": None}}),

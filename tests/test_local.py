@@ -72,7 +72,13 @@ def test_numbers_are_read_rightly_or_not_at_all(phrase, expected):
 
 @pytest.mark.parametrize(
     ("phrase", "expected"),
-    [("2026-03-04", "2026-03-04"), ("25/02/2026", "2026-02-25"), ("yesterday", "2026-03-09"), ("01/02/2026", "None")],
+    [
+        ("2026-03-04", "2026-03-04"),
+        ("25/02/2026", "2026-02-25"),
+        ("yesterday", "2026-03-09"),
+        ("01/02/2026", "None"),
+        ("two (2) years", "None"),
+    ],
 )
 def test_dates_are_read_rightly_or_not_at_all(phrase, expected):
     question = {"q": so.Date("When did it arrive?")}
@@ -136,3 +142,18 @@ def test_the_example_finds_a_clause_several_contexts_in():
     start = long_contract.contract().index("Portugal")
     assert f"Governing law: Portugal, at Span(start={start}," in output
     assert start > 9000
+
+
+@pytest.mark.parametrize(
+    ("text", "allowed"),
+    [
+        ("The invoice is due in 30 days.", {"2026-04-09"}),
+        ("The invoice was due three days ago.", {"2026-03-07"}),
+        ("The invoice is due within 30 days of delivery.", {"None"}),
+        ("The invoice is due 30 days after 3 March 2026.", {"None", "2026-04-02"}),
+        ("The invoice is due next month.", {"None"}),
+    ],
+)
+def test_a_length_of_time_is_a_date_only_if_it_counts_from_today(text, allowed):
+    response = so.Client("local").ask(text, {"q": so.Date("When is the invoice due?")}, reference_date="2026-03-10")
+    assert str(response["q"].guess) in allowed

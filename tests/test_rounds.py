@@ -166,7 +166,7 @@ def test_a_beam_recovers_from_a_wrong_first_step(seed):
 def test_at_least_gives_the_part_of_the_path_that_is_that_sure():
     weights = {"Pets": 19, "Home": 1, "Food": 3, "Toys": 2}
     client, requests = scored_by(lambda _, label: weights[label])
-    paths = [("Pets",), ("Pets", "Dogs", "Food"), ("Pets", "Dogs", "Toys"), ("Home", "Food")]
+    paths = [("Pets", "Dogs", "Food"), ("Pets", "Dogs", "Toys"), ("Home", "Food")]
     answer = client.ask("s", {"q": so.Taxonomy("?", paths)})["q"]
     assert (answer.value, answer.confidence) == (("Pets", "Dogs", "Food"), pytest.approx(0.57))
     assert [answer.at_least(sure) for sure in (0.5, 0.95, 0.96)] == [answer.value, ("Pets", "Dogs"), ()]
@@ -179,7 +179,7 @@ def test_a_level_may_be_wider_than_the_models_limit(fake_client):
     assert (answer.value, answer.confidence) == (("a", "account 222"), 1)
 
 
-@pytest.mark.parametrize("tree", [[], {}, None, "ab", [()], [("a", 1)], {"a": {"b"}}, [("a", float("nan"))]])
+@pytest.mark.parametrize("tree", [[], {}, None, "ab", [()], [("a", 1)], {"a": {"b"}}, [("a", float("nan"), "b")]])
 def test_a_tree_that_cannot_be_asked_is_refused(tree):
     with pytest.raises(so.InvalidRequestError, match="criteria"):
         so.Taxonomy("?", tree)
@@ -207,6 +207,6 @@ def test_they_work_in_extract_and_annotate_with_a_cache_a_fallback_and_a_budget(
     table = client.annotate(pl.DataFrame({"t": ["a", "b"]}), Product, state="t", include=["usage", "probabilities"])
     assert table["code", "code_confidence", "category"].rows() == [
         ("code 250", 0.8, ["Home", "Food"]),
-        (None, 1, ["Home", "Food"]),
+        (None, None, ["Home", "Food"]),
     ]
     assert table["input_tokens"].to_list() == [0, 2]

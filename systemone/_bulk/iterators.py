@@ -24,8 +24,6 @@ class _Iterator(Generic[A_co, V_co]):
 class Outcomes(_Iterator[A_co, V_co]):
     """An iterator over the outcomes of `Client.map`, in the input's order."""
 
-    __module__ = "systemone"
-
     def __iter__(self) -> Self:
         return self
 
@@ -42,8 +40,6 @@ class Outcomes(_Iterator[A_co, V_co]):
 
 class AsyncOutcomes(_Iterator[A_co, V_co]):
     """An async iterator over the outcomes of `AsyncClient.map`, in the input's order."""
-
-    __module__ = "systemone"
 
     def __aiter__(self) -> Self:
         return self

@@ -26,8 +26,6 @@ class Outcome(Generic[A_co, V_co]):
             print(outcome.index, outcome.error or outcome.value)
     """
 
-    __module__ = "systemone"
-
     index: int
     state: Any
     _result: Response[A_co] | SystemOneError

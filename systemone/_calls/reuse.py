@@ -4,9 +4,12 @@ import datetime as dt
 import re
 from collections.abc import Iterable
 
+from systemone._dialects.standard import as_text
 from systemone._json import dumps
 from systemone._protocol.reading import Reading
 from systemone._protocol.request import Request
+from systemone._questions import Answer
+from systemone._questions.check import Span
 from systemone._transport.secrets import is_secret_name
 
 # These say nothing about which answer comes back, and some differ on every request.
@@ -39,21 +42,34 @@ def is_sound(reading: Reading) -> bool:
 
 def is_out_of_date(reading: Reading, request: Request, stored_at: float) -> bool:
     """Return whether an answer may have counted from the day that it was asked, as "tomorrow" does."""
-    if request.reference_date is not None or request.assets:
+    if request.reference_date is not None or dt.date.fromtimestamp(stored_at) == dt.date.today():
         return False
-    years = {day.year for answer in reading.answers.values() for day in _dates_in(answer.value)}
-    if not years or dt.date.fromtimestamp(stored_at) == dt.date.today():
-        return False
-    text = dumps(request.state)
-    return not all(_names_year(text, year) for year in years)
+    for answer in reading.answers.values():
+        for day, span in _dates_in(answer):
+            if span is not None and not _places_of_year(span.text, day):
+                return True
+            if span is None and not request.assets and not _is_written_out(day, as_text(request.state)):
+                return True
+    return False
 
 
-def _names_year(text: str, year: int) -> bool:
-    """Return whether a text has a year in full, or at the end of a date such as 3/1/26 or 3-Jan-26."""
-    short = rf"(?<!\d)\d\d?([/.-])(\d\d?|[A-Za-z]{{3}})(?:\1){year % 100:02}(?!\d)"
-    return re.search(rf"(?<!\d){year}|{short}", text) is not None
+def _places_of_year(text: str, day: dt.date) -> list[re.Match[str]]:
+    """Find a year in full, or at the end of a date such as 3/1/26 or 3-Jan-26."""
+    short = rf"(?<!\d)\d\d?([/.-])(\d\d?|[A-Za-z]{{3}})(?:\1){day.year % 100:02}(?!\d)"
+    return list(re.finditer(rf"(?<!\d){day.year}|{short}", text))
 
 
-def _dates_in(value: object) -> list[dt.date]:
-    items = value if isinstance(value, list) else [value]
-    return [item for item in items if isinstance(item, dt.date)]
+def _is_written_out(day: dt.date, text: str) -> bool:
+    """Without a span, look for the date's day on the same line as its year, and close to it."""
+    for year in _places_of_year(text, day):
+        before = text[max(year.start() - 20, 0) : year.start()].rpartition("\n")[2]
+        around = before + year[0] + text[year.end() : year.end() + 7].partition("\n")[0]
+        if re.search(rf"(?<!\d)0?{day.day}(?!\d)|{day:%Y%m%d}", around):
+            return True
+    return False
+
+
+def _dates_in(answer: Answer) -> list[tuple[dt.date, Span | None]]:
+    values = answer.value if isinstance(answer.value, list) else [answer.value]
+    spans = getattr(answer, "spans", None) or [getattr(answer, "span", None)] * len(values)
+    return [(value, span) for value, span in zip(values, spans, strict=True) if isinstance(value, dt.date)]

@@ -35,7 +35,6 @@ class AsyncClient(
             ticket = (await client.ask(email, Ticket)).answers
     """
 
-    __module__ = "systemone"
     _runtime = TASKS
 
     async def ask(
@@ -95,7 +94,7 @@ class AsyncClient(
 
         Args:
             state: What to read: a string, or JSON-like data that may hold models, dates and images.
-            into: The class to fill. `Annotated[..., builder]` on a field sets its question.
+            into: The class to fill. `Annotated[bool, so.Noul(...)]` on a field sets its question.
             context: What the model's validators get as `info.context`.
             model: Replaces the client's model.
             reference_date: The day from which words like "tomorrow" count, for extraction questions.

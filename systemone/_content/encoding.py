@@ -31,8 +31,8 @@ _ADVICE = {
     "bytes": "Decode it, or wrap it in so.Image or so.File.",
     "set": "It has no order; pass sorted(...).",
     "frozenset": "It has no order; pass sorted(...).",
-    "PosixPath": "Pass its text, so.File(path) or str(path).",
-    "WindowsPath": "Pass its text, so.File(path) or str(path).",
+    "PosixPath": "Pass its text, as path.read_text(), or the file, as so.File(path) or so.Image(path).",
+    "WindowsPath": "Pass its text, as path.read_text(), or the file, as so.File(path) or so.Image(path).",
     "DataFrame": "Use client.annotate for a request a row, or pass its records.",
 }
 
@@ -108,6 +108,24 @@ class Encoder:
                 raise _refusal(path, f"has two keys that both become {name!r}.")
             encoded[name] = self.encode(value, (path, name))
         return encoded
+
+
+def refuse_endless(data: object, path: str) -> None:
+    """Refuse data that shares its parts so often, as YAML's aliases can, that walking it would take too long."""
+    sizes: dict[int, int] = {}
+
+    def size_of(part: object, depth: int) -> int:
+        if not isinstance(part, Mapping | list | tuple):
+            return 1
+        if depth > MAX_DEPTH:
+            raise invalid(path, f"contains itself, or is nested more than {MAX_DEPTH} levels deep.")
+        if id(part) not in sizes:
+            items = part.values() if isinstance(part, Mapping) else part
+            sizes[id(part)] = 1 + sum(size_of(item, depth + 1) for item in items)
+        return sizes[id(part)]
+
+    if size_of(data, 0) * _ITEM_SIZE > MAX_SIZE:
+        raise too_large(path)
 
 
 def _number(value: int | float | Decimal, path: Path) -> int | float | str:

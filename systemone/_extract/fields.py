@@ -9,7 +9,7 @@ import pydantic
 from pydantic.fields import FieldInfo
 
 from systemone._extract.schemas import described_options, refusal
-from systemone._extract.shapes import Shape, shape_of
+from systemone._extract.shapes import Shape, members_of, shape_of
 from systemone._json import JsonObject
 from systemone._questions.amounts import Duration, Number
 from systemone._questions.base import Question
@@ -39,11 +39,11 @@ _BUILDERS: dict[Any, Callable[[], Question[Any]]] = {
 def own_builder(path: str, shape: Shape, info: FieldInfo) -> Question[Any] | None:
     """Return the field's own builder. One in the wrong place would otherwise be passed over without a word."""
     if isinstance(info.default, Question):
-        raise refusal(path, "has a builder as its default. Write Annotated[type, builder].")
+        raise refusal(path, "has a question as its default. Write it as in Annotated[bool, so.Noul(...)].")
     if shape.item and any(isinstance(entry, Question) for entry in shape.item.metadata):
-        raise refusal(path, "has a builder on its items. Put it on the field: Annotated[list[...], so.List(...)].")
+        raise refusal(path, "has a question on its items. Put it on the field: Annotated[list[...], so.List(...)].")
     if any(isinstance(entry, type) and issubclass(entry, Question) for entry in shape.metadata):
-        raise refusal(path, "is annotated with a builder's class. Call it to make a question.")
+        raise refusal(path, "is annotated with a question's class. Call it, as in so.Noul(...).")
     return next((entry for entry in shape.metadata if isinstance(entry, Question)), None)
 
 
@@ -56,6 +56,8 @@ def question_for(shape: Shape) -> Question[Any] | None:
             return Choice(criteria=shape.core).amended({"criteria": descriptions})
         if shape.core not in _BUILDERS and _is_written_out(shape.core):
             return Text()
+        if _is_number(shape.core):
+            return Number()
         if shape.core is Decimal:
             return Number(decimals=_decimals(shape))
         return _BUILDERS[shape.core]() if shape.core in _BUILDERS else None
@@ -63,9 +65,22 @@ def question_for(shape: Shape) -> Question[Any] | None:
         return List(items="text")
     if item.core is dt.date:
         return List(items="date")
-    if item.core in (int, float, Decimal):
+    if item.core in (int, float, Decimal) or _is_number(item.core):
         return List(items="number", decimals=0 if item.core is int else _decimals(item))
     return None
+
+
+def _is_number(kind: Any) -> bool:
+    return bool(members_of(kind)) and set(members_of(kind)) <= {int, float, Decimal}
+
+
+def advice_for(shape: Shape) -> str:
+    """Say what can be done about a field whose type has no question."""
+    skip = "To leave it out, write SkipJsonSchema[...] and give it a default."
+    for member in members_of(shape.core):
+        if (question := question_for(Shape(member))) is not None and reader_for(question, shape):
+            return f"Say which to ask, as in Annotated[{shape}, so.{question!r}]. {skip}"
+    return f"Change the type. {skip}"
 
 
 def _is_written_out(kind: Any) -> bool:
@@ -110,15 +125,22 @@ def cell_converter(question: Question[Any], shape: Shape) -> Callable[[Any, Any]
 def _fitting_options(question: OptionQuestion[Any, Any], shape: Shape) -> dict[str, object] | None:
     """Return the field's value for each label, or `None` if it cannot take every option."""
     offered = {label: option for label, option in question.options.items() if option is not None}
+    allowed: dict[str, object]
     if shape.core is str:
         allowed = {label: label for label, option in offered.items() if isinstance(option, str)}
     else:
-        allowed = {label_of(option): option for option in options_of_type(shape.core) or ()}
+        options = [True, False] if shape.core is bool else options_of_type(shape.core) or []
+        allowed = {label_of(option): option for option in options}
     return dict(allowed) if offered.keys() <= allowed.keys() else None
 
 
 def _converter(question: Question[Any], given: Any, wanted: Any) -> Callable[[Any, Any], Any] | None:
     """Return a function of one value and its JSON. Only conversions that lose nothing have one."""
+    if members := members_of(wanted):
+        converters = (
+            _converter(question, given, member) for member in sorted(members, key=lambda one: one is not given)
+        )
+        return next(filter(None, converters), None)
     if wanted in (given, Any, object) or get_origin(wanted) is given or (given is str and _is_parsed_text(wanted)):
         return lambda value, _: value
     if given in (int, float, Decimal) and wanted is Decimal:

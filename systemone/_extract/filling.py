@@ -60,11 +60,14 @@ class Filler:
             return self._chosen(slot.members), {}
         data, problems = self.model(slot.slots)
         given = list(self._given(slot))
-        # An answer that always comes does not show that the state has anything on a nested model.
-        is_absent = all(inner.always_answers for inner in given) if problems else not given
+        is_absent = not any(map(self._shows_presence, given)) if problems else not given
         if is_absent and (slot.optional or not slot.required):
             return None, {}
         return data, problems
+
+    def _shows_presence(self, slot: Slot) -> bool:
+        """An answer that always comes does not show that the state has anything on a nested model, unless it is yes."""
+        return not slot.always_answers or self._response[slot.path].value is True
 
     def _chosen(self, members: dict[str, Any]) -> list[Any]:
         return [member for name, member in members.items() if self._response[name].value]

@@ -3,27 +3,29 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from systemone._display.text import titled
-from systemone._extract.fields import Reader, own_builder, question_for, reader_for
+from systemone._extract.fields import Reader, advice_for, own_builder, question_for, reader_for
 from systemone._extract.filling import NO_VALUE, Filler, Slot, path_at
 from systemone._extract.records import records_for, records_reader
 from systemone._extract.schemas import ModelField, asked_fields, described_options, is_model, refusal
 from systemone._extract.shapes import Shape, shape_of
 from systemone._questions.base import TYPES, Question
-from systemone._questions.decisions import Noul, OptionQuestion
+from systemone._questions.decisions import NONE_OF_THESE, NOT_STATED, Choice, Noul, OptionQuestion
 from systemone._questions.options import label_of
 from systemone._questions.records import Records
 from systemone._questions.sets import errors_under
 from systemone._response.response import Response
-from systemone.errors import ExtractionError, invalid
+from systemone.errors import ExtractionError, InvalidResponseError, invalid
 
 M = TypeVar("M")
 M_co = TypeVar("M_co", covariant=True)
 _Models: TypeAlias = tuple[type, ...]
+
+_YES_OR_NO = Choice(criteria=Literal[True, False]).amended({"criteria": {"True": "Yes", "False": "No"}})
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,6 @@ class Extraction(Generic[M_co]):
         result = client.extract(text, Invoice)
         print(result.value.total, result.response["total"].span)
     """
-
-    __module__ = "systemone"
 
     value: M_co
     response: Response
@@ -67,7 +67,12 @@ class Extraction(Generic[M_co]):
             invoice = so.Extraction.from_dict(json.loads(line), Invoice).value
         """
         form = form_for(into)
-        return form.fill(Response.from_dict(data, form.questions, state=state), context)
+        try:
+            response = Response.from_dict(data, form.questions, state=state)
+        except InvalidResponseError:
+            form = Form(into, offers_not_stated=False)  # as 0.2.0 and earlier asked it
+            response = Response.from_dict(data, form.questions, state=state)
+        return form.fill(response, context)
 
     def _repr_html_(self) -> str:
         return titled(repr(self.value), self.response._repr_html_())
@@ -76,7 +81,8 @@ class Extraction(Generic[M_co]):
 class Form(Generic[M_co]):
     """The questions for a model's fields, and the way from their answers back to an instance."""
 
-    def __init__(self, model: type[M_co]) -> None:
+    def __init__(self, model: type[M_co], offers_not_stated: bool = True) -> None:
+        self._offers_not_stated = offers_not_stated
         self.questions: dict[str, Question[Any]] = {}
         self._model = model
         self.slots = self._add_model("", "", (model,))
@@ -111,19 +117,27 @@ class Form(Generic[M_co]):
                     f'{instructions}: does "{label_of(member)}" apply?', {"true": members[member]}
                 )
         else:
-            slot.read = self._add_question(path, shape, own, instructions, context)
+            # For a flag that is off by default, no and "not stated" come to the same.
+            may_be_unstated = self._offers_not_stated and (shape.optional or not field.required)
+            if may_be_unstated and own is None and shape.core is bool and (shape.optional or info.default is not False):
+                own = _YES_OR_NO
+            slot.read = self._add_question(path, shape, own, instructions, context, may_be_unstated)
             slot.always_answers = self.questions[path].always_answers
         return slot
 
-    def _add_question(self, path: str, shape: Shape, own: Question[Any] | None, text: str, context: str) -> Reader:
+    def _add_question(
+        self, path: str, shape: Shape, own: Question[Any] | None, text: str, context: str, may_be_unstated: bool
+    ) -> Reader:
         with errors_under(f"questions.{path}", path):
             question = own or question_for(shape)
             if question is not None:
                 question = _instructed(question, text, context)
-            if isinstance(question, OptionQuestion) and shape.optional:
-                question = question.with_none_option()
+            if isinstance(question, OptionQuestion) and shape.optional and shape.core is not bool:
+                question = question.with_none_option(NONE_OF_THESE)
+            elif isinstance(question, OptionQuestion) and may_be_unstated:
+                question = question.with_none_option(NOT_STATED)
         if question is None:
-            raise refusal(path, f"no question gives the type {shape}. Change it, or use Annotated[..., builder].")
+            raise refusal(path, f"no question gives the type {shape}. {advice_for(shape)}")
         if isinstance(question, Records):
             read = records_reader(question, shape.item, path)
         else:

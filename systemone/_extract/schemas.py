@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import SkipJsonSchema
 
 from systemone._extract.shapes import Shape
+from systemone._questions.base import Question
 from systemone._questions.options import options_of_type
 from systemone.errors import InvalidRequestError, invalid
 
@@ -45,6 +46,10 @@ def is_model(kind: Any) -> bool:
 def asked_fields(model: type, path: str) -> list[ModelField]:
     """Return the fields to ask about. `path` is the model's own, and is empty for the outermost."""
     fields = _fields_of(model)
+    for name, value in vars(model).items():
+        if isinstance(value, Question) and all(field.name != name for field in fields):
+            where = f"{path}.{name}".removeprefix(".")
+            raise refusal(where, "is a question, but not a field. Write it as in Annotated[bool, so.Noul(...)].")
     for field in fields:
         if field.is_hidden and field.required:
             where = f"{path}.{field.name}".removeprefix(".")

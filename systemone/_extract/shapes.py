@@ -41,6 +41,8 @@ class Shape:
         return next((value for value in values if value is not None), None)
 
     def __str__(self) -> str:
+        if members := members_of(self.core):
+            return " | ".join(str(Shape(member)) for member in members)
         return self.core.__name__ if isinstance(self.core, type) else str(self.core).removeprefix("typing.")
 
 
@@ -49,6 +51,11 @@ def shape_of(annotation: Any, *metadata: Any) -> Shape:
     _note(metadata, shape)
     shape.core = _unwrap(annotation, shape)
     return shape
+
+
+def members_of(kind: Any) -> tuple[Any, ...]:
+    """Return the members of a union, and none for any other type."""
+    return get_args(kind) if get_origin(kind) in (Union, types.UnionType) else ()
 
 
 def _note(metadata: Sequence[Any], shape: Shape) -> None:

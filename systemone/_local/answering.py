@@ -88,7 +88,7 @@ class Reader:
 
     def value(self, question: Json, prompt: str) -> Json:
         found = self._best_phrase(prompt)
-        guess = None if found is None else self._parse(self._text[found[0] : found[1]], question)
+        guess = None if found is None else self._parse(found[0], found[1], question)
         if found is None or guess is None:
             # Nothing was read. p_null has to pass the threshold, which the server keeps below 1.
             return {"value": None, "p_null": 1.0, "confidence": 0.0}
@@ -112,11 +112,14 @@ class Reader:
         p_null = softmax(np.array([starts[0] + ends[0], scores.max()]))[0]
         return (start, end, float(softmax(scores.ravel()).max()), float(p_null)) if start < end else None
 
-    def _parse(self, phrase: str, question: Json) -> Any:
+    def _parse(self, start: int, end: int, question: Json) -> Any:
+        phrase = self._text[start:end]
         if question["type"] == "text":
             return phrase
         if question["type"] == "date":
-            day = parse_date(phrase, self._reference)
+            day = parse_date(
+                phrase, self._reference, self._text[max(start - 20, 0) : start], self._text[end : end + 20]
+            )
             return None if day is None else day.isoformat()
         number = parse_number(phrase)
         return None if number is None else _as_json_number(number, question)

@@ -21,10 +21,10 @@ def as_setting(value: Any, name: str) -> Any:
     """Prepare a bound or step for the wire, where a Decimal has to be a number and a date has no time."""
     if isinstance(value, dt.datetime):
         raise invalid(name, "must be a date, not a datetime. Pass its .date().")
-    if isinstance(value, str) and re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", value):
-        raise invalid(
-            name, f"is the text {value!r}, and not a number. In YAML, write it out in digits, without quotes."
-        )
+    if isinstance(value, str) and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", value):
+        raise invalid(name, f"is the text {value!r}, and not a number. Write it out in digits, without quotes.")
+    if isinstance(value, str) and name != "step" and not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+        raise invalid(name, f"{value[:40]!r} is neither a number nor a date. Pass a date, or write one as YYYY-MM-DD.")
     if not isinstance(value, Decimal):
         return value
     if value.is_finite() and value == value.to_integral_value():

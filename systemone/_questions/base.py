@@ -179,7 +179,7 @@ class Setting(Generic[T]):
 
 
 class Question(Frozen, Generic[A_co]):
-    """The base of every builder. On a `Questions` class it is the question, and on an instance, its answer.
+    """The base of every question. On a `Questions` class it is the question, and on an instance, its answer.
 
     Attributes:
         type: The type's name on the wire, such as `"noul"`.

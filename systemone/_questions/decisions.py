@@ -25,7 +25,7 @@ T = TypeVar("T", default=Any)
 E = TypeVar("E", bound=enum.Enum)
 L = TypeVar("L")
 
-NONE_OF_THESE = "none of these"
+NONE_OF_THESE, NOT_STATED = "none of these", "not stated"  # the labels of an option that gives `None`
 MOST_OPTIONS = 255
 
 # Servers round probabilities to two places, and have picked an option 0.01 below the top one.
@@ -114,7 +114,9 @@ class ChoiceAnswer(BaseAnswer, Generic[T]):
 
 def by_label(answer: ChoiceAnswer[Any]) -> dict[str, float]:
     """Return an answer's probabilities under the options' labels."""
-    return {NONE_OF_THESE if option is None else label_of(option): p for option, p in answer.probabilities.items()}
+    is_taken = NONE_OF_THESE in answer.probabilities or NONE_OF_THESE not in answer._raw.get("probabilities", ())
+    none = NOT_STATED if is_taken else NONE_OF_THESE
+    return {none if option is None else label_of(option): p for option, p in answer.probabilities.items()}
 
 
 class OptionQuestion(Question[A_co], Generic[A_co, T]):
@@ -145,12 +147,12 @@ class OptionQuestion(Question[A_co], Generic[A_co, T]):
     def labelled_probabilities(self, answer: ChoiceAnswer[T]) -> list[tuple[str, float]]:
         return sorted(by_label(answer).items(), key=lambda item: -item[1])
 
-    def with_none_option(self) -> Self:
-        """Return a copy that also offers "none of these", so that no option has to be picked wrongly."""
-        if NONE_OF_THESE in self.options:
+    def with_none_option(self, label: str) -> Self:
+        """Return a copy with a further option that gives `None`, so that no other has to be picked wrongly."""
+        if label in self.options or not self.always_answers:
             return self
-        criteria = {**self.criteria, NONE_OF_THESE: None}
-        return self.amended({"criteria": criteria}, options=FrozenDict({**self.options, NONE_OF_THESE: None}))
+        criteria = {**self.criteria, label: None}
+        return self.amended({"criteria": criteria}, options=FrozenDict({**self.options, label: None}))
 
 
 class Choice(OptionQuestion[ChoiceAnswer[T], T], Generic[T]):
@@ -201,14 +203,7 @@ class Choice(OptionQuestion[ChoiceAnswer[T], T], Generic[T]):
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ChoiceAnswer[T]:
         answer = check.parse(models.ChoiceAnswer, data)
         given = answer.probabilities
-        complete = _check_probabilities(given, self.options, check)
-        if answer.choice not in self.options:
-            raise check.fatal("choice-offered", ".choice", "is not one of the options")
-        shortfall = max(given.values()) - given[answer.choice] if complete else 0
-        if shortfall > _FAR + _NOISE:
-            check.error("choice-top", ".choice", f"is {shortfall:.2f} less likely than another option")
-        elif shortfall > _ROUNDING + _NOISE:
-            check.note("choice-top", ".choice", "is not the most likely option")
+        check_choice(answer.choice, given, self.options, check)
         by_option = FrozenDict({option: given[label] for label, option in self.options.items() if label in given})
         return ChoiceAnswer(raw, self.options[answer.choice], answer.choice, answer.confidence, by_option)
 
@@ -271,7 +266,7 @@ class Score(Question[ScoreAnswer]):
         levels = in_order(given, "a list of levels from low to high")
         for index, level in enumerate(levels):
             if isinstance(level, bool | int | float):
-                raise invalid(f"criteria[{index}]", f"a level is text, not {level}. In YAML, put it in quotes.")
+                raise invalid(f"criteria[{index}]", f"a level is text, not {level}. Put it in quotes.")
         self._define(instructions=instructions, criteria=levels)
         legend = freeze(dict(enumerate(self.criteria)))
         self._keep(_legend=legend, _levels={str(level): text for level, text in legend.items()})
@@ -300,6 +295,17 @@ class Score(Question[ScoreAnswer]):
         elif complete:
             _check_mean(answer.score, list(by_level.values()), check)
         return ScoreAnswer(raw, answer.score, answer.confidence, FrozenDict(by_level), self._legend)
+
+
+def check_choice(choice: str, probabilities: dict[str, float], options: Mapping[str, object], check: Check) -> None:
+    complete = _check_probabilities(probabilities, options, check)
+    if choice not in options:
+        raise check.fatal("choice-offered", ".choice", "is not one of the options")
+    shortfall = max(probabilities.values()) - probabilities[choice] if complete else 0
+    if shortfall > _FAR + _NOISE:
+        check.error("choice-top", ".choice", f"is {shortfall:.2f} less likely than another option")
+    elif shortfall > _ROUNDING + _NOISE:
+        check.note("choice-top", ".choice", "is not the most likely option")
 
 
 def _check_legend(legend: object, levels: JsonObject, check: Check) -> None:

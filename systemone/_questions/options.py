@@ -45,10 +45,21 @@ def in_order(criteria: Any, expected: str) -> list[Any]:
     """Return a collection's items, unless their order would be accidental."""
     if isinstance(criteria, Set) and not isinstance(criteria, type({}.keys())):
         raise invalid("criteria", "a set has no order, and order can change the answer. Pass a list.")
+    refuse_labelled_series(criteria, "criteria")
     is_table = hasattr(criteria, "columns")  # it would give its columns' names
     if is_table or isinstance(criteria, str | bytes) or not isinstance(criteria, Collection):
         raise invalid("criteria", f"must be {expected}, not {type(criteria).__name__}.")
     return list(criteria)
+
+
+def refuse_labelled_series(given: Any, path: str, *, may_be_groups: bool = False) -> None:
+    """A pandas Series gives only its values, so what its index says would be lost."""
+    index = getattr(given, "index", None)
+    if index is None or not hasattr(index, "nlevels") or hasattr(given, "columns"):
+        return
+    if index.dtype.kind not in "iu" or (may_be_groups and index.name is not None):
+        advice = "Pass .to_dict() if its index has labels of yours, or .tolist() for its values alone."
+        raise invalid(path, f"is a Series with an index of its own. {advice}")
 
 
 def _listed(criteria: Any) -> list[Any]:
@@ -56,10 +67,8 @@ def _listed(criteria: Any) -> list[Any]:
     if not options:
         raise invalid("criteria", "must have at least one option.")
     for index, option in enumerate(options):
-        if isinstance(option, bool):
-            raise invalid(
-                f"criteria[{index}]", f"an option is a string, not {option}. In YAML, put yes and no in quotes."
-            )
+        if isinstance(option, bool | int | float):
+            raise invalid(f"criteria[{index}]", f"an option is a string, not {option}. Put it in quotes.")
         if not isinstance(option, str | enum.Enum):
             raise invalid(f"criteria[{index}]", f"an option is a string or Enum member, not {type(option).__name__}.")
     return [option if isinstance(option, enum.Enum) else str(option) for option in options]

@@ -15,7 +15,7 @@ from systemone._frozen import FrozenDict
 from systemone._json import JsonObject
 from systemone._questions.base import Setting, Traits
 from systemone._questions.check import Check
-from systemone._questions.decisions import MOST_OPTIONS, ChoiceAnswer, E, L, OptionQuestion, T
+from systemone._questions.decisions import MOST_OPTIONS, ChoiceAnswer, E, L, OptionQuestion, T, check_choice
 from systemone._wire import models
 from systemone._wire.base import Object
 
@@ -98,5 +98,6 @@ class Pick(OptionQuestion[PickAnswer[T], T], Generic[T]):
         answer = check.parse(_PickAnswer, data)
         if not all(label in self.options for label in (answer.choice, *answer.probabilities)):
             raise check.fatal("choice-offered", "", "names an option that the question does not have")
+        check_choice(answer.choice, answer.probabilities, {answer.choice: None, **answer.probabilities}, check)
         by_option = FrozenDict({self.options[label]: chance for label, chance in answer.probabilities.items()})
         return PickAnswer(raw, self.options[answer.choice], answer.choice, answer.confidence, by_option)

@@ -128,6 +128,8 @@ class Records(Question[RecordsAnswer]):
 
 
 def _field(path: str, given: object) -> Question[Any]:
+    if isinstance(given, Mapping) and given.get("type") == "records":  # before it is built, as it may hold itself
+        raise invalid(path, "a record's field cannot have records of its own.")
     field = question_from(given, path)
     if field.type not in FIELD_TYPES:
         raise invalid(path, f"a record's field is a Text, Number, Noul or Choice, not a {field.type}.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -20,8 +21,9 @@ from systemone.errors import InvalidRequestError, invalid
 
 # Loose, so that an unannotated dict of mixed builders or wire dicts passes a type checker.
 QuestionMapping: TypeAlias = Mapping[str, object]
-"""Questions by name, each a builder such as `so.Noul(...)` or a plain dict such as `{"type": "noul"}`."""
+"""Questions by name, each an object such as `so.Noul(...)` or a plain dict such as `{"type": "noul"}`."""
 
+_HOW_TO_DECLARE = "Give each an attribute of its own, as in name = so.Noul(...)."
 _ORDER = "__declared_order__"
 _compiled: WeakKeyDictionary[type, QuestionSet] = WeakKeyDictionary()
 
@@ -162,13 +164,40 @@ def _declared(cls: type) -> dict[str, object]:
     for base in reversed(cls.__mro__):
         own = vars(base)
         attributes |= {name: own[name] for name in (*own.get(_ORDER, ()), *own) if name in own}
+    questions = {name: value for name, value in attributes.items() if isinstance(value, Question)}
+    # Slips that would otherwise drop a question without a word.
+    asked = set(map(id, questions.values()))
     for name, value in attributes.items():
-        # Two slips that would otherwise drop a question without a word.
         if isinstance(value, type) and issubclass(value, Question):
             raise invalid(f"questions.{name}", f"is the class {value.__name__}. Call it to make a question.")
-        if isinstance(value, tuple) and len(value) == 1 and isinstance(value[0], Question):
+        if (
+            isinstance(value, tuple)
+            and len(value) == 1
+            and isinstance(value[0], Question)
+            and id(value[0]) not in asked
+        ):
             raise invalid(f"questions.{name}", "is a tuple. Remove the comma after the question.")
-    return {name: value for name, value in attributes.items() if isinstance(value, Question)}
+        if not name.startswith("_") and _holds_other_questions(value, asked):
+            raise invalid(f"questions.{name}", f"holds questions, which would not be asked. {_HOW_TO_DECLARE}")
+    for base in cls.__mro__:
+        for name, hint in inspect.get_annotations(base).items():
+            is_lost = name not in attributes or ("Annotated[" in str(hint) and attributes[name] is not None)
+            if is_lost and name not in questions and not name.startswith("_") and "ClassVar" not in str(hint):
+                problem = f"has an annotation but no question. {_HOW_TO_DECLARE} For annotations, use extract."
+                raise invalid(f"questions.{name}", problem)
+    return dict(questions)
+
+
+def _holds_other_questions(value: object, asked: set[int], depth: int = 0) -> bool:
+    if isinstance(value, Question | _QuestionsMeta):
+        return id(value) not in asked
+    if isinstance(value, Mapping):
+        if isinstance(value.get("type"), str) and value["type"] in TYPES:
+            return True
+        value = list(value.values())
+    if depth < 3 and isinstance(value, list | tuple | set | frozenset):
+        return any(_holds_other_questions(item, asked, depth + 1) for item in value)
+    return False
 
 
 def _name(name: object) -> str:

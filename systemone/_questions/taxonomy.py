@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from systemone._content.encoding import MAX_DEPTH, Content
+from systemone._content.encoding import MAX_DEPTH, Content, refuse_endless
 from systemone._json import JsonObject
-from systemone._questions.base import BaseAnswer, PlainType, Question, Setting, Traits
+from systemone._questions.base import BaseAnswer, PlainType, Question, Setting, Traits, brief
 from systemone._questions.check import Check
+from systemone._questions.options import refuse_labelled_series
 from systemone._wire import models
 from systemone._wire.base import Array, Object, WireModel
 from systemone.errors import invalid
 
 _DEEPEST = MAX_DEPTH // 2
+_SEPARATOR = re.compile(r"(?<=\S)( *(?:->|::|[>/|:\\\t\u2192\u00bb\u203a]) *)(?=\S)")
+ITSELF = ""  # the key, beside its children, of a category that can be the answer too
+
+
+def label_for_itself(category: str) -> str:
+    """Return the option that ends a path at a category with others below it."""
+    return f"{category} (other)"
 
 
 # It is never sent. These are the forms in which it is stored.
@@ -36,7 +45,7 @@ class TaxonomyAnswer(BaseAnswer):
     """The answer to a `Taxonomy`.
 
     Attributes:
-        value: The path from the top of the tree to a leaf.
+        value: The path from the top of the tree to a leaf, or to a category that was listed as a path itself.
         confidence: The product of the probabilities that the model gave to each step of the path.
         confidences: The same product down to each level, so the last is `confidence`.
     """
@@ -61,12 +70,12 @@ class TaxonomyAnswer(BaseAnswer):
 
 
 class Taxonomy(Question[TaxonomyAnswer]):
-    """Find the state's place in a tree of categories. It is asked level by level, down to a leaf.
+    """Find the state's place in a tree of categories. It is asked level by level.
 
     Args:
         instructions: The question. If you leave it out, its name is asked.
-        criteria: A list of paths; or a nested mapping, whose leaves are lists of labels, descriptions or `None`. A
-            label may repeat under different parents.
+        criteria: A list of paths, each of which can be the answer; or a nested mapping, whose leaves are lists of
+            labels, descriptions or `None`. A label may repeat under different parents.
         beam: How many branches to follow at once, so that a wrong early step can be undone.
 
     Raises:
@@ -91,7 +100,10 @@ class Taxonomy(Question[TaxonomyAnswer]):
         *,
         beam: int = 3,
     ) -> None:
-        self._define(instructions=instructions, criteria=_tree(criteria, "criteria", 0), beam=beam)
+        refuse_endless(criteria, "criteria")
+        tree = _tree(criteria, "criteria", 0)
+        tree.pop(ITSELF, None)  # a blank row
+        self._define(instructions=instructions, criteria=tree, beam=beam)
 
     @property
     def plain_type(self) -> PlainType:
@@ -101,64 +113,98 @@ class Taxonomy(Question[TaxonomyAnswer]):
         answer = check.parse(_TaxonomyAnswer, data)
         node: object = self.criteria
         for label in answer.value:
-            if not isinstance(node, Mapping) or label not in node:
+            if not isinstance(node, Mapping) or label not in node or label == ITSELF:
                 raise check.fatal("choice-offered", ".value", "is not a path of the tree")
             node = node[label]
-        if isinstance(node, Mapping) or len(answer.confidences) != len(answer.value):
-            raise check.fatal("choice-offered", ".value", "does not end at a leaf, with a confidence for each level")
+        if (isinstance(node, Mapping) and ITSELF not in node) or len(answer.confidences) != len(answer.value):
+            raise check.fatal("choice-offered", ".value", "is not a whole path, with a confidence for each level")
         return TaxonomyAnswer(raw, tuple(answer.value), answer.confidences[-1], tuple(answer.confidences))
 
 
 def _tree(given: object, where: str, depth: int) -> JsonObject:
-    if depth > _DEEPEST:
-        raise invalid("criteria", f"is more than {_DEEPEST} levels deep.")
-    if isinstance(given, Mapping):
-        return {_label(label, where): _branch(below, f"{where}.{label}", depth) for label, below in given.items()}
     tree: JsonObject = {}
+    if isinstance(given, Mapping):
+        _add_mapping(tree, given, where, depth)
+        return tree
     for index, entry in enumerate(_in_order(given, where)):
+        place = f"{where}[{index}]"
+        if (
+            isinstance(entry, Mapping) and len(entry) != 1
+        ):  # it is more likely a table's row than YAML's `- Pets: [Dogs]`
+            raise invalid(
+                place, "a mapping in a list must have one label, with what is below it. Give a path as a list."
+            )
         if isinstance(entry, Mapping):
-            _add_subtree(tree, entry, f"{where}[{index}]", depth)
+            _add_mapping(tree, entry, place, depth)
+        elif isinstance(entry, str) and depth == 0 and (separator := _SEPARATOR.search(entry)):
+            advice = f"Split each line, as in line.split({separator[1]!r}). If it is one label, put it in a tuple."
+            raise invalid(place, f"{entry[:80]!r} looks like a whole path. {advice}")
+        elif isinstance(entry, str) or not isinstance(entry, Iterable):
+            _add(tree, _path([entry], place), None, place)
         else:
-            _add_path(tree, entry, f"{where}[{index}]")
+            _add(tree, _path(_in_order(entry, place), place), None, place)
     return tree
 
 
-def _add_subtree(tree: JsonObject, entry: Mapping[object, object], where: str, depth: int) -> None:
-    """Add an item such as YAML's `- Pets: [Dogs, Cats]`. With several keys it is more likely a table's row."""
-    if len(entry) != 1:
-        raise invalid(where, "a mapping in a list must have one label, with what is below it. Give a path as a list.")
-    [(label, below)] = _tree(entry, where, depth).items()
-    if tree.get(label) is not None:
-        raise invalid(where, f"{label!r} is there twice. Put all that is below it in one place.")
-    tree[label] = below
+def _add_mapping(tree: JsonObject, given: Mapping[Any, Any], where: str, depth: int) -> None:
+    for key, below in given.items():
+        if depth and key == ITSELF and (below is None or isinstance(below, str)):
+            tree[ITSELF] = below
+            continue
+        path = _path(list(key), where) if isinstance(key, tuple) else [_label(key, where)]
+        if depth + len(path) > _DEEPEST:
+            raise invalid("criteria", f"is more than {_DEEPEST} levels deep.")
+        if below is not None and not isinstance(below, str):
+            below = _tree(below, f"{where}.{key}", depth + len(path))
+            below = below.get(ITSELF) if below.keys() <= {ITSELF} else below
+        _add(tree, path, below, where)
 
 
-def _add_path(tree: JsonObject, path: object, where: str) -> None:
-    is_one_label = isinstance(path, str) or not isinstance(path, Iterable)
-    labels = [_label(label, where) for label in ([path] if is_one_label else _in_order(path, where))]
-    if not labels:
-        raise invalid(where, "is an empty path.")
-    for label in labels[:-1]:
+def _add(tree: JsonObject, path: list[str], below: object, where: str) -> None:
+    """Put a description, or a subtree, at the end of a path."""
+    *parents, last = path or [ITSELF]
+    for label in parents:
         if not isinstance(tree.get(label), dict):
-            tree[label] = {}
+            tree[label] = {ITSELF: tree[label]} if label in tree else {}
         tree = tree[label]
-    tree.setdefault(labels[-1], None)
+    there = tree.get(last)
+    if isinstance(there, dict) and isinstance(below, dict):
+        raise invalid(where, f"{last!r} is there twice. Put all that is below it in one place.")
+    if isinstance(there, dict):
+        there.setdefault(ITSELF, below)
+    elif isinstance(below, dict) and last in tree:
+        tree[last] = {ITSELF: there, **below}
+    else:
+        tree[last] = below or there
 
 
-def _branch(below: object, where: str, depth: int) -> object:
-    if below is None or isinstance(below, str):
-        return below
-    return _tree(below, where, depth + 1) or None
+def _path(cells: list[object], where: str) -> list[str]:
+    """Return a row's labels. A sheet has blank cells after a short path."""
+    while cells and _is_blank(cells[-1]):
+        cells.pop()
+    if any(map(_is_blank, cells)):
+        raise invalid(where, "has a blank before a label. Write each level of a path, also where it repeats the last.")
+    return [_label(cell, where).strip() for cell in cells]
+
+
+def _is_blank(cell: object) -> bool:
+    if isinstance(cell, str):
+        return not cell.strip()
+    return cell is None or str(cell) in ("nan", "<NA>")
 
 
 def _in_order(items: object, where: str) -> list[Any]:
-    is_table = hasattr(items, "columns")  # it would give its columns' names
-    if is_table or isinstance(items, str | bytes | Set) or not isinstance(items, Iterable):
+    refuse_labelled_series(items, where, may_be_groups=True)
+    if hasattr(items, "columns"):  # it would give its columns' names
+        raise invalid(where, f"is a {type(items).__name__}. Pass its rows, as with .values.tolist() or .rows().")
+    if isinstance(items, str | bytes | Set) or not isinstance(items, Iterable):
         raise invalid(where, f"must be a list or a mapping, not {type(items).__name__}.")
     return list(items)
 
 
 def _label(label: object, where: str) -> str:
+    if isinstance(label, bool | int | float):
+        raise invalid(where, f"a label must be some text, not {label}. Put it in quotes, or leave out a column of ids.")
     if not isinstance(label, str) or not label.strip():
-        raise invalid(where, f"a label must be some text, not {label!r}. In YAML, put numbers, yes and no in quotes.")
+        raise invalid(where, f"a label must be some text, not {brief(label)}.")
     return label

@@ -16,7 +16,7 @@ from systemone._questions.decisions import MOST_OPTIONS, Choice, ChoiceAnswer
 from systemone._questions.pick import Pick
 from systemone._questions.sets import QuestionSet
 from systemone._questions.taxonomy import Taxonomy
-from systemone._response.replies import Finding, Result, any_truncated
+from systemone._response.replies import Finding, Reply, Result, Usage, any_truncated
 from systemone._strategies.pick import MOST_CHARACTERS, pick
 from systemone._strategies.searches import Heat, Search, in_step
 from systemone._strategies.taxonomy import most_options, walk
@@ -32,6 +32,7 @@ HEAT_MARK = "#"  # a heat is named `question#level.number`, or `question#level.f
 class InRounds:
     inner: Asker
     limits: Limits  # of the model that decides
+    provider: str
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
         if not questions.in_rounds:
@@ -50,8 +51,9 @@ class _RoundsCall:
         self._heats_named = 0
         self._search = in_step([self._search_for(name) for name in questions.in_rounds])
         ordinary = {name: question for name, question in questions.questions.items() if not question.traits.in_rounds}
-        self._heats = self._named(next(self._search))
-        batches = self._batches()
+        self._wires: list[JsonObject] = []
+        self._heats = self._next_heats(None)
+        batches = self._batches() or [{}]
         self.requests = self._most_requests(len(batches))
         refuse_many_requests(self.requests, "questions", "Offer fewer options, or a narrower beam")
         batches[0] = ordinary | batches[0]
@@ -71,6 +73,13 @@ class _RoundsCall:
                 room = min(_OPTIONS_A_REQUEST, 2 * most_heats)
                 count += sum(2 * math.ceil(options / room) for options in most_options(question)[1:])
         return count
+
+    def _next_heats(self, answers: list[ChoiceAnswer[str]] | None) -> dict[str, Heat]:
+        try:
+            return self._named(next(self._search) if answers is None else self._search.send(answers))
+        except StopIteration as done:
+            self._wires = done.value
+            return {}
 
     def _named(self, heats: list[Heat]) -> dict[str, Heat]:
         named = {}
@@ -97,7 +106,7 @@ class _RoundsCall:
         return batches
 
     def _prepare(self, batches: list[dict[str, Question[Any]]]) -> Call:
-        return Merged([self._asker.inner.prepare(QuestionSet(batch), self._state) for batch in batches])
+        return Merged([self._asker.inner.prepare(QuestionSet(batch), self._state) for batch in batches if batch])
 
     def is_ready(self, caller: Caller) -> bool:
         return False
@@ -111,17 +120,21 @@ class _RoundsCall:
             for name, heat in self._heats.items():
                 findings_of[heat.question].append(results[-1].findings.pop(name))
                 answers.append(cast(ChoiceAnswer[str], findings_of[heat.question][-1].answer))
-            try:
-                self._heats = self._named(self._search.send(answers))
-            except StopIteration as done:
-                wires: list[JsonObject] = done.value
+            if self._heats:
+                self._heats = self._next_heats(answers)
+            if not self._heats:
                 break
             self._round = self._prepare(self._batches())
         total = Result.merged(results)
-        for (name, findings), wire in zip(findings_of.items(), wires, strict=True):
+        for (name, findings), wire in zip(findings_of.items(), self._wires, strict=True):
             answer: Answer = self._questions.questions[name].read(wire, wire, Check(None))
-            truncated = any_truncated(finding.truncated for finding in findings)
-            total.findings[name] = Finding(answer, wire, findings[-1].reply, findings[-1].text, truncated)
+            if findings:
+                truncated = any_truncated(finding.truncated for finding in findings)
+                total.findings[name] = Finding(answer, wire, findings[-1].reply, findings[-1].text, truncated)
+            else:  # it had only one possible answer
+                total.replies.append(Reply(None, Usage(0, 0), None, False, None, None, provider=self._asker.provider))
+                context.journal.replies.append(total.replies[-1])
+                total.findings[name] = Finding(answer, wire, total.replies[-1], None, False)
         return total
 
     async def _run_round(self, context: Context) -> Result:
@@ -129,6 +142,7 @@ class _RoundsCall:
             return await self._round.run(context)
         except SystemOneError as error:
             if error.question in self._heats:
-                error.question = self._heats[error.question].question
+                heat, error.question = error.question, self._heats[error.question].question
+                error.args = (str(error).replace(heat, error.question),)
                 error.param = error.param and f"questions.{error.question}"
             raise

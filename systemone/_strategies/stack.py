@@ -24,4 +24,8 @@ def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Aske
 
     model = settings.model
     decider = model if isinstance(model, str | None) else model.get("decision")
-    return InRounds(ByFamily(model, settings.address.provider.dialect, model_asker), settings.limits_of(decider or ""))
+    return InRounds(
+        ByFamily(model, settings.address.provider.dialect, model_asker),
+        settings.limits_of(decider or ""),
+        settings.address.provider.name,
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 from systemone._content.encoding import Content
 from systemone._json import JsonObject
-from systemone._questions.taxonomy import Taxonomy
+from systemone._questions.taxonomy import ITSELF, Taxonomy, label_for_itself
 from systemone._strategies.pick import Final, tournament
 from systemone._strategies.searches import Heat, Search, in_step
 
@@ -29,6 +29,8 @@ class _Branch:
         return not isinstance(self.below, Mapping)
 
     def step(self, label: str, probability: float) -> "_Branch":
+        if label not in self.below:  # the category itself
+            return _Branch(self.path, (*self.confidences[:-1], self.confidence * probability), None)
         branch = _Branch((*self.path, label), (*self.confidences, self.confidence * probability), self.below[label])
         if not branch.is_leaf and len(branch.below) == 1:  # there is nothing to ask
             return branch.step(next(iter(branch.below)), 1.0)
@@ -37,8 +39,7 @@ class _Branch:
 
 def walk(name: str, question: Taxonomy, group: int) -> Search[JsonObject]:
     root = _Branch((), (), question.criteria)
-    only_child = root.step(next(iter(root.below)), 1.0) if len(root.below) == 1 else None
-    beam = [root if only_child is None or only_child.is_leaf else only_child]
+    beam = [root.step(next(iter(root.below)), 1.0) if len(root.below) == 1 else root]
     # A branch only gets less likely on its way down, so once a leaf leads, nothing can overtake it.
     while not beam[0].is_leaf:
         open_branches = [branch for branch in beam if not branch.is_leaf]
@@ -71,14 +72,20 @@ def _heat(name: str, instructions: Content, branch: _Branch) -> Heat:
     if branch.path:
         within = f"Choose within: {' > '.join(branch.path)}"
         instructions = f"{instructions}\n{within}" if isinstance(instructions, str) else [instructions, within]
-    return Heat(name, len(branch.path), instructions, {label: _hint(below) for label, below in branch.below.items()})
+    criteria = {label: _hint(below) for label, below in branch.below.items() if label != ITSELF}
+    if ITSELF in branch.below:
+        itself = label_for_itself(branch.path[-1])
+        while itself in criteria:
+            itself = label_for_itself(itself)
+        criteria[itself] = branch.below[ITSELF] or f"{branch.path[-1]} in general, or of a kind that is not listed"
+    return Heat(name, len(branch.path), instructions, criteria)
 
 
 def _hint(below: object) -> Content:
     """Return a leaf's description, or the start of what a category holds."""
     if not isinstance(below, Mapping):
         return below
-    labels = ", ".join(below)
+    labels = ", ".join(filter(None, below))
     return f"Includes: {labels}" if len(labels) <= _LONGEST_HINT else f"Includes: {labels[:_LONGEST_HINT]}..."
 
 

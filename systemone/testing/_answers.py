@@ -5,7 +5,7 @@ import datetime as dt
 import math
 import numbers
 import re
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import Any
 
@@ -13,9 +13,10 @@ from pydantic import BaseModel
 
 from systemone._json import JsonObject, exact
 from systemone._questions.box import BoxCoordinates
-from systemone._questions.decisions import NONE_OF_THESE
+from systemone._questions.decisions import NONE_OF_THESE, NOT_STATED
 from systemone._questions.options import label_of
 from systemone._questions.spread import Distribution
+from systemone._questions.taxonomy import label_for_itself
 from systemone.testing._script import ABSENT, InHeat
 
 
@@ -39,7 +40,9 @@ class Writer:
         """Return the answer that says the least, for a question about something that is not there."""
         question = self._question
         if question["type"] == "choice":
-            return None if NONE_OF_THESE in question["criteria"] else next(iter(question["criteria"]))
+            return (
+                None if _none_label(question["criteria"]) in question["criteria"] else next(iter(question["criteria"]))
+            )
         if question["type"] == "forecast":
             return [question["min"]] * question["horizon"]
         return {"noul": 0, "score": 0, "box": BoxCoordinates(0, 0, 0, 0)}.get(question["type"], question.get("min"))
@@ -56,12 +59,12 @@ class Writer:
         if isinstance(value, InHeat):
             # A certain model never leaves the scripted path, so each of its finals must have the scripted step.
             is_on_path = value.is_final and value.value is not ABSENT and (value.level == 0 or self._confidence == 1)
-            value = _step(value)
+            value = _step(value, labels)
             if value not in labels and is_on_path:
                 raise Impossible("that is not among its options")
             if value not in labels:  # it is in another group, so the model has no favourite here
                 return {"choice": labels[0], "confidence": 0, "probabilities": dict.fromkeys(labels, 1 / len(labels))}
-        label = NONE_OF_THESE if value is None else label_of(value)
+        label = _none_label(labels) if value is None else label_of(value)
         if label not in labels:
             raise Impossible(f"its options are {labels}")
         doubt = (1 - self._confidence) / len(labels)
@@ -144,11 +147,17 @@ class Writer:
         return list(found.span()) if found else None
 
 
-def _step(heat: InHeat) -> str | None:
+def _none_label(labels: Collection[str]) -> str:
+    return NOT_STATED if NOT_STATED in labels and NONE_OF_THESE not in labels else NONE_OF_THESE
+
+
+def _step(heat: InHeat, labels: list[str]) -> str | None:
     """Return the label that a scripted option or path has at a heat's level."""
     if isinstance(heat.value, list | tuple):
+        if heat.level == len(heat.value) > 0:
+            return label_for_itself(heat.value[-1])
         return heat.value[heat.level] if heat.level < len(heat.value) else None
-    return NONE_OF_THESE if heat.value is None or heat.value is ABSENT else label_of(heat.value)
+    return _none_label(labels) if heat.value is None or heat.value is ABSENT else label_of(heat.value)
 
 
 def _number_pattern(number: float) -> str:
