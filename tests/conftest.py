@@ -5,13 +5,14 @@ import inspect
 import os
 import random
 import re
+import shutil
 import signal
 import ssl
 import time
 
 import pytest
 import trustme
-from loopback import Server
+from loopback import Redis, Server
 from support import URL, reply
 from virtual import Clock
 
@@ -186,3 +187,20 @@ def any_server(request, authority, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(authority[0]))
     with contextlib.closing(Server(authority[1] if request.param == "https" else None)) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    program = shutil.which("redis-server") or shutil.which("valkey-server")
+    if program is None and not os.environ.get("CI"):
+        pytest.skip("the tests of the Redis store need redis-server or valkey-server")
+    with contextlib.closing(Redis(program or "redis-server")) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store(request, tmp_path):
+    """The location of an empty store of each kind."""
+    if request.param == "sqlite":
+        return str(tmp_path / "store.sqlite")
+    return request.getfixturevalue("redis_server").emptied()

@@ -5,6 +5,7 @@ import contextlib
 import json
 import socket
 import struct
+import subprocess
 import threading
 import time
 
@@ -81,6 +82,41 @@ class Server:
     def close(self):
         self._loop.call_soon_threadsafe(self._stop.set)
         self._thread.join()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Redis:
+    """A real one, which saves nothing."""
+
+    def __init__(self, program):
+        port, self.password = free_port(), "open-sesame"
+        self.url = f"redis://:{self.password}@127.0.0.1:{port}/0"
+        command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", self.password]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        assert eventually(lambda: is_listening(port))
+
+    def ask(self, *words):
+        import redis
+
+        with redis.Redis.from_url(self.url) as client:
+            return client.execute_command(*words)
+
+    def emptied(self):
+        self.ask("FLUSHALL")
+        return self.url
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
 
 
 def sockets_to(port):

@@ -1,7 +1,8 @@
-"""The calls behind the files in data/, which release 0.1.0 wrote. Users have such files, so never edit them."""
+"""The calls behind the files in data/, which earlier releases wrote. Users have such files, so never edit them."""
 
 import datetime as dt
 
+import httpx
 from support import JPEG, PNG, URL
 
 import systemone as so
@@ -54,3 +55,17 @@ CALLS = {
     "ollama": ({"provider": "ollama", "model": "m"}, {"state": PICTURES, "questions": DECISIONS}),
     "sglang": ({"provider": "sglang", "base_url": URL, "model": "m"}, {"state": TEXT, "questions": DECISIONS}),
 }
+
+
+def clients_of_0_2_0(cache, **options):
+    """Each of these asked DECISIONS about its own name, for the cache that release 0.2.0 wrote."""
+    keyed = so.Client(url=URL, model="m", api_key="own-key", cache=cache, **options)
+    down = so.Client(url=URL, model="down", retries=0, transport=httpx.MockTransport(lambda _: httpx.Response(503)))
+    return {
+        "own key": keyed,
+        "tenant's key": keyed.with_options(api_key="tenant-key"),
+        "header": keyed.with_options(headers={"X-Team": "a"}),
+        "namespace": keyed.with_options(cache=so.Cache(cache, namespace="shared")),
+        "backup": down.with_fallback(keyed),
+        "tenant's backup": down.with_fallback(keyed).with_options(api_key="tenant-key"),
+    }

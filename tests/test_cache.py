@@ -109,7 +109,7 @@ def filled(path):
         (lambda path: path.write_text("name,age\n" * 99), "not a database"),
         (lambda path: path.write_text("\n"), "other file"),
         (lambda path: sql(path, "CREATE TABLE customers (name)"), "other file"),
-        (lambda path: filled(path) and sql(path, "PRAGMA user_version = 2"), "newer"),
+        (lambda path: filled(path) and sql(path, "PRAGMA user_version = 99"), "newer"),
         (lambda path: path.write_bytes(filled(path)[:9000]), "malformed|damaged"),
     ],
 )

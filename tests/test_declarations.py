@@ -34,7 +34,7 @@ def test_every_listed_path_can_be_the_answer(path, order):
     "given",
     [
         SHEET.values.tolist(),
-        SHEET.fillna("").itertuples(index=False),
+        list(SHEET.fillna("").itertuples(index=False)),
         SHEET.astype("string").to_numpy(),
         [*pl.from_pandas(SHEET).rows(), (None, None, None)],
         [line.split(">") for line in map(" > ".join, PATHS)],

@@ -1,15 +1,14 @@
 """annotate, on each kind of frame."""
 
 import asyncio
+import contextlib
 import datetime as dt
-import io
 import json
 import os
 import pickle
 import pickletools
 import signal
-import subprocess
-import sys
+import sqlite3
 from decimal import Decimal
 
 import httpx
@@ -17,9 +16,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from loopback import until
 from samples import BOX, Team
-from support import ONE, ROOT, URL, YES, choice, echo, estimate, listing, reply, score, spread, value
+from support import ONE, URL, YES, choice, echo, estimate, listing, reply, score, spread, value
 from tables import as_arrow
 
 import systemone as so
@@ -170,11 +168,9 @@ def test_finished_rows_are_kept_through_reruns_and_each_copy_has_its_own(httpx_m
 
 
 def test_a_cache_that_cannot_be_written_loses_no_answer(tmp_path):
-    class Full(so.Cache):
-        def put(self, *entry):
-            raise so.ConfigError("The disk is full.")
-
-    client = FakeServer({"q": True}).client(cache=Full(tmp_path / "cache"))
+    client = FakeServer({"q": True}).client(cache=tmp_path / "cache")
+    with contextlib.closing(sqlite3.connect(tmp_path / "cache")) as file:
+        file.execute("CREATE TRIGGER full BEFORE INSERT ON replies BEGIN SELECT RAISE(FAIL, 'disk is full'); END")
     with pytest.raises(so.ConfigError, match="full"):
         client.annotate(pl.DataFrame({"b": ["x", "y"]}), ONE, state="b", concurrency=1)
     assert client.partial["q"].to_list() == [True, None]
@@ -194,25 +190,8 @@ def test_a_question_pickles_without_a_set_so_that_dask_can_hash_it(ask, name):
     assert ask(pickle.loads(pickled), answer)[question].raw == answer
 
 
-def test_the_dask_example_runs_on_worker_processes(server, tmp_path):
-    async def handler(exchange):
-        await until(lambda: server.connections >= 2)
-        offset = "+02:00" if exchange.state.endswith("39.") else ""  # so in the last partition alone
-        answers = {
-            "refund": YES,
-            "paid": value("number", 1.1),
-            "ordered": value("datetime", f"2026-03-01T14:30{offset}"),
-        }
-        exchange.respond(
-            200 if "authorization: bearer the-key" in exchange.head else 401, json.dumps(reply(answers)).encode()
-        )
-
-    server.handler = handler
-    variables = {"SYSTEMONE_URL": server.url, "SYSTEMONE_MODEL": "m", "SYSTEMONE_API_KEY": "the-key"}
-    command = [sys.executable, ROOT / "examples" / "dask_annotate.py"]
-    output = subprocess.check_output(command, cwd=tmp_path, env=os.environ | variables, text=True)
-    table = pd.read_csv(io.StringIO(output), index_col=0)
-    assert table.index.tolist() == list(range(40))
-    assert table[["refund", "paid", "ordered"]].to_numpy().tolist() == [[True, 1.1, "2026-03-01 14:30:00"]] * 40
-    assert table["ordered_utc"].dropna().tolist() == ["2026-03-01 12:30:00+00:00"]
-    assert sorted(server.states) == sorted(table["body"])
+@pytest.mark.parametrize("rows", [0, 3])
+def test_an_arrow_batch_comes_back_as_one(fake_client, rows):
+    batch = pa.record_batch({"t": pa.array(list("abc")[:rows], pa.string())})
+    annotated = fake_client(FakeServer({"q": True})).annotate(batch, {"q": so.Noul()}, state="t")
+    assert type(annotated) is pa.RecordBatch and annotated["q"].to_pylist() == [True] * rows

@@ -80,5 +80,5 @@ def test_truncation_raises_unless_allowed(make_client, httpx_mock):
 def test_a_cost_that_only_some_replies_report_is_not_the_calls_cost():
     unsure = FakeServer({"q": 0.6}, cost=0.5).client()
     response = unsure.with_escalation(FakeServer({"q": True}).client()).ask("s", {"q": so.Noul()})
-    assert not hasattr(response.usage, "cost")
+    assert response.usage.cost is None
     assert response.replies[0].usage.cost == 0.5

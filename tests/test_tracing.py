@@ -3,7 +3,9 @@ import sys
 
 import httpx
 import pytest
-from opentelemetry import trace
+from opentelemetry import metrics, trace
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -34,6 +36,7 @@ def test_a_call_is_one_span_across_retries_and_models(fake_client, spans):
     assert dict(span.attributes) == {
         "gen_ai.operation.name": "ask",
         "server.address": "fake.invalid",
+        "server.port": 80,
         "gen_ai.provider.name": "custom",
         "gen_ai.request.model": "d, e",
         "gen_ai.response.model": "d, e",
@@ -102,3 +105,27 @@ def test_a_program_without_opentelemetry_does_not_import_it():
         "print('opentelemetry' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+def test_a_provider_has_its_conventional_name(spans):
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, json=OK))
+    so.Client("gemini", api_key="k", transport=transport).ask("s", ONE)
+    assert [spans()[0].attributes[name] for name in ("gen_ai.provider.name", "server.port")] == ["gcp.gemini", 443]
+
+
+def test_metrics_have_durations_tokens_costs_throttling_queues_and_fallbacks(fake_client, monkeypatch):
+    reader = InMemoryMetricReader()
+    provider = MeterProvider([reader])
+    monkeypatch.setattr(metrics, "get_meter_provider", lambda: provider)
+    busy, backup = FakeServer(), FakeServer({"q": True}, usage={"input_tokens": 70}, cost=0.25)
+    busy.fail(429, times=None)
+    fake_client(busy, rate=50).with_fallback(fake_client(backup, model="spare")).ask("private", ONE)
+    data = reader.get_metrics_data()
+    points = {metric.name: metric.data.data_points for metric in data.resource_metrics[0].scope_metrics[0].metrics}
+    tokens = {point.attributes["gen_ai.token.type"]: point.sum for point in points["gen_ai.client.token.usage"]}
+    counters = [points[f"systemone.client.{name}"][0].value for name in ("cost", "throttled", "fallbacks")]
+    assert (tokens, counters) == ({"input": 70, "output": 1}, [0.25, 3, 1])
+    assert points["systemone.client.cost"][0].attributes["gen_ai.response.model"] == "spare"
+    [duration], queued = points["gen_ai.client.operation.duration"], points["systemone.client.queue.duration"]
+    assert duration.count == 1 and duration.sum >= sum(point.sum for point in queued) > 0
+    assert sum(point.count for point in queued) == 4 and "private" not in data.to_json()

@@ -8,7 +8,6 @@ from typing import Any
 
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.rows import Asked
-from systemone._calls.budget import cost_of
 from systemone._extract.filling import Slot
 from systemone._extract.flat import field_type, field_value
 from systemone._questions.base import PlainType, Question
@@ -50,7 +49,7 @@ def row_columns(include: Collection[str], allow_truncation: bool) -> list[Column
     if "usage" in include:
         columns.append(Column("input_tokens", int, _total(lambda reply: reply.usage.input_tokens), is_usage=True))
         columns.append(Column("output_tokens", int, _total(lambda reply: reply.usage.output_tokens), is_usage=True))
-        columns.append(Column("cost", float, _total(_reported_cost), is_usage=True))
+        columns.append(Column("cost", float, _total(lambda reply: reply.usage.cost), is_usage=True))
     if "notes" in include:
         columns.append(Column("notes", str, lambda outcome: "; ".join(map(str, outcome.response.violations)) or None))
     if allow_truncation:
@@ -141,10 +140,6 @@ def _who(reply: Reply) -> str:
 def _models(outcome: Outcome[Any]) -> str | None:
     response = outcome.response
     return ", ".join(dict.fromkeys(filter(None, (response.reply_for(name).model for name in response)))) or None
-
-
-def _reported_cost(reply: Reply) -> object:
-    return 0 if reply.cached else cost_of(reply.usage, price=None)
 
 
 def _total(amount: Callable[[Reply], Any]) -> Callable[[Outcome[Any]], object]:

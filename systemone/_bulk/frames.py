@@ -5,11 +5,14 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from systemone._bulk.arrays import Arrays, DoesNotFit
 from systemone._bulk.cells import Cells, Row, StateColumns, as_narwhals
 from systemone._bulk.columns import Column, answer_columns, row_columns
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.rows import Asked, Recipe, RowSubject
+from systemone._calls.asker import Journal
 from systemone._questions.base import PlainType
 from systemone.errors import InvalidRequestError, SystemOneError, invalid
 
@@ -35,7 +38,8 @@ class Table:
         include: Collection[str],
         allow_truncation: bool,
     ) -> None:
-        wrapped = as_narwhals(frame)
+        self._is_batch = isinstance(frame, pa.RecordBatch)
+        wrapped = as_narwhals(pa.Table.from_batches([frame]) if self._is_batch else frame)
         self._cells, self._arrays = Cells(wrapped), Arrays(wrapped)
         self._recipe = make_recipe(state if callable(state) else StateColumns(state, self._cells))
         self._prefix = prefix
@@ -44,6 +48,7 @@ class Table:
         self._answer_columns: list[Column] = []  # with a function for `questions`, the first row settles them
         self._columns_in_flight: dict[int, list[Column]] = {}
         self._finished = [_NOT_ANSWERED] * len(wrapped)
+        self._unfinished: dict[int, Journal] = {}
         self._first_with: dict[bytes, int] = {}
         self._repeats: dict[int, int] = {}
         self.has_answers = False
@@ -93,8 +98,16 @@ class Table:
             if count > 1:
                 raise invalid("questions", f"two new columns would be named {name!r}. Rename a question.")
 
+    def note_start(self, index: int, journal: Journal) -> None:
+        self._unfinished[index] = journal
+
     def record(self, outcome: Outcome[Any]) -> None:
         columns = self._columns_in_flight.pop(outcome.index, self._answer_columns) + self._row_columns
+        finished = self._finished[outcome.index] = self._read(outcome, columns)
+        self._unfinished.pop(outcome.index, None)
+        self.has_answers |= finished.error is None
+
+    def _read(self, outcome: Outcome[Any], columns: list[Column]) -> _Finished:
         error = None if outcome.error is None else f"{type(outcome.error).__name__}: {outcome.error}"
         cells: dict[str, object] = {}
         for column in columns:
@@ -108,12 +121,15 @@ class Table:
                         f"The value of {column.name!r} does not fit a {self._arrays.arrow_type(column.type)} column."
                     )
                     cells = {}
-        self._finished[outcome.index] = _Finished(cells, error)
-        self.has_answers |= error is None
+        return _Finished(cells, error)
 
     def result(self) -> Any:
         """Return the frame, with the rows that have finished so far."""
         rows = list(self._finished)  # after an interrupt, threads may still be recording
+        for index, journal in list(self._unfinished.items()):  # some of their requests may have been paid for
+            if rows[index] is _NOT_ANSWERED:
+                stopped: Outcome[Any] = Outcome(index, None, SystemOneError(replies=tuple(journal.replies)), None)
+                rows[index] = _Finished(self._read(stopped, self._row_columns).cells, _NOT_ANSWERED.error)
         unpaid = {column.name: 0 for column in self._row_columns if column.is_usage}
         for index, first in self._repeats.items():
             rows[index] = _Finished(rows[first].cells | unpaid, rows[first].error)
@@ -121,7 +137,12 @@ class Table:
         for column in self._answer_columns + self._row_columns:
             columns[self._prefix + column.name] = column.type, [row.cells.get(column.name) for row in rows]
         columns[f"{self._prefix}error"] = str, [row.error for row in rows]
-        return self._arrays.added_to_frame(columns)
+        frame = self._arrays.added_to_frame(columns)
+        if self._is_batch:
+            return pa.RecordBatch.from_arrays(
+                [column.combine_chunks() for column in frame.columns], schema=frame.schema
+            )
+        return frame
 
 
 def _layout(columns: list[Column]) -> dict[str, PlainType]:

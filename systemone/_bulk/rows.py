@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from systemone._bulk.outcome import Outcome
+from systemone._calls.asker import Journal
 from systemone._calls.inquiry import Subject
 from systemone._extract.form import Form, form_for
 from systemone._extract.schemas import is_model
@@ -96,6 +97,9 @@ class Items:
 
     def subject_for(self, index: int, item: object) -> RowSubject | SystemOneError:
         return self.recipe.subject_for(item)
+
+    def note_start(self, index: int, journal: Journal) -> None:
+        """Only finished items are handed out."""
 
     def record(self, outcome: Outcome[Any]) -> None:
         """The caller gets each outcome from the iterator."""

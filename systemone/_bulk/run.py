@@ -44,6 +44,9 @@ class Rows(Protocol):
     def subject_for(self, index: int, item: object) -> RowSubject | SystemOneError | None:
         """Return what to ask, or why nothing can be; or `None` if an earlier row's answers will serve."""
 
+    def note_start(self, index: int, journal: Journal) -> None:
+        """Hear of a row that is about to be asked."""
+
     def record(self, outcome: Outcome[Any]) -> None:
         """Hear of a row as soon as it has finished. Workers call this, in any order."""
 
@@ -224,6 +227,7 @@ class Run:
     async def _ask(self, row: _Row, subject: RowSubject | SystemOneError, inquiry: Inquiry) -> None:
         context = self._context()
         row.journal = context.journal
+        self._rows.note_start(row.index, context.journal)
         try:
             response = await inquiry.run(context)
             assert isinstance(subject, RowSubject)

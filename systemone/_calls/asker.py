@@ -7,10 +7,11 @@ more, and combine the results. Each is an `Asker` that wraps another, and the in
 from collections.abc import Awaitable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from systemone._calls.caller import Caller
 from systemone._protocol.request import State
+from systemone._providers.address import Address
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Reply, Result
 from systemone._runtime.base import Runtime
@@ -19,12 +20,21 @@ from systemone._scheduling.scheduler import Scheduler
 from systemone.errors import ConfigError
 
 
+class Try(NamedTuple):
+    address: Address
+    model: str
+    seconds_queued: float
+    was_throttled: bool
+    reply: Reply | None
+
+
 @dataclass(slots=True)
 class Journal:
     """What happened during a call, whether or not it ends in an answer."""
 
     replies: list[Reply] = field(default_factory=list)  # in the order that they came, rejected ones included
-    targets: list[tuple[str, str, str]] = field(default_factory=list)  # each request's provider, host and model
+    targets: list[tuple[Address, str]] = field(default_factory=list)  # each request's address and model
+    tries: list[Try] | None = None  # only where metrics are recorded
     attempts: int = 0
     retries: int = 0
     switches: list[tuple[str, dict[str, str | int]]] = field(default_factory=list)  # fallbacks and escalations

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+from systemone.errors import ConfigError
 
 if TYPE_CHECKING:
     from systemone._calls.budget import Budget
+    from systemone._calls.settings import Settings
     from systemone._scheduling.limits import Demand
 
 
@@ -24,11 +27,25 @@ class Tenant:
         return self.name or (self.keys, self.token_function)
 
 
+def checked_tenant(name: object) -> str:
+    if not isinstance(name, str) or not name.strip():
+        raise ConfigError("tenant must be a name, as a string that is not blank. Otherwise tenants could be mixed up.")
+    return name
+
+
+class Covered(NamedTuple):
+    budget: Budget
+    given_to: str  # the `identity` of that client's address, which a single price is for
+
+
 @dataclass(frozen=True, slots=True, repr=False)
 class Caller:
     """It goes with a call to whichever client answers: the first, a fallback or a stronger one."""
 
     tenant: Tenant
-    budgets: tuple[Budget, ...]
+    budgets: tuple[Covered, ...]
     run: Demand | None = None  # if the call is a row
-    scopes_ahead: tuple[str | None, ...] = ()  # the cache scopes of the clients that it came by way of
+    by_way_of: tuple[Settings, ...] = ()  # the clients that it came to first
+
+    def handed_on_by(self, settings: Settings) -> Caller:
+        return Caller(self.tenant, self.budgets, self.run, (*self.by_way_of, settings))

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from systemone._calls.asker import Context
 from systemone._calls.caller import Caller
+from systemone._calls.estimates import Size
 from systemone._calls.exchange import Exchange
+from systemone._calls.reservation import Reservation
 from systemone._calls.settings import Settings
 from systemone._calls.translation import Translation, error_for
 from systemone._frozen import FrozenDict
-from systemone._json import loads
+from systemone._json import dumps, loads
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Reading
 from systemone._protocol.request import State
@@ -57,8 +59,7 @@ class EndpointCall:
         return (await exchange.run()).result
 
     def note_target(self, context: Context) -> None:
-        address = self.settings.address
-        context.journal.targets.append((address.provider.name, address.host, self.translation.request.model))
+        context.journal.targets.append((self.settings.address, self.translation.request.model))
 
     async def exchange(self, context: Context) -> Exchange[Answered]:
         settings, translation = self.settings, self.translation
@@ -68,11 +69,16 @@ class EndpointCall:
                 await context.runtime.blocking(functools.partial(provider.warm_up, model))
         headers = merged(settings.headers, translation.payload.headers)
         request = HttpRequest("POST", url, headers, translation.payload.body, settings.address.describe(url), model)
-        return Exchange(settings, self.scheduler, request, context, self._accept)
+        reservation = None
+        if budgets := context.caller.budgets + settings.budgets:
+            assets, whole = set(translation.request.assets.values()), len(request.body)
+            text = len(dumps(translation.request.state)) + len(translation.request.asked.json) if assets else whole
+            size = Size(text, len(assets), whole)
+            reservation = Reservation(budgets, settings.address, model, size, settings.estimates.get())
+        return Exchange(settings, self.scheduler, request, context, self._accept, reservation)
 
     def _accept(self, reply: HttpReply, exchange: Exchange[Answered]) -> Answered:
         reading, error = self.translation.read(reply, cached=False)
-        exchange.usage = reading.usage
         record = Reply(
             reading.model,
             reading.usage,
@@ -85,6 +91,7 @@ class EndpointCall:
             elapsed=time.monotonic() - exchange.started_at,
             headers=FrozenDict(without_secrets(reply.headers, reply.secrets)),
         )
+        exchange.paid_for = record
         exchange.context.journal.replies.append(record)
         if error is not None:
             raise error

@@ -3,24 +3,28 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Generic, NoReturn, TypeVar
 
-from systemone._calls.asker import Context
-from systemone._calls.budget import Reservation
+from systemone._calls.asker import Context, Try
+from systemone._calls.reservation import FREE, Reservation
 from systemone._calls.settings import Settings
-from systemone._response.replies import Usage
+from systemone._response.replies import Reply, Usage
 from systemone._scheduling.faults import Fault, fault_of
 from systemone._scheduling.retry import asked_wait
 from systemone._scheduling.scheduler import Scheduler
 from systemone._scheduling.ticket import Ticket, size_class
+from systemone._stores.base import Wait
 from systemone._transport.faults import timed_out
 from systemone._transport.messages import HttpReply, HttpRequest, shown_url
 from systemone._transport.secrets import redact
-from systemone.errors import APITimeoutError, SystemOneError
+from systemone.errors import APIConnectionError, APITimeoutError, SystemOneError
 
 T = TypeVar("T")
 
 logger = logging.getLogger("systemone")
+
+_LONGEST_RESERVING = 10.0
+_LONGEST_SETTLING = 1.0  # after which it is done in the background
 
 
 class Exchange(Generic[T]):
@@ -33,15 +37,17 @@ class Exchange(Generic[T]):
         request: HttpRequest,
         context: Context,
         accept: "Callable[[HttpReply, Exchange[T]], T]",
+        reservation: Reservation | None = None,
     ) -> None:
         self.context = context
         self.attempts = 0
         self.started_at = time.monotonic()
-        self.usage: Usage | None = None  # of the last reply, which was paid for even if it was rejected
+        self.paid_for: Reply | None = None  # the last try's reply, even if it was rejected
         self._settings, self._scheduler, self._request, self._accept = settings, scheduler, request, accept
         caller = context.caller
-        budgets = caller.budgets + settings.budgets
-        self._reservation = Reservation(budgets, request) if budgets and request.body else None
+        self._reservation = reservation
+        self._has_turn = False
+        self._seconds_queued = 0.0
         self._ticket = Ticket(
             context.runtime,
             context.deadline,
@@ -64,51 +70,97 @@ class Exchange(Generic[T]):
             if (result := await self.attempt()) is not None:
                 return result
 
+    async def take_turn_if_free(self) -> bool:
+        """Return whether the request may leave now. If so, `attempt` or `withdraw` must follow."""
+        if not self._has_turn and not self.backoff:
+            try:
+                await self._authorize()
+                limits = self._reservation.limits if self._reservation else ()
+                self._has_turn = self._scheduler.enter_if_free(self._ticket, self._settings.rates, limits)
+            except SystemOneError as error:
+                self._fail_unsent(error)
+        return self._has_turn
+
     async def wait_for_turn(self) -> None:
-        """Wait until the request may leave. `attempt` or `withdraw` must follow."""
         if self.backoff:
             await self._back_off()
-        try:
-            await self._authorize()
-            limits = self._reservation.limits() if self._reservation else ()
-            await self._scheduler.enter(self._ticket, self._settings.rates, limits)
-        except SystemOneError as error:
-            if self._last_failure is not None and isinstance(error, APITimeoutError):
-                raise self._last_failure from None  # why a retry was needed says more than that it came too late
-            self._describe(error)
-            raise
+        if not await self.take_turn_if_free():
+            started = time.monotonic()
+            try:
+                if self._reservation is not None:
+                    await self._reservation.refuse_if_spent(self._wait_to_reserve())
+                await self._scheduler.wait_for_turn(self._ticket)
+            except SystemOneError as error:
+                self._fail_unsent(error)
+            self._has_turn = True
+            self._seconds_queued += time.monotonic() - started
+
+    def _fail_unsent(self, error: SystemOneError) -> NoReturn:
+        if self._last_failure is not None and isinstance(error, APITimeoutError):
+            raise self._last_failure from None  # why a retry was needed says more than that it came too late
+        self._describe(error)
+        raise error
 
     def withdraw(self) -> None:
-        self._scheduler.withdraw(self._ticket)
+        """Give back the turn, if it has one that is unused."""
+        if self._has_turn:
+            self._has_turn = False
+            self._scheduler.withdraw(self._ticket)
 
     async def attempt(self) -> T | None:
         """Use the turn. Return `None` if another is needed."""
+        reservation, seconds_to_settle = self._reservation, 0.0
+        usage: Usage | None = FREE
         try:
-            is_reserved = self._reservation is None or self._reservation.make()
-        except BaseException:
+            if reservation is not None and not await self._reserve(reservation):
+                return None
+            usage = None
+            result, error = await self._send()
+            usage, seconds_to_settle = (
+                self._usage_after(error),
+                min(self.context.deadline.left() / 2, _LONGEST_SETTLING),
+            )
+            self._has_turn = False
+            backoff = self._scheduler.leave(self._ticket, error)
+            if error is not None and not self._plan_retry(error, backoff):
+                raise error
+            return result
+        finally:
             self.withdraw()
-            raise
-        if not is_reserved:
-            self.withdraw()
-            return None
+            if reservation is not None:
+                await reservation.settle(usage, Wait(self.context.runtime, seconds_to_settle))
+
+    async def _reserve(self, reservation: Reservation) -> bool:
+        try:
+            return await reservation.make(self._wait_to_reserve())
+        except SystemOneError as error:
+            self._fail_unsent(error)
+
+    def _wait_to_reserve(self) -> Wait:
+        return Wait(self.context.runtime, min(0.9 * self.context.deadline.left(), _LONGEST_RESERVING))
+
+    async def _send(self) -> tuple[T | None, SystemOneError | None]:
+        journal, result, failure = self.context.journal, None, None
         self.attempts += 1
-        self.context.journal.attempts += 1
-        self.usage, self._may_retry = None, True
+        journal.attempts += 1
+        self.paid_for, self._may_retry = None, True
         try:
             result = self._receive(await self._scheduler.connections.send(self._request, self.context.deadline))
         except SystemOneError as error:
-            self._describe(error)
-            if not self._plan_retry(error, self._scheduler.leave(self._ticket, error)):
-                raise
-            return None
-        except BaseException:
-            self.withdraw()
-            raise
-        finally:
-            if self._reservation is not None:
-                self._reservation.settle(self.usage)
-        self._scheduler.leave(self._ticket, None)
-        return result
+            self._describe(failure := error)
+        if journal.tries is not None:
+            was_throttled = failure is not None and fault_of(failure) is Fault.THROTTLED
+            queued, self._seconds_queued = self._seconds_queued, 0.0
+            journal.tries.append(Try(self._settings.address, self._request.model, queued, was_throttled, self.paid_for))
+        return result, failure
+
+    def _usage_after(self, error: SystemOneError | None) -> Usage | None:
+        """Return what the try used, or `None` if it may have been billed but that is not known."""
+        if self.paid_for is not None:
+            return self.paid_for.usage
+        if isinstance(error, APIConnectionError):
+            return None if error.connected else FREE
+        return FREE if error and error.status and error.status >= 300 and error.status not in (504, 524) else None
 
     def _plan_retry(self, error: SystemOneError, backoff: float | None) -> bool:
         if error.status == 401 and self._settings.credentials.renewable and self._rejected_receipt is None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from systemone._calls.asker import Asker, Call, Context
 from systemone._calls.caller import Caller
-from systemone._calls.tracing import traced
+from systemone._calls.telemetry import observed
 from systemone._protocol.request import Inputs, State
 from systemone._questions.sets import Questions, QuestionSet, compile_questions, declared_class
 from systemone._response.response import Response
@@ -68,7 +68,7 @@ class Inquiry:
         return isinstance(self._call, SystemOneError) or self._call.is_ready(caller)
 
     async def run(self, context: Context) -> Response[Any]:
-        with traced(context.journal):
+        with observed(context.journal):
             try:
                 return await self._respond(context)
             except SystemOneError as error:

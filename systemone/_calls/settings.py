@@ -12,9 +12,10 @@ from typing import Any, Self, cast, get_args
 import httpx
 
 from systemone._calls.budget import Budget
-from systemone._calls.cache import Cache
-from systemone._calls.caller import Caller, Tenant
+from systemone._calls.cache import Cache, hashed
+from systemone._calls.caller import Caller, Covered, Tenant, checked_tenant
 from systemone._calls.credentials import Credentials, Key, credentials_from
+from systemone._calls.estimates import Estimates
 from systemone._calls.reuse import scope_of
 from systemone._dialects.models import SELF_HOSTED_CLEF_CUT, facts_of
 from systemone._json import dumps
@@ -25,6 +26,7 @@ from systemone._protocol.request import Model, checked_model
 from systemone._providers.address import Address
 from systemone._providers.presets import environment
 from systemone._runtime.deadline import FOREVER
+from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.retry import Retry
 from systemone._transport.messages import merged
 from systemone._transport.secrets import is_secret_name, secrets_in
@@ -62,9 +64,11 @@ class Settings:
     limits: Limits = NO_LIMITS
     # These two include those of the client that it is a copy of. Each rate comes after whose it is.
     rates: tuple[tuple[Hashable, float], ...] = field(default=(), repr=False)
-    budgets: tuple[Budget, ...] = ()
+    budgets: tuple[Covered, ...] = ()
+    estimates: PerProcess[Estimates] = field(default_factory=lambda: PerProcess(Estimates), repr=False)
     http_client: httpx.Client | httpx.AsyncClient | None = field(default=None, repr=False)
     tenant: Tenant = field(default=Tenant(), repr=False)
+    own_keys: dict[str, str] = field(default_factory=dict, repr=False)  # those given to the constructor, by header
 
     @classmethod
     def resolve(cls, address: Address, http_client: Any, api_key: object, rate: object, **options: Any) -> Self:
@@ -74,6 +78,7 @@ class Settings:
         headers = merged(_DEFAULT_HEADERS, _headers(provider.headers))
         defaults = cls(address, Key(None), checked_model(model), headers, http_client=http_client)
         settings = defaults.changed(api_key=NOT_GIVEN if api_key is None else api_key, **options)._at(rate, None)
+        settings = dataclasses.replace(settings, own_keys=_keys_in(options["headers"], api_key))
         has_own_auth = http_client is not None
         if api_key is not None or settings._has_credential(settings.headers):
             return settings
@@ -114,35 +119,41 @@ class Settings:
     def _limits_by_model(self) -> dict[str, Limits]:
         return {}
 
-    def cache_scope(self, caller: Caller) -> str | None:
-        """Return what keeps a caller's cache entries apart from others', or `None` if nothing says whose they are."""
+    def cache_scope(self, caller: Caller, *, in_format_1: bool = False) -> str | None:
+        """Return what keeps a caller's cache entries apart from others', or `None` if nothing says whose they are.
+
+        In format 1, the constructor's key was not part of it.
+        """
         namespace, tenant = None if self.cache is None else self.cache.namespace, self.tenant
-        if None in caller.scopes_ahead:
+        ahead = {one.cache_scope(Caller(caller.tenant, ()), in_format_1=in_format_1) for one in caller.by_way_of}
+        if None in ahead:
             return None
         if namespace is not None:
-            names = [name for name in (caller.tenant.name, tenant.name) if name]
-            return dumps([namespace, *sorted(set(names))]) if names else namespace
+            names = {name for name in (caller.tenant.name, tenant.name) if name}
+            return dumps([namespace, *sorted(names)]) if names else namespace
         if tenant.name is None and tenant.token_function is not None:
             return None
-        if self.http_client is None and not caller.scopes_ahead:
-            return self._usual_scope
-        return self._scope(set(filter(None, caller.scopes_ahead)))
+        if self.http_client is None and not ahead:
+            return self._usual_scopes[in_format_1]
+        return self._scope(list(filter(None, ahead)), in_format_1)
 
     @functools.cached_property
-    def _usual_scope(self) -> str:
-        return self._scope(())
+    def _usual_scopes(self) -> tuple[str, str]:
+        return self._scope((), False), self._scope((), True)
 
-    def _scope(self, ahead: Collection[str]) -> str:
-        keys = [] if self.tenant.name else [key for _, key in self.tenant.keys if key]
+    def _scope(self, ahead: Collection[str], in_format_1: bool) -> str:
+        keys = dict(self.tenant.keys) if in_format_1 else self.own_keys | dict(self.tenant.keys)
         headers, query = self.headers, []
         if self.http_client is not None:  # read each time, since its owner may change them
             headers, query = merged(self.http_client.headers, self.headers), self.http_client.params.multi_items()
-        return scope_of(headers.items(), query, [*keys, *ahead], self.tenant.name)
+        credentials = [] if self.tenant.name else list(filter(None, keys.values()))
+        return scope_of(headers.items(), query, [*credentials, *ahead], self.tenant.name)
 
-    def handing_on(self, caller: Caller) -> Caller:
-        """Return the caller as a fallback or a stronger client gets it from this one."""
-        own_scope = self.cache_scope(Caller(caller.tenant, ()))
-        return dataclasses.replace(caller, scopes_ahead=(*caller.scopes_ahead, own_scope))
+    def owner(self, caller: Caller) -> str:
+        """Return what `Cache.clear` finds a tenant's entries by."""
+        tenant = caller.tenant if caller.tenant.name or caller.tenant.keys else self.tenant
+        name = tenant.name or dict(tenant.keys).get("authorization")
+        return hashed(name) if name else ""
 
     def _at(self, rate: object, owner: Hashable) -> Self:
         if rate is None or (owner, rate) in self.rates:
@@ -156,8 +167,8 @@ class Settings:
         changes: dict[str, Any] = {}
         if not isinstance(budget, Budget | None):
             raise ConfigError("budget must be an so.Budget, such as so.Budget(cost=25.0).")
-        if budget is not None and budget not in self.budgets:
-            changes["budgets"] = (*self.budgets, budget)
+        if budget is not None:
+            changes["budgets"] = (*self.budgets, Covered(budget, self.address.identity))
         for name, value in options.items():
             if value is not NOT_GIVEN and (value is not None or name in ("timeout", "cache")):
                 changes[name] = _CHECKS[name](value)
@@ -184,9 +195,7 @@ class Settings:
         if api_key is None:
             raise ConfigError("api_key is None, and this copy must not fall back on its parent's key. Pass a key.")
         settings = self.changed(api_key=api_key, headers=headers, **options)
-        given = {name.lower(): value.strip() for name, value in (headers or {}).items() if is_secret_name(name)}
-        if api_key is not NOT_GIVEN:
-            given["authorization"] = api_key.strip() if isinstance(api_key, str) else ""
+        given = _keys_in(headers, api_key)
         token_function = self.tenant.token_function
         if "authorization" in given:
             if self.http_client is not None and self.http_client.auth is not None:
@@ -203,10 +212,12 @@ class Settings:
         return settings
 
 
-def checked_tenant(name: object) -> str:
-    if not isinstance(name, str) or not name.strip():
-        raise ConfigError("tenant must be a name, as a string that is not blank. Otherwise tenants could be mixed up.")
-    return name
+def _keys_in(headers: Mapping[str, str] | None, api_key: object) -> dict[str, str]:
+    """Return the credentials by header. A token function's is not known, and is empty."""
+    keys = {name.lower(): value.strip() for name, value in (headers or {}).items() if is_secret_name(name)}
+    if api_key not in (NOT_GIVEN, None):
+        keys["authorization"] = api_key.strip() if isinstance(api_key, str) else ""
+    return keys
 
 
 def _identity_of(function: object) -> Hashable:
@@ -269,7 +280,7 @@ def _cache(cache: object) -> Cache | None:
     if isinstance(cache, str | os.PathLike):
         return Cache(cache)
     if not isinstance(cache, Cache | None):
-        raise ConfigError("cache must be a file's path, or an so.Cache.")
+        raise ConfigError("cache must be a file's path, a redis:// URL, or an so.Cache.")
     return cache
 
 

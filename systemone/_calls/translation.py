@@ -7,6 +7,7 @@ from systemone._calls.settings import Settings
 from systemone._dialects.models import facts_of
 from systemone._dialects.standard import Dialect, unsupported
 from systemone._json import JsonObject, is_cut_off, loads
+from systemone._protocol.costs import with_whole_cost
 from systemone._protocol.envelopes import ErrorDetail, question_at
 from systemone._protocol.failures import failure
 from systemone._protocol.names import plain_names, with_short_options, with_whole_options
@@ -94,6 +95,7 @@ class Translation:
         text = self.payload.text
         if text is not None and text is not self.request.state and data.get("state_text") is None:
             data = {**data, "state_text": text}  # the state was rewritten, and spans count into what was sent
+        data = with_whole_cost(data, reply.headers)
         return {**data, "truncated": True} if self._was_cut(data, reply) else data
 
     def _was_cut(self, data: JsonObject, reply: HttpReply) -> bool:

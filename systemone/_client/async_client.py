@@ -225,7 +225,7 @@ class AsyncClient(
         extra_body: Mapping[str, object] | None = None,
         windows: Windows | None = None,
     ) -> Frame:
-        """Ask about each row of a pandas, Polars or PyArrow frame. It needs the extra `frames`.
+        """Ask about each row of a pandas, Polars or PyArrow frame, or an Arrow batch. It needs the extra `frames`.
 
         `state`, `questions` and `reference_date` may each be a function of the row, a mapping of its cells. A
         `SystemOneError` from one is that row's error, and any other exception stops the run. Equal rows are asked once.

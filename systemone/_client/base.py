@@ -142,7 +142,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
                 answer can be built.
             allow_truncation: Whether to accept answers about a state that the model shortened.
             headers: Added to every request.
-            cache: A file in which to keep replies, so that the same request is paid for once.
+            cache: A file or a `redis://` URL in which to keep replies, so that a request is paid for once.
             limits: How much the model takes in one request, where the preset does not know or is out of date.
             transport: An httpx transport to send through, which is closed with this client.
             http_client: Your own httpx client, with its auth and hooks. It is never closed.
@@ -215,7 +215,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             validation: `"standard"`, `"strict"` or `"lenient"`.
             allow_truncation: Whether to accept answers about a state that the model shortened.
             headers: Added to those that the client has.
-            cache: A file in which to keep replies; `None` for no cache.
+            cache: A file or a `redis://` URL in which to keep replies; `None` for no cache.
             rate: The most requests a second, for all the copies with this tenant and rate. The client's own holds too.
             budget: A budget for the copy. The client's own still holds too.
 

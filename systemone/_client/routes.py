@@ -37,6 +37,21 @@ class Route:
     scheduler: PerProcess[Scheduler]
     partners: tuple[Backup | Stronger, ...] = ()  # in the order that they were added
 
+    def __post_init__(self) -> None:
+        """Refuse a cost cap that one of the partners could not be counted against."""
+        for budget, given_to in self.settings.budgets if self.partners else ():
+            for other in (route.settings for route in self.all()):
+                is_own = other.address.identity == given_to or any(budget is own for own, _ in other.budgets)
+                if budget.cost is None or is_own or other.address.provider.dialect._reports_costs:
+                    continue
+                name, model = other.address.provider.name, other.model or ""
+                models = [model] if isinstance(model, str) else model.values()
+                if any(budget._price_at(name, model, is_own=False) is None for model in models):
+                    raise ConfigError(
+                        f"The budget has a cap on cost, but no price for {name}, which is not known to report costs. "
+                        f"Give it one for each provider, as in price={{{name!r}: 0.05, ...}}."
+                    )
+
     def joined_by(self, partner: Backup | Stronger) -> "Route":
         """Return this with one more partner. Fallbacks make one flat list, however they were put together."""
         further: tuple[Backup | Stronger, ...] = ()

@@ -9,6 +9,8 @@ from systemone._protocol.request import Request
 
 
 class LiteLLM(Gateway):
+    _reports_costs = True
+
     def encode(self, request: Request) -> Payload:
         refuse_date(request, "LiteLLM")
         if is_jev(request.model):

@@ -15,6 +15,8 @@ from systemone._questions.check import Check
 
 
 class OpenRouter(Gateway):
+    _reports_costs = True
+
     def url(self, url: str, request: Request) -> str:
         if _is_extraction(request):
             url = url.replace("/v1/systemone", "/alpha/extractions")

@@ -57,6 +57,7 @@ class Dialect:
     path = "/v1/systemone"
     dates_decisions = True
     _may_be_self_hosted = True
+    _reports_costs = False
 
     def auth(self, key: str, url: str) -> dict[str, str]:
         """Return the headers that carry a key to this address."""
@@ -126,6 +127,10 @@ class Gateway(Dialect):
     """It speaks the standard to whichever vendor is behind it."""
 
     dates_decisions = False
+
+
+class Vercel(Gateway):
+    _reports_costs = True
 
 
 def write_json(request: Request, questions: str | None = None, under: str = "questions", **fields: object) -> Payload:

@@ -6,22 +6,19 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import ValidationError
 
-from systemone._frozen import FrozenDict, freeze
 from systemone._json import MAX_REPLY_DEPTH, JsonObject, is_too_deep
 from systemone._protocol.envelopes import question_at
 from systemone._questions import Answer
 from systemone._questions.base import TYPES, Question, brief
 from systemone._questions.check import Check, Unreadable, Violation
 from systemone._questions.sets import QuestionSet, compile_questions
-from systemone._response.replies import Usage
+from systemone._response.replies import Usage, usage_from
 from systemone._wire import models
 from systemone.errors import InvalidResponseError, RefusedError, SystemOneError, invalid
 
 Validation: TypeAlias = Literal["standard", "strict", "lenient"]
 """What raises: `"standard"` errors, `"strict"` notes too, and `"lenient"` only an answer that cannot be typed."""
 Repair: TypeAlias = Callable[[Question[Any], JsonObject, Check], JsonObject]
-
-_NOTHING: FrozenDict[str, object] = FrozenDict()
 
 
 @dataclass(slots=True)
@@ -83,7 +80,7 @@ def read(data: object, questions: QuestionSet, sent_text: str | None, repair: Re
     state_text = context.get("state_text")
     if state_text is not None:
         check.text = state_text
-    usage = _usage(context.get("usage"))
+    usage = usage_from(context.get("usage") or {})
     reading = Reading(check.violations, check.text, context.get("model"), usage, context.get("truncated"), state_text)
     _read_answers(data.get("answers"), questions, repair, check, reading)
     return reading
@@ -109,16 +106,6 @@ def _context(data: JsonObject, check: Check) -> JsonObject:
         else:
             usable.pop(name, None)
     return usable
-
-
-def _usage(usage: JsonObject | None) -> Usage:
-    extra = dict(usage or {})
-    inputs, outputs = extra.pop("input_tokens", None), extra.pop("output_tokens", None)
-    return Usage(_whole(inputs), _whole(outputs), freeze(extra) if extra else _NOTHING)
-
-
-def _whole(count: float | None) -> int | None:
-    return None if count is None else int(count)
 
 
 def _read_answers(answers: Any, asked: QuestionSet, repair: Repair | None, check: Check, reading: Reading) -> None:

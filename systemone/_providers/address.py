@@ -26,6 +26,16 @@ class Address:
     def host(self) -> str:
         return urlsplit(self.url).hostname or ""
 
+    @functools.cached_property
+    def port(self) -> int:
+        parts = urlsplit(self.url)
+        return parts.port or (443 if parts.scheme == "https" else 80)
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """What is the same for two clients of one provider."""
+        return f"{self.host}:{self.port}" if self.provider.name == _CUSTOM.name else self.provider.name
+
     def describe(self, url: str) -> str:
         """Return what messages call the server at one of this provider's URLs."""
         return f"the {self.provider.name} model" if isinstance(self.provider, EmbeddedProvider) else shown_url(url)

@@ -15,7 +15,7 @@ from systemone._dialects.openai import OpenAI
 from systemone._dialects.openrouter import OpenRouter
 from systemone._dialects.perplexity import Perplexity
 from systemone._dialects.sglang import SGLang
-from systemone._dialects.standard import Gateway
+from systemone._dialects.standard import Gateway, Vercel
 from systemone._dialects.typesafe import TypeSafe
 from systemone._dialects.vllm import VLLM
 from systemone._providers.embedded import LOCAL
@@ -86,7 +86,7 @@ _PRESETS = (
         key_variable="AI_GATEWAY_API_KEY",
         model="typesafe-ai/jev",
         request_id_header="x-vercel-id",
-        dialect=Gateway(),
+        dialect=Vercel(),
     ),
     Provider(
         "databricks",

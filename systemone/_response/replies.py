@@ -1,13 +1,16 @@
 """What requests gave: their usage, their records, and which gave which answer."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from systemone._frozen import FrozenDict, thaw
+from systemone._frozen import FrozenDict, freeze, thaw
 from systemone._json import JsonObject, finite
 from systemone._questions import Answer
 from systemone._questions.check import Violation
+
+_NOTHING: FrozenDict[str, object] = FrozenDict()
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +20,8 @@ class Usage:
     Attributes:
         input_tokens: The tokens read, or `None` if the provider did not say.
         output_tokens: The tokens written, or `None`.
-        extra: The provider's other fields. Each is also an attribute, as in `usage.cost`.
+        extra: The provider's other fields. Each is also an attribute.
+        cost: All that the provider or its gateway says was charged, or `None`.
 
     Example:
         client.ask(email, Ticket).usage.input_tokens
@@ -26,36 +30,62 @@ class Usage:
     input_tokens: int | None = None
     output_tokens: int | None = None
     extra: Mapping[str, Any] = field(default_factory=FrozenDict)
+    cost: float | None = None
 
     def __getattr__(self, name: str) -> Any:
-        if name == "cost" and name not in self.extra and self._is_nothing():
-            return 0
         if name == "extra" or name not in self.extra:
             raise AttributeError(f"The provider reported no {name!r} in its usage.")
         return self.extra[name]
 
-    def _is_nothing(self) -> bool:
-        """Return whether nothing was used, as when a reply comes from the cache."""
-        return self.input_tokens == self.output_tokens == 0
-
     def unspent(self) -> "Usage":
         """Return the same fields at zero, which is what a reply from the cache counts."""
-        zeros = {name: 0 for name, count in self.extra.items() if isinstance(count, int | float)}
-        return Usage(0, 0, FrozenDict(zeros))
+        return Usage(0, 0, _zeroed(self.extra), 0)
 
     def __add__(self, other: "Usage") -> "Usage":
-        extra = {**other.extra, **self.extra}
-        for name in self.extra.keys() & other.extra.keys():
-            if isinstance(self.extra[name], int | float) and isinstance(other.extra[name], int | float):
-                extra[name] += other.extra[name]
-        if any("cost" not in part.extra and not part._is_nothing() for part in (self, other)):
-            extra.pop("cost", None)  # one provider's share would pass for the whole
+        # One provider's share must not pass for the whole, but a reply that used nothing has no share.
+        costs = [part.cost for part in (self, other) if part.cost is not None or part.input_tokens != 0]
+        cost = None if not costs or None in costs else round(sum(filter(None, costs)), 12)
         inputs, outputs = _add(self.input_tokens, other.input_tokens), _add(self.output_tokens, other.output_tokens)
-        return Usage(inputs, outputs, FrozenDict(extra))
+        return Usage(inputs, outputs, _summed(self.extra, other.extra), cost)
 
     def to_dict(self) -> JsonObject:
         """Return all the fields as JSON-safe data."""
-        return {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens, **finite(self.extra)}
+        cost = {} if self.cost is None else {"cost": self.cost}
+        return {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens, **finite(self.extra), **cost}
+
+
+def usage_from(fields: Mapping[str, Any]) -> Usage:
+    """The other way from `Usage.to_dict`."""
+    extra = dict(fields)
+    inputs, outputs = _whole(extra.pop("input_tokens", None)), _whole(extra.pop("output_tokens", None))
+    cost = extra.pop("cost") if _is_number(extra.get("cost")) and 0 <= extra["cost"] < math.inf else None
+    return Usage(inputs, outputs, freeze(extra) if extra else _NOTHING, cost)
+
+
+def _whole(count: float | None) -> int | None:
+    return None if count is None else int(count)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _zeroed(counts: Mapping[str, Any]) -> Mapping[str, Any]:
+    zeros: dict[str, object] = {name: 0 for name, count in counts.items() if _is_number(count)}
+    return FrozenDict(zeros | {name: _zeroed(part) for name, part in counts.items() if isinstance(part, Mapping)})
+
+
+def _summed(first: Mapping[str, Any], second: Mapping[str, Any]) -> Mapping[str, Any]:
+    total = {**second, **first}
+    for name in first.keys() & second.keys():
+        one, other = first[name], second[name]
+        if _is_number(one) and _is_number(other):
+            total[name] = one + other
+        elif isinstance(one, Mapping) and isinstance(other, Mapping):
+            total[name] = _summed(one, other)
+        elif one is None or one is False:
+            total[name] = other
+    return FrozenDict(total)
 
 
 def _add(a: int | None, b: int | None) -> int | None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Union, get_args
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema
 
-from systemone._frozen import FrozenDict
 from systemone._json import JsonObject
 from systemone._questions.serialising import ANSWER_CLASSES, record_type, schema_for
 from systemone._questions.sets import compile_questions, declared_class
@@ -39,7 +38,6 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
 
     def show(response: Response[Any]) -> JsonObject:
         replies, usage = {name: response.reply_for(name) for name in response}, response.usage
-        cost = usage.extra.get("cost")
         return {
             "answers": response.answers if declared else {name: response[name] for name in response},
             "answered_by": {name: {"provider": r.provider, "model": r.model} for name, r in replies.items()},
@@ -48,7 +46,7 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
             "usage": {
                 "input_tokens": usage.input_tokens,
                 "output_tokens": usage.output_tokens,
-                "cost": cost if isinstance(cost, int | float) else None,
+                "cost": usage.cost,
             },
             "truncated": response.truncated,
         }
@@ -61,8 +59,7 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
 def _result(given: JsonObject) -> Result:
     """Rebuild a result with one reply for each model, of which the first has all the usage."""
     used, truncated = given["usage"], given["truncated"]
-    extra = FrozenDict({} if used["cost"] is None else {"cost": used["cost"]})
-    usage = Usage(used["input_tokens"], used["output_tokens"], extra)
+    usage = Usage(**used)
     answers = vars(given["answers"])
     if given["answered_by"].keys() != answers.keys():
         raise ValueError("answered_by must have each question's name")

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from systemone._frozen import freeze, thaw
+from systemone._frozen import thaw
 from systemone._json import JsonObject, finite, is_too_deep, parse_float, written_out
 from systemone._questions.base import Question, brief
 from systemone._questions.check import Span, Violation
 from systemone._questions.rereading import Misfit, every_span, reread
 from systemone._questions.sets import QuestionSet
-from systemone._response.replies import Finding, Reply, Result, Usage, any_truncated, total_usage
+from systemone._response.replies import Finding, Reply, Result, any_truncated, total_usage, usage_from
 from systemone._wire.base import Array, Object, WireModel
 from systemone._wire.schema import problems
 from systemone.errors import InvalidResponseError
@@ -130,11 +130,7 @@ def read(data: object, questions: QuestionSet, state: str | None) -> Result:
 
 
 def _reply(stored: _StoredReply, usage: JsonObject) -> Reply:
-    extra = {name: count for name, count in usage.items() if name not in _StoredUsage.model_fields}
-    fields = {name: getattr(stored, name) for name in _REPLY_FIELDS}
-    return Reply(
-        usage=Usage(stored.usage.input_tokens, stored.usage.output_tokens, freeze(extra)), _body=None, **fields
-    )
+    return Reply(usage=usage_from(usage), _body=None, **{name: getattr(stored, name) for name in _REPLY_FIELDS})
 
 
 def _old_position(question: Question[Any]) -> int:

@@ -22,10 +22,14 @@ class Signal(Protocol):
 
     def set(self) -> None: ...
 
+    def set_from_any_thread(self) -> None: ...
+
     async def wait(self, seconds: float) -> None: ...
 
 
 class Runtime(Protocol):
+    may_block: bool
+
     def domain(self) -> object:
         """Return what a `Signal` is confined to: the running event loop, or all the threads."""
 

@@ -1,6 +1,7 @@
 """The runtime of `AsyncClient`."""
 
 import asyncio
+import contextlib
 import inspect
 import threading
 from collections.abc import Callable, Sequence
@@ -31,6 +32,10 @@ class _Signal(asyncio.Future[None]):
 
     __call__ = set
 
+    def set_from_any_thread(self) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has ended
+            self.get_loop().call_soon_threadsafe(self)
+
     async def wait(self, seconds: float) -> None:
         timer = self.get_loop().call_later(seconds, self)
         try:
@@ -40,6 +45,8 @@ class _Signal(asyncio.Future[None]):
 
 
 class TaskRuntime:
+    may_block = False
+
     def domain(self) -> object:
         return running_loop()
 

@@ -21,11 +21,15 @@ class _Signal:
     def set(self) -> None:
         self._event.set()
 
+    set_from_any_thread = set
+
     async def wait(self, seconds: float) -> None:
         self._event.wait(seconds)
 
 
 class ThreadRuntime:
+    may_block = True
+
     def domain(self) -> object:
         return self
 

@@ -1,4 +1,4 @@
-"""The limits that the user sets: a rate, and a run's demand for outcomes."""
+"""The limits that the user sets: a rate, a budget that is nearly spent, and a run's demand for outcomes."""
 
 import math
 from collections.abc import Awaitable, Callable
@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from systemone._scheduling.ticket import Ticket
 
 _TIMER_LAG = 0.02  # a sleep can overshoot by this much, which would otherwise lower a high rate
+_POLL = 0.01
 _GRACE_TO_START = 0.05  # for a row that had only just started when the caller turned away
 _GRACE_IN_QUEUE = 0.005  # a quick caller is away for a moment after every row
 
@@ -36,6 +37,20 @@ class Rate(Limit):
     def note_leaving(self, ticket: Ticket, now: float, has_queued: bool) -> None:
         earliest = now - _TIMER_LAG if has_queued else now
         self.busy_until = max(self.busy_until, earliest) + self._interval
+
+
+class Polling(Limit):
+    """While a budget has no room, one request at a time leaves the queue to ask it again."""
+
+    is_advice = True
+    is_needed = False
+    _asked_at = -math.inf
+
+    def delay(self, now: float) -> float:
+        return max(self._asked_at + _POLL - now, 0.0) if self.is_needed else 0.0
+
+    def note_leaving(self, ticket: Ticket, now: float, has_queued: bool) -> None:
+        self._asked_at = now
 
 
 class Demand(Limit):

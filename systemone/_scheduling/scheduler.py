@@ -1,5 +1,6 @@
 """What a client shares with its copies: the connections, the queue for them, and what is known of each model."""
 
+import contextlib
 import functools
 import sys
 import threading
@@ -70,8 +71,8 @@ class Scheduler:
         with self._lock:
             return queue.wait_to_encode(runtime, tenant)
 
-    async def enter(self, ticket: Ticket, rates: Iterable[tuple[Hashable, float]], limits: tuple[Limit, ...]) -> None:
-        """Wait for a turn, which `leave` or `withdraw` must end. A rate is shared by all who name it alike."""
+    def enter_if_free(self, ticket: Ticket, rates: Iterable[tuple[Hashable, float]], limits: tuple[Limit, ...]) -> bool:
+        """Take a turn, which `leave` or `withdraw` must end. A rate is shared by all who name it alike."""
         run = ticket.run
         with self._lock:
             now = time.monotonic()
@@ -82,14 +83,15 @@ class Scheduler:
                 ticket.limits += (self._rates.use(rate, now, Rate, rate[1]),)
             is_wanted = run is None or (not ticket.failures and run.lets_a_row_start(now))
             if is_wanted and ticket.queue.enter_if_free(ticket, now):
-                return
+                return True
             _refuse_if_pointless(self.connections, ticket, now)
-        if run is None:
+            return False
+
+    async def wait_for_turn(self, ticket: Ticket) -> None:
+        """Queue for the turn that was not free."""
+        ticket.limits += (ticket.run,) if ticket.run else ()
+        with ticket.deadline.suspended() if ticket.run else contextlib.nullcontext():
             await ticket.queue.wait_for_turn(ticket, self.withdraw)
-        else:
-            ticket.limits += (run,)
-            with ticket.deadline.suspended():
-                await ticket.queue.wait_for_turn(ticket, self.withdraw)
 
     def leave(self, ticket: Ticket, error: SystemOneError | None) -> float | None:
         """End a turn. Return the seconds to wait before trying again, or `None` if there should be no further try."""

@@ -65,7 +65,7 @@ class _EscalationCall:
         first, strong = self.escalation.first, self.escalation.strong
         details: dict[str, str | int] = {"from": first.name, "to": strong.name, "questions": len(unsure)}
         context.journal.switches.append(("escalation", details))
-        handed_on = dataclasses.replace(context, caller=first.settings.handing_on(context.caller))
+        handed_on = dataclasses.replace(context, caller=context.caller.handed_on_by(first.settings))
         better = await strong.asker.prepare(self.questions.only(unsure), self.state).run(handed_on)
         # What was odd about an answer goes with it.
         result.violations = [

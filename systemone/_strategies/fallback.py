@@ -107,7 +107,7 @@ class _FallbackCall:
     async def _ask(self, index: int, context: Context) -> Result:
         call, caller = self._prepared.pop(index, None), context.caller
         for link in self._links[:index]:
-            caller = link.settings.handing_on(caller)
+            caller = caller.handed_on_by(link.settings)
         try:
             call = call or self._links[index].asker.prepare(self._questions, self._state)
         except SystemOneError as refusal:

@@ -132,7 +132,9 @@ class _RoundsCall:
                 truncated = any_truncated(finding.truncated for finding in findings)
                 total.findings[name] = Finding(answer, wire, findings[-1].reply, findings[-1].text, truncated)
             else:  # it had only one possible answer
-                total.replies.append(Reply(None, Usage(0, 0), None, False, None, None, provider=self._asker.provider))
+                total.replies.append(
+                    Reply(None, Usage(0, 0, cost=0), None, False, None, None, provider=self._asker.provider)
+                )
                 context.journal.replies.append(total.replies[-1])
                 total.findings[name] = Finding(answer, wire, total.replies[-1], None, False)
         return total

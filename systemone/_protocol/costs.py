@@ -1,0 +1,32 @@
+"""Finds what was charged, which each gateway reports in a place of its own."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from systemone._json import JsonObject
+
+
+def with_whole_cost(reply: JsonObject, headers: Mapping[str, str]) -> JsonObject:
+    """Return a reply whose `usage.cost` is all that was charged, where that is said."""
+    usage = reply.get("usage")
+    if not isinstance(usage, dict):
+        return reply
+    said: list[Any] = []
+    if usage.get("is_byok") is True:  # OpenRouter's own cost is then only its fee
+        said = [usage.get("cost"), _at(usage, "cost_details", "upstream_inference_cost")]
+        reply = {**reply, "usage": {name: value for name, value in usage.items() if name != "cost"}}
+    elif (litellms := headers.get("x-litellm-response-cost")) is not None:
+        said = [litellms]
+    elif "provider_metadata" in reply:
+        said = [_at(reply, "provider_metadata", "gateway", "cost")]  # Vercel's
+    if said:
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            return {**reply, "usage": {**usage, "cost": round(sum(map(float, said)), 12)}}
+    return reply
+
+
+def _at(data: Any, *path: str) -> Any:
+    for name in path:
+        data = data.get(name) if isinstance(data, dict) else None
+    return data

@@ -1,0 +1,151 @@
+"""Opens a store's SQLite file: it checks whose it is, brings it up to date, and keeps it safe across a fork."""
+
+import contextlib
+import os
+import sqlite3
+import threading
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from systemone._stores.base import StoreError
+
+T = TypeVar("T")
+
+_APPLICATION_ID = int.from_bytes(b"Sys1")
+# What makes each format from the one before. All that is needed is one transaction, so a kill leaves the old format.
+_STEPS = [
+    ["CREATE TABLE replies (key BLOB PRIMARY KEY, stored_at REAL NOT NULL, request_id TEXT, body BLOB NOT NULL)"],
+    [
+        "ALTER TABLE replies ADD COLUMN owner TEXT",
+        "ALTER TABLE replies ADD COLUMN max_age REAL",
+        "CREATE INDEX expiry ON replies (stored_at + max_age) WHERE max_age IS NOT NULL",
+        "CREATE TABLE leases (key BLOB PRIMARY KEY, token TEXT, until REAL) WITHOUT ROWID",
+        "CREATE TABLE accounts (name TEXT PRIMARY KEY, tokens INT, nanos INT, unpriced INT) WITHOUT ROWID",
+        """CREATE TABLE holds (account TEXT, token TEXT, until REAL, tokens INT, nanos INT, margin_tokens INT,
+            margin_nanos INT, PRIMARY KEY (account, token)) WITHOUT ROWID""",
+    ],
+]
+_LONGEST_BLOCK = 0.1
+
+
+class Busy(Exception):
+    """Another thread or process has the file just now."""
+
+
+class Connection:
+    """One connection, opened on demand and used by one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.lock = threading.RLock()
+        self._path = path
+        self._database: sqlite3.Connection | None = None
+        self._inode = 0
+        with _registry_lock:
+            _registry.add(self)
+
+    def use(self, work: Callable[[sqlite3.Connection], T], may_block: bool) -> T:
+        if not self.lock.acquire(timeout=_LONGEST_BLOCK if may_block else 0):
+            raise Busy
+        try:
+            # If the file was deleted, an open connection would go on with the old one, unseen.
+            if self._database is None or _inode_of(self._path) != self._inode:
+                self.close()
+                self._database, self._inode = _open(self._path), _inode_of(self._path)
+            return work(self._database)
+        except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+                raise Busy from None
+            raise StoreError(str(error)) from None
+        finally:
+            self.lock.release()
+
+    def close(self) -> None:
+        with self.lock:
+            if self._database is not None:
+                self._database.close()
+                self._database = None
+
+    __del__ = close
+
+
+def _inode_of(path: Path) -> int:
+    try:
+        return os.stat(path).st_ino
+    except FileNotFoundError:
+        return -1
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    uri = f"{path.as_uri()}?mode={mode}"
+    return sqlite3.connect(uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    if path.is_dir():
+        raise StoreError("it is a folder")
+    with contextlib.suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    with contextlib.closing(_connect(path, "ro")) as read_only:  # until the file is known to be ours
+        version = _format_of(read_only, path)
+    with contextlib.ExitStack() as on_failure:
+        database = on_failure.enter_context(contextlib.closing(_connect(path, "rw")))
+        if version < len(_STEPS):
+            _bring_up_to_date(database, path, is_new=not version)
+        database.execute("PRAGMA synchronous = NORMAL")  # a commit survives a kill, without waiting for the disk
+        database.execute("PRAGMA wal_autocheckpoint = 20000")  # a last resort, as the store makes them on a thread
+        database.execute("PRAGMA secure_delete = ON")
+        on_failure.pop_all()
+    return database
+
+
+def _format_of(database: sqlite3.Connection, path: Path) -> int:
+    """Return 0 for a database that is still empty. Raise if it is neither that nor a store that we can read."""
+    query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    application, version, objects = database.execute(query).fetchone()
+    if (application, version, objects) == (0, 0, 0) and path.stat().st_size != 1:  # SQLite reads one byte as none
+        return 0
+    if application != _APPLICATION_ID:
+        raise StoreError("it is some other file")
+    if not 1 <= version <= len(_STEPS):
+        raise StoreError(f"it has format {version}, which needs a newer systemone-sdk")
+    return int(version)
+
+
+def _bring_up_to_date(database: sqlite3.Connection, path: Path, is_new: bool) -> None:
+    if is_new:
+        path.chmod(0o600)
+        database.execute("PRAGMA journal_mode = WAL").fetchone()
+    database.execute("BEGIN IMMEDIATE")
+    for step in _STEPS[_format_of(database, path) :]:  # another process may have got here first
+        for statement in step:
+            database.execute(statement)
+    database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    database.execute(f"PRAGMA user_version = {len(_STEPS)}")
+    database.execute("COMMIT")
+
+
+# SQLite tracks file locks for the whole process. A child that inherits an open connection believes it holds the
+# parent's locks, even on new connections, and can lose its writes. So none is open during a fork.
+_registry: weakref.WeakSet[Connection] = weakref.WeakSet()
+_registry_lock = threading.RLock()
+_held: list[Any] = []
+
+
+def _before_fork() -> None:
+    _registry_lock.acquire()
+    _held.append(_registry_lock)
+    for connection in list(_registry):
+        connection.lock.acquire()
+        _held.append(connection.lock)
+        connection.close()
+
+
+def _after_fork() -> None:
+    for _ in range(len(_held)):
+        _held.pop().release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
