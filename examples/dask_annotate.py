@@ -1,4 +1,10 @@
-"""Annotate a partitioned frame on worker processes: SYSTEMONE_PROVIDER=... python examples/dask_annotate.py"""
+"""Annotate a partitioned frame on worker processes: SYSTEMONE_PROVIDER=... python examples/dask_annotate.py [STORE]
+
+The job has one budget and one cache, both in STORE: a file for one machine, or a redis:// URL for several. So a
+retried task neither gets a fresh budget nor pays again for the rows that it had finished.
+"""
+
+import sys
 
 import dask.dataframe as dd
 import pandas as pd
@@ -6,9 +12,7 @@ from dask.distributed import Client, LocalCluster
 
 import systemone as so
 
-WORKERS = 2
-RATE = 100  # requests a second, for the whole cluster
-TOKENS = 1_000_000  # for the whole job
+TOKENS = 100_000
 
 
 class Ticket(so.Questions):
@@ -18,29 +22,23 @@ class Ticket(so.Questions):
 
 
 def annotate(tickets: dd.DataFrame, client: so.Client) -> dd.DataFrame:
-    # Processes share neither a rate nor a budget. A worker with one thread runs one partition at a time, so the rate
-    # is divided among the workers. Every partition spends, so the budget is divided among the partitions.
-    rate, tokens = RATE / WORKERS, TOKENS // tickets.npartitions
-
     def label(partition: pd.DataFrame) -> pd.DataFrame:
-        limited = client.with_options(rate=rate, budget=so.Budget(tokens=tokens))
-        return limited.annotate(partition, Ticket, state="body", progress=False)
+        return client.annotate(partition, Ticket, state="body", progress=False)
 
     return tickets.map_partitions(label, meta=label(tickets._meta))  # an empty frame gives the types, and sends nothing
 
 
-def main() -> None:
-    frame = pd.DataFrame({"body": [f"Please refund order {number}." for number in range(40)]})
+def main(store: str = "job.sqlite") -> None:
+    frame = pd.DataFrame({"body": [f"Please refund order {number}." for number in range(200)]})
+    budget = so.Budget(tokens=TOKENS, store=store, name="refunds")
     with (
-        LocalCluster(
-            n_workers=WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-        ) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
         Client(cluster),
-        so.Client(cache="answers.sqlite") as client,
+        so.Client(cache=store, budget=budget) as client,
     ):
-        table = annotate(dd.from_pandas(frame, npartitions=4), client).compute()
+        table = annotate(dd.from_pandas(frame, npartitions=4), client).compute(retries=2)
     print(table.to_csv())
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
