@@ -40,6 +40,7 @@ nav:
       - providers.md
       - load.md
       - cache.md
+      - stores.md
       - storing.md
       - reliability.md
       - testing.md

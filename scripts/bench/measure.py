@@ -94,16 +94,6 @@ async def map_memory(base, rows):
     return (await mapped(f"{base}/0", int(rows), concurrency=64))[1]
 
 
-async def map_cached(base):
-    """Without a cache, filling one, and from a full one."""
-    import tempfile
-
-    plain, _ = await mapped(f"{base}/0", 5000, concurrency=16)
-    with tempfile.TemporaryDirectory() as folder:
-        cached, _ = await mapped(f"{base}/0", 5000, concurrency=16, cache=f"{folder}/cache", runs=2)
-    return plain + cached
-
-
 def scaled_case(what, size):
     import systemone as so
 

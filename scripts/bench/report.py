@@ -25,6 +25,7 @@ EVERY = [*OURS, "typesafe-sdk", "httpx", "aiohttp"]
 BLOCKING = ["systemone", "typesafe-sdk", "httpx"]
 SIZES = {"questions": 100, "state": 10**6, "items": 1000}
 
+STORES = ["sqlite", "redis"]
 PEERS = ["systemone", "typesafe-sdk"]
 WAYS = [("systemone", "gather"), ("systemone", "map"), ("typesafe-sdk", "gather")]
 LIMITS = {"400 at 25": [400, 25, 25], "2,000 at 100": [2000, 100, 10]}
@@ -103,7 +104,12 @@ SECTIONS = {
     ),
     "slow-rows": (["Time over the ideal"], 3, {"annotate": ["tables.slow_rows"]}),
     "tables": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scaling", rows] for rows in (2000, 20_000)}),
-    "cache": (["Rows a second, no cache", "Filling it", "All cached"], ROUNDS, {"map": ["map_cached"]}),
+    "cache": (
+        ["Rows a second, no cache", "Filling it", "%", "All cached"],
+        5,
+        {kind: ["stores.cached", kind] for kind in STORES},
+    ),
+    "budget": (["µs a call", "With a stored budget", "Times"], 5, {kind: ["stores.budgeted", kind] for kind in STORES}),
     "map-memory": (["MB"], 1, {f"{rows:,} rows": ["map_memory", rows] for rows in (20_000, 200_000)}),
     "memory": (["MB after 10,000 calls", "MB after 100,000"], 1, {name: ["memory", name] for name in OURS}),
 }
