@@ -17,7 +17,7 @@ import typing
 from systemone._bulk.includes import Include
 from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
-from systemone._client.base import Row
+from systemone._client.options import Row
 from systemone._client.sync_client import Client
 from systemone._content.assets import Asset, File, Image, PillowImage, Source
 from systemone._content.encoding import Content
@@ -78,6 +78,10 @@ if typing.TYPE_CHECKING:
     from systemone._bulk.outcome import Outcome
     from systemone._client.async_client import AsyncClient
     from systemone._definitions import dump_questions, load_questions
+    from systemone._evaluation.comparison import Change, Comparison
+    from systemone._evaluation.measures import QuestionReport
+    from systemone._evaluation.report import Report
+    from systemone._evaluation.thresholds import Thresholds
     from systemone._extract.form import Extraction
     from systemone._thresholds import ThresholdFit, fit_threshold
 else:
@@ -90,6 +94,11 @@ else:
         "Extraction": "_extract.form",
         "dump_questions": "_definitions",
         "load_questions": "_definitions",
+        "Change": "_evaluation.comparison",
+        "Comparison": "_evaluation.comparison",
+        "QuestionReport": "_evaluation.measures",
+        "Report": "_evaluation.report",
+        "Thresholds": "_evaluation.thresholds",
         "ThresholdFit": "_thresholds",
         "fit_threshold": "_thresholds",
     }
@@ -119,10 +128,12 @@ __all__ = [
     "Budget",
     "BudgetError",
     "Cache",
+    "Change",
     "Check",
     "Choice",
     "ChoiceAnswer",
     "Client",
+    "Comparison",
     "ConfigError",
     "Content",
     "Date",
@@ -172,12 +183,14 @@ __all__ = [
     "Provider",
     "Question",
     "QuestionMapping",
+    "QuestionReport",
     "Questions",
     "RateLimitError",
     "Records",
     "RecordsAnswer",
     "RefusedError",
     "Reply",
+    "Report",
     "Request",
     "Response",
     "Retry",
@@ -193,6 +206,7 @@ __all__ = [
     "Text",
     "TextAnswer",
     "ThresholdFit",
+    "Thresholds",
     "Time",
     "TimeAnswer",
     "TruncatedError",

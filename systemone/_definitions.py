@@ -6,7 +6,6 @@ from typing import Any
 from systemone._content.encoding import refuse_endless
 from systemone._json import JsonObject
 from systemone._questions.base import Question
-from systemone._questions.decisions import Noul
 from systemone._questions.sets import QuestionMapping, Questions, compile_questions, named_question
 from systemone.errors import InvalidRequestError, invalid
 
@@ -64,7 +63,5 @@ def dump_questions(questions: type[Questions] | QuestionMapping) -> dict[str, Js
     for name, question in compile_questions(questions).questions.items():
         if question.assets:
             raise invalid(name, "holds an image or a file. Put a placeholder there, and pass assets= when you ask.")
-        data[name] = question.to_dict()
-        if isinstance(question, Noul) and question.threshold != 0.5:
-            data[name]["threshold"] = question.threshold
+        data[name] = question.definition()
     return data

@@ -13,6 +13,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from systemone._binomial import chance_of_at_most
+
 _CANDIDATES = 100  # evenly spaced in coverage
 
 
@@ -49,10 +51,10 @@ class ThresholdFit:
         threshold = math.inf if self.threshold is None else self.threshold
         if not isinstance(confidences, Iterable):
             return _number(confidences) >= threshold
-        return _like(confidences, [_number(cell) >= threshold for cell in _cells(confidences)])
+        return flags_like(confidences, [_number(cell) >= threshold for cell in _cells(confidences)])
 
 
-def _like(column: Any, flags: list[bool]) -> Any:
+def flags_like(column: Any, flags: list[bool]) -> Any:
     """Return flags in the same kind of container as a column. Its library is imported already."""
     name = type(column).__module__.partition(".")[0]
     library = sys.modules.get(name)
@@ -87,14 +89,18 @@ def fit_threshold(
     Example:
         fit = so.fit_threshold(table["team_confidence"], table["team"] == table["label"], precision=0.95)
     """
-    for name, share in (("precision", precision), ("guarantee", guarantee)):
-        if not 0 < share < 1:
-            raise ValueError(f"{name} must be between 0 and 1, such as 0.95. No sample can show certainty.")
+    check_shares(precision, guarantee)
     sample, risk = _Sample(sorted(_rows(confidences, correct))), 1 - guarantee
     accepted = sample.most_accepted(precision, risk)
     if accepted:
         return ThresholdFit(sample.scores[-accepted], accepted / len(sample.scores), precision)
     return ThresholdFit(None, 0.0, None, _why_none(sample, precision, risk))
+
+
+def check_shares(precision: float, guarantee: float) -> None:
+    for name, share in (("precision", precision), ("guarantee", guarantee)):
+        if not 0 < share < 1:
+            raise ValueError(f"{name} must be between 0 and 1, such as 0.95. No sample can show certainty.")
 
 
 class _Sample:
@@ -133,21 +139,21 @@ class _Sample:
 def _shares_of_risk(count: int, precision: float, risk: float) -> dict[int, float]:
     """Return the row counts at which risk comes in, and how much. It must not depend on the labels."""
     shares = 1
-    while _rows_needed(precision, risk / (shares + 1)) * 2**shares <= count:
+    while rows_needed(precision, risk / (shares + 1)) * 2**shares <= count:
         shares += 1
-    first = _rows_needed(precision, risk / shares)
+    first = rows_needed(precision, risk / shares)
     return {first * 2**step: risk / shares for step in range(shares) if first <= count}
 
 
 def _why_none(sample: _Sample, precision: float, risk: float) -> str:
-    count, needed = len(sample.scores), _rows_needed(precision, risk)
+    count, needed = len(sample.scores), rows_needed(precision, risk)
     if count < needed:
         return f"{count} rows are too few: a precision of {precision:g} needs {needed}, even if all are right."
     for percent in range(math.ceil(precision * 100) - 1, 0, -1):
         if sample.most_accepted(percent / 100, risk):
             supported = f"These rows support a precision of {percent / 100:g}, but not {precision:g}"
             return f"{supported}. Label more, or ask for less."
-    return "These rows support no precision at all. Check that `correct` is true for the right answers."
+    return "These rows support no precision at all. Check that the labels are right, and in line with the answers."
 
 
 def _rows(confidences: Iterable[Any], correct: Iterable[Any]) -> Iterator[tuple[float, bool]]:
@@ -176,7 +182,7 @@ def _number(cell: Any) -> float:
         return math.nan
 
 
-def _rows_needed(precision: float, risk: float) -> int:
+def rows_needed(precision: float, risk: float) -> int:
     return math.ceil(math.log(risk) / math.log(precision))
 
 
@@ -184,16 +190,4 @@ def _most_wrong(count: int, precision: float, risk: float) -> int:
     """Return how many of so many answers may be wrong for them to pass, or -1 if not even none would do."""
     if not risk:
         return -1
-    return bisect.bisect_right(range(count), risk, key=lambda wrong: _chance_of_at_most(wrong, count, precision)) - 1
-
-
-def _chance_of_at_most(wrong: int, count: int, precision: float) -> float:
-    """Return the chance of so few wrong answers, were the true precision only `precision`."""
-    if wrong >= count * (1 - precision):
-        return 1.0  # at least a half, which no risk reaches
-    ways = math.lgamma(count + 1) - math.lgamma(wrong + 1) - math.lgamma(count - wrong + 1)
-    total = term = math.exp(ways + wrong * math.log1p(-precision) + (count - wrong) * math.log(precision))
-    while wrong and term > total * 1e-12:  # the terms of the tail fall away
-        term *= wrong / (count - wrong + 1) * precision / (1 - precision)
-        total, wrong = total + term, wrong - 1
-    return total
+    return bisect.bisect_right(range(count), risk, key=lambda wrong: chance_of_at_most(wrong, count, precision)) - 1

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import operator
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +34,7 @@ def answer_columns(asked: Asked, include: Collection[str], *, same_options: bool
             columns += _value_columns(name, question.plain_type, _of_answer(name, question.plain_value))
             columns += _evidence_columns(name, question, include, same_options, None)
         return columns
-    for slot in _leaves(asked.form.slots):
+    for slot in asked.form.leaves:
         columns += _value_columns(slot.path, field_type(slot, questions), _of_field(slot))
         for name in slot.members or [slot.path]:
             columns += _evidence_columns(name, questions[name], include, same_options, slot)
@@ -54,15 +54,8 @@ def row_columns(include: Collection[str], allow_truncation: bool) -> list[Column
         columns.append(Column("notes", str, lambda outcome: "; ".join(map(str, outcome.response.violations)) or None))
     if allow_truncation:
         columns.append(Column("truncated", bool, lambda outcome: outcome.response.truncated))
+    columns.append(Column("answered_by", str, _everyone))
     return columns
-
-
-def _leaves(slots: Sequence[Slot]) -> Iterator[Slot]:
-    for slot in slots:
-        if slot.read is None and slot.members is None:
-            yield from _leaves(slot.slots)
-        else:
-            yield slot
 
 
 def _of_answer(name: str, read: Callable[[Any], object]) -> Callable[[Outcome[Any]], object]:
@@ -124,7 +117,7 @@ def _evidence_columns(
         row_type = dict.fromkeys(question.wire.get("fields", ()), _SPAN)
         add("span", [row_type if traits.rows else _SPAN], operator.attrgetter("spans"))
     if "answered_by" in include:
-        columns.append(Column(f"{name}_answered_by", str, lambda outcome: _who(outcome.response.reply_for(name))))
+        columns.append(Column(f"{name}_answered_by", str, lambda outcome: outcome.response.reply_for(name).answered_by))
     return columns
 
 
@@ -133,8 +126,9 @@ def _ranked(answer: Any) -> list[dict[str, object]]:
     return [{"option": label, "probability": probability} for label, probability in ranked]
 
 
-def _who(reply: Reply) -> str:
-    return f"{reply.provider}/{reply.model or 'unknown'}"
+def _everyone(outcome: Outcome[Any]) -> str:
+    response = outcome.response
+    return ", ".join(dict.fromkeys(response.reply_for(name).answered_by for name in response))
 
 
 def _models(outcome: Outcome[Any]) -> str | None:

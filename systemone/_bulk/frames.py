@@ -1,7 +1,8 @@
 """The rows of `annotate`: read from a pandas, Polars or PyArrow frame, with their answers written beside them."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 from systemone._bulk.arrays import Arrays, DoesNotFit
 from systemone._bulk.cells import Cells, Row, StateColumns, as_narwhals
 from systemone._bulk.columns import Column, answer_columns, row_columns
+from systemone._bulk.origins import remember_questions
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.rows import Asked, Recipe, RowSubject
 from systemone._calls.asker import Journal
@@ -26,32 +28,36 @@ class _Finished:
 _NOT_ANSWERED = _Finished({}, "Not answered: the run stopped first.")
 
 
+@dataclass(slots=True)
+class TableOptions:
+    state: object  # columns, or a function of the row
+    make_recipe: Callable[[Callable[[Any], object]], Recipe]
+    prefix: str
+    include: Collection[str]
+    allow_truncation: bool
+
+
 class Table:
     is_ordered = False  # each row has its place, so a slow one holds up nothing
 
-    def __init__(
-        self,
-        frame: object,
-        state: object,
-        make_recipe: Callable[[Callable[[Any], object]], Recipe],
-        prefix: str,
-        include: Collection[str],
-        allow_truncation: bool,
-    ) -> None:
+    def __init__(self, frame: object, options: TableOptions) -> None:
+        state = options.state
         self._is_batch = isinstance(frame, pa.RecordBatch)
         wrapped = as_narwhals(pa.Table.from_batches([frame]) if self._is_batch else frame)
         self._cells, self._arrays = Cells(wrapped), Arrays(wrapped)
-        self._recipe = make_recipe(state if callable(state) else StateColumns(state, self._cells))
-        self._prefix = prefix
-        self._include = include
-        self._row_columns = row_columns(self._include, allow_truncation)
+        self._recipe = options.make_recipe(state if callable(state) else StateColumns(state, self._cells))
+        self._prefix = options.prefix
+        self._include = options.include
+        self._row_columns = row_columns(self._include, options.allow_truncation)
         self._answer_columns: list[Column] = []  # with a function for `questions`, the first row settles them
         self._columns_in_flight: dict[int, list[Column]] = {}
         self._finished = [_NOT_ANSWERED] * len(wrapped)
         self._unfinished: dict[int, Journal] = {}
         self._first_with: dict[bytes, int] = {}
         self._repeats: dict[int, int] = {}
+        self._versions: dict[tuple[str | None, str | None], set[str]] = {}  # by the provider and model asked for
         self.has_answers = False
+        self.positions = range(len(wrapped))
         self._refuse_clashes()
         if self._recipe.fixed_questions is not None:
             self._columns_for(self._recipe.fixed_questions)
@@ -64,7 +70,7 @@ class Table:
         return self._recipe.per_row
 
     def subject_for(self, index: int, item: object) -> RowSubject | SystemOneError | None:
-        subject = self._recipe.subject_for(Row(self._cells, index))
+        subject = self._subject_at(index)
         if isinstance(subject, SystemOneError):
             return subject
         first = self._first_with.setdefault(subject.fingerprint(), index)
@@ -78,6 +84,9 @@ class Table:
             self._columns_in_flight[index] = columns
         return subject
 
+    def _subject_at(self, index: int) -> RowSubject | SystemOneError:
+        return self._recipe.subject_for(Row(self._cells, index))
+
     def _columns_for(self, asked: Asked) -> list[Column]:
         columns = answer_columns(asked, self._include, same_options="questions" not in self.per_row)
         if not self._answer_columns:
@@ -89,8 +98,9 @@ class Table:
                 raise
         return columns
 
-    def _refuse_clashes(self) -> None:
+    def _refuse_clashes(self, further: Sequence[str] = ()) -> None:
         names = [self._prefix + column.name for column in self._answer_columns + self._row_columns]
+        names += [self._prefix + name for name in further]
         existing = {name[0] if isinstance(name, tuple) else name for name in self._cells.positions}
         for name, count in Counter([*names, f"{self._prefix}error"]).items():
             if name in existing:
@@ -106,6 +116,19 @@ class Table:
         finished = self._finished[outcome.index] = self._read(outcome, columns)
         self._unfinished.pop(outcome.index, None)
         self.has_answers |= finished.error is None
+        for reply in outcome.replies:
+            if reply.model is not None:
+                self._versions.setdefault((reply.provider, reply._asked_for), set()).add(reply.model)
+
+    def _warn_of_mixed_versions(self) -> None:
+        mixed = [" and ".join(sorted(models)) for models in list(self._versions.values()) if len(models) > 1]
+        if mixed:
+            self._versions = {}
+            logging.getLogger("systemone").warning(
+                "This table mixes versions of a model: %s. Its answered_by column says which rows are whose. "
+                "To have one version, name it in model=, or clear the cache.",
+                "; ".join(mixed),
+            )
 
     def _read(self, outcome: Outcome[Any], columns: list[Column]) -> _Finished:
         error = None if outcome.error is None else f"{type(outcome.error).__name__}: {outcome.error}"
@@ -123,8 +146,9 @@ class Table:
                     cells = {}
         return _Finished(cells, error)
 
-    def result(self) -> Any:
-        """Return the frame, with the rows that have finished so far."""
+    def result(self, flags: Mapping[str, Sequence[bool | None]] | None = None) -> Any:
+        """Return the frame, with the rows that have finished so far, and with any further columns of `flags`."""
+        self._warn_of_mixed_versions()
         rows = list(self._finished)  # after an interrupt, threads may still be recording
         for index, journal in list(self._unfinished.items()):  # some of their requests may have been paid for
             if rows[index] is _NOT_ANSWERED:
@@ -137,11 +161,14 @@ class Table:
         for column in self._answer_columns + self._row_columns:
             columns[self._prefix + column.name] = column.type, [row.cells.get(column.name) for row in rows]
         columns[f"{self._prefix}error"] = str, [row.error for row in rows]
+        columns |= {self._prefix + name: (bool, list(cells)) for name, cells in (flags or {}).items()}
         frame = self._arrays.added_to_frame(columns)
         if self._is_batch:
-            return pa.RecordBatch.from_arrays(
+            frame = pa.RecordBatch.from_arrays(
                 [column.combine_chunks() for column in frame.columns], schema=frame.schema
             )
+        if self._recipe.fixed_questions is not None:
+            remember_questions(frame, self._recipe.fixed_questions.questions.definitions)
         return frame
 
 

@@ -17,7 +17,7 @@ from systemone._questions.sets import QuestionSet, compile_questions
 from systemone.errors import SystemOneError, invalid
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Asked:
     """Questions in any of their forms: a class, a mapping or a model to fill."""
 
@@ -70,13 +70,16 @@ class Recipe:
     def fixed_questions(self) -> Asked | None:
         return self._questions if isinstance(self._questions, Asked) else None
 
+    def asked_for(self, row: object) -> Asked:
+        return self._questions if isinstance(self._questions, Asked) else Asked.of(self._questions(row))
+
     def subject_for(self, row: object) -> RowSubject | SystemOneError:
         """Call the caller's functions. A `SystemOneError` from one is the row's, and any other exception is raised."""
         try:
             state = row if self._state_of is None else self._state_of(row)
             if isinstance(state, str) and not state.strip():
                 raise invalid("state", "is blank, so there is nothing to ask about.")
-            asked = self._questions if isinstance(self._questions, Asked) else Asked.of(self._questions(row))
+            asked = self.asked_for(row)
             inputs = self._inputs if self._date_of is None else self._inputs.dated(self._date_of(row))
         except SystemOneError as error:
             return error

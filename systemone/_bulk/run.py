@@ -59,6 +59,7 @@ class RunSettings:
     concurrency: int
     rate: float | None
     validation_context: object
+    has_cache: bool
 
 
 @dataclass(slots=True, eq=False)
@@ -87,6 +88,7 @@ class Run:
         self._to_triage: deque[Callable[[], None]] = deque()  # left by the workers, for the caller's thread
         self._known_good: Subject | None = None
         self._starts = 0
+        self._has_heard = False  # whether any row that was sent has ended
         self._is_stopped = False
         self._is_closed = False
         self._failure: BaseException | None = None
@@ -146,6 +148,8 @@ class Run:
 
     def _start_something(self, is_idle: bool) -> bool:
         concurrency, streak = self._settings.concurrency, self._streak
+        if self._caller.answering_now is not None and self._settings.has_cache and not self._has_heard:
+            concurrency = 1  # one row shows who answers now, and then the cache may have all the others
         if len(self._running) >= concurrency:
             return False
         step, distance = streak.next(
@@ -237,6 +241,7 @@ class Run:
         except SystemOneError as error:
             if error is subject or not self._stops_the_run(error, row):
                 self._finish(row, Outcome(row.index, row.item, error, None))
+        self._has_heard |= context.journal.attempts > 0
         if context.journal.cache_fault is not None:  # a run that could not be resumed should not go on paying
             self._stop(context.journal.cache_fault)
 

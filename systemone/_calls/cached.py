@@ -59,6 +59,7 @@ class _CachedCall:
         self._leads: Hashable = None
         self._will_follow = _MOST_FOLLOWED
         self._is_worth_following = True
+        self._models_now: set[str | None] | None = None
 
     def is_ready(self, caller: Caller) -> bool:
         settings, translation = self._call.settings, self._call.translation
@@ -66,6 +67,7 @@ class _CachedCall:
             self._address = Address(cache_key(scope, translation.url, translation.payload.body), settings.owner(caller))
             if (old_scope := settings.cache_scope(caller, in_format_1=True)) not in (scope, None):
                 self._old_key = cache_key(old_scope or "", translation.url, translation.payload.body)
+            self._models_now = caller.models_now(translation.url, translation.request.model)
             self._peek()
         return self._recalled is not None
 
@@ -167,6 +169,8 @@ class _CachedCall:
             return False
         if error is not None or not is_sound(reading) or is_out_of_date(reading, translation.request, entry.stored_at):
             return False
+        if self._models_now is not None and reading.model not in self._models_now:
+            return False
         record = Reply(
             reading.model,
             reading.usage.unspent(),
@@ -176,6 +180,7 @@ class _CachedCall:
             reading.body,
             cached=True,
             provider=self._call.settings.address.provider.name,
+            _asked_for=translation.request.model,
         )
         self._recalled = result_of(reading, record)
         return True
@@ -183,6 +188,8 @@ class _CachedCall:
     async def _keep(self, answered: Answered, context: Context) -> None:
         assert self._address is not None
         reply, self._is_worth_following = answered.reply, False
+        if self._models_now is not None:
+            self._models_now.add(answered.reading.model)
         secrets = echoed(reply.secrets, reply.body)
         # A secret that is in the state too can be neither stored nor blanked.
         if not is_sound(answered.reading) or echoed(secrets, self._call.translation.payload.body):

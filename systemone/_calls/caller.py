@@ -46,6 +46,12 @@ class Caller:
     budgets: tuple[Covered, ...]
     run: Demand | None = None  # if the call is a row
     by_way_of: tuple[Settings, ...] = ()  # the clients that it came to first
+    # If only today's models will do: those that have answered in this run, by the address and model that were asked.
+    answering_now: dict[tuple[str, str], set[str | None]] | None = None
+
+    def models_now(self, url: str, model: str) -> set[str | None] | None:
+        """Return the models whose cached replies may be used, or `None` for any. Whoever buys a reply adds to it."""
+        return None if self.answering_now is None else self.answering_now.setdefault((url, model), set())
 
     def handed_on_by(self, settings: Settings) -> Caller:
-        return Caller(self.tenant, self.budgets, self.run, (*self.by_way_of, settings))
+        return Caller(self.tenant, self.budgets, self.run, (*self.by_way_of, settings), self.answering_now)

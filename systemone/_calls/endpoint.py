@@ -90,6 +90,7 @@ class EndpointCall:
             attempts=exchange.attempts,
             elapsed=time.monotonic() - exchange.started_at,
             headers=FrozenDict(without_secrets(reply.headers, reply.secrets)),
+            _asked_for=self.translation.request.model,
         )
         exchange.paid_for = record
         exchange.context.journal.replies.append(record)

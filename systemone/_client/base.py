@@ -6,26 +6,24 @@ import copy
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Mapping, Sized
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 from typing_extensions import TypeVar
 
-from systemone._bulk.includes import checked_includes
 from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
 from systemone._calls.endpoint import list_models
 from systemone._calls.inquiry import Inquiry, Plan, Subject
 from systemone._calls.settings import Settings, count, positive
+from systemone._client.options import CallOptions, RunOptions
 from systemone._client.routes import Backup, Route, Stronger
 from systemone._content.encoding import Content
-from systemone._extras import import_extra
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.limits import Limits
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Validation
-from systemone._protocol.request import Assets, Day, Inputs, Model
+from systemone._protocol.request import Model
 from systemone._providers.address import resolve_address
 from systemone._providers.provider import EmbeddedProvider, Provider, ScriptedProvider
 from systemone._questions import Answer
@@ -36,7 +34,6 @@ from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.retry import Retry
 from systemone._scheduling.scheduler import Scheduler, usable_connections
-from systemone._strategies.cutting import Windows
 from systemone._strategies.escalation import checked_thresholds
 from systemone._transport.messages import Connections, shown_url
 from systemone._transport.network import proxy_for
@@ -46,9 +43,8 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
     from pydantic import BaseModel
 
-    from systemone._bulk.rows import Recipe
-    from systemone._bulk.run import Rows, Run
     from systemone._bulk.workers import Workers
+    from systemone._client.runs import Runner
     from systemone._extract.form import Extraction
 
 ConnectionsType = TypeVar("ConnectionsType", bound=Connections)
@@ -63,35 +59,6 @@ Frame = TypeVar("Frame")
 Item = TypeVar("Item")
 
 _LONGEST_WAIT_TO_ENCODE = 5.0
-_NO_INPUTS = Inputs(None, None, None)
-
-Row: TypeAlias = Mapping[Any, Any]
-"""One row of a frame, as a mapping from column name to cell. A missing cell is `None`."""
-
-
-@dataclass(slots=True)
-class CallOptions:
-    """The keyword arguments that `ask`, `extract`, `map` and `annotate` have in common."""
-
-    model: Model | None
-    reference_date: Day | Callable[[Any], Day | None] | None  # a function only in a run
-    assets: Assets | None
-    timeout: float | NotGiven | None
-    extra_body: Mapping[str, object] | None
-    windows: Windows | None
-
-    def inputs(self) -> Inputs:
-        if self.reference_date is None and self.assets is None and self.extra_body is None:
-            return _NO_INPUTS
-        return Inputs(self.reference_date, self.assets, self.extra_body)
-
-
-@dataclass(slots=True)
-class RunOptions:
-    concurrency: int
-    rate: float | None
-    progress: bool
-    context: object
 
 
 class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientType]):
@@ -307,8 +274,11 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
     def _plan(self, options: CallOptions) -> Plan:
         if options.model is None and options.timeout is NOT_GIVEN and options.windows is None:
             return self._usual_plan
+        return self._route_for(options).plan(options.windows)
+
+    def _route_for(self, options: CallOptions) -> Route:
         settings = self._route.settings.changed(model=options.model, timeout=options.timeout)
-        return dataclasses.replace(self._route, settings=settings).plan(options.windows)
+        return dataclasses.replace(self._route, settings=settings)
 
     async def _ask(self, state: Content, questions: object, options: CallOptions) -> Response[Any]:
         plan = self._plan(options)
@@ -325,73 +295,10 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         form = form_for(into)
         return form.fill(await self._ask(state, form.questions, options), context)
 
-    def _recipe(self, state: Callable[[Any], Content] | None, questions: object, options: CallOptions) -> Recipe:
-        from systemone._bulk.rows import Recipe
+    def _runner(self, call: CallOptions, options: RunOptions) -> Runner:
+        from systemone._client.runs import Runner
 
-        date_of = options.reference_date if callable(options.reference_date) else None
-        inputs = Inputs(None if date_of else options.reference_date, options.assets, options.extra_body)
-        return Recipe(state, questions, date_of, inputs)
-
-    def _run(self, items: object, rows: Rows, options: CallOptions, run_options: RunOptions) -> Run:
-        from systemone._bulk.progress import Progress
-        from systemone._bulk.run import Run, RunSettings
-
-        settings = RunSettings(
-            self._runtime,
-            self._plan(options),
-            lambda: self.with_options(cache=None, retries=self._route.settings.retries._persistent())._plan(options),
-            min(count(run_options.concurrency, "concurrency"), self._route.scheduler.get().max_concurrency),
-            None if run_options.rate is None else positive(run_options.rate, "rate"),
-            run_options.context,
-        )
-        workers = self._workers(items)
-        bar = None
-        if run_options.progress:
-            bar = Progress(len(items) if isinstance(items, Sized) else None)
-        return Run(items, rows, settings, workers, bar)
-
-    def _map(
-        self,
-        items: object,
-        questions: object,
-        state: Callable[[Any], Content] | None,
-        options: CallOptions,
-        run_options: RunOptions,
-    ) -> Run:
-        from systemone._bulk.rows import Items
-
-        return self._run(items, Items(self._recipe(state, questions, options)), options, run_options)
-
-    async def _annotate(
-        self,
-        frame: object,
-        questions: object,
-        state: object,
-        prefix: str,
-        include: object,
-        options: CallOptions,
-        run_options: RunOptions,
-    ) -> Any:
-        make_recipe = functools.partial(self._recipe, questions=questions, options=options)
-        frames = import_extra("systemone._bulk.frames", "frames")
-        extras = checked_includes(include)
-        if options.windows is not None:  # so that windows which disagree are not passed over
-            extras += ("notes",)
-        table = frames.Table(frame, state, make_recipe, prefix, extras, self._route.settings.allow_truncation)
-        run = self._run(range(len(table)), table, options, run_options)
-        try:
-            while await run.next() is not None:
-                pass
-            return table.result()
-        except BaseException as error:
-            # Built on demand, so that the rows are safe even if a second Ctrl-C stops the frame being built now.
-            partial = functools.cache(table.result)
-            if table.has_answers or self._partial is None:
-                self._partial = partial
-                error.add_note("The rows that had finished are in client.partial.")
-            run.close()
-            vars(error)["partial"] = partial()
-            raise
+        return Runner(self, call, options)
 
     def _release(self) -> tuple[ConnectionsType, ...]:
         """Close the caches, and return the connections that are this client's to close."""

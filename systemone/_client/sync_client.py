@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self, cast, overload
 import httpx
 
 from systemone._bulk.includes import Include
-from systemone._client.base import BaseClient, CallOptions, Frame, Item, M, Q, Row, RunOptions
+from systemone._client.base import BaseClient, Frame, Item, M, Q
+from systemone._client.options import CallOptions, FrameOptions, Row, RunOptions
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.listing import ModelInfo
@@ -24,6 +25,7 @@ from systemone._transport.sync_connections import SyncConnections
 if TYPE_CHECKING:  # these are imported on use, for a quicker start
     from systemone._bulk.iterators import Outcomes
     from systemone._bulk.workers import Workers
+    from systemone._evaluation.report import Report
     from systemone._extract.form import Extraction
 
 
@@ -204,7 +206,8 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         from systemone._bulk.iterators import Outcomes
 
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
-        return Outcomes(self._map(states, questions, state, options, RunOptions(concurrency, rate, progress, context)))
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context))
+        return Outcomes(runner.map(states, questions, state))
 
     def annotate(
         self,
@@ -258,8 +261,65 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             table = client.annotate(tickets, Ticket, state="body")
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
-        run_options = RunOptions(concurrency, rate, progress, context)
-        return cast(Frame, finish(self._annotate(frame, questions, state, prefix, include, options, run_options)))
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context))
+        return cast(Frame, finish(runner.annotate(frame, FrameOptions(questions, state, include, prefix))))
+
+    def evaluate(
+        self,
+        frame: object,
+        questions: type | QuestionMapping | Callable[[Row], type | QuestionMapping],
+        *,
+        state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
+        labels: Mapping[str, Hashable],
+        include: Sequence[Include] = (),
+        prefix: str = "",
+        concurrency: int = 16,
+        rate: float | None = None,
+        progress: bool = True,
+        context: object = None,
+        model: Model | None = None,
+        reference_date: Day | Callable[[Row], Day | None] | None = None,
+        assets: Assets | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
+        extra_body: Mapping[str, object] | None = None,
+        windows: Windows | None = None,
+    ) -> Report:
+        """Measure questions against a frame's labelled rows. It asks as `annotate` does, and needs the extra `frames`.
+
+        With a cache, it first finds out which model answers now, and asks again the rows that another one answered.
+
+        Args:
+            frame: The rows. It is not changed.
+            questions: A `Questions` subclass, a mapping from name to question, or a pydantic model to fill.
+            state: The column that has the states, several columns to send as one object, or a function of the row.
+            labels: The column that has the right answers, for each question's name.
+            include: Further columns: `"model"`, `"answered_by"`, `"usage"`, `"probabilities"`, `"span"`, `"p_null"`
+                and `"notes"`.
+            prefix: Put before each new column's name, to avoid a clash.
+            concurrency: The most rows in flight.
+            rate: The most requests a second for this run, retries included.
+            progress: Whether to show a progress bar.
+            context: What a pydantic model's validators get as `info.context`.
+            model: Replaces the client's model.
+            reference_date: The day from which words like "tomorrow" count, for extraction questions.
+            assets: The images and files whose placeholders stand inside strings.
+            timeout: The seconds for each row, apart from waiting for its turn; `None` for no limit.
+            extra_body: Further top-level request fields, for a server that has its own.
+            windows: Reads a long text in overlapping parts, to find each answer anywhere in it.
+
+        Returns:
+            Each question's accuracy and mistakes, from which you can compare runs and fit thresholds.
+
+        Raises:
+            InvalidRequestError: A label is ambiguous, or is no option. Nothing has been sent.
+            SystemOneError: A fault that every row would meet. Its `partial`, and the client's, is the frame so far.
+
+        Example:
+            report = client.evaluate(labelled, Ticket, state="body", labels={"team": "true_team"})
+        """
+        options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context))
+        return finish(runner.evaluate(frame, FrameOptions(questions, state, include, prefix), labels))
 
     def models(self) -> list[ModelInfo]:
         """List the provider's models.

@@ -24,7 +24,7 @@ def bars(probabilities: Sequence[tuple[str, float]]) -> str:
 
 def _bar(probability: float) -> str:
     filled = f'<rect width="{probability * _BAR_WIDTH:.1f}" height="10" rx="2" fill="{ACCENT}"/>'
-    return _svg(_BAR_WIDTH, 10, f'<rect width="{_BAR_WIDTH}" height="10" rx="2" fill="#8883"/>{filled}')
+    return svg(_BAR_WIDTH, 10, f'<rect width="{_BAR_WIDTH}" height="10" rx="2" fill="#8883"/>{filled}')
 
 
 def interval(estimate: Distribution[Any], low: Any, high: Any, log: bool) -> str:
@@ -38,7 +38,7 @@ def interval(estimate: Distribution[Any], low: Any, high: Any, log: bool) -> str
         f'<circle cx="{value:.1f}" cy="8" r="4" fill="{ACCENT}"/>'
     )
     caption = f"80%: {shown(estimate.p10)} to {shown(estimate.p90)}"
-    return _svg(_WIDTH, 16, shapes) + _spread(muted(shown(low)), muted(shown(high))) + caption
+    return svg(_WIDTH, 16, shapes) + _spread(muted(shown(low)), muted(shown(high))) + caption
 
 
 def band(steps: Sequence[Distribution[Any]]) -> str:
@@ -57,7 +57,7 @@ def band(steps: Sequence[Distribution[Any]]) -> str:
         f'<polyline points="{" ".join(line("value"))}" fill="none" stroke="{ACCENT}" stroke-width="2"/>'
     )
     caption = f"80% band, within {shown(low)} to {shown(high)}"
-    return _svg(_WIDTH, _BAND_HEIGHT, shapes) + _spread(muted("step 1"), muted(f"step {len(steps)}")) + caption
+    return svg(_WIDTH, _BAND_HEIGHT, shapes) + _spread(muted("step 1"), muted(f"step {len(steps)}")) + caption
 
 
 def _share(point: Any, low: Any, high: Any, log: bool = False) -> float:
@@ -75,6 +75,6 @@ def _spread(left: str, right: str) -> str:
     return f'<div style="display:flex;justify-content:space-between;width:{_WIDTH}px;font-size:85%">{left}{right}</div>'
 
 
-def _svg(width: int, height: int, shapes: str) -> str:
+def svg(width: int, height: int, shapes: str) -> str:
     size = f"width:{width}px;height:{height}px;max-width:none;vertical-align:middle"
     return f'<svg viewBox="0 0 {width} {height}" style="{size}" aria-hidden="true">{shapes}</svg>'

@@ -97,3 +97,11 @@ def path_at(location: Location, slots: Sequence[Slot]) -> str:
                     return f"{slot.path}[{rest[0]}].{rest[1]}"
                 return path_at(rest, slot.slots) or slot.path
     return ""
+
+
+def leaves_of(slots: Sequence[Slot]) -> Iterator[Slot]:
+    """Give the fields that are not models themselves."""
+    for slot in slots:
+        if slot.read is not None or slot.members is not None:
+            yield slot
+        yield from leaves_of(slot.slots)

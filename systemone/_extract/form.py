@@ -9,7 +9,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from systemone._display.text import titled
 from systemone._extract.fields import Reader, advice_for, own_builder, question_for, reader_for
-from systemone._extract.filling import NO_VALUE, Filler, Slot, path_at
+from systemone._extract.filling import NO_VALUE, Filler, Slot, leaves_of, path_at
 from systemone._extract.records import records_for, records_reader
 from systemone._extract.schemas import ModelField, asked_fields, described_options, is_model, refusal
 from systemone._extract.shapes import Shape, shape_of
@@ -86,6 +86,7 @@ class Form(Generic[M_co]):
         self.questions: dict[str, Question[Any]] = {}
         self._model = model
         self.slots = self._add_model("", "", (model,))
+        self.leaves = list(leaves_of(self.slots))
         try:
             self._adapter: TypeAdapter[M_co] = TypeAdapter(model)
         except PydanticUserError as error:

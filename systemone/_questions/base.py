@@ -225,6 +225,10 @@ class Question(Frozen, Generic[A_co]):
         """The labels that every answer has a probability for, if those are known beforehand."""
         return None
 
+    def definition(self) -> JsonObject:
+        """Return the wire form, with any settings that are applied here."""
+        return self.to_dict()
+
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> A_co:
         """Apply the type's rules to `data`, which is `raw` after any repairs, and build the answer."""
         raise NotImplementedError

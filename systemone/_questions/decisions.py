@@ -85,6 +85,9 @@ class Noul(Question[NoulAnswer]):
         self._define(instructions=instructions, criteria=criteria)
         self._keep(threshold=float(threshold))
 
+    def definition(self) -> JsonObject:
+        return self.to_dict() | ({} if self.threshold == 0.5 else {"threshold": self.threshold})
+
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> NoulAnswer:
         noul = check.parse(models.NoulAnswer, data).noul
         return NoulAnswer(raw, noul >= self.threshold, noul)

@@ -113,6 +113,11 @@ class QuestionSet:
         return dumps(self.wire)
 
     @functools.cached_property
+    def definitions(self) -> dict[str, JsonObject]:
+        """Each question as plain data, from which it can be built again."""
+        return {name: question.definition() for name, question in self.questions.items()}
+
+    @functools.cached_property
     def by_family(self) -> dict[Family, QuestionSet]:
         """The set split by family, the decisions first."""
         groups: dict[Family, dict[str, Question[Any]]] = {"decision": {}, "extraction": {}}

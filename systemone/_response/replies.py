@@ -107,6 +107,7 @@ class Reply:
         attempts: How many times the request was sent; 0 if it is `cached`.
         elapsed: The seconds that it took, with its queueing and retries.
         headers: The reply's HTTP headers, by lower-case name, with secrets blanked.
+        pack: The `pack=` of the run, if the row shared this request with others. `usage` is then the row's share.
 
     Example:
         paid_for = [reply for reply in response.replies if not reply.cached]
@@ -123,6 +124,14 @@ class Reply:
     attempts: int = 0
     elapsed: float = 0.0
     headers: Mapping[str, str] = field(default_factory=FrozenDict, repr=False)
+    pack: int | None = None
+    _asked_for: str | None = field(default=None, repr=False, compare=False)  # the model, which may be an alias
+
+    @property
+    def answered_by(self) -> str:
+        """The provider and the model, as in `"typesafe/jev-1.14"`, and the packing if there was any."""
+        who = f"{self.provider}/{self.model or 'unknown'}"
+        return who if self.pack is None else f"{who} (pack={self.pack})"
 
     @property
     def body(self) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import time
 from collections.abc import Iterator, KeysView, Mapping
 from decimal import Decimal
 from typing import Any, Generic, overload
@@ -46,15 +47,23 @@ class Response(Generic[A_co]):
         response["refund"].value        # or by name
     """
 
-    __slots__ = ("_answers", "_asked", "_by_name", "_result")
+    __slots__ = ("_answers", "_asked", "_by_name", "_record", "_result")
 
-    def __init__(self, asked: QuestionSet, result: Result, declared: type[Questions] | None) -> None:
+    def __init__(
+        self, asked: QuestionSet, result: Result, declared: type[Questions] | None, record: stored.Record | None = None
+    ) -> None:
+        self._record = record or stored.Record(time.time(), None)
         self._by_name: Mapping[str, Answer] = FrozenDict(
             {name: result.findings[name].answer for name in asked.questions}
         )
         self._result = result
         self._asked = asked
         self._answers: Any = self._by_name if declared is None else answered(declared, self._by_name)
+
+    @property
+    def _definitions(self) -> Mapping[str, JsonObject]:
+        """The questions as they were asked, even if a record of them was loaded with others."""
+        return self._record.questions or self._asked.definitions
 
     @property
     def answers(self) -> A_co:
@@ -190,22 +199,24 @@ class Response(Generic[A_co]):
         """Return the response as JSON-safe data, to store or to pass on. Later releases will still read it.
 
         Returns:
-            The answers in wire form, their evidence, the usage, and who answered. It has no raw bodies or headers.
+            The time, the questions, the answers with their evidence, the usage, and who answered. It has no raw bodies
+            or headers.
 
         Example:
             log.write(json.dumps(response.to_dict()))
         """
-        return stored.write(self._result, list(self))
+        return stored.write(self._result, list(self), stored.Record(self._record.time, self._definitions))
 
     @staticmethod
     def from_dict(
-        data: Mapping[str, Any], questions: type[Q] | QuestionMapping, *, state: str | None = None
+        data: Mapping[str, Any], questions: type[Q] | QuestionMapping | None = None, *, state: str | None = None
     ) -> Response[Q]:
         """Rebuild a typed response from what `to_dict` gave.
 
         Args:
             data: What `to_dict` gave, in this release or an earlier one.
-            questions: The questions that were asked. If they came from a model, use `Extraction.from_dict`.
+            questions: The questions that were asked, for answers of their types. By default they are the record's own,
+                which it has from 0.3.0 on. To fill a model, use `Extraction.from_dict`.
             state: The text that was asked about. With it, a notebook shows the spans in place. Data from 0.1.0 needs
                 it for the text of a number's or a date's span.
 
@@ -218,8 +229,8 @@ class Response(Generic[A_co]):
         Example:
             response = so.Response.from_dict(json.loads(line), Ticket)
         """
-        asked = compile_questions(questions)
-        return Response(asked, stored.read(data, asked, state), declared_class(questions))
+        asked, result, record = stored.read(data, None if questions is None else compile_questions(questions), state)
+        return Response(asked, result, declared_class(questions), record)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:

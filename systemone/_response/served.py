@@ -11,6 +11,7 @@ from systemone._json import JsonObject
 from systemone._questions.serialising import ANSWER_CLASSES, record_type, schema_for
 from systemone._questions.sets import compile_questions, declared_class
 from systemone._response.replies import Finding, Reply, Result, Usage
+from systemone._response.stored import Record
 
 if TYPE_CHECKING:
     from systemone._response.response import Response
@@ -34,7 +35,7 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
     def build(given: JsonObject) -> Response[Any]:
         if declared is None:
             raise ValueError("a Response can be read back only with its questions, as in so.Response[Ticket]")
-        return kind(compile_questions(declared), _result(given), declared)
+        return kind(compile_questions(declared), _result(given), declared, Record(None, None))
 
     def show(response: Response[Any]) -> JsonObject:
         replies, usage = {name: response.reply_for(name) for name in response}, response.usage

@@ -1,8 +1,9 @@
 """A response as JSON-safe data, and back. docs/storing.md has the format, which later releases must keep reading."""
 
 import dataclasses
+import datetime as dt
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
@@ -11,13 +12,20 @@ from systemone._json import JsonObject, finite, is_too_deep, parse_float, writte
 from systemone._questions.base import Question, brief
 from systemone._questions.check import Span, Violation
 from systemone._questions.rereading import Misfit, every_span, reread
-from systemone._questions.sets import QuestionSet
+from systemone._questions.sets import QuestionSet, compile_questions
 from systemone._response.replies import Finding, Reply, Result, any_truncated, total_usage, usage_from
 from systemone._wire.base import Array, Object, WireModel
 from systemone._wire.schema import problems
-from systemone.errors import InvalidResponseError
+from systemone.errors import InvalidRequestError, InvalidResponseError
 
-_REPLY_FIELDS = ("model", "request_id", "truncated", "state_text", "cached", "provider", "attempts", "elapsed")
+_REPLY_FIELDS = ("model", "request_id", "truncated", "state_text", "cached", "provider", "attempts", "elapsed", "pack")
+
+
+class Record(NamedTuple):
+    """What lets a stored response stand alone. Releases before 0.3.0 kept neither."""
+
+    time: float | None
+    questions: Mapping[str, JsonObject] | None
 
 
 class _StoredUsage(WireModel):
@@ -35,6 +43,7 @@ class _StoredReply(WireModel):
     provider: str | None = None
     attempts: int = 0
     elapsed: float = 0.0
+    pack: int | None = None
 
 
 class _StoredViolation(WireModel):
@@ -67,11 +76,16 @@ class _Stored(WireModel):
     violations: Array[_StoredViolation]
     replies: Array[_StoredReply]
     evidence: Object[_Evidence] = Field(default_factory=dict)  # 0.1.0 had none
+    time: str | None = None
+    questions: Object[Object[Any]] | None = None
 
 
-def write(result: Result, names: Sequence[str]) -> JsonObject:
+def write(result: Result, names: Sequence[str], record: Record) -> JsonObject:
+    moment = None if record.time is None else dt.datetime.fromtimestamp(record.time, dt.UTC).isoformat()
     positions = {id(reply): position for position, reply in enumerate(result.replies)}
     return {
+        "time": moment,
+        "questions": finite(record.questions),
         "model": result.replies[0].model,
         "answers": {name: finite(result.findings[name].wire) for name in names},
         "usage": total_usage(result.replies).to_dict(),
@@ -95,7 +109,7 @@ def _evidence(finding: Finding, positions: Mapping[int, int]) -> JsonObject:
     return evidence
 
 
-def read(data: object, questions: QuestionSet, state: str | None) -> Result:
+def read(data: object, questions: QuestionSet | None, state: str | None) -> tuple[QuestionSet, Result, Record]:
     plain = dict(data) if isinstance(data, Mapping) else data
     if is_too_deep(plain):
         raise _damaged("it is nested too deeply")
@@ -105,6 +119,17 @@ def read(data: object, questions: QuestionSet, state: str | None) -> Result:
     except ValidationError as error:
         path, problem = next(iter(problems(error, plain).items()))
         raise _damaged(f"{path.removeprefix('.') or 'the data'}: {problem}") from None
+    if questions is None and parsed.questions is None:
+        raise InvalidResponseError(
+            "This record is from before 0.3.0, and has no questions. Pass the ones that were asked."
+        )
+    try:
+        questions = questions or compile_questions(plain["questions"])
+        record = Record(
+            dt.datetime.fromisoformat(parsed.time).timestamp() if parsed.time else None, plain.get("questions")
+        )
+    except (InvalidRequestError, ValueError) as error:
+        raise _damaged(str(error).rstrip(".")) from None
     if parsed.answers.keys() != questions.questions.keys():
         raise _mismatch(f"it answers {brief(list(parsed.answers))}, not {brief(list(questions.questions))}")
     replies = [_reply(reply, given["usage"]) for reply, given in zip(parsed.replies, plain["replies"], strict=True)]
@@ -126,7 +151,7 @@ def read(data: object, questions: QuestionSet, state: str | None) -> Result:
         except Misfit as misfit:
             raise _mismatch(str(misfit), name) from None
         findings[name] = Finding(answer, wire, reply, text, evidence.truncated if evidence else reply.truncated)
-    return Result(findings, replies, violations)
+    return questions, Result(findings, replies, violations), record
 
 
 def _reply(stored: _StoredReply, usage: JsonObject) -> Reply:

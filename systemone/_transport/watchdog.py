@@ -8,7 +8,7 @@ import contextlib
 import math
 import socket
 import threading
-import time
+from time import monotonic  # bound now, so that a test which patches the clock cannot strand the shared thread
 from types import TracebackType
 from typing import Any, Self
 
@@ -38,8 +38,8 @@ class _Watchdog:
     def _run(self) -> None:
         with self.lock:
             while self._wakes_at < math.inf:
-                self._changed.wait(self._wakes_at - time.monotonic())
-                now = time.monotonic()
+                self._changed.wait(self._wakes_at - monotonic())
+                now = monotonic()
                 for watch in [watch for watch in self.watches if watch.at <= now]:
                     self.watches.remove(watch)
                     watch.fire()
@@ -56,7 +56,7 @@ class Watch:
     __slots__ = ("_fired", "_socket", "_watchdog", "at")
 
     def __init__(self, deadline: Deadline) -> None:
-        self.at = time.monotonic() + deadline.left()
+        self.at = monotonic() + deadline.left()
         self._socket: socket.socket | None = None
         self._fired = False
         self._watchdog = _watchdog.get()
@@ -78,7 +78,7 @@ class Watch:
             self.follow(info["return_value"].get_extra_info("socket"))
         elif event.endswith("start_tls.started"):
             # A socket is out of reach during its handshake, which is instead bounded as a whole by this timeout.
-            info["timeout"] = max(self.at - time.monotonic(), 0.001)
+            info["timeout"] = max(self.at - monotonic(), 0.001)
         elif event == "http11.response_closed.started" or event.startswith("http2."):
             self.follow(None)
 

@@ -1,0 +1,52 @@
+"""The keyword arguments that several of a client's methods have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from systemone._bulk.includes import Include
+from systemone._content.encoding import Content
+from systemone._not_given import NotGiven
+from systemone._protocol.request import Assets, Day, Inputs, Model
+from systemone._questions.sets import QuestionMapping
+from systemone._strategies.cutting import Windows
+
+_NO_INPUTS = Inputs(None, None, None)
+
+Row: TypeAlias = Mapping[Any, Any]
+"""One row of a frame, as a mapping from column name to cell. A missing cell is `None`."""
+
+RunQuestions: TypeAlias = type | QuestionMapping | Callable[[Any], type | QuestionMapping]
+
+
+@dataclass(slots=True)
+class CallOptions:
+    model: Model | None
+    reference_date: Day | Callable[[Any], Day | None] | None  # a function only in a run
+    assets: Assets | None
+    timeout: float | NotGiven | None
+    extra_body: Mapping[str, object] | None
+    windows: Windows | None
+
+    def inputs(self) -> Inputs:
+        if self.reference_date is None and self.assets is None and self.extra_body is None:
+            return _NO_INPUTS
+        return Inputs(self.reference_date, self.assets, self.extra_body)
+
+
+@dataclass(slots=True)
+class RunOptions:
+    concurrency: int
+    rate: float | None
+    progress: bool
+    context: object
+
+
+@dataclass(slots=True)
+class FrameOptions:
+    questions: RunQuestions
+    state: Hashable | Iterable[Hashable] | Callable[[Row], Content]
+    include: Sequence[Include]
+    prefix: str

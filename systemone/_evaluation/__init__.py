@@ -1,0 +1,1 @@
+"""`evaluate`: answers measured against labels, and the thresholds that follow from that."""

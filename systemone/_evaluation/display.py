@@ -1,0 +1,85 @@
+"""A report in a notebook. Like the other displays, it takes its text's colour from the page."""
+
+import itertools
+import statistics
+from collections.abc import Mapping, Sequence
+
+from systemone._display.charts import svg
+from systemone._display.text import ACCENT, escaped, muted, shown, table
+from systemone._evaluation.measures import Case, QuestionReport
+
+_WIDTH, _HEIGHT, _LEFT, _TOP = 200, 110, 34, 8
+_MOST_POINTS, _BINS, _MOST_MISTAKES, _MOST_QUESTIONS = 100, 10, 5, 30
+
+
+def report_html(summary: str, questions: Mapping[str, QuestionReport]) -> str:
+    parts = [question_html(name, one) for name, one in itertools.islice(questions.items(), _MOST_QUESTIONS)]
+    if len(questions) > _MOST_QUESTIONS:
+        parts.append(muted(f"… {len(questions) - _MOST_QUESTIONS} more questions"))
+    return f'<div style="font:13px/1.5 sans-serif;max-width:720px">{muted(escaped(summary, 600))}{"".join(parts)}</div>'
+
+
+def question_html(name: str, report: QuestionReport) -> str:
+    parts = [f"<b><bdi>{escaped(name)}</bdi></b> {escaped(report._headline())}"]
+    parts += [muted(escaped(line)) for line in report._details()]
+    ranked = sorted((case.sureness, case.is_right) for case in report._cases if case.sureness is not None)[::-1]
+    figures = [_precision_by_coverage(ranked), _accuracy_by_confidence(ranked)] if ranked else []
+    if options := report._weakest_options():
+        figures.append(table([dict(zip(("option", "precision", "recall"), row, strict=True)) for row in options]))
+    boxes = "".join(f"<div>{figure}</div>" for figure in figures)
+    parts.append(f'<div style="display:flex;flex-wrap:wrap;gap:8px 20px;margin:8px 0">{boxes}</div>')
+    if report._wrong:
+        parts += [muted("The most confident mistakes"), _mistakes(report._wrong[:_MOST_MISTAKES])]
+    style = "font:13px/1.5 sans-serif;border-top:1px solid #8884;margin-top:8px;padding-top:6px;overflow-wrap:anywhere"
+    return f'<div style="{style}">{"".join(f"<div>{part}</div>" for part in parts)}</div>'
+
+
+def _mistakes(cases: Sequence[Case]) -> str:
+    cells = [muted(heading) for heading in ("row", "sure", "answer", "label", "state")]
+    for case in cases:
+        sure = "" if case.sureness is None else f"{case.sureness:.2f}"
+        label = [item for item, _ in case.label] if isinstance(case.label, frozenset) else case.label
+        texts = [str(case.position), sure, shown(case.given and case.given.value), shown(label), escaped(case.state)]
+        cells += [f"<bdi>{text}</bdi>" for text in texts]
+    columns = "max-content max-content fit-content(25%) fit-content(25%) 1fr"
+    return f'<div style="display:grid;grid-template-columns:{columns};gap:0 14px">{"".join(cells)}</div>'
+
+
+def _precision_by_coverage(ranked: Sequence[tuple[float, bool]]) -> str:
+    points: list[tuple[float, float]] = []
+    accepted = right = 0
+    for _, tied in itertools.groupby(ranked, key=lambda row: row[0]):  # no threshold can part them
+        flags = [is_right for _, is_right in tied]
+        accepted, right = accepted + len(flags), right + sum(flags)
+        coverage = accepted / len(ranked)
+        if coverage == 1 or coverage - (points[-1][0] if points else 0) >= 1 / _MOST_POINTS:
+            points.append((coverage, right / accepted))
+    line = " ".join("{:.1f},{:.1f}".format(*_place(*point)) for point in [(0, points[0][1]), *points])
+    return _plot(
+        "Precision against coverage", f'<polyline points="{line}" fill="none" stroke="{ACCENT}" stroke-width="2"/>'
+    )
+
+
+def _accuracy_by_confidence(ranked: Sequence[tuple[float, bool]]) -> str:
+    shapes = '<path d="M{},{} L{},{}" stroke="#8888" stroke-dasharray="3"/>'.format(*_place(0, 0), *_place(1, 1))
+    for _, group in itertools.groupby(ranked, key=lambda row: min(int(row[0] * _BINS), _BINS - 1)):
+        sureness, flags = zip(*group, strict=True)
+        x, y = _place(statistics.fmean(sureness), statistics.fmean(flags))
+        radius = 2 + 5 * (len(flags) / len(ranked)) ** 0.5
+        shapes += f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}" fill="{ACCENT}"/>'
+    return _plot("Accuracy against confidence", shapes)
+
+
+def _place(x: float, y: float) -> tuple[float, float]:
+    return _LEFT + x * _WIDTH, _TOP + (1 - y) * _HEIGHT
+
+
+def _plot(title: str, shapes: str) -> str:
+    grid = labels = ""
+    for share, anchor in ((0, "start"), (0.5, "middle"), (1, "end")):
+        x, y = _place(share, share)
+        grid += f"M{_LEFT},{y} h{_WIDTH} M{x},{_TOP} v{_HEIGHT} "
+        labels += f'<text x="{_LEFT - 4}" y="{y + 3}" text-anchor="end">{share:.0%}</text>'
+        labels += f'<text x="{x}" y="{_TOP + _HEIGHT + 13}" text-anchor="{anchor}">{share:.0%}</text>'
+    axes = f'<path d="{grid}" stroke="#8884"/><g fill="currentColor" opacity=".72" font-size="10">{labels}</g>'
+    return f"<div>{muted(title)}</div>{svg(_LEFT + _WIDTH + 8, _TOP + _HEIGHT + 16, axes + shapes)}"

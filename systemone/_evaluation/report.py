@@ -1,0 +1,132 @@
+"""What `evaluate` returns."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+from systemone._evaluation.comparison import Comparison, change_between
+from systemone._evaluation.measures import QuestionReport
+from systemone._evaluation.thresholds import Thresholds, fit_question
+from systemone._questions.base import brief
+from systemone._response.replies import Usage
+from systemone._thresholds import check_shares
+from systemone.errors import invalid
+
+
+class Report(Mapping[str, QuestionReport]):
+    """How questions did against labels. Index it by a question's name, print it, or show it in a notebook.
+
+    Attributes:
+        table: What `annotate` gives, with a `<name>_correct` column for each question that had labels.
+        usage: What the run used, with its `cost` if the provider reports one. Cached rows count nothing.
+        latency: The `"median"`, `"p95"` and `"max"` seconds of the rows that were sent; empty if none was.
+
+    Example:
+        report = client.evaluate(labelled, Ticket, state="body", labels={"team": "true_team"})
+        print(report["team"].accuracy)
+    """
+
+    def __init__(
+        self,
+        questions: Mapping[str, QuestionReport],
+        table: Any,
+        usage: Usage,
+        seconds: Sequence[float],
+        states: bytes,
+        inputs: Sequence[Hashable],
+    ) -> None:
+        self._questions, self._states, self._inputs = questions, states, inputs
+        self.table: Any = table
+        self.usage: Usage = usage
+        self.latency: dict[str, float] = {}
+        if seconds:
+            shares = {"median": 0.5, "p95": 0.95, "max": 1}
+            self.latency = {name: seconds[math.ceil(share * len(seconds)) - 1] for name, share in shares.items()}
+
+    def compare(self, earlier: "Report") -> Comparison:
+        """Say whether this report is better than one of another wording, model or vendor, on the same rows.
+
+        Args:
+            earlier: A report on the same rows and labels, in the same order.
+
+        Returns:
+            The change in accuracy of each question that both measured.
+
+        Raises:
+            InvalidRequestError: The reports are on different rows or labels, or have no question in common.
+
+        Example:
+            print(report.compare(earlier)["team"])
+        """
+        if not isinstance(earlier, Report):
+            raise invalid("earlier", f"must be a report from evaluate, not {type(earlier).__name__}.")
+        names = [name for name in self if name in earlier]
+        if not names:
+            raise invalid("earlier", f"measured {brief(list(earlier))}, and this report {brief(list(self))}.")
+        if self._states != earlier._states and not self._has_cells_of(earlier):
+            raise invalid("earlier", "is a report on different rows. Evaluate both on one frame, in the same order.")
+        for name in names:
+            ours, theirs = ([(case.position, case.label) for case in one[name]._cases] for one in (self, earlier))
+            if ours != theirs:
+                raise invalid("earlier", f"has different labels for {name!r}, so its rows are not the same test.")
+        return Comparison({name: change_between(earlier[name], self[name]) for name in names})
+
+    def _has_cells_of(self, other: "Report") -> bool:
+        """The same rows may have been made into other states, to see which does better."""
+        from systemone._bulk.cells import Cells, as_narwhals
+
+        if self._inputs != other._inputs or len(self.table) != len(other.table):
+            return False
+        ours, theirs = Cells(as_narwhals(self.table)), Cells(as_narwhals(other.table))
+        cells = ((name, index) for name in self._inputs for index in range(len(self.table)))
+        return all(repr(ours.get(*cell)) == repr(theirs.get(*cell)) for cell in cells)
+
+    def thresholds(self, precision: float = 0.95, *, guarantee: float = 0.95) -> Thresholds:
+        """Find how sure each question's answers must be for you to act on them without a person.
+
+        Args:
+            precision: The share of accepted answers that must be right.
+            guarantee: For each question, the chance over samples of getting no threshold that falls short.
+
+        Returns:
+            The thresholds. Print them to see how many rows each accepts, or why there is none.
+
+        Raises:
+            ValueError: `precision` or `guarantee` is not between 0 and 1.
+
+        Example:
+            Path("thresholds.json").write_text(json.dumps(report.thresholds(0.95).to_dict(), indent=2))
+        """
+        check_shares(precision, guarantee)
+        fitted = {name: fit_question(question, precision, guarantee) for name, question in self.items()}
+        return Thresholds(fitted, precision, guarantee)
+
+    def __getitem__(self, name: str) -> QuestionReport:
+        if name not in self._questions:
+            raise KeyError(f"{name!r} was not measured. These had labels: {brief(list(self))}.")
+        return self._questions[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._questions)
+
+    def __len__(self) -> int:
+        return len(self._questions)
+
+    def _summary(self) -> str:
+        answers = (case.given for question in self.values() for case in question._cases if case.given)
+        sources = sorted({given.answered_by for given in answers if given.answered_by})
+        parts = [f"{len(self.table):,} rows, answered by {', '.join(sources) or 'nobody'}"]
+        if self.usage.input_tokens is not None:
+            parts.append(f"{self.usage.input_tokens:,} input tokens")
+        parts.append("no cost reported" if self.usage.cost is None else f"cost {self.usage.cost:.4g}")
+        if self.latency:
+            parts.append("median {median:.3g} s a row, 95% within {p95:.3g} s".format_map(self.latency))
+        return "; ".join(parts)
+
+    def __repr__(self) -> str:
+        return "\n\n".join([self._summary(), *(f"{name}: {question}" for name, question in self.items())])
+
+    def _repr_html_(self) -> str:
+        from systemone._evaluation.display import report_html
+
+        return report_html(self._summary(), self)
