@@ -14,6 +14,6 @@ def test_the_notebook_runs_to_a_fitted_threshold():
     shown = "".join(output.get("text") or str(output.get("data")) for output in outputs)
     assert re.search(r"<mark[^>]*>A-55120</mark>", shown)
     assert "application/vnd.jupyter.widget-view+json" in shown  # the progress bar
-    assert "team_confidence" in shown
+    assert "Precision against coverage" in shown and "rows gained" in shown
     automatic, for_review = map(int, re.search(r"Route (\d+) automatically, and review (\d+)", shown).groups())
     assert automatic > 0 and automatic + for_review == 70
