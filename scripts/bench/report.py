@@ -104,6 +104,7 @@ SECTIONS = {
     ),
     "slow-rows": (["Time over the ideal"], 3, {"annotate": ["tables.slow_rows"]}),
     "tables": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scaling", rows] for rows in (2000, 20_000)}),
+    "scoring": (["ms", "Peak MB"], 1, {f"{rows:,} rows": ["tables.scoring", rows] for rows in (10_000, 100_000)}),
     "cache": (
         ["Rows a second, no cache", "Filling it", "%", "All cached"],
         5,

@@ -41,3 +41,24 @@ def scaling(base, rows):
     tracemalloc.start()
     client.annotate(table, questions, state="text", progress=False)
     return milliseconds, tracemalloc.get_traced_memory()[1] / 1e6
+
+
+def scoring(base, rows):
+    """Milliseconds and peak megabytes to evaluate labelled rows and fit thresholds, on a mock transport."""
+    rows = int(rows)
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, content=BODY))
+    client = so.Client(base_url=base, model="m", transport=transport)
+    teams = ["billing", "shipping", "Billing "]
+    frame = pd.DataFrame({"body": [f"ticket {n}" for n in range(rows)], "label": [teams[n % 3] for n in range(rows)]})
+
+    def score(frame):
+        report = client.evaluate(frame, contenders.ticket(), state="body", labels={"team": "label"}, progress=False)
+        return report.thresholds(0.6), report.compare(report), report._repr_html_()
+
+    score(frame[:100])
+    started = time.perf_counter()
+    score(frame)
+    milliseconds = (time.perf_counter() - started) * 1000
+    tracemalloc.start()
+    score(frame)
+    return [milliseconds, tracemalloc.get_traced_memory()[1] / 1e6]
