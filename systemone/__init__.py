@@ -24,6 +24,7 @@ from systemone._content.encoding import Content
 from systemone._dialects.standard import Dialect, Payload
 from systemone._json import JsonObject
 from systemone._not_given import NotGiven
+from systemone._packing.pack import Pack
 from systemone._protocol.envelopes import ErrorDetail
 from systemone._protocol.limits import Limits
 from systemone._protocol.listing import ModelInfo
@@ -62,6 +63,7 @@ from systemone.errors import (
     InvalidRequestError,
     InvalidResponseError,
     NotFoundError,
+    PackingError,
     PermissionDeniedError,
     RateLimitError,
     RefusedError,
@@ -175,6 +177,8 @@ __all__ = [
     "NumberAnswer",
     "Outcome",
     "Outcomes",
+    "Pack",
+    "PackingError",
     "Payload",
     "PermissionDeniedError",
     "Pick",

@@ -14,7 +14,8 @@ SystemOneError
 │   └── APITimeoutError
 ├── InvalidResponseError
 ├── TruncatedError
-└── ExtractionError
+├── ExtractionError
+└── PackingError
 """
 
 from __future__ import annotations
@@ -155,6 +156,13 @@ class ExtractionError(SystemOneError):
 
     fields: tuple[str, ...] = ()
     response: Response[Any]
+
+
+class PackingError(SystemOneError):
+    """Packing changes the answers to `question`: in `changed` of the `checked` rows that were asked both ways."""
+
+    changed: int = 0
+    checked: int = 0
 
 
 def invalid(path: str, problem: str) -> InvalidRequestError:

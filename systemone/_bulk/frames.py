@@ -57,7 +57,6 @@ class Table:
         self._repeats: dict[int, int] = {}
         self._versions: dict[tuple[str | None, str | None], set[str]] = {}  # by the provider and model asked for
         self.has_answers = False
-        self.positions = range(len(wrapped))
         self._refuse_clashes()
         if self._recipe.fixed_questions is not None:
             self._columns_for(self._recipe.fixed_questions)

@@ -35,7 +35,7 @@ _STARTS_BETWEEN_YIELDS = 8
 class Rows(Protocol):
     """What differs between `map` and `annotate`."""
 
-    is_ordered: bool
+    is_ordered: bool  # if not, the items are the indices of a table's rows, in any order
 
     @property
     def per_row(self) -> Collection[str]:
@@ -63,7 +63,7 @@ class RunSettings:
 
 
 @dataclass(slots=True, eq=False)
-class _Row:
+class RunRow:
     index: int
     item: object
     outcome: Outcome[Any] | None = None
@@ -74,7 +74,7 @@ class Run:
     def __init__(
         self, items: object, rows: Rows, settings: RunSettings, workers: Workers, progress: Progress | None
     ) -> None:
-        self._source = Source(items, workers)
+        self._source = Source(items, workers, are_indices=not rows.is_ordered)
         self._rows = rows
         self._settings = settings
         self._workers = workers
@@ -82,8 +82,8 @@ class Run:
         self._demand = Demand(workers.sleep, settings.rate)
         self._caller = dataclasses.replace(settings.plan.caller, run=self._demand)
         self._streak = Streak()
-        self._to_hand_out: deque[_Row] = deque()  # in order as they start; or, if order is not kept, as they finish
-        self._started_early: dict[int, _Row] = {}
+        self._to_hand_out: deque[RunRow] = deque()  # in order as they start; or, if order is not kept, as they finish
+        self._started_early: dict[int, RunRow] = {}
         self._running: set[object] = set()
         self._to_triage: deque[Callable[[], None]] = deque()  # left by the workers, for the caller's thread
         self._known_good: Subject | None = None
@@ -143,6 +143,7 @@ class Run:
             if is_idle and (self._is_stopped or self._source.has_ended):
                 if self._failure is not None:
                     raise self._failure
+                assert self._is_stopped or not self._to_hand_out, "a row was left without an outcome"
                 return None
             await self._workers.wait(math.inf)
 
@@ -159,7 +160,7 @@ class Run:
             if step is Next.THE_NEXT_ROW:
                 return self._may_read_ahead() and self._start_next_row()
             if step is Next.A_DISTANT_ROW:
-                row = _Row(*self._source.take_early(distance))
+                row = RunRow(*self._source.take_early(distance))
                 self._started_early[row.index] = row
                 self._start(row)
                 return True
@@ -187,19 +188,22 @@ class Run:
         if isinstance(pulled, Input):
             return False
         early = self._started_early.pop(pulled[0], None)
-        row = early or _Row(*pulled)
+        row = early or RunRow(*pulled)
         if self._rows.is_ordered:
             self._to_hand_out.append(row)
         if early is None:
             self._start(row)
         return True
 
-    def _start(self, row: _Row) -> None:
+    def _start(self, row: RunRow) -> None:
         subject = self._rows.subject_for(row.index, row.item)
         if subject is None:
             if self._progress is not None:
                 self._progress.add_repeat()
-            return
+        else:
+            self._start_row(row, subject)
+
+    def _start_row(self, row: RunRow, subject: RowSubject | SystemOneError) -> None:
         inquiry = Inquiry(self._settings.plan, subject.subject if isinstance(subject, RowSubject) else subject)
         if inquiry.is_ready(self._caller):
             finish(self._ask(row, subject, inquiry))
@@ -228,8 +232,10 @@ class Run:
     def _context(self) -> Context:
         return self._settings.plan.context(self._settings.runtime, self._caller)
 
-    async def _ask(self, row: _Row, subject: RowSubject | SystemOneError, inquiry: Inquiry) -> None:
+    async def _ask(self, row: RunRow, subject: RowSubject | SystemOneError, inquiry: Inquiry) -> None:
         context = self._context()
+        if row.journal is not None:  # it has been in a pack
+            context.journal.replies += row.journal.replies
         row.journal = context.journal
         self._rows.note_start(row.index, context.journal)
         try:
@@ -253,7 +259,7 @@ class Run:
             return
         self._to_triage.append(self._streak.note_known_good_row_answered)
 
-    def _stops_the_run(self, error: SystemOneError, row: _Row) -> bool:
+    def _stops_the_run(self, error: SystemOneError, row: RunRow) -> bool:
         if not is_shared(error, self._settings.plan.timeout, self._known_good is not None, self._rows.per_row):
             return False
         error.add_note(f"The run stopped at row {row.index}, because other rows would meet this fault too.")
@@ -262,7 +268,7 @@ class Run:
         self._stop(error)
         return True
 
-    def _finish(self, row: _Row, outcome: Outcome[Any]) -> None:
+    def _finish(self, row: RunRow, outcome: Outcome[Any]) -> None:
         self._rows.record(outcome)
         self._to_triage.append(functools.partial(self._streak.note, outcome.error, outcome.replies))
         row.outcome = outcome

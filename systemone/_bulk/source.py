@@ -6,7 +6,8 @@ from systemone._bulk.workers import Input, Workers
 
 
 class Source:
-    def __init__(self, items: object, workers: Workers) -> None:
+    def __init__(self, items: object, workers: Workers, *, are_indices: bool) -> None:
+        self._are_indices = are_indices
         self._sequence: Sequence[object] | None = items if isinstance(items, list | tuple | range) else None
         self._workers = workers
         self._position = 0
@@ -32,7 +33,7 @@ class Source:
             return item
         self._taken_early.discard(self._position)
         self._position += 1
-        return self._position - 1, item
+        return self._indexed(self._position - 1, item)
 
     def take_early(self, distance: float) -> tuple[int, object]:
         """Return a row that is about so far, from 0 to 1, through those that are left. There must be `rows_ahead`."""
@@ -42,4 +43,10 @@ class Source:
         while self._position + offset in self._taken_early:
             offset = (offset - 1) % left
         self._taken_early.add(self._position + offset)
-        return self._position + offset, self._sequence[self._position + offset]
+        return self._indexed(self._position + offset, self._sequence[self._position + offset])
+
+    def _indexed(self, position: int, item: object) -> tuple[int, object]:
+        if self._are_indices:
+            assert isinstance(item, int)
+            return item, item
+        return position, item

@@ -67,7 +67,7 @@ class _CachedCall:
             self._address = Address(cache_key(scope, translation.url, translation.payload.body), settings.owner(caller))
             if (old_scope := settings.cache_scope(caller, in_format_1=True)) not in (scope, None):
                 self._old_key = cache_key(old_scope or "", translation.url, translation.payload.body)
-            self._models_now = caller.models_now(translation.url, translation.request.model)
+            self._models_now = caller.models_now(settings.address.url, translation.request.model)
             self._peek()
         return self._recalled is not None
 
@@ -198,7 +198,7 @@ class _CachedCall:
         entry = Entry(request_id, blank(secrets, reply.body), time.time())
         wait = Wait(context.runtime, min(max(context.deadline.left() / 2, _SHORTEST_WRITE), LONGEST_WAIT))
         try:
-            await self._store.put(self._address, entry, self._cache.max_age, wait)
+            await self._store.put({self._address: entry}, self._cache.max_age, wait)
         except StoreError as error:
             context.journal.cache_fault = self._cache._unusable(error)
             self._cache._note_write(context.journal.cache_fault)

@@ -1,5 +1,6 @@
 """A call as its caller sees it. Here alone it is prepared and traced, and its response or its error is completed."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +55,7 @@ class Inquiry:
     def __init__(self, plan: Plan, subject: Subject | SystemOneError) -> None:
         self._plan = plan
         self._subject = subject
+        self.is_observed = True
         self._call: Call | SystemOneError
         if isinstance(subject, SystemOneError):
             self._call = subject
@@ -68,7 +70,7 @@ class Inquiry:
         return isinstance(self._call, SystemOneError) or self._call.is_ready(caller)
 
     async def run(self, context: Context) -> Response[Any]:
-        with observed(context.journal):
+        with observed(context.journal) if self.is_observed else nullcontext():
             try:
                 return await self._respond(context)
             except SystemOneError as error:

@@ -17,6 +17,7 @@ from systemone._content.encoding import Content
 from systemone._evaluation.report import Report
 from systemone._extract.form import Extraction
 from systemone._not_given import NOT_GIVEN, NotGiven
+from systemone._packing.pack import Pack
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.request import Assets, Day, Model
 from systemone._questions import Answer
@@ -127,6 +128,7 @@ class AsyncClient(
         questions: type[Q] | QuestionMapping | Callable[[Item], type[Q] | QuestionMapping],
         *,
         state: Callable[[Item], Content] | None = None,
+        pack: int | Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -145,6 +147,7 @@ class AsyncClient(
         questions: type[M] | Callable[[Item], type[M]],
         *,
         state: Callable[[Item], Content] | None = None,
+        pack: int | Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -162,6 +165,7 @@ class AsyncClient(
         questions: type | QuestionMapping | Callable[[Item], type | QuestionMapping],
         *,
         state: Callable[[Item], Content] | None = None,
+        pack: int | Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -182,7 +186,8 @@ class AsyncClient(
             states: A plain or async iterable of items, which are the states unless you pass `state`.
             questions: A `Questions` subclass, a mapping from name to question, or a pydantic model to fill.
             state: A function that gives an item's state.
-            concurrency: The most items in flight.
+            pack: How many items to put in one request, checked against some that are also asked alone.
+            concurrency: The most items in flight; with `pack`, the most requests.
             rate: The most requests a second for this run, retries included.
             progress: Whether to show a progress bar (extra `frames`).
             context: What a pydantic model's validators get as `info.context`.
@@ -204,7 +209,7 @@ class AsyncClient(
                 print(outcome.error or outcome.response.values)
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
-        runner = self._runner(options, RunOptions(concurrency, rate, progress, context))
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
         return AsyncOutcomes(runner.map(states, questions, state))
 
     async def annotate(
@@ -215,6 +220,7 @@ class AsyncClient(
         state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
         include: Sequence[Include] = (),
         prefix: str = "",
+        pack: int | Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = True,
@@ -238,7 +244,8 @@ class AsyncClient(
             include: Further columns: `"model"`, `"answered_by"`, `"usage"`, `"probabilities"`, `"span"`, `"p_null"`
                 and `"notes"`.
             prefix: Put before each new column's name, to avoid a clash.
-            concurrency: The most rows in flight.
+            pack: How many rows to put in one request, checked against some that are also asked alone.
+            concurrency: The most rows in flight; with `pack`, the most requests.
             rate: The most requests a second for this run, retries included.
             progress: Whether to show a progress bar.
             context: What a pydantic model's validators get as `info.context`.
@@ -259,7 +266,7 @@ class AsyncClient(
             table = await client.annotate(tickets, Ticket, state="body")
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
-        runner = self._runner(options, RunOptions(concurrency, rate, progress, context))
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
         return cast(Frame, await runner.annotate(frame, FrameOptions(questions, state, include, prefix)))
 
     async def evaluate(
@@ -271,6 +278,7 @@ class AsyncClient(
         labels: Mapping[str, Hashable],
         include: Sequence[Include] = (),
         prefix: str = "",
+        pack: int | Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = True,
@@ -294,7 +302,8 @@ class AsyncClient(
             include: Further columns: `"model"`, `"answered_by"`, `"usage"`, `"probabilities"`, `"span"`, `"p_null"`
                 and `"notes"`.
             prefix: Put before each new column's name, to avoid a clash.
-            concurrency: The most rows in flight.
+            pack: How many rows to put in one request, checked against some that are also asked alone.
+            concurrency: The most rows in flight; with `pack`, the most requests.
             rate: The most requests a second for this run, retries included.
             progress: Whether to show a progress bar.
             context: What a pydantic model's validators get as `info.context`.
@@ -316,7 +325,7 @@ class AsyncClient(
             report = await client.evaluate(labelled, Ticket, state="body", labels={"team": "true_team"})
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
-        runner = self._runner(options, RunOptions(concurrency, rate, progress, context))
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
         return await runner.evaluate(frame, FrameOptions(questions, state, include, prefix), labels)
 
     async def models(self) -> list[ModelInfo]:

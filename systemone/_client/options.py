@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from systemone._bulk.includes import Include
 from systemone._content.encoding import Content
 from systemone._not_given import NotGiven
+from systemone._packing.pack import Pack
 from systemone._protocol.request import Assets, Day, Inputs, Model
 from systemone._questions.sets import QuestionMapping
 from systemone._strategies.cutting import Windows
@@ -42,6 +43,7 @@ class RunOptions:
     rate: float | None
     progress: bool
     context: object
+    pack: int | Pack | None
 
 
 @dataclass(slots=True)

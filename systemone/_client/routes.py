@@ -82,8 +82,9 @@ class Route:
         caller = Caller(settings.tenant, settings.budgets)
         return Plan(asker, self.scheduler, caller, settings.timeout, settings.allow_truncation)
 
-    def asker(self) -> Asker:
-        links = [Link(provider_asker(self.settings, self.scheduler), self.settings)]
+    def asker(self, first: Asker | None = None) -> Asker:
+        """`first` takes the place of this route's own provider."""
+        links = [Link(first or provider_asker(self.settings, self.scheduler), self.settings)]
         for partner in self.partners:
             link = Link(partner.route.asker(), partner.route.settings)
             if isinstance(partner, Backup):

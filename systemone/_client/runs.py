@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Hashable, Mapping, Sized
+import random
+from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from systemone._bulk.includes import checked_includes
@@ -13,9 +14,14 @@ from systemone._bulk.rows import Items, Recipe
 from systemone._bulk.run import Rows, Run, RunSettings
 from systemone._calls.settings import count, positive
 from systemone._client.options import CallOptions, FrameOptions, RunOptions, RunQuestions
+from systemone._client.routes import Backup, Route
 from systemone._content.encoding import Content
 from systemone._extras import import_extra
+from systemone._packing.bundle import refusal_to_pack
+from systemone._packing.pack import Pack
+from systemone._packing.run import PackedRun, PackSettings
 from systemone._protocol.request import Inputs
+from systemone.errors import invalid
 
 if TYPE_CHECKING:  # tables need the extra `frames`
     from systemone._bulk.frames import Table, TableOptions
@@ -30,6 +36,7 @@ class Runner:
         self._client, self._call, self._options = client, call, options
         self._route = client._route_for(call)
         self._plan = self._route.plan(call.windows)
+        self._packing = None if options.pack is None else self._pack_settings(options.pack)
 
     def map(self, items: object, questions: RunQuestions, state: Callable[[Any], Content] | None) -> Run:
         return self._start(items, Items(self._recipe(questions, state)))
@@ -51,7 +58,26 @@ class Runner:
         call = self._call
         if callable(call.reference_date):
             return Recipe(state, questions, call.reference_date, Inputs(None, call.assets, call.extra_body))
-        return Recipe(state, questions, None, call.inputs())
+        recipe = Recipe(state, questions, None, call.inputs())
+        if self._packing and recipe.fixed_questions and (refusal := refusal_to_pack(recipe.fixed_questions.questions)):
+            raise refusal
+        return recipe
+
+    def _pack_settings(self, given: int | Pack) -> PackSettings:
+        call, route = self._call, self._route
+        if call.assets is not None or call.windows is not None or callable(call.reference_date):
+            raise invalid("pack", "cannot be used with assets=, windows= or a reference_date for each row.")
+        model = route.settings.model
+        if isinstance(model, Mapping):
+            model = model.get("decision")
+        first = Route(route.settings, route.scheduler)
+        for_packs = first.changed(first.settings.changed(cache=None, allow_truncation=False)).plan()
+        backup = next((partner for partner in route.partners if isinstance(partner, Backup)), None)
+        if backup is not None:
+            for_packs.timeout = min(backup.after or for_packs.timeout / 2, for_packs.timeout)
+        for_checks = dataclasses.replace(first.plan(), timeout=for_packs.timeout)
+        pack = given if isinstance(given, Pack) else Pack(given)
+        return PackSettings(pack, route.settings, model or "", for_packs, for_checks, route.asker, backup is not None)
 
     def _for_table(self, options: FrameOptions) -> TableOptions:
         from systemone._bulk.frames import TableOptions
@@ -80,10 +106,17 @@ class Runner:
         bar = None
         if options.progress:
             bar = Progress(len(items) if isinstance(items, Sized) else None)
+        if self._packing is not None:
+            return PackedRun(items, rows, settings, workers, bar, self._packing)
         return Run(items, rows, settings, workers, bar)
 
     async def _fill(self, table: Table, result: Callable[[], T]) -> T:
-        run = self._start(table.positions, table)
+        positions: Sequence[int] = range(len(table))
+        if (
+            self._packing is not None
+        ):  # like rows next to each other sway a model, and would make the check a poor sample
+            positions = random.Random(0).sample(positions, len(positions))
+        run = self._start(positions, table)
         try:
             while await run.next() is not None:
                 pass

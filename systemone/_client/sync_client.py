@@ -12,6 +12,7 @@ from systemone._client.base import BaseClient, Frame, Item, M, Q
 from systemone._client.options import CallOptions, FrameOptions, Row, RunOptions
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
+from systemone._packing.pack import Pack
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.request import Assets, Day, Model
 from systemone._questions import Answer
@@ -127,6 +128,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         questions: type[Q] | QuestionMapping | Callable[[Item], type[Q] | QuestionMapping],
         *,
         state: Callable[[Item], Content] | None = None,
+        pack: int | Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -145,6 +147,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         questions: type[M] | Callable[[Item], type[M]],
         *,
         state: Callable[[Item], Content] | None = None,
+        pack: int | Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -162,6 +165,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         questions: type | QuestionMapping | Callable[[Item], type | QuestionMapping],
         *,
         state: Callable[[Item], Content] | None = None,
+        pack: int | Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -182,7 +186,8 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             states: The items, which are the states unless you pass `state`.
             questions: A `Questions` subclass, a mapping from name to question, or a pydantic model to fill.
             state: A function that gives an item's state.
-            concurrency: The most items in flight.
+            pack: How many items to put in one request, checked against some that are also asked alone.
+            concurrency: The most items in flight; with `pack`, the most requests.
             rate: The most requests a second for this run, retries included.
             progress: Whether to show a progress bar (extra `frames`).
             context: What a pydantic model's validators get as `info.context`.
@@ -206,7 +211,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         from systemone._bulk.iterators import Outcomes
 
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
-        runner = self._runner(options, RunOptions(concurrency, rate, progress, context))
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
         return Outcomes(runner.map(states, questions, state))
 
     def annotate(
@@ -217,6 +222,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
         include: Sequence[Include] = (),
         prefix: str = "",
+        pack: int | Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = True,
@@ -240,7 +246,8 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             include: Further columns: `"model"`, `"answered_by"`, `"usage"`, `"probabilities"`, `"span"`, `"p_null"`
                 and `"notes"`.
             prefix: Put before each new column's name, to avoid a clash.
-            concurrency: The most rows in flight.
+            pack: How many rows to put in one request, checked against some that are also asked alone.
+            concurrency: The most rows in flight; with `pack`, the most requests.
             rate: The most requests a second for this run, retries included.
             progress: Whether to show a progress bar.
             context: What a pydantic model's validators get as `info.context`.
@@ -261,7 +268,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             table = client.annotate(tickets, Ticket, state="body")
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
-        runner = self._runner(options, RunOptions(concurrency, rate, progress, context))
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
         return cast(Frame, finish(runner.annotate(frame, FrameOptions(questions, state, include, prefix))))
 
     def evaluate(
@@ -273,6 +280,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         labels: Mapping[str, Hashable],
         include: Sequence[Include] = (),
         prefix: str = "",
+        pack: int | Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = True,
@@ -296,7 +304,8 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             include: Further columns: `"model"`, `"answered_by"`, `"usage"`, `"probabilities"`, `"span"`, `"p_null"`
                 and `"notes"`.
             prefix: Put before each new column's name, to avoid a clash.
-            concurrency: The most rows in flight.
+            pack: How many rows to put in one request, checked against some that are also asked alone.
+            concurrency: The most rows in flight; with `pack`, the most requests.
             rate: The most requests a second for this run, retries included.
             progress: Whether to show a progress bar.
             context: What a pydantic model's validators get as `info.context`.
@@ -318,7 +327,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             report = client.evaluate(labelled, Ticket, state="body", labels={"team": "true_team"})
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
-        runner = self._runner(options, RunOptions(concurrency, rate, progress, context))
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
         return finish(runner.evaluate(frame, FrameOptions(questions, state, include, prefix), labels))
 
     def models(self) -> list[ModelInfo]:

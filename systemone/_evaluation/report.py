@@ -120,7 +120,7 @@ class Report(Mapping[str, QuestionReport]):
             parts.append(f"{self.usage.input_tokens:,} input tokens")
         parts.append("no cost reported" if self.usage.cost is None else f"cost {self.usage.cost:.4g}")
         if self.latency:
-            parts.append("median {median:.3g} s a row, 95% within {p95:.3g} s".format_map(self.latency))
+            parts.append("median {median:.2g} s a row, p95 {p95:.2g} s".format_map(self.latency))
         return "; ".join(parts)
 
     def __repr__(self) -> str:

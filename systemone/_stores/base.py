@@ -1,6 +1,7 @@
 """The interface of a store. Each operation is atomic, waits only through its runtime, and ends in its time."""
 
 import enum
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from systemone._runtime.base import Runtime
@@ -89,8 +90,10 @@ class Store(Ledger, Protocol):
     async def get_or_lease(self, address: Address, newer_than: float, token: str, wait: Wait) -> Entry | bool:
         """Return the reply; or else whether the lease on buying it is now this token's. That also renews one."""
 
-    async def put(self, address: Address, entry: Entry, max_age: float | None, wait: Wait) -> None:
-        """Store a reply, and end any lease on it."""
+    async def get(self, addresses: Sequence[Address], newer_than: float, wait: Wait) -> list[Entry | None]: ...
+
+    async def put(self, entries: Mapping[Address, Entry], max_age: float | None, wait: Wait) -> None:
+        """Store replies, and end any leases on them."""
 
     async def release(self, address: Address, token: str, wait: Wait) -> None: ...
 

@@ -7,7 +7,7 @@ blocks on it, and a caller can stop waiting at its deadline.
 import functools
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -31,10 +31,17 @@ if entry[2] and tonumber(entry[3]) > tonumber(ARGV[1]) then return entry end
 if (redis.call('GET', KEYS[2]) or ARGV[2]) ~= ARGV[2] then return 0 end
 redis.call('SET', KEYS[2], ARGV[2], 'PX', ARGV[3])
 return 1"""
+_GET = """
+local entries = {}
+for index, key in ipairs(KEYS) do entries[index] = redis.call('HMGET', key, 'request_id', 'body', 'stored_at') end
+return entries"""
 _PUT = """
-redis.call('DEL', KEYS[1], KEYS[2])
-redis.call('HSET', KEYS[1], 'request_id', ARGV[1], 'body', ARGV[2], 'stored_at', ARGV[3])
-if ARGV[4] ~= '' then redis.call('PEXPIRE', KEYS[1], ARGV[4]) end"""
+for n = 1, #KEYS / 2 do
+  local key = KEYS[2 * n - 1]
+  redis.call('DEL', key, KEYS[2 * n])
+  redis.call('HSET', key, 'request_id', ARGV[3 * n - 2], 'body', ARGV[3 * n - 1], 'stored_at', ARGV[3 * n])
+  if ARGV[#ARGV] ~= '' then redis.call('PEXPIRE', key, ARGV[#ARGV]) end
+end"""
 _RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
 _NOW = "local time = redis.call('TIME') local now = time[1] * 1000 + math.floor(time[2] / 1000)"
 # As `room_under`. A hold is its estimate, its margin and its token, scored by when it ends.
@@ -131,12 +138,18 @@ class RedisStore:
         result = await self._ask(wait, "EVAL", _GET_OR_LEASE, 2, *_keys_of(address), newer_than, token, _HOLD_MS)
         if isinstance(result, int):
             return bool(result)
-        return Entry(result[0].decode() or None, result[1], float(result[2]))
+        return _entry(result)
 
-    async def put(self, address: Address, entry: Entry, max_age: float | None, wait: Wait) -> None:
+    async def get(self, addresses: Sequence[Address], newer_than: float, wait: Wait) -> list[Entry | None]:
+        keys = [_keys_of(address)[0] for address in addresses]
+        entries = [_entry(row) if row[1] else None for row in await self._ask(wait, "EVAL", _GET, len(keys), *keys)]
+        return [entry if entry and entry.stored_at > newer_than else None for entry in entries]
+
+    async def put(self, entries: Mapping[Address, Entry], max_age: float | None, wait: Wait) -> None:
         lasts = "" if max_age is None else int(min(max_age, 1e12) * 1000) + 1
-        fields = entry.request_id or "", entry.body, entry.stored_at
-        await self._ask(wait, "EVAL", _PUT, 2, *_keys_of(address), *fields, lasts)
+        keys = [key for address in entries for key in _keys_of(address)]
+        fields = [field for one in entries.values() for field in (one.request_id or "", one.body, one.stored_at)]
+        await self._ask(wait, "EVAL", _PUT, len(keys), *keys, *fields, lasts)
 
     async def release(self, address: Address, token: str, wait: Wait) -> None:
         await self._ask(wait, "EVAL", _RELEASE, 1, _keys_of(address)[1], token)
@@ -186,6 +199,10 @@ class RedisStore:
             said = str(command.result).rpartition("caused error: ")[2][:200].rstrip(".")
             raise StoreError(f"{type(command.result).__name__}: {redact(said, self._secrets)}")
         return command.result
+
+
+def _entry(fields: list[bytes]) -> Entry:
+    return Entry(fields[0].decode() or None, fields[1], float(fields[2]))
 
 
 def _keys_of(address: Address) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import contextlib
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -58,13 +58,24 @@ class SqliteStore:
 
         return await self._write(claim, wait)
 
-    async def put(self, address: Address, entry: Entry, max_age: float | None, wait: Wait) -> None:
+    async def get(self, addresses: Sequence[Address], newer_than: float, wait: Wait) -> list[Entry | None]:
+        def look(database: sqlite3.Connection) -> list[Entry | None]:
+            marks = ",".join("?" * len(addresses))
+            query = f"SELECT key, request_id, CAST(body AS BLOB), stored_at FROM replies WHERE key IN ({marks})"
+            found = {key: Entry(*row) for key, *row in database.execute(query, [key for key, _ in addresses])}
+            entries = (found.get(address.key) for address in addresses)
+            return [entry if entry and entry.stored_at > newer_than else None for entry in entries]
+
+        return await self._patiently(self._reader, look, wait)
+
+    async def put(self, entries: Mapping[Address, Entry], max_age: float | None, wait: Wait) -> None:
         def store(database: sqlite3.Connection) -> None:
-            row = address.key, entry.stored_at, entry.request_id, entry.body, address.owner, max_age
-            database.execute("REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?)", row)
-            database.execute("DELETE FROM leases WHERE key = ?", (address.key,))
-            if max_age is not None or abs(entry.stored_at - self._swept_at) > 1:
-                self._sweep(database, entry.stored_at)
+            rows = [(key, at, request, body, owner, max_age) for (key, owner), (request, body, at) in entries.items()]
+            database.executemany("REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?)", rows)
+            database.executemany("DELETE FROM leases WHERE key = ?", [(address.key,) for address in entries])
+            now = time.time()
+            if max_age is not None or abs(now - self._swept_at) > 1:
+                self._sweep(database, now)
 
         await self._write(store, wait)
 

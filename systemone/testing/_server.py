@@ -138,18 +138,19 @@ class FakeServer:
     def _reply(self, request: JsonObject) -> JsonObject:
         state = request["state"]
         text = state if isinstance(state, str) else json.dumps(state, ensure_ascii=False)
-        script = self.answers(state) if callable(self.answers) else self.answers
-        if not isinstance(script, Mapping | BaseModel):
-            raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
         searched = text
         for placeholder in request.get("assets", ()):  # a value that an image shows has no place in the text
             searched = searched.replace(placeholder, "\0" * len(placeholder))
-        lookup = Lookup(dict(script), self.confidence, state, request["questions"])
         answers = {}
-        for name, question in request["questions"].items():
-            scripted = lookup.find(name)
-            if scripted.value is not MISSING:
-                answers[name] = _answer(name, question, searched, scripted)
+        for prefix, (row, questions) in _rows_in(state, request["questions"]).items():
+            script = self.answers(row) if callable(self.answers) else self.answers
+            if not isinstance(script, Mapping | BaseModel):
+                raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
+            lookup = Lookup(dict(script), self.confidence, row, questions)
+            for name, question in questions.items():
+                scripted = lookup.find(name)
+                if scripted.value is not MISSING:
+                    answers[prefix + name] = _answer(name, question, searched, scripted)
         usage: JsonObject = {"input_tokens": len(text) // _CHARACTERS_A_TOKEN + 1, "output_tokens": len(answers)}
         usage |= self.usage or {}
         if self.cost is not None:
@@ -161,6 +162,17 @@ class FakeServer:
             "truncated": self.truncated,
         }
         return reply if isinstance(state, str) else {**reply, "state_text": text}
+
+
+def _rows_in(state: object, questions: JsonObject) -> dict[str, tuple[object, JsonObject]]:
+    """Take a pack apart, so that a script is about one row whether or not rows are packed."""
+    rows: dict[str, tuple[object, JsonObject]] = {}
+    for name, question in questions.items():
+        item, _, own_name = name.partition(".")
+        if not (isinstance(state, dict) and item.startswith("item_") and item in state and own_name):
+            return {"": (state, questions)}
+        rows.setdefault(f"{item}.", (state[item], {}))[1][own_name] = question
+    return rows
 
 
 def _refuse(value: object) -> NoReturn:

@@ -1,0 +1,1 @@
+"""`pack=`: several rows in one request."""

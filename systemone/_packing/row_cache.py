@@ -1,0 +1,74 @@
+"""Keeps each packed row by itself, so that it is found again however the rows fall into packs."""
+
+import time
+from collections.abc import Sequence
+
+from systemone._calls.asker import Context
+from systemone._calls.cache import LONGEST_WAIT, Cache, cache_key
+from systemone._calls.endpoint import result_of
+from systemone._calls.settings import Settings
+from systemone._json import dumps, finite, loads
+from systemone._packing.bundle import Item
+from systemone._protocol.reading import read, rejection
+from systemone._response.replies import Reply, Result, Usage
+from systemone._stores.base import Address, Entry, StoreError, Wait
+
+_UNSPENT = Usage().unspent()
+
+
+class RowCache:
+    def __init__(self, cache: Cache, settings: Settings, model: str, scope: str, owner: str) -> None:
+        self._cache, self._settings, self._model, self._scope, self._owner = cache, settings, model, scope, owner
+
+    async def find(self, items: Sequence[Item], context: Context) -> list[Result | None]:
+        newer_than = 0.0 if self._cache.max_age is None else time.time() - self._cache.max_age
+        try:
+            entries = await self._cache._store.get(self._addresses(items), newer_than, _wait(context))
+        except StoreError as error:
+            raise self._cache._unusable(error) from None
+        return [entry and self._recalled(entry, item) for entry, item in zip(entries, items, strict=True)]
+
+    async def keep(self, items: Sequence[Item], context: Context) -> None:
+        entries, now = {}, time.time()
+        for address, item in zip(self._addresses(items), items, strict=True):
+            assert item.packed is not None
+            if all(violation.severity == "note" for violation in item.packed.violations):
+                reply = item.packed.replies[0]
+                answers = {name: finding.wire for name, finding in item.packed.findings.items()}
+                body = _encoded({"model": reply.model, "pack": reply.pack, "answers": answers})
+                entries[address] = Entry(
+                    reply.request_id and reply.request_id.encode(errors="replace").decode(), body, now
+                )
+        try:
+            await self._cache._store.put(entries, self._cache.max_age, _wait(context))
+        except StoreError as error:
+            raise self._cache._unusable(error) from None
+
+    def _addresses(self, items: Sequence[Item]) -> list[Address]:
+        inputs, url = items[0].subject.subject.state.inputs, self._settings.address.url
+        head = dumps(["packed", self._model, inputs.reference_date, inputs.extra_body]).encode()
+        bodies = (b"\n".join((head, item.questions.json.encode(), item.state_json)) for item in items)
+        return [Address(cache_key(self._scope, url, body), self._owner) for body in bodies]
+
+    def _recalled(self, entry: Entry, item: Item) -> Result | None:
+        data = loads(entry.body)
+        if not isinstance(data, dict) or "answers" not in data or not isinstance(data.get("pack"), int):
+            return None
+        data |= {"model": data.get("model") or "", "usage": {"input_tokens": 0, "output_tokens": 0}}
+        reading = read(data, item.questions, None)
+        if rejection(reading, data, item.questions, self._settings.validation) is not None:
+            return None
+        source = {"provider": self._settings.address.provider.name, "pack": data["pack"], "_asked_for": self._model}
+        reply = Reply(reading.model or None, _UNSPENT, entry.request_id, None, None, None, cached=True, **source)
+        return result_of(reading, reply)
+
+
+def _wait(context: Context) -> Wait:
+    return Wait(context.runtime, min(context.deadline.left(), LONGEST_WAIT))
+
+
+def _encoded(data: object) -> bytes:
+    try:
+        return dumps(data).encode(errors="replace")
+    except ValueError:  # a field of the server's own is NaN
+        return dumps(finite(data)).encode(errors="replace")
