@@ -51,3 +51,10 @@ def test_thresholds_from_half_of_banking77_hold_on_the_other_half(sparrow):
         accepted = second.table[first.thresholds(precision).accepts(second.table, "intent")]
         print(second["intent"].accuracy, precision, len(accepted), accepted["intent_correct"].mean())
         assert len(accepted) > 100 and accepted["intent_correct"].mean() >= precision
+
+
+def test_the_check_stops_a_packed_run_on_a_model_that_cannot_read_packs(sparrow):
+    messages = pd.read_csv(ROOT / "examples" / "messages.csv")
+    with pytest.raises(so.PackingError, match="'team'"):
+        sparrow.annotate(messages, TEAM, state="message", pack=so.Pack(8, check=32))
+    assert not sparrow.partial["answered_by"].str.contains("pack").any()
