@@ -35,6 +35,7 @@ nav:
       - questions.md
       - extract.md
       - datasets.md
+      - packing.md
       - large.md
       - thresholds.md
       - providers.md

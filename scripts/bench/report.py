@@ -29,7 +29,7 @@ STORES = ["sqlite", "redis"]
 PEERS = ["systemone", "typesafe-sdk"]
 WAYS = [("systemone", "gather"), ("systemone", "map"), ("typesafe-sdk", "gather")]
 LIMITS = {"400 at 25": [400, 25, 25], "2,000 at 100": [2000, 100, 10]}
-UNHURRIED = ("throttling", "games", "overload", "fallback")  # their measurements run two at a time
+UNHURRIED = ("throttling", "games", "overload", "fallback", "packing")  # their measurements run two at a time
 
 # Each section: its columns, its rounds, and the arguments of each row's measurement.
 SECTIONS = {
@@ -104,6 +104,26 @@ SECTIONS = {
     ),
     "slow-rows": (["Time over the ideal"], 3, {"annotate": ["tables.slow_rows"]}),
     "tables": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scaling", rows] for rows in (2000, 20_000)}),
+    "packing": (
+        ["Rows a second", "After the first minute", "Seconds"],
+        1,
+        {
+            f"{name}, {rows:,} rows, pack {pack}": ["packing.at_jevs_limits", name, rows, pack]
+            for name, rows, pack in [
+                ("systemone", 100_000, 64),
+                ("systemone", 64_000, 32),
+                ("systemone", 1800, 0),
+                ("jev-ultralightspeed", 64_000, "default"),
+                ("jev-ultralightspeed", 64_000, 32),
+            ]
+        },
+    ),
+    "packing-cpu": (
+        ["Rows a second, unpacked", "Packed", "Times"],
+        5,
+        {f"{count} questions": ["packing.unlimited", count] for count in (1, 3)},
+    ),
+    "packing-memory": (["MB"], 1, {f"{rows:,} rows": ["packing.memory", rows] for rows in (20_000, 200_000)}),
     "scoring": (["ms", "Peak MB"], 1, {f"{rows:,} rows": ["tables.scoring", rows] for rows in (10_000, 100_000)}),
     "cache": (
         ["Rows a second, no cache", "Filling it", "%", "All cached"],

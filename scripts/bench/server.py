@@ -6,6 +6,8 @@ The first part of a path says how to behave: /100/v1/systemone answers after 100
     rate, burst   allow so many requests a second, and answer the others with 429
     after         the Retry-After of those
     workers       work on so many requests at a time, and queue the others
+    tokens        allow so many tokens a second, at four bytes each
+    echo          answer the questions that were asked, and not the usual three
     slow          take 25 times as long over every so-manieth request
 
 A GET gives that part's counts. With a certificate file as its argument, it also serves HTTPS, on a second port.
@@ -47,6 +49,20 @@ REPLY = http(200, BODY)
 
 
 @functools.cache
+def reply_to(questions):
+    by_type = {answer["type"]: answer for answer in ANSWERS.values()}
+    answers = {
+        name: by_type[question["type"]] for name, question in json.JSONDecoder().raw_decode(questions)[0].items()
+    }
+    usage = {"input_tokens": 400, "output_tokens": 70}
+    return http(200, json.dumps({"model": "m", "answers": answers, "usage": usage}).encode())
+
+
+def echo(body):
+    return reply_to(body.partition(b'"questions":')[2].strip().decode())
+
+
+@functools.cache
 class Behaviour:
     def __init__(self, name):
         delay, *settings = name.decode().split(",")
@@ -54,9 +70,10 @@ class Behaviour:
         self.settings = {key: float(value) for key, value in (setting.split("=") for setting in settings)}
         self.counts = {"billed": 0, "throttled": 0}
         self.tokens, self.filled_at = self.settings.get("burst"), time.monotonic()
+        self.allowance, self.allowed_at = self.settings.get("tokens"), time.monotonic()
         self.free_at = collections.deque([0.0] * int(self.settings.get("workers", 0)))
 
-    def respond(self):
+    def respond(self, body):
         """Return the delay and the reply."""
         settings, now, delay = self.settings, time.monotonic(), self.delay
         if "rate" in settings:
@@ -66,13 +83,20 @@ class Behaviour:
                 self.counts["throttled"] += 1
                 return 0, http(429, b"{}", b"retry-after: %d\r\n" % settings["after"] if "after" in settings else b"")
             self.tokens -= 1
+        if "tokens" in settings:
+            self.allowance = min(settings["tokens"], self.allowance + (now - self.allowed_at) * settings["tokens"])
+            self.allowed_at = now
+            if self.allowance < len(body) / 4:
+                self.counts["throttled"] += 1
+                return 0, http(429, b"{}")
+            self.allowance -= len(body) / 4
         self.counts["billed"] += 1
         if "slow" in settings and self.counts["billed"] % settings["slow"] == 1:
             delay *= 25
         if self.free_at:
             self.free_at.append(max(self.free_at.popleft(), now) + delay)
             delay = self.free_at[-1] - now
-        return delay, REPLY
+        return delay, echo(body) if "echo" in settings else REPLY
 
 
 class Connection(asyncio.Protocol):
@@ -86,7 +110,7 @@ class Connection(asyncio.Protocol):
             self.transport.write(http(200, json.dumps(Behaviour(head.split(b"/", 2)[1]).counts).encode()))
         elif complete and len(body) >= int(head.lower().partition(b"content-length:")[2].split()[0]):
             self.received = b""
-            delay, reply = Behaviour(head.split(b"/", 2)[1]).respond()
+            delay, reply = Behaviour(head.split(b"/", 2)[1]).respond(body)
             if delay:
                 asyncio.get_running_loop().call_later(delay, self.reply, reply)
             else:

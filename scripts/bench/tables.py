@@ -46,7 +46,7 @@ def scaling(base, rows):
 def scoring(base, rows):
     """Milliseconds and peak megabytes to evaluate labelled rows and fit thresholds, on a mock transport."""
     rows = int(rows)
-    transport = httpx.MockTransport(lambda _: httpx.Response(200, content=BODY))
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, content=server.BODY))
     client = so.Client(base_url=base, model="m", transport=transport)
     teams = ["billing", "shipping", "Billing "]
     frame = pd.DataFrame({"body": [f"ticket {n}" for n in range(rows)], "label": [teams[n % 3] for n in range(rows)]})

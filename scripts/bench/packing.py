@@ -1,0 +1,62 @@
+"""Packed runs, beside unpacked ones and `jev-ultralightspeed`. That takes one question, so each asks one noul."""
+
+import tempfile
+import time
+
+import contenders
+from load import own_address
+from measure import resident_megabytes
+
+import systemone as so
+
+QUESTION = "Is the customer asking for a refund?"
+JEV = "250,rate=20,burst=20,tokens=250000,echo=1"
+PEER = {"default": {}, "32": {"workers": 16, "requests_per_minute": 1200, "paced": True}}
+
+
+def texts(rows):
+    return (f"{contenders.STATE} {number}" for number in range(int(rows)))
+
+
+def at_jevs_limits(base, name, rows, pack):
+    """Rows a second over the whole run, and over what came after its first minute."""
+    address, finished, started = own_address(base, JEV), [], time.perf_counter()
+    if name == "systemone":
+        with so.Client(base_url=address, model="m") as client:
+            for outcome in client.map(texts(rows), {"q": so.Noul(QUESTION)}, pack=int(pack) or None):
+                finished.append((time.perf_counter() - started, outcome.response and outcome.index + 1))
+    else:
+        import jev_ultralightspeed
+
+        def note(done, _):
+            finished.append((time.perf_counter() - started, done))
+
+        client = jev_ultralightspeed.Client("benchmark-key", url=f"{address}/v1/systemone", **PEER[pack])
+        client.classify(list(texts(rows)), QUESTION, on_progress=note)
+        client.close()
+    seconds = time.perf_counter() - started
+    first_minute = max(done for at, done in finished if at < 60)
+    return [int(rows) / seconds, (int(rows) - first_minute) / (seconds - 60), seconds]
+
+
+def unlimited(base, count):
+    """Rows a second while a cache is filled, unpacked and packed, with so many questions."""
+    questions = contenders.ticket() if count == "3" else {"q": so.Noul(QUESTION)}
+    rates = []
+    for rows, pack in ((3000, None), (30_000, 64)):
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            so.Client(base_url=f"{base}/0,echo=1", model="m", cache=f"{folder}/cache") as client,
+        ):
+            started = time.perf_counter()
+            answered = sum(outcome.error is None for outcome in client.map(texts(rows), questions, pack=pack))
+            rates.append(answered / (time.perf_counter() - started))
+    return [*rates, rates[1] / rates[0]]
+
+
+def memory(base, rows):
+    with so.Client(base_url=f"{base}/0,echo=1", model="m") as client:
+        for outcome in client.map(texts(rows), {"q": so.Noul(QUESTION)}, pack=64):
+            if outcome.response and outcome.index == int(rows) - 5000:
+                megabytes = resident_megabytes()
+    return megabytes
