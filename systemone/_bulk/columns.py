@@ -1,6 +1,7 @@
 """The columns that `annotate` adds. A column's type depends on its question alone, and never on the answers."""
 
 import datetime as dt
+import functools
 import operator
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.rows import Asked
 from systemone._extract.filling import Slot
-from systemone._extract.flat import field_type, field_value
+from systemone._extract.flat import cell_of, field_type
 from systemone._questions.base import PlainType, Question
 from systemone._questions.decisions import by_label
 from systemone._response.replies import Reply
@@ -59,11 +60,11 @@ def row_columns(include: Collection[str], allow_truncation: bool) -> list[Column
 
 
 def _of_answer(name: str, read: Callable[[Any], object]) -> Callable[[Outcome[Any]], object]:
-    return lambda outcome: read(outcome.response[name])
+    return lambda outcome: read(outcome.response[name]) if name in outcome.response else None
 
 
 def _of_field(slot: Slot) -> Callable[[Outcome[Any]], object]:
-    return lambda outcome: field_value(outcome.value, slot.path)
+    return lambda outcome: cell_of(slot, outcome.value, outcome.response)
 
 
 def _value_columns(name: str, kind: PlainType, read: Callable[[Outcome[Any]], Any]) -> list[Column]:
@@ -89,15 +90,16 @@ def _evidence_columns(
 
     def sureness(outcome: Outcome[Any]) -> float | None:
         """A null has none, nor has a field that the answer did not fill."""
-        answer = outcome.response[name]
-        is_unused = answer.value is None or (slot is not None and field_value(outcome.value, slot.path) is None)
-        return None if is_unused else answer.sureness
+        response = outcome.response
+        if name not in response or response[name].value is None:
+            return None
+        return None if slot and cell_of(slot, outcome.value, response) is None else response[name].sureness
 
     def add(suffix: str, kind: PlainType, read: Callable[[Any], object]) -> None:
         columns.append(Column(f"{name}_{suffix}", kind, _of_answer(name, read)))
 
     if traits.p_yes:
-        add("p", float, operator.attrgetter("noul"))
+        add("p", float, lambda answer: getattr(answer, "noul", None))  # one that was read from a PDF has none
     if traits.interval:
         add("p10", question.plain_type, operator.attrgetter("p10"))
         add("p90", question.plain_type, operator.attrgetter("p90"))
@@ -117,7 +119,7 @@ def _evidence_columns(
         row_type = dict.fromkeys(question.wire.get("fields", ()), _SPAN)
         add("span", [row_type if traits.rows else _SPAN], operator.attrgetter("spans"))
     if "answered_by" in include:
-        columns.append(Column(f"{name}_answered_by", str, lambda outcome: outcome.response.reply_for(name).answered_by))
+        columns.append(Column(f"{name}_answered_by", str, functools.partial(_who, name)))
     return columns
 
 
@@ -126,9 +128,13 @@ def _ranked(answer: Any) -> list[dict[str, object]]:
     return [{"option": label, "probability": probability} for label, probability in ranked]
 
 
-def _everyone(outcome: Outcome[Any]) -> str:
+def _who(name: str, outcome: Outcome[Any]) -> str | None:
+    return outcome.response.reply_for(name).answered_by if name in outcome.response else None
+
+
+def _everyone(outcome: Outcome[Any]) -> str | None:
     response = outcome.response
-    return ", ".join(dict.fromkeys(response.reply_for(name).answered_by for name in response))
+    return ", ".join(dict.fromkeys(response.reply_for(name).answered_by for name in response)) or None
 
 
 def _models(outcome: Outcome[Any]) -> str | None:

@@ -13,10 +13,11 @@ from systemone._bulk.cells import Cells, Row, StateColumns, as_narwhals
 from systemone._bulk.columns import Column, answer_columns, row_columns
 from systemone._bulk.origins import remember_questions
 from systemone._bulk.outcome import Outcome
-from systemone._bulk.rows import Asked, Recipe, RowSubject
+from systemone._bulk.rows import NOTHING, Asked, Recipe, RowSubject
 from systemone._calls.asker import Journal
+from systemone._extract.flat import Unfilled
 from systemone._questions.base import PlainType
-from systemone.errors import InvalidRequestError, SystemOneError, invalid
+from systemone.errors import ExtractionError, InvalidRequestError, SystemOneError, invalid
 
 
 @dataclass(slots=True)
@@ -76,7 +77,9 @@ class Table:
         if first != index:
             self._repeats[index] = first
             return None
-        if self._recipe.fixed_questions is None:
+        if subject.asked is NOTHING:
+            self._columns_in_flight[index] = []
+        elif self._recipe.fixed_questions is None:
             columns = self._columns_for(subject.asked)
             if _layout(columns) != _layout(self._answer_columns):
                 return _other_layout(columns, self._answer_columns)
@@ -132,17 +135,18 @@ class Table:
     def _read(self, outcome: Outcome[Any], columns: list[Column]) -> _Finished:
         error = None if outcome.error is None else f"{type(outcome.error).__name__}: {outcome.error}"
         cells: dict[str, object] = {}
+        if isinstance(outcome.error, ExtractionError):
+            outcome = Outcome(outcome.index, outcome.state, outcome.error.response, Unfilled(outcome.error.fields))
         for column in columns:
-            if error is not None and not column.is_usage:
+            if outcome.error is not None and not column.is_usage:
                 continue
             try:
                 cells[column.name] = self._arrays.cell(column.read(outcome), column.type)
             except (DoesNotFit, OverflowError):
                 if not column.is_usage:
-                    error = (
+                    error = error or (
                         f"The value of {column.name!r} does not fit a {self._arrays.arrow_type(column.type)} column."
                     )
-                    cells = {}
         return _Finished(cells, error)
 
     def result(self, flags: Mapping[str, Sequence[bool | None]] | None = None) -> Any:

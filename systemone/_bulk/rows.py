@@ -2,7 +2,7 @@
 
 import datetime as dt
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from systemone._bulk.outcome import Outcome
 from systemone._calls.asker import Journal
 from systemone._calls.inquiry import Subject
 from systemone._extract.form import Form, form_for
-from systemone._extract.schemas import is_model
+from systemone._extract.unions import can_fill
 from systemone._json import dumps
 from systemone._protocol.request import Inputs
 from systemone._questions.sets import QuestionSet, compile_questions
@@ -27,9 +27,12 @@ class Asked:
 
     @classmethod
     def of(cls, questions: Any) -> "Asked":
-        form = form_for(questions) if is_model(questions) else None
+        form = form_for(questions) if can_fill(questions) else None
         compiled = compile_questions(form.questions if form else questions)
         return cls(questions if form is None and isinstance(questions, type) else compiled, compiled, form)
+
+
+NOTHING = Asked(QuestionSet({}), QuestionSet({}), None)  # for a row whose function gives no questions
 
 
 @dataclass(slots=True)
@@ -60,7 +63,7 @@ class Recipe:
         self._state_of, self._date_of, self._inputs = state, reference_date, inputs
         self.per_row = set() if reference_date is None else {"reference_date"}
         self._questions: Asked | Callable[[Any], object]
-        if callable(questions) and not isinstance(questions, type):
+        if callable(questions) and not isinstance(questions, type) and not can_fill(questions):
             self._questions = questions
             self.per_row.add("questions")
         else:
@@ -71,15 +74,21 @@ class Recipe:
         return self._questions if isinstance(self._questions, Asked) else None
 
     def asked_for(self, row: object) -> Asked:
-        return self._questions if isinstance(self._questions, Asked) else Asked.of(self._questions(row))
+        if isinstance(self._questions, Asked):
+            return self._questions
+        questions = self._questions(row)
+        return NOTHING if isinstance(questions, Mapping) and not questions else Asked.of(questions)
 
     def subject_for(self, row: object) -> RowSubject | SystemOneError:
         """Call the caller's functions. A `SystemOneError` from one is the row's, and any other exception is raised."""
         try:
             state = row if self._state_of is None else self._state_of(row)
-            if isinstance(state, str) and not state.strip():
-                raise invalid("state", "is blank, so there is nothing to ask about.")
+            is_blank = isinstance(state, str) and not state.strip()
             asked = self.asked_for(row)
+            if asked is NOTHING:
+                state = ""
+            elif is_blank:
+                raise invalid("state", "is blank, so there is nothing to ask about.")
             inputs = self._inputs if self._date_of is None else self._inputs.dated(self._date_of(row))
         except SystemOneError as error:
             return error

@@ -132,9 +132,8 @@ def error_for(
 
 
 def _not_carried(name: str, question_type: str, model: str, provider: str) -> UnsupportedQuestionTypeError:
-    advice = "Only Clairic on cloudflare answers it" if question_type == "records" else "Use another provider"
     return UnsupportedQuestionTypeError(
-        f"questions.{name}: {model} on {provider} cannot be asked the type {question_type}. {advice}.",
+        f"questions.{name}: {model} on {provider} cannot be asked the type {question_type}. Use another provider.",
         code="unsupported_question_type",
         param=f"questions.{name}.type",
         question=name,

@@ -6,13 +6,14 @@ from collections.abc import AsyncIterable, Awaitable, Callable, Hashable, Iterab
 from typing import Any, Literal, Self, cast, overload
 
 import httpx
+from typing_extensions import TypeForm
 
 from systemone._bulk.includes import Include
 from systemone._bulk.iterators import AsyncOutcomes
 from systemone._bulk.tasks import Tasks
 from systemone._bulk.workers import Workers
 from systemone._client.base import BaseClient, Frame, Item, M, Q
-from systemone._client.options import CallOptions, FrameOptions, Row, RunOptions
+from systemone._client.options import AnyQuestions, CallOptions, FrameOptions, Row, RunOptions
 from systemone._content.encoding import Content
 from systemone._evaluation.report import Report
 from systemone._extract.form import Extraction
@@ -83,7 +84,7 @@ class AsyncClient(
     async def extract(
         self,
         state: Content,
-        into: type[M],
+        into: TypeForm[M],
         *,
         context: object = None,
         model: Model | None = None,
@@ -97,7 +98,7 @@ class AsyncClient(
 
         Args:
             state: What to read: a string, or JSON-like data that may hold models, dates and images.
-            into: The class to fill. `Annotated[bool, so.Noul(...)]` on a field sets its question.
+            into: The class to fill, or a union of them. `Annotated[bool, so.Noul(...)]` on a field sets its question.
             context: What the model's validators get as `info.context`.
             model: Replaces the client's model.
             reference_date: The day from which words like "tomorrow" count, for extraction questions.
@@ -144,7 +145,26 @@ class AsyncClient(
     def map(
         self,
         states: Iterable[Item] | AsyncIterable[Item],
-        questions: type[M] | Callable[[Item], type[M]],
+        questions: TypeForm[M],
+        *,
+        state: Callable[[Item], Content] | None = None,
+        pack: int | Pack | None = None,
+        concurrency: int = 16,
+        rate: float | None = None,
+        progress: bool = False,
+        context: object = None,
+        model: Model | None = None,
+        reference_date: Day | Callable[[Item], Day | None] | None = None,
+        assets: Assets | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
+        extra_body: Mapping[str, object] | None = None,
+        windows: Windows | None = None,
+    ) -> AsyncOutcomes[Mapping[str, Answer], M]: ...
+    @overload
+    def map(
+        self,
+        states: Iterable[Item] | AsyncIterable[Item],
+        questions: Callable[[Item], type[M]],
         *,
         state: Callable[[Item], Content] | None = None,
         pack: int | Pack | None = None,
@@ -162,7 +182,7 @@ class AsyncClient(
     def map(
         self,
         states: Iterable[Item] | AsyncIterable[Item],
-        questions: type | QuestionMapping | Callable[[Item], type | QuestionMapping],
+        questions: Any,
         *,
         state: Callable[[Item], Content] | None = None,
         pack: int | Pack | None = None,
@@ -215,7 +235,7 @@ class AsyncClient(
     async def annotate(
         self,
         frame: Frame,
-        questions: type | QuestionMapping | Callable[[Row], type | QuestionMapping],
+        questions: AnyQuestions | Callable[[Row], AnyQuestions],
         *,
         state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
         include: Sequence[Include] = (),
@@ -272,7 +292,7 @@ class AsyncClient(
     async def evaluate(
         self,
         frame: object,
-        questions: type | QuestionMapping | Callable[[Row], type | QuestionMapping],
+        questions: AnyQuestions | Callable[[Row], AnyQuestions],
         *,
         state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
         labels: Mapping[str, Hashable],

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
-from typing_extensions import TypeVar
+from typing_extensions import TypeForm, TypeVar
 
 from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
@@ -54,7 +54,7 @@ HttpClientType = TypeVar("HttpClientType")
 
 # A mapping of questions leaves this unsolved, which gives the default.
 Q = TypeVar("Q", bound=Questions | Mapping[str, Answer], default=Mapping[str, Answer])
-M = TypeVar("M", bound="BaseModel | DataclassInstance | Mapping[str, object]")
+M = TypeVar("M", bound="BaseModel | DataclassInstance | Mapping[str, object] | None")
 Frame = TypeVar("Frame")
 Item = TypeVar("Item")
 
@@ -289,7 +289,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             await signal.wait(min(plan.timeout / 20, _LONGEST_WAIT_TO_ENCODE))
         return await Inquiry(plan, subject).run(plan.context(self._runtime, plan.caller, deadline))
 
-    async def _extract(self, state: Content, into: type[M], context: object, options: CallOptions) -> Extraction[M]:
+    async def _extract(self, state: Content, into: TypeForm[M], context: object, options: CallOptions) -> Extraction[M]:
         from systemone._extract.form import form_for
 
         form = form_for(into)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import UnionType
 from typing import Any, TypeAlias
 
 from systemone._bulk.includes import Include
@@ -19,7 +20,10 @@ _NO_INPUTS = Inputs(None, None, None)
 Row: TypeAlias = Mapping[Any, Any]
 """One row of a frame, as a mapping from column name to cell. A missing cell is `None`."""
 
-RunQuestions: TypeAlias = type | QuestionMapping | Callable[[Any], type | QuestionMapping]
+AnyQuestions: TypeAlias = type | UnionType | QuestionMapping
+"""A `Questions` subclass, a mapping from name to question, or a model or a union of models to fill."""
+
+RunQuestions: TypeAlias = AnyQuestions | Callable[[Any], AnyQuestions]
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from systemone._calls.inquiry import Plan
 from systemone._calls.settings import Settings
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
+from systemone._strategies.branches import InBranches
 from systemone._strategies.cutting import Windows
 from systemone._strategies.escalation import Escalation
 from systemone._strategies.fallback import Fallback, Link
@@ -80,7 +81,7 @@ class Route:
                 raise ConfigError("windows must be an so.Windows, such as so.Windows(20_000, overlap=1_000).")
             asker = InWindows(asker, windows, settings.validation == "strict")
         caller = Caller(settings.tenant, settings.budgets)
-        return Plan(asker, self.scheduler, caller, settings.timeout, settings.allow_truncation)
+        return Plan(InBranches(asker), self.scheduler, caller, settings.timeout, settings.allow_truncation)
 
     def asker(self, first: Asker | None = None) -> Asker:
         """`first` takes the place of this route's own provider."""

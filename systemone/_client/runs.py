@@ -20,7 +20,7 @@ from systemone._extras import import_extra
 from systemone._packing.bundle import refusal_to_pack
 from systemone._packing.pack import Pack
 from systemone._packing.run import PackedRun, PackSettings
-from systemone._protocol.request import Inputs
+from systemone._protocol.request import Inputs, model_for
 from systemone.errors import invalid
 
 if TYPE_CHECKING:  # tables need the extra `frames`
@@ -67,9 +67,7 @@ class Runner:
         call, route = self._call, self._route
         if call.assets is not None or call.windows is not None or callable(call.reference_date):
             raise invalid("pack", "cannot be used with assets=, windows= or a reference_date for each row.")
-        model = route.settings.model
-        if isinstance(model, Mapping):
-            model = model.get("decision")
+        model = model_for(route.settings.model, "decision")
         first = Route(route.settings, route.scheduler)
         for_packs = first.changed(first.settings.changed(cache=None, allow_truncation=False)).plan()
         backup = next((partner for partner in route.partners if isinstance(partner, Backup)), None)
@@ -77,7 +75,7 @@ class Runner:
             for_packs.timeout = min(backup.after or for_packs.timeout / 2, for_packs.timeout)
         for_checks = dataclasses.replace(first.plan(), timeout=for_packs.timeout)
         pack = given if isinstance(given, Pack) else Pack(given)
-        return PackSettings(pack, route.settings, model or "", for_packs, for_checks, route.asker, backup is not None)
+        return PackSettings(pack, route.settings, model, for_packs, for_checks, route.asker, backup is not None)
 
     def _for_table(self, options: FrameOptions) -> TableOptions:
         from systemone._bulk.frames import TableOptions

@@ -6,10 +6,11 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast, overload
 
 import httpx
+from typing_extensions import TypeForm
 
 from systemone._bulk.includes import Include
 from systemone._client.base import BaseClient, Frame, Item, M, Q
-from systemone._client.options import CallOptions, FrameOptions, Row, RunOptions
+from systemone._client.options import AnyQuestions, CallOptions, FrameOptions, Row, RunOptions
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._packing.pack import Pack
@@ -83,7 +84,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
     def extract(
         self,
         state: Content,
-        into: type[M],
+        into: TypeForm[M],
         *,
         context: object = None,
         model: Model | None = None,
@@ -97,7 +98,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
 
         Args:
             state: What to read: a string, or JSON-like data that may hold models, dates and images.
-            into: The class to fill. `Annotated[bool, so.Noul(...)]` on a field sets its question.
+            into: The class to fill, or a union of them. `Annotated[bool, so.Noul(...)]` on a field sets its question.
             context: What the model's validators get as `info.context`.
             model: Replaces the client's model.
             reference_date: The day from which words like "tomorrow" count, for extraction questions.
@@ -144,7 +145,26 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
     def map(
         self,
         states: Iterable[Item],
-        questions: type[M] | Callable[[Item], type[M]],
+        questions: TypeForm[M],
+        *,
+        state: Callable[[Item], Content] | None = None,
+        pack: int | Pack | None = None,
+        concurrency: int = 16,
+        rate: float | None = None,
+        progress: bool = False,
+        context: object = None,
+        model: Model | None = None,
+        reference_date: Day | Callable[[Item], Day | None] | None = None,
+        assets: Assets | None = None,
+        timeout: float | NotGiven | None = NOT_GIVEN,
+        extra_body: Mapping[str, object] | None = None,
+        windows: Windows | None = None,
+    ) -> Outcomes[Mapping[str, Answer], M]: ...
+    @overload
+    def map(
+        self,
+        states: Iterable[Item],
+        questions: Callable[[Item], type[M]],
         *,
         state: Callable[[Item], Content] | None = None,
         pack: int | Pack | None = None,
@@ -162,7 +182,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
     def map(
         self,
         states: Iterable[Item],
-        questions: type | QuestionMapping | Callable[[Item], type | QuestionMapping],
+        questions: Any,
         *,
         state: Callable[[Item], Content] | None = None,
         pack: int | Pack | None = None,
@@ -217,7 +237,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
     def annotate(
         self,
         frame: Frame,
-        questions: type | QuestionMapping | Callable[[Row], type | QuestionMapping],
+        questions: AnyQuestions | Callable[[Row], AnyQuestions],
         *,
         state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
         include: Sequence[Include] = (),
@@ -274,7 +294,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
     def evaluate(
         self,
         frame: object,
-        questions: type | QuestionMapping | Callable[[Row], type | QuestionMapping],
+        questions: AnyQuestions | Callable[[Row], AnyQuestions],
         *,
         state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
         labels: Mapping[str, Hashable],

@@ -4,19 +4,22 @@ import dataclasses
 from typing import Any
 
 from systemone._dialects import clairic
-from systemone._dialects.media import list_assets
+from systemone._dialects.media import kind_of, list_assets
 from systemone._dialects.standard import Dialect, Payload, as_text, refuse_date, unsupported, write_json
 from systemone._dialects.typesafe import is_jev
 from systemone._json import JsonObject, dumps
 from systemone._protocol.names import plain_names
-from systemone._protocol.request import Request
+from systemone._protocol.request import Model, Request, State
 from systemone._questions.base import Family, Question
 from systemone._questions.check import Check
+from systemone._questions.read_option import instructions_with_criteria
+from systemone._questions.sets import QuestionSet
 from systemone.errors import invalid
 
 _OWN_MODELS = "@cf/cloudflare/"
 _OWN_TYPES = "cloudflare:"
 _PROPERTY_TYPES = {"noul": "boolean", "choice": "enum"}
+_OWN_PROPERTIES = ("text", "number", *_PROPERTY_TYPES)
 
 
 class Cloudflare(Dialect):
@@ -30,6 +33,17 @@ class Cloudflare(Dialect):
 
     def carries(self, question_type: str, model: str) -> bool:
         return clairic.is_clairic(model) or super().carries(question_type, model)
+
+    def _holds(self, records: Question[Any], model: str) -> bool:
+        fields = records.wire["fields"].values()
+        fits = all(field["type"] in _OWN_PROPERTIES and "null_threshold" not in field for field in fields)
+        return fits and clairic.is_clairic(model)
+
+    def _extracts_options(self, model: Model | None, state: State, questions: QuestionSet) -> bool:
+        if model is None or isinstance(model, str):
+            return clairic.is_clairic(model or "")
+        has_pdf = any(kind_of(asset) == "document" for asset in state.assets_for(questions).values())
+        return has_pdf and clairic.is_clairic(model.get("extraction", ""))
 
     def family_of(self, extension: str) -> Family:
         return "extraction" if extension.startswith(_OWN_TYPES) else "decision"
@@ -115,15 +129,14 @@ def _own_type(question_type: str) -> str:
 
 
 def _property(name: str, question: JsonObject) -> JsonObject:
-    """Return a field of `Records` as a property of an object, which has no place for criteria but its instructions."""
+    """Return a field of `Records` as a property of an object."""
     field = clairic.field_for(question)
     field["type"] = _PROPERTY_TYPES.get(field["type"], field["type"])
     criteria = field.pop("criteria", {})
     if field["type"] == "enum":
         field["enum"] = list(criteria)
-    described = [f"{option}: {as_text(text)}" for option, text in criteria.items() if text is not None]
-    if described or not clairic.accepts_name(name):
-        field["instructions"] = "\n".join([field.get("instructions", name), *described])
+    if any(text is not None for text in criteria.values()) or not clairic.accepts_name(name):
+        field["instructions"] = instructions_with_criteria(name, question)
     return field
 
 

@@ -25,6 +25,12 @@ class OpenRouter(Gateway):
     def encode(self, request: Request) -> Payload:
         if _is_extraction(request):
             return _for_extraction(request)
+        for placeholder, asset in request.assets.items():
+            if kind_of(asset) == "document":
+                advice = "Send its text or its pages as images, or use cloudflare."
+                raise unsupported(
+                    f"assets.{placeholder}", f"no model here gives booleans or options from a PDF. {advice}"
+                )
         refuse_other_kinds(request, ["image"])
         if not request.assets or is_jev(request.model) or _images_are_items(request):
             return super().encode(request)

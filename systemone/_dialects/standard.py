@@ -10,9 +10,10 @@ from systemone._json import JsonObject, dumps
 from systemone._protocol.envelopes import ErrorDetail, read_envelope
 from systemone._protocol.limits import Limits
 from systemone._protocol.listing import ModelInfo, read_listing
-from systemone._protocol.request import Request
+from systemone._protocol.request import Model, Request, State
 from systemone._questions.base import Family, Question
 from systemone._questions.check import Check
+from systemone._questions.sets import QuestionSet
 from systemone.errors import SystemOneError, UnsupportedParameterError, invalid
 
 
@@ -110,7 +111,10 @@ class Dialect:
         return facts_of(model).limits
 
     def carries(self, question_type: str, model: str) -> bool:
-        """Return whether a type of question can be written for this server. Others are refused before sending."""
+        """Return whether a type of question can be written for this server.
+
+        Others are refused before sending, but for records, which are then read from the standard types.
+        """
         return question_type != "records"
 
     def accepts_name(self, name: str, model: str) -> bool:
@@ -121,6 +125,14 @@ class Dialect:
     def family_of(self, extension: str) -> Family:
         """Return which kind of model answers an extension, given its `owner:type`."""
         return "decision"
+
+    def _holds(self, records: Question[Any], model: str) -> bool:
+        """Return whether the server's own records can hold these fields. If not, they are read row by row."""
+        return self.carries("records", model)
+
+    def _extracts_options(self, model: Model | None, state: State, questions: QuestionSet) -> bool:
+        """Return whether the extraction model alone can read this, and has booleans and options of its own."""
+        return False
 
 
 class Gateway(Dialect):

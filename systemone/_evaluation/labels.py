@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any, TypeAlias
 
 from systemone._evaluation.written import as_date, as_flag, as_moment, as_number, as_text, as_time
-from systemone._extract.flat import field_of
+from systemone._extract.flat import field_value
 from systemone._questions.amounts import Duration
 from systemone._questions.base import Question, brief
 from systemone._questions.decisions import OptionQuestion, Score
@@ -168,10 +168,13 @@ def _items(read: Reader, cell: Any, splits: str = ";|\n", may_hold_commas: bool 
 
 
 def _record(question: Records, row: object) -> Hashable:
-    if isinstance(row, str) or (isinstance(row, Mapping) and row.keys() - question.fields.keys()):
+    outermost = {name.partition(".")[0] for name in question.fields}
+    if not (isinstance(row, Mapping) or hasattr(row, min(outermost))) or (
+        isinstance(row, Mapping) and not row.keys() <= outermost | question.fields.keys()
+    ):
         raise ValueError(f"is not a list of records with the fields {brief(list(question.fields))}")
     cells = []
     for name, field in question.fields.items():
-        cell = field_of(row, name)
+        cell = row[name] if isinstance(row, Mapping) and name in row else field_value(row, name)
         cells.append(None if is_blank(cell) else (reader_of(field) or as_text)(cell))
     return tuple(cells)

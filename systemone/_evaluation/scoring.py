@@ -10,12 +10,12 @@ from typing import Any
 from systemone._bulk.cells import Row
 from systemone._bulk.frames import Table, TableOptions
 from systemone._bulk.outcome import Outcome
-from systemone._bulk.rows import Asked, RowSubject
+from systemone._bulk.rows import NOTHING, Asked, RowSubject
 from systemone._calls.asker import Journal
 from systemone._evaluation.labels import is_blank, is_same, reader_of, set_reader
 from systemone._evaluation.measures import Case, Given, QuestionReport, side_of
 from systemone._evaluation.report import Report
-from systemone._extract.flat import field_value
+from systemone._extract.flat import cell_of
 from systemone._json import dumps
 from systemone._questions.base import brief
 from systemone._questions.decisions import ScoreAnswer
@@ -51,14 +51,14 @@ class _Target:
         answer: Any = response._by_name.get(self._name)
         value = None if answer is None else answer.value
         if self._slot is not None:
-            value = field_value(outcome.value, self._slot.path)
+            value = cell_of(self._slot, outcome.value, response)
         point = bounds = None
         if isinstance(answer, ScoreAnswer):
             value, point = answer.level, answer.value
         elif answer is not None and self._question is not None and self._question.traits.interval:
             point, bounds = _on_a_line(answer.value), (_on_a_line(answer.p10), _on_a_line(answer.p90))
         try:
-            compared = self.read(value) if value is not None or self.has_options else None
+            compared = self.read(value) if value is not None or (self.has_options and answer is not None) else None
         except ValueError:  # a validator made something else of it
             compared = repr(value)
         if answer is None:
@@ -112,12 +112,12 @@ class LabelledTable(Table):
             except SystemOneError:  # the row will fail
                 asked = None
             for name, column in self._label_columns.items():
-                target = None if asked is None else target_for(asked, name)
+                target = None if asked in (None, NOTHING) else target_for(asked, name)
                 cell = self._cells.get(column, index)
-                label = None if is_blank(cell) else ""
+                label: Hashable = None if is_blank(cell) or asked is NOTHING else ""
                 if label is not None and target is not None:
                     try:
-                        label = target.read(cell)  # type: ignore[assignment]
+                        label = target.read(cell)
                     except ValueError as error:
                         where = f"in row {index} (counting from 0) of the column {column!r}"
                         raise invalid(f"labels.{name}", f"{brief(cell)}, {where}, {error}.") from None

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from types import UnionType
 from typing import Annotated, Any, Literal, overload
 
 from pydantic import BaseModel, Field, ValidationError
@@ -102,7 +103,7 @@ class Thresholds:
         ).model_dump()
 
     @staticmethod
-    def from_dict(data: Mapping[str, Any], questions: type | QuestionMapping) -> "Thresholds":
+    def from_dict(data: Mapping[str, Any], questions: type | UnionType | QuestionMapping) -> "Thresholds":
         """Load thresholds, for the questions that your program asks now.
 
         Args:

@@ -116,6 +116,9 @@ def reader_for(question: Question[Any], shape: Shape) -> Reader | None:
 
 def cell_converter(question: Question[Any], shape: Shape) -> Callable[[Any, Any], Any] | None:
     """Return how a record's value and its JSON become a field's value, or `None` if they could not."""
+    if isinstance(question, Duration) and shape.core is dt.timedelta:
+        unit = str(question.unit)
+        return None if unit in ("months", "years") else lambda value, _: dt.timedelta(**{unit: float(value)})
     if not isinstance(question, OptionQuestion):
         return _converter(question, question.value_type, shape.core)
     options = _fitting_options(question, shape)

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from pydantic import TypeAdapter, ValidationError
+
 from systemone._extract.fields import Reader
 from systemone._extract.shapes import Shape
+from systemone._questions.sets import Condition
 from systemone._response.response import Response, wire_answers
 
 Location: TypeAlias = tuple[str | int, ...]
@@ -15,33 +18,63 @@ NO_VALUE = "the state has no value for it"
 
 @dataclass
 class Slot:
-    """A field. It has a `read`er of one answer, or `members` with a noul each, or the `slots` of a nested model."""
+    """A field. It has a `read`er of one answer, `members` with a noul each, a nested model's `slots`, or `branches`."""
 
     path: str
     key: Location  # where its model looks for it, which follows any alias
     shape: Shape
     required: bool
+    attribute: str  # its dotted name in an instance, which unlike `path` does not name a union's member
+    condition: Condition | None  # if it is within a member of a union
     always_answers: bool = False  # its question has an answer whatever the state says
     read: Reader | None = None
     members: dict[str, Any] | None = None
     slots: tuple["Slot", ...] = ()
+    branches: dict[str, "Branch"] | None = None  # of a union, by label
 
     @property
     def optional(self) -> bool:
         return self.shape.optional
 
 
+@dataclass
+class Branch:
+    """A model that is validated by itself: the outermost, or a member of a union, so that no other is taken for it."""
+
+    adapter: TypeAdapter[Any]
+    slots: tuple[Slot, ...]
+    tags: dict[Location, object]  # the fields that can have only one value
+
+
 class Filler:
-    def __init__(self, response: Response) -> None:
-        self._response = response
+    def __init__(self, response: Response, context: object) -> None:
+        self._response, self._context = response, context
         self._wire = wire_answers(response)
+        self.cause: Exception | None = None
+
+    def instance(self, branch: Branch, path: str = "") -> tuple[Any, dict[str, str]]:
+        """Return the filled model, or else what is wrong, by path."""
+        data, problems = self.model(branch.slots)
+        for key, tag in branch.tags.items():
+            put(data, key, tag)
+        try:
+            return branch.adapter.validate_python(data, strict=False, context=self._context), problems
+        except ValidationError as error:  # not chained, since it quotes the values
+            for detail in error.errors():
+                where = path_at(detail["loc"], branch.slots) or path
+                if not any(known.startswith(f"{where}.") or not where for known in problems):
+                    problems.setdefault(where, detail["msg"])
+        except Exception as error:  # pydantic passes on all but a validator's ValueError and AssertionError
+            if not problems:
+                problems, self.cause = {path: f"a validator raised {type(error).__name__}"}, error
+        return None, problems
 
     def model(self, slots: Sequence[Slot]) -> tuple[dict[Any, Any], dict[str, str]]:
         """Return the input for a model, and what is wrong with it, by path."""
         data: dict[Any, Any] = {}
         problems: dict[str, str] = {}
         for slot in slots:
-            value, inner = self._value(slot)
+            value, inner = self.value(slot)
             problems |= inner
             if value is not None or slot.optional:
                 put(data, slot.key, value)
@@ -49,7 +82,10 @@ class Filler:
                 problems.setdefault(slot.path, NO_VALUE)
         return data, problems
 
-    def _value(self, slot: Slot) -> tuple[Any, dict[str, str]]:
+    def value(self, slot: Slot) -> tuple[Any, dict[str, str]]:
+        if slot.branches is not None:
+            label = self._response[slot.path].value
+            return (None, {}) if label is None else self.instance(slot.branches[str(label)], slot.path)
         if slot.read is not None:
             answer = self._response[slot.path]
             try:
@@ -74,7 +110,7 @@ class Filler:
 
     def _given(self, slot: Slot) -> Iterator[Slot]:
         """Give the fields within whose answers are neither null nor empty."""
-        value = self._response[slot.path].value if slot.read else self._chosen(slot.members or {})
+        value = self._response[slot.path].value if slot.read or slot.branches else self._chosen(slot.members or {})
         if value not in (None, []):
             yield slot
         for inner in slot.slots:
@@ -102,6 +138,8 @@ def path_at(location: Location, slots: Sequence[Slot]) -> str:
 def leaves_of(slots: Sequence[Slot]) -> Iterator[Slot]:
     """Give the fields that are not models themselves."""
     for slot in slots:
-        if slot.read is not None or slot.members is not None:
+        if slot.read or slot.members or slot.branches:
             yield slot
+        for branch in (slot.branches or {}).values():
+            yield from leaves_of(branch.slots)
         yield from leaves_of(slot.slots)

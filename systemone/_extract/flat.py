@@ -1,21 +1,27 @@
 """A filled model's fields as the cells of a table."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from systemone._extract.filling import Slot
+from pydantic import TypeAdapter
+
+from systemone._extract.filling import Filler, Slot
 from systemone._extract.schemas import asked_fields, is_model
 from systemone._extract.shapes import Shape, shape_of
 from systemone._questions.base import Places, PlainType, Question
 from systemone._questions.options import options_of_type
+from systemone._response.response import Response
 
 _PLAIN = (bool, int, float, str, dt.date, dt.time, dt.datetime, dt.timedelta)
 
 
 def field_type(slot: Slot, questions: Mapping[str, Question[Any]]) -> PlainType:
     """Return the type of a field's column: its annotation's where a table has that, and otherwise its question's."""
+    if slot.branches:
+        return str
     return _plain_type(slot.shape, [str] if slot.members else questions[slot.path].plain_type)
 
 
@@ -23,10 +29,13 @@ def _plain_type(shape: Shape, asked: PlainType) -> PlainType:
     if shape.item is not None and isinstance(asked, list):
         return [_plain_type(shape.item, asked[0])]
     if is_model(shape.core) and isinstance(asked, dict):
-        fields = [field for field in asked_fields(shape.core, "") if field.name in asked]
-        return {
-            field.name: _plain_type(shape_of(field.info.annotation, field.info), asked[field.name]) for field in fields
-        }
+        record = {}
+        for field in asked_fields(shape.core, ""):
+            prefix = f"{field.name}."
+            nested = {name.removeprefix(prefix): kind for name, kind in asked.items() if name.startswith(prefix)}
+            if own := asked.get(field.name) or nested:
+                record[field.name] = _plain_type(shape_of(field.info.annotation, field.info), own)
+        return record
     if shape.core in _PLAIN:
         kind: type = shape.core
         return kind
@@ -34,6 +43,32 @@ def _plain_type(shape: Shape, asked: PlainType) -> PlainType:
         return Places(0)
     kinds = {type(option) for option in options_of_type(shape.core) or ()}
     return kinds.pop() if kinds in ({int}, {bool}) else asked
+
+
+@dataclass(frozen=True)
+class Unfilled:
+    """Stands for a model that could not be made, for the sake of its other fields."""
+
+    faults: Collection[str]
+
+
+def cell_of(slot: Slot, instance: object, response: Response[Any]) -> object:
+    """Return a field's value; for a union, its member's name. A field of another member has none."""
+    if slot.condition is not None:
+        choice, label = slot.condition
+        if choice not in response or response[choice].value != label:
+            return None
+    if slot.branches:
+        return response[slot.path].value
+    if not isinstance(instance, Unfilled):
+        return field_value(instance, slot.attribute)
+    # A fault of a field, of a row in it, or of the nested model that it is in.
+    if any(f"{slot.path}.".startswith(f"{fault.partition('[')[0]}.") for fault in instance.faults):
+        return None
+    try:
+        return TypeAdapter(slot.shape.core).validate_python(Filler(response, None).value(slot)[0])
+    except Exception:  # a row's own validators run here, and the failure is in the error already
+        return None
 
 
 def field_value(instance: object, path: str) -> object:

@@ -1,29 +1,32 @@
 """A model's fields as a set of questions, and a response as the model."""
 
+import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Literal, TypeVar, cast
 
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic import PydanticUserError, TypeAdapter
+from typing_extensions import TypeForm
 
 from systemone._display.text import titled
 from systemone._extract.fields import Reader, advice_for, own_builder, question_for, reader_for
-from systemone._extract.filling import NO_VALUE, Filler, Slot, leaves_of, path_at
+from systemone._extract.filling import NO_VALUE, Branch, Filler, Slot, leaves_of
 from systemone._extract.records import records_for, records_reader
 from systemone._extract.schemas import ModelField, asked_fields, described_options, is_model, refusal
-from systemone._extract.shapes import Shape, shape_of
+from systemone._extract.shapes import shape_of
+from systemone._extract.unions import MEMBER, can_fill, description_of, models_in, tag_of
 from systemone._questions.base import TYPES, Question
 from systemone._questions.decisions import NONE_OF_THESE, NOT_STATED, Choice, Noul, OptionQuestion
 from systemone._questions.options import label_of
 from systemone._questions.records import Records
-from systemone._questions.sets import errors_under
+from systemone._questions.sets import Condition, FormQuestions, compile_questions, errors_under
+from systemone._response import stored
 from systemone._response.response import Response
 from systemone.errors import ExtractionError, InvalidResponseError, invalid
 
 M = TypeVar("M")
 M_co = TypeVar("M_co", covariant=True)
-_Models: TypeAlias = tuple[type, ...]
 
 _YES_OR_NO = Choice(criteria=Literal[True, False]).amended({"criteria": {"True": "Yes", "False": "No"}})
 
@@ -46,13 +49,13 @@ class Extraction(Generic[M_co]):
 
     @staticmethod
     def from_dict(
-        data: Mapping[str, Any], into: type[M], *, state: str | None = None, context: object = None
+        data: Mapping[str, Any], into: TypeForm[M], *, state: str | None = None, context: object = None
     ) -> "Extraction[M]":
         """Fill a model again from a stored response.
 
         Args:
             data: What `extraction.response.to_dict()` gave, in this release or an earlier one.
-            into: The class that was filled.
+            into: The class that was filled, or the union.
             state: The text that was asked about, as for `Response.from_dict`.
             context: What the model's validators get as `info.context`.
 
@@ -68,67 +71,116 @@ class Extraction(Generic[M_co]):
         """
         form = form_for(into)
         try:
-            response = Response.from_dict(data, form.questions, state=state)
+            response = _stored(data, form, state)
         except InvalidResponseError:
             form = Form(into, offers_not_stated=False)  # as 0.2.0 and earlier asked it
-            response = Response.from_dict(data, form.questions, state=state)
+            response = _stored(data, form, state)
         return form.fill(response, context)
 
     def _repr_html_(self) -> str:
         return titled(repr(self.value), self.response._repr_html_())
 
 
+@dataclass(frozen=True)
+class _Place:
+    """Where in the outermost model some fields are."""
+
+    models: tuple[type, ...] = ()  # from the outside in
+    path: str = ""
+    attribute: str = ""
+    context: str = ""  # decision models never see a name, so a nested field's question has to say whose field it is
+    condition: Condition | None = None
+
+
 class Form(Generic[M_co]):
     """The questions for a model's fields, and the way from their answers back to an instance."""
 
-    def __init__(self, model: type[M_co], offers_not_stated: bool = True) -> None:
+    def __init__(self, model: Any, offers_not_stated: bool = True) -> None:
         self._offers_not_stated = offers_not_stated
-        self.questions: dict[str, Question[Any]] = {}
-        self._model = model
-        self.slots = self._add_model("", "", (model,))
-        self.leaves = list(leaves_of(self.slots))
+        self._questions: dict[str, Question[Any]] = {}
+        self._conditions: dict[str, Condition] = {}
+        self._shape = shape = shape_of(model)
+        self._outermost: Branch | Slot
+        if is_model(shape.core) and not shape.optional:
+            self._outermost = self._branch(_Place((shape.core,)))
+            slots = self._outermost.slots
+        else:
+            self._outermost = Slot(MEMBER, (), shape, True, "", None)
+            self._add_union(self._outermost, shape.setting("description") or "What kind of document is this?", _Place())
+            slots = (self._outermost,)
+        self.leaves = list(leaves_of(slots))
+        self.questions = FormQuestions(compile_questions(self._questions).questions, self._conditions)
+
+    def _branch(self, place: _Place) -> Branch:
+        model, tags, slots = place.models[-1], {}, []
+        for field in asked_fields(model, place.path.removesuffix(".")):
+            if place.condition is not None and (tag := tag_of(field)):
+                tags[field.key] = tag[0]
+            else:
+                slots.append(self._add_field(field, place))
         try:
-            self._adapter: TypeAdapter[M_co] = TypeAdapter(model)
+            return Branch(TypeAdapter(model), tuple(slots), tags)
         except PydanticUserError as error:
             raise invalid("into", f"pydantic cannot validate {model.__name__}: {error.message}") from None
 
-    def _add_model(self, prefix: str, context: str, models: _Models) -> tuple[Slot, ...]:
-        """Add the last of `models`, which is nested in the others."""
-        fields = asked_fields(models[-1], prefix.removesuffix("."))
-        return tuple(self._add_field(field, prefix + field.name, context, models) for field in fields)
-
-    def _add_field(self, field: ModelField, path: str, context: str, models: _Models) -> Slot:
-        name, info = field.name, field.info
+    def _add_field(self, field: ModelField, place: _Place) -> Slot:
+        path, info = place.path + field.name, field.info
         shape = shape_of(info.annotation, info)
-        slot = Slot(path, field.key, shape, field.required)
+        slot = Slot(path, field.key, shape, field.required, place.attribute + field.name, place.condition)
         own = own_builder(path, shape, info)
         if own is None and shape.item and is_model(shape.item.core):
             own = records_for(shape.item.core, path)
-        # Decision models never see a name, so a nested field's question has to say whose field it is.
-        instructions = context + (shape.setting("description") or name)
+        instructions = place.context + (shape.setting("description") or field.name)
+        within = _Place(place.models, f"{path}.", f"{slot.attribute}.", f"{instructions}: ", place.condition)
         members = described_options(shape.item) if shape.item else None
         if own is None and is_model(shape.core):
-            if shape.core in models:
-                raise refusal(path, f"{shape} contains itself, so its questions would never end.")
-            slot.slots = self._add_model(f"{path}.", f"{instructions}: ", (*models, shape.core))
-        elif own is None and members:
-            slot.members = {f"{path}.{label_of(member)}": member for member in members}
-            for key, member in slot.members.items():
-                self.questions[key] = Noul(
-                    f'{instructions}: does "{label_of(member)}" apply?', {"true": members[member]}
-                )
+            inner = _entering(within, shape.core, path)
+            slot.slots = tuple(self._add_field(one, inner) for one in asked_fields(shape.core, path))
+        elif own is None and models_in(shape.core):
+            self._add_union(slot, f"{instructions}: which kind is it?", within)
+        elif members and (own is None or isinstance(own, Noul)):
+            self._add_set(slot, members, _instructed(own or Noul(), instructions, place.context))
         else:
             # For a flag that is off by default, no and "not stated" come to the same.
             may_be_unstated = self._offers_not_stated and (shape.optional or not field.required)
             if may_be_unstated and own is None and shape.core is bool and (shape.optional or info.default is not False):
                 own = _YES_OR_NO
-            slot.read = self._add_question(path, shape, own, instructions, context, may_be_unstated)
-            slot.always_answers = self.questions[path].always_answers
+            slot.read = self._add_question(slot, own, instructions, place.context, may_be_unstated)
+            slot.always_answers = self._questions[path].always_answers
         return slot
 
+    def _ask(self, name: str, question: Question[Any], slot: Slot) -> None:
+        self._questions[name] = question
+        if slot.condition is not None:
+            self._conditions[name] = slot.condition
+
+    def _add_set(self, slot: Slot, members: Mapping[Any, str | None], own: Any) -> None:
+        """Ask a noul for each member, with the instructions and the threshold of the field's own."""
+        if own.criteria or not isinstance(own.instructions, str):
+            raise refusal(slot.path, "the noul for a set of options takes only a text and a threshold.")
+        slot.members = {f"{slot.path}.{label_of(member)}": member for member in members}
+        for name, member in slot.members.items():
+            instructions = f'{own.instructions}: does "{label_of(member)}" apply?'
+            self._ask(name, Noul(instructions, {"true": members[member]}, threshold=own.threshold), slot)
+
+    def _add_union(self, slot: Slot, instructions: str, within: _Place) -> None:
+        models = models_in(slot.shape.core) or (slot.shape.core,)
+        by_label = {model.__name__: model for model in models}
+        if len(by_label) < len(models):
+            raise refusal(slot.path, "two members of the union have one name. Rename one of them.")
+        which = Choice(instructions, {label: description_of(model) for label, model in by_label.items()})
+        if slot.optional or not slot.required:
+            which = which.with_none_option(NONE_OF_THESE)
+        self._ask(slot.path, which, slot)
+        slot.always_answers, slot.branches = which.always_answers, {}
+        for label, model in by_label.items():
+            place = dataclasses.replace(within, path=f"{within.path}{label}.", condition=Condition(slot.path, label))
+            slot.branches[label] = self._branch(_entering(place, model, slot.path))
+
     def _add_question(
-        self, path: str, shape: Shape, own: Question[Any] | None, text: str, context: str, may_be_unstated: bool
+        self, slot: Slot, own: Question[Any] | None, text: str, context: str, may_be_unstated: bool
     ) -> Reader:
+        path, shape = slot.path, slot.shape
         with errors_under(f"questions.{path}", path):
             question = own or question_for(shape)
             if question is not None:
@@ -146,38 +198,52 @@ class Form(Generic[M_co]):
         if read is None:
             gives = shape_of(question.value_type)
             raise refusal(path, f"{question!r} gives {gives}, which does not fit the type {shape}. Change one of them.")
-        self.questions[path] = question
+        self._ask(path, question, slot)
         return read
 
     def fill(self, response: Response, context: object = None) -> Extraction[M_co]:
-        data, problems = Filler(response).model(self.slots)
-        cause = None
+        filler = Filler(response, context)
+        if isinstance(self._outermost, Branch):
+            value, problems = filler.instance(self._outermost)
+        else:
+            value, problems = filler.value(self._outermost)
+            if value is None and not problems and not self._shape.optional:
+                problems = {MEMBER: NO_VALUE}
         if not problems:
-            try:
-                return Extraction(self._adapter.validate_python(data, strict=False, context=context), response)
-            except ValidationError as error:  # not chained, since it quotes the values
-                problems = {path_at(detail["loc"], self.slots): detail["msg"] for detail in error.errors()}
-            except Exception as error:  # pydantic passes on all but a validator's ValueError and AssertionError
-                problems, cause = {"": f"a validator raised {type(error).__name__}"}, error
+            return Extraction(value, response)
         listed = "; ".join(f"{path}: {problem}".removeprefix(": ")[:200] for path, problem in problems.items())
         advice = "Allow None, or set a default" if NO_VALUE in problems.values() else "See this error's .response"
         raise ExtractionError(
-            f"The answers do not make a valid {self._model.__name__} ({listed}). {advice}.",
+            f"The answers do not make a valid {self._shape} ({listed}). {advice}.",
             fields=tuple(filter(None, problems)),
             response=response,
             request_id=response.request_id,
             replies=response.replies,
-        ) from cause
+        ) from filler.cause
 
 
-def form_for(model: type[M_co]) -> Form[M_co]:
-    if not is_model(model):
-        raise invalid("into", "must be a pydantic model, a dataclass or a TypedDict. For a Questions class, use ask.")
-    form: Form[Any] = _cached_form(cast(type, model))
-    return form
+def form_for(model: TypeForm[M_co]) -> Form[M_co]:
+    if not can_fill(model):
+        expected = "a pydantic model, a dataclass, a TypedDict or a union of them"
+        raise invalid("into", f"must be {expected}. For a Questions class, use ask.")
+    return _cached_form(cast(Hashable, model), repr(model))
 
 
-_cached_form = functools.lru_cache(maxsize=256)(Form)
+@functools.lru_cache(maxsize=256)
+def _cached_form(model: Hashable, spelling: str) -> Form[Any]:
+    """Unions are equal whatever their order, which `spelling` keeps, since it is the order of a choice's options."""
+    return Form(model)
+
+
+def _stored(data: Mapping[str, Any], form: Form[Any], state: str | None) -> Response:
+    asked, result, record = stored.read(data, form.questions, state)
+    return Response(asked, result, None, record)
+
+
+def _entering(place: _Place, model: type, path: str) -> _Place:
+    if model in place.models:
+        raise refusal(path, f"{model.__name__} contains itself, so its questions would never end.")
+    return dataclasses.replace(place, models=(*place.models, model))
 
 
 def _instructed(question: Question[Any], default: str, context: str) -> Question[Any]:

@@ -1,7 +1,7 @@
-"""A list of models as one `Records` question."""
+"""A list of models as one `Records` question. A nested model's fields are columns with dotted names."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, get_origin
+from typing import Any, TypeAlias, get_origin
 
 from systemone._extract.fields import Reader, cell_converter, own_builder, question_for
 from systemone._extract.filling import put
@@ -11,22 +11,34 @@ from systemone._json import JsonObject
 from systemone._questions.base import Question
 from systemone._questions.records import FIELD_TYPES, Records, RecordsAnswer
 
+_Row: TypeAlias = Mapping[str, Any]
+_CellReader: TypeAlias = Callable[[_Row, JsonObject], Any]  # takes a row and its JSON
+
 
 def records_for(model: type, path: str) -> Records:
     """Return the question for a list of a model, still without instructions."""
-    return Records(
-        None, {field.name: _cell_question(field, f"{path}.{field.name}") for field in asked_fields(model, path)}
-    )
+    return Records(None, _columns((model,), path))
 
 
-def _cell_question(field: ModelField, path: str) -> Question[Any]:
-    shape = shape_of(field.info.annotation, field.info)
-    question = own_builder(path, shape, field.info) or question_for(shape)
-    if question is None or question.type not in FIELD_TYPES:
-        raise refusal(path, f"the rows of a list can have text, numbers, booleans and options, but not {shape}.")
-    if question.instructions is None and shape.setting("description"):
-        return question.amended({"instructions": shape.setting("description")})
-    return question
+def _columns(models: tuple[type, ...], path: str, context: str = "") -> dict[str, Question[Any]]:
+    """Return those of the last of `models`, which is nested in the others."""
+    columns: dict[str, Question[Any]] = {}
+    for field in asked_fields(models[-1], path):
+        shape, where = shape_of(field.info.annotation, field.info), f"{path}.{field.name}"
+        question = own_builder(where, shape, field.info) or question_for(shape)
+        text = context + (shape.setting("description") or field.name)
+        if question is None and is_model(shape.core) and shape.core not in models:
+            inner = _columns((*models, shape.core), where, f"{text}: ")
+            columns |= {f"{field.name}.{name}": column for name, column in inner.items()}
+            continue
+        if question is None or question.type not in FIELD_TYPES:
+            allowed = "single values, booleans, options and models of those"
+            skip = "To leave it out, write SkipJsonSchema[...] and give it a default."
+            raise refusal(where, f"the rows of a list can have {allowed}, but not {shape}. {skip}")
+        if question.instructions is None and text != field.name:
+            question = question.amended({"instructions": text})
+        columns[field.name] = question
+    return columns
 
 
 def records_reader(question: Records, item: Shape | None, path: str) -> Reader | None:
@@ -35,27 +47,53 @@ def records_reader(question: Records, item: Shape | None, path: str) -> Reader |
         return None
     if (get_origin(item.core) or item.core) in (dict, Mapping, Any):
         return lambda answer, _: [dict(row) for row in answer.value]
-    if not is_model(item.core):
+    read_row = _model_reader(question, item.core, path, "") if is_model(item.core) else None
+    if read_row is None:
         return None
-    cells: list[tuple[ModelField, bool, Callable[[Any, Any], Any]]] = []
-    for field in asked_fields(item.core, path):
-        shape = shape_of(field.info.annotation, field.info)
-        convert = cell_converter(question.fields[field.name], shape) if field.name in question.fields else None
-        if convert is not None:
-            cells.append((field, shape.optional, convert))
-        elif field.required or field.name in question.fields:
-            return None
-
-    def read_row(row: Mapping[str, Any], written: JsonObject) -> dict[Any, Any]:
-        data: dict[Any, Any] = {}
-        for field, is_optional, convert in cells:
-            if row[field.name] is not None:
-                put(data, field.key, convert(row[field.name], written[field.name]))
-            elif is_optional:
-                put(data, field.key, None)
-        return data
 
     def read(answer: RecordsAnswer, wire: JsonObject) -> list[dict[Any, Any]]:
         return list(map(read_row, answer.value, wire["value"]))
 
     return read
+
+
+def _model_reader(question: Records, model: type, path: str, prefix: str) -> _CellReader | None:
+    cells: list[tuple[ModelField, bool, _CellReader]] = []
+    for field in asked_fields(model, path):
+        shape, column = shape_of(field.info.annotation, field.info), prefix + field.name
+        within = [name for name in question.fields if name.startswith(f"{column}.")]
+        read = None
+        if column in question.fields:
+            read = _cell_reader(question, column, shape)
+        elif within and is_model(shape.core):
+            read = _model_reader(question, shape.core, path, f"{column}.")
+            if read is not None and (shape.optional or not field.required):
+                read = _unless_absent(read, within)
+        if read is not None:
+            cells.append((field, shape.optional, read))
+        elif field.required or within or column in question.fields:
+            return None
+
+    def read_model(row: _Row, written: JsonObject) -> dict[Any, Any]:
+        data: dict[Any, Any] = {}
+        for field, is_optional, read in cells:
+            value = read(row, written)
+            if value is not None or is_optional:
+                put(data, field.key, value)
+        return data
+
+    return read_model
+
+
+def _cell_reader(question: Records, column: str, shape: Shape) -> _CellReader | None:
+    convert = cell_converter(question.fields[column], shape)
+    if convert is None:
+        return None
+    return lambda row, written: None if row[column] is None else convert(row[column], written[column])
+
+
+def _unless_absent(read: _CellReader, columns: list[str]) -> _CellReader:
+    """A no does not show that a row has anything on a nested model."""
+    return lambda row, written: (
+        None if all(row[name] is None or row[name] is False for name in columns) else read(row, written)
+    )

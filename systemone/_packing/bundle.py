@@ -27,6 +27,8 @@ _BYTES_A_MENTION = 80  # what naming an item adds to a question
 
 
 def refusal_to_pack(questions: QuestionSet, state: State | None = None) -> InvalidRequestError | None:
+    if questions.conditions:
+        return invalid("questions", "a union takes two rounds, which pack= cannot do. Run without it.")
     for name, question in questions.questions.items():
         if question.type not in _TYPES:
             return invalid(f"questions.{name}", f"is a {question.type}, and pack= takes nouls, choices and scores.")

@@ -22,7 +22,7 @@ TOLERANCE = 0.03
 _CHANCE = 0.001
 _CLEAR = 0.25
 _LATEST = 20
-_PACKS_A_SAMPLE = 16
+_PACKS_A_SAMPLE = 32
 _CLOSER_LOOKS = 4  # packs in a row that are sampled after a change
 
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from systemone._bulk.progress import Progress
-from systemone._bulk.rows import RowSubject
+from systemone._bulk.rows import NOTHING, RowSubject
 from systemone._bulk.run import Rows, Run, RunRow, RunSettings
 from systemone._bulk.triage import is_shared
 from systemone._bulk.workers import Workers
@@ -117,7 +117,7 @@ class PackedRun(Run):
     def _start_row(self, row: RunRow, subject: RowSubject | SystemOneError) -> None:
         if isinstance(subject, RowSubject):
             subject = refusal_to_pack(subject.subject.questions, subject.subject.state) or subject
-        if not isinstance(subject, RowSubject) or self._streak.is_suspicious:
+        if not isinstance(subject, RowSubject) or subject.asked is NOTHING or self._streak.is_suspicious:
             super()._start_row(row, subject)
             return
         row.journal = Journal()

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from systemone._content.assets import Asset
 from systemone._content.encoding import Content, Encoder
 from systemone._json import JsonObject, dumps
+from systemone._questions.base import Family
 from systemone._questions.sets import QuestionSet
 from systemone._wire import models
 from systemone.errors import ConfigError, invalid
@@ -128,6 +129,11 @@ def checked_model(model: object) -> Model | None:
     if families and families.keys() <= {"decision", "extraction"} and all(map(_is_model_name, families.values())):
         return families
     raise ConfigError("model must be a name, or {'decision': name, 'extraction': name}.")
+
+
+def model_for(model: Model | None, family: Family) -> str:
+    """Return the model that answers a family, or an empty name if none is set."""
+    return model.get(family, "") if isinstance(model, Mapping) else model or ""
 
 
 def _is_model_name(name: object) -> bool:

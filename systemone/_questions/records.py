@@ -9,19 +9,19 @@ from typing import Any, Literal
 from systemone._content.encoding import Content
 from systemone._frozen import FrozenDict, FrozenList
 from systemone._json import JsonObject
-from systemone._questions.amounts import Number
+from systemone._questions.amounts import Duration, Number
 from systemone._questions.base import BaseAnswer, PlainType, Question, Traits
 from systemone._questions.check import Check, Span
 from systemone._questions.decisions import Choice, Noul
 from systemone._questions.options import label_of
 from systemone._questions.scalars import read_number
 from systemone._questions.sets import question_from
-from systemone._questions.values import Text
+from systemone._questions.values import Date, DateTime, Text, Time
 from systemone._wire import models
 from systemone._wire.base import Array, Object, WireModel
 from systemone.errors import invalid
 
-FIELD_TYPES = ("text", "number", "noul", "choice")
+FIELD_TYPES = ("text", "number", "date", "time", "datetime", "duration", "noul", "choice")
 
 
 # The specification has no such type, so these two are not generated.
@@ -55,14 +55,16 @@ class RecordsAnswer(BaseAnswer):
 
 
 class Records(Question[RecordsAnswer]):
-    """Read rows that have the same fields, such as an invoice's line items. Only Clairic on Cloudflare answers it.
+    """Read rows that have the same fields, such as an invoice's line items.
+
+    Where the server has no records that can hold the fields, the rows are listed first, and then asked about.
 
     Args:
         instructions: What each row is.
-        fields: A `Text`, `Number`, `Noul` or `Choice` for each field, by name.
+        fields: A question for each field, by name: a `Noul`, a `Choice`, or one for a single value, such as a `Date`.
 
     Raises:
-        InvalidRequestError: There are no fields, or one is of another type or has a threshold.
+        InvalidRequestError: There are no fields, or one is of another type, or is a noul with a threshold.
 
     Example:
         so.Records("Each line of the invoice", {"item": so.Text(), "amount": so.Number(decimals=2)})
@@ -132,8 +134,11 @@ def _field(path: str, given: object) -> Question[Any]:
         raise invalid(path, "a record's field cannot have records of its own.")
     field = question_from(given, path)
     if field.type not in FIELD_TYPES:
-        raise invalid(path, f"a record's field is a Text, Number, Noul or Choice, not a {field.type}.")
-    if "null_threshold" in field.wire or (isinstance(field, Noul) and field.threshold != 0.5):
+        raise invalid(
+            path,
+            f"a record's field is a Noul, a Choice or a single value such as a Text or a Date, not a {field.type}.",
+        )
+    if isinstance(field, Noul) and field.threshold != 0.5:
         raise invalid(path, "cannot have a threshold, since a record's fields come without probabilities.")
     return field
 
@@ -141,12 +146,14 @@ def _field(path: str, given: object) -> Question[Any]:
 def _cell(field: Question[Any], cell: Any, where: str, check: Check) -> object:
     if cell is None:
         return None
-    if isinstance(field, Number) and not isinstance(cell, str | bool):
+    if isinstance(field, Number | Duration) and not isinstance(cell, str | bool):
         return read_number(cell, field.integer, field.decimals, where, check)
     if isinstance(field, Choice) and cell in field.options:
         return field.options[cell]
     if isinstance(field, Text | Noul) and isinstance(cell, field.value_type):
         return cell
+    if isinstance(field, Date | Time | DateTime) and isinstance(cell, str):
+        return field._value(cell, where, check)
     raise check.fatal("record-fields", where, f"is not what a {field.type} gives")
 
 

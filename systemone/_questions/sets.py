@@ -6,14 +6,14 @@ import functools
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, SchemaSerializer
 
 from systemone._content.encoding import Encoder
-from systemone._frozen import Frozen
+from systemone._frozen import Frozen, FrozenDict
 from systemone._json import JsonObject, dumps
 from systemone._questions.base import TYPES, Family, Question, serialiser_of
 from systemone._questions.extension import Extension
@@ -92,8 +92,16 @@ def answered(declared: type[Questions], answers: Mapping[str, object]) -> Questi
     return instance
 
 
+class Condition(NamedTuple):
+    choice: str  # the question's name
+    label: str
+
+
 class QuestionSet:
     """Named questions, checked and ready to send."""
+
+    is_form = False  # whether they stand for a model's fields, of which only the values are promised
+    conditions: Mapping[str, Condition] = FrozenDict()  # of those that are asked only of one member of a union
 
     def __init__(self, questions: dict[str, Question[Any]]) -> None:
         self.questions = questions
@@ -134,6 +142,15 @@ class QuestionSet:
         """The names of the questions that no one request can hold."""
         return [name for name, question in self.questions.items() if question.traits.in_rounds]
 
+    @functools.cached_property
+    def records(self) -> dict[str, Question[Any]]:
+        return {name: question for name, question in self.questions.items() if question.traits.rows}
+
+    def due(self, answers: Mapping[str, JsonObject]) -> list[str]:
+        """Return the names of the questions to ask, given some answers' JSON."""
+        chosen = {Condition(name, str(wire.get("choice", wire.get("value")))) for name, wire in answers.items()}
+        return [name for name in self.questions if name not in self.conditions or self.conditions[name] in chosen]
+
     def only(self, names: Iterable[str]) -> QuestionSet:
         return QuestionSet({name: self.questions[name] for name in names})
 
@@ -145,6 +162,14 @@ class QuestionSet:
                 question = question.amended({"instructions": name})
             questions[aliases.get(name, name)] = question
         return QuestionSet(questions)
+
+
+class FormQuestions(QuestionSet):
+    is_form = True
+
+    def __init__(self, questions: dict[str, Question[Any]], conditions: Mapping[str, Condition]) -> None:
+        super().__init__(questions)
+        self.conditions = conditions
 
 
 def compile_questions(questions: object) -> QuestionSet:

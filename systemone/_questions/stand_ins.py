@@ -58,7 +58,9 @@ def _settings(kind: str, value: Any, fields: JsonObject) -> JsonObject:
 
 def _type_of(values: list[Any]) -> str:
     first = next((value for value in values if value is not None), "")
-    return {bool: "noul", str: "text"}.get(type(first), "number")
+    return {bool: "noul", str: "text", dt.date: "date", dt.time: "time", dt.datetime: "datetime"}.get(
+        type(first), "number"
+    )
 
 
 def _format_of(values: list[Any]) -> JsonObject:

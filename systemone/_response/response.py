@@ -20,6 +20,7 @@ from systemone._questions.base import BaseAnswer, Question, brief, serialiser_of
 from systemone._questions.check import Violation
 from systemone._questions.distributions import EstimateAnswer, ForecastAnswer
 from systemone._questions.lists import ListAnswer
+from systemone._questions.read_option import as_answered
 from systemone._questions.sets import (
     QuestionMapping,
     Questions,
@@ -54,7 +55,7 @@ class Response(Generic[A_co]):
     ) -> None:
         self._record = record or stored.Record(time.time(), None)
         self._by_name: Mapping[str, Answer] = FrozenDict(
-            {name: result.findings[name].answer for name in asked.questions}
+            {name: result.findings[name].answer for name in asked.questions if name in result.findings}
         )
         self._result = result
         self._asked = asked
@@ -84,12 +85,12 @@ class Response(Generic[A_co]):
     @property
     def model(self) -> str | None:
         """The model of the first reply."""
-        return self._result.replies[0].model
+        return next((reply.model for reply in self._result.replies), None)
 
     @property
     def request_id(self) -> str | None:
         """The provider's id for the first request."""
-        return self._result.replies[0].request_id
+        return next((reply.request_id for reply in self._result.replies), None)
 
     @property
     def usage(self) -> Usage:
@@ -245,7 +246,9 @@ class Response(Generic[A_co]):
     def _repr_html_(self) -> str:
         from systemone._display.page import render  # only notebooks need it
 
-        return render(self, self._asked.questions, self._result.findings)
+        findings = self._result.findings
+        questions = {name: as_answered(name, self._asked.questions[name], findings[name].wire) for name in self}
+        return render(self, questions, findings)
 
     def __repr__(self) -> str:
         shown = [f"{name}={brief(answer.value)}" for name, answer in list(self._by_name.items())[:8]]

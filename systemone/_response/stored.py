@@ -11,8 +11,9 @@ from systemone._frozen import thaw
 from systemone._json import JsonObject, finite, is_too_deep, parse_float, written_out
 from systemone._questions.base import Question, brief
 from systemone._questions.check import Span, Violation
+from systemone._questions.read_option import as_answered
 from systemone._questions.rereading import Misfit, every_span, reread
-from systemone._questions.sets import QuestionSet, compile_questions
+from systemone._questions.sets import FormQuestions, QuestionSet, compile_questions
 from systemone._response.replies import Finding, Reply, Result, any_truncated, total_usage, usage_from
 from systemone._wire.base import Array, Object, WireModel
 from systemone._wire.schema import problems
@@ -85,11 +86,11 @@ def write(result: Result, names: Sequence[str], record: Record) -> JsonObject:
     positions = {id(reply): position for position, reply in enumerate(result.replies)}
     return {
         "time": moment,
-        "questions": finite(record.questions),
-        "model": result.replies[0].model,
+        "questions": {name: finite(record.questions[name]) for name in names} if record.questions else {},
+        "model": next((reply.model for reply in result.replies), None),
         "answers": {name: finite(result.findings[name].wire) for name in names},
         "usage": total_usage(result.replies).to_dict(),
-        "request_id": result.replies[0].request_id,
+        "request_id": next((reply.request_id for reply in result.replies), None),
         "truncated": any_truncated(finding.truncated for finding in result.findings.values()),
         "violations": [dataclasses.asdict(violation) for violation in result.violations],
         "replies": [
@@ -124,19 +125,23 @@ def read(data: object, questions: QuestionSet | None, state: str | None) -> tupl
             "This record is from before 0.3.0, and has no questions. Pass the ones that were asked."
         )
     try:
-        questions = questions or compile_questions(plain["questions"])
+        if questions is None:  # they may have been a form's
+            questions = FormQuestions(compile_questions(plain["questions"]).questions if parsed.answers else {}, {})
         record = Record(
             dt.datetime.fromisoformat(parsed.time).timestamp() if parsed.time else None, plain.get("questions")
         )
     except (InvalidRequestError, ValueError) as error:
         raise _damaged(str(error).rstrip(".")) from None
-    if parsed.answers.keys() != questions.questions.keys():
-        raise _mismatch(f"it answers {brief(list(parsed.answers))}, not {brief(list(questions.questions))}")
+    names = questions.due(parsed.answers)
+    if parsed.answers.keys() != set(names):
+        raise _mismatch(f"it answers {brief(list(parsed.answers))}, not {brief(names)}")
     replies = [_reply(reply, given["usage"]) for reply, given in zip(parsed.replies, plain["replies"], strict=True)]
     violations = [Violation(**violation.model_dump()) for violation in parsed.violations]
     findings = {}
-    for name, question in questions.questions.items():
-        evidence, wire = parsed.evidence.get(name), plain["answers"][name]
+    for name in names:
+        question, evidence, wire = questions.questions[name], parsed.evidence.get(name), plain["answers"][name]
+        if questions.is_form:
+            question = as_answered(name, question, wire)
         try:
             reply = replies[evidence.reply if evidence else _old_position(question)]
             _restore_numbers(wire, evidence)

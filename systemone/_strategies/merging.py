@@ -9,7 +9,10 @@ from systemone._json import JsonObject
 from systemone._printable import printable
 from systemone._questions.base import Question
 from systemone._questions.check import Check, Span, Violation, nearest_occurrence
+from systemone._questions.decisions import ChoiceAnswer, OptionQuestion
 from systemone._questions.lists import ListAnswer
+from systemone._questions.read_option import as_answered
+from systemone._questions.records import RecordsAnswer
 from systemone._questions.values import ValueAnswer
 from systemone._response.replies import Finding, Result, any_truncated
 
@@ -30,12 +33,12 @@ class _Item:
     """A value that a window gave, with its place in the whole text if that is known."""
 
     value: object
-    written: object  # its JSON
+    written: Any  # its JSON; for a row, that with its spans and its confidence
     place: range | None
 
 
 def can_merge(question: Question[Any]) -> bool:
-    return question.traits.p_yes or question.traits.p_null or (question.traits.spans and not question.traits.rows)
+    return question.traits.p_yes or question.traits.p_null or question.traits.spans
 
 
 def merge(
@@ -51,12 +54,12 @@ def merge(
         window = max(seen, key=lambda window: window.result.findings[name].wire["noul"])
         source = window.result.findings[name]
         wire = {**source.wire, "window": _offsets(window.place)}
-    elif question.traits.p_null:
+    elif question.traits.p_null or isinstance(question, OptionQuestion):
         source, wire = _merge_values(name, text, seen, notes)
     else:
         source = min(findings, key=lambda finding: finding.wire["confidence"])
-        wire = {**_merge_lists(name, text, seen, overlaps), "confidence": source.wire["confidence"]}
-    answer = question.read(wire, wire, Check(text))  # each window has passed the rules already
+        wire = {**_listed(question, _merge_items(name, text, seen, overlaps)), "confidence": source.wire["confidence"]}
+    answer = as_answered(name, question, wire).read(wire, wire, Check(text))  # each window has passed the rules already
     return Finding(answer, wire, source.reply, text, any_truncated(finding.truncated for finding in findings))
 
 
@@ -65,9 +68,13 @@ class _Candidate:
     """One window's answer to a question about one value."""
 
     finding: Finding
-    answer: ValueAnswer[Any]
+    answer: ValueAnswer[Any] | ChoiceAnswer[Any]
     place: range | None
     window: range
+
+    @property
+    def sureness(self) -> float:
+        return self.answer.sureness or 0.0
 
     def is_cut_short_of(self, other: "_Candidate") -> bool:
         """Return whether it ends at its window's edge, in the midst of what another window read whole."""
@@ -88,20 +95,25 @@ def _merge_values(
     candidates = []
     for window in seen:
         finding = window.result.findings[name]
-        assert isinstance(finding.answer, ValueAnswer)
-        candidates.append(_Candidate(finding, finding.answer, _place(finding.answer.span, text, window), window.place))
+        assert isinstance(finding.answer, ValueAnswer | ChoiceAnswer)
+        place = _place(getattr(finding.answer, "span", None), text, window)
+        candidates.append(_Candidate(finding, finding.answer, place, window.place))
     found = [one for one in candidates if one.answer.value is not None]
     whole = [one for one in found if not any(one.is_cut_short_of(other) for other in found)]
     by_value: dict[object, _Candidate] = {}
-    for one in sorted(whole, key=lambda one: (-one.answer.sureness, one.place is None)):
+    for one in sorted(whole, key=lambda one: (-one.sureness, one.place is None)):
         by_value.setdefault(one.answer.value, one)
-    best, *rivals = by_value.values() or [min(candidates, key=lambda one: one.answer.sureness)]
+    best, *rivals = by_value.values() or [min(candidates, key=lambda one: one.sureness)]
     wire = {**best.finding.wire, "span": _offsets(best.place)}
     if rivals:
-        total = sum(one.answer.sureness for one in (best, *rivals))
-        wire["confidence"] *= best.answer.sureness / total if total else 0
+        total = sum(one.sureness for one in (best, *rivals))
+        wire["confidence"] *= best.sureness / total if total else 0
         wire["rivals"] = [
-            {"value": one.finding.wire["value"], "span": _offsets(one.place), "sureness": one.answer.sureness}
+            {
+                "value": one.finding.wire.get("choice", one.finding.wire.get("value")),
+                "span": _offsets(one.place),
+                "sureness": one.sureness,
+            }
             for one in rivals
         ]
         message = f"windows found {best}, and also {', '.join(map(str, rivals[:_MOST_RIVALS_NAMED]))}"
@@ -109,9 +121,9 @@ def _merge_values(
     return best.finding, wire
 
 
-def _merge_lists(
+def _merge_items(
     name: str, text: str, seen: Sequence[WindowResult], overlaps: Mapping[int, WindowResult]
-) -> JsonObject:
+) -> list[_Item]:
     merged: list[_Item] = []
     previous: list[_Item] = []
     for index, window in enumerate(seen):
@@ -121,8 +133,16 @@ def _merge_lists(
         merged += new
     if all(item.place is not None for item in merged):
         merged.sort(key=lambda item: item.place.start if item.place else 0)
-    values, spans = [item.written for item in merged], [_offsets(item.place) for item in merged]
-    return {"type": "list", "value": values, "spans": spans}
+    return merged
+
+
+def _listed(question: Question[Any], items: list[_Item]) -> JsonObject:
+    places = [_offsets(item.place) for item in items]
+    if not question.traits.rows:
+        return {"type": "list", "value": [item.written for item in items], "spans": places}
+    rows, spans, confidences = ([item.written[part] for item in items] for part in range(3))
+    wire = {"type": "records", "value": rows, "property_spans": spans, "row_spans": places}
+    return wire if None in confidences else wire | {"confidences": confidences}
 
 
 def _without_repeats(
@@ -153,25 +173,42 @@ def _without_repeats(
 
 def has_unplaced_repeats(name: str, earlier: WindowResult, later: WindowResult) -> bool:
     """Return whether two windows list an equal item, of which at least one does not say where it is."""
-    first, second = (window.result.findings[name].answer for window in (earlier, later))
-    if not isinstance(first, ListAnswer) or not isinstance(second, ListAnswer):
-        return False
-    return bool(_unplaced(first) & set(second.value) or _unplaced(second) & set(first.value))
+    first, second = (_entries(window.result.findings[name]) for window in (earlier, later))
+    in_both = {value for value, _ in first} & {value for value, _ in second}
+    return any(span is None and value in in_both for value, span in first + second)
 
 
-def _unplaced(answer: ListAnswer[object]) -> set[object]:
-    return {value for value, span in zip(answer.value, _spans(answer), strict=True) if span is None}
-
-
-def _spans(answer: ListAnswer[object]) -> Sequence[Span | None]:
-    return answer.spans or [None] * len(answer.value)
+def _entries(finding: Finding) -> list[tuple[object, Span | None]]:
+    """Return a list's items or a table's rows, each with where it was read."""
+    answer = finding.answer
+    if isinstance(answer, ListAnswer):
+        return list(zip(answer.value, answer.spans or [None] * len(answer.value), strict=True))
+    if not isinstance(answer, RecordsAnswer):
+        return []
+    entries: list[tuple[object, Span | None]] = []
+    for index, row in enumerate(answer.value):
+        cells = answer.spans[index].values() if answer.spans else ()
+        ends = [end for cell in cells if cell is not None for end in (cell.start, cell.end)]
+        if "row_spans" in finding.wire:
+            ends += finding.wire["row_spans"][index] or ()
+        span = Span(min(ends), max(ends), finding.text[min(ends) : max(ends)]) if ends and finding.text else None
+        entries.append((tuple(row.values()), span))
+    return entries
 
 
 def _items(name: str, text: str, window: WindowResult) -> list[_Item]:
-    finding = window.result.findings[name]
-    assert isinstance(finding.answer, ListAnswer)
-    places = [_place(span, text, window) for span in _spans(finding.answer)]
-    return list(map(_Item, finding.answer.value, finding.wire["value"], places))
+    finding, items = window.result.findings[name], []
+    answer = finding.answer
+    for index, (value, span) in enumerate(_entries(finding)):
+        place, written = _place(span, text, window), finding.wire["value"][index]
+        if isinstance(answer, RecordsAnswer):
+            spans = {}
+            if answer.spans and span and place:
+                shift, cells = place.start - span.start, answer.spans[index].items()
+                spans = {column: [cell.start + shift, cell.end + shift] for column, cell in cells if cell}
+            written = written, spans, answer.confidences[index] if answer.confidences else None
+        items.append(_Item(value, written, place))
+    return items
 
 
 def _place(span: Span | None, text: str, window: WindowResult) -> range | None:

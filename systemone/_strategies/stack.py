@@ -6,10 +6,13 @@ from systemone._calls.asker import Asker
 from systemone._calls.cached import Cached
 from systemone._calls.endpoint import Endpoint
 from systemone._calls.settings import Settings
+from systemone._protocol.request import model_for
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
+from systemone._strategies.documents import OptionsByExtractor
 from systemone._strategies.families import ByFamily
 from systemone._strategies.limits import WithinLimits
+from systemone._strategies.line_items import RowByRow
 from systemone._strategies.rounds import InRounds
 
 
@@ -22,10 +25,9 @@ def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Aske
         asker = endpoint if settings.cache is None else Cached(endpoint, settings.cache)
         return WithinLimits(asker, settings.limits_of(model))
 
-    model = settings.model
-    decider = model if isinstance(model, str | None) else model.get("decision")
-    return InRounds(
-        ByFamily(model, settings.address.provider.dialect, model_asker),
-        settings.limits_of(decider or ""),
-        settings.address.provider.name,
-    )
+    model, dialect = settings.model, settings.address.provider.dialect
+    decider, extractor = model_for(model, "decision"), model_for(model, "extraction")
+    asker: Asker = ByFamily(model, dialect, model_asker)
+    asker = InRounds(asker, settings.limits_of(decider), settings.address.provider.name)
+    asker = OptionsByExtractor(asker, dialect, model)
+    return RowByRow(asker, dialect, extractor, settings.limits_of(extractor), settings.validation)

@@ -8,6 +8,7 @@ from systemone._calls.asker import Asker, Call, Context
 from systemone._calls.caller import Caller
 from systemone._protocol.request import State
 from systemone._questions.check import Violation
+from systemone._questions.decisions import NOT_STATED, OptionQuestion
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Result
 from systemone._strategies.cutting import Windows, cut
@@ -29,15 +30,18 @@ class InWindows:
             raise invalid("state", "must be plain text to be read in windows, since nothing else can be cut safely.")
         if any(placeholder in state.data for placeholder in state.inputs.named_assets):
             raise invalid("state", "must have no images or files to be read in windows.")
-        for name, question in questions.questions.items():
-            if not can_merge(question):
+        asked = dict(questions.questions)
+        for name, question in asked.items():
+            if state.call_questions.is_form and isinstance(question, OptionQuestion):
+                asked[name] = question.with_none_option(NOT_STATED)  # most windows say nothing about it
+            elif not can_merge(question):
                 raise UnsupportedQuestionTypeError(
                     f"questions.{name}: there is no sound way to merge the type {question.type} over windows. "
                     "Ask it of a passage, or ask a noul for each case.",
                     param=f"questions.{name}.type",
                     question=name,
                 )
-        return _WindowsCall(self, questions, state)
+        return _WindowsCall(self, QuestionSet(asked), state)
 
 
 class _WindowsCall:

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from systemone._extract.flat import field_value
 from systemone._json import JsonObject, exact
 from systemone._questions.box import BoxCoordinates
 from systemone._questions.decisions import NONE_OF_THESE, NOT_STATED
@@ -56,6 +57,8 @@ class Writer:
 
     def _choice_answer(self, value: Any) -> JsonObject:
         labels = list(self._question["criteria"])
+        if isinstance(value, BaseModel):
+            value = type(value).__name__
         if isinstance(value, InHeat):
             # A certain model never leaves the scripted path, so each of its finals must have the scripted step.
             is_on_path = value.is_final and value.value is not ABSENT and (value.level == 0 or self._confidence == 1)
@@ -170,11 +173,14 @@ def _number_pattern(number: float) -> str:
 def _record(given: Any, fields: JsonObject) -> JsonObject:
     if dataclasses.is_dataclass(given):
         given = vars(given)
-    if not isinstance(given, Mapping | BaseModel) or (isinstance(given, Mapping) and given.keys() - fields.keys()):
+    known = {name.partition(".")[0] for name in fields} | fields.keys()
+    if not isinstance(given, Mapping | BaseModel) or (isinstance(given, Mapping) and given.keys() - known):
         raise Impossible(f"each row is a mapping or a model with the fields {list(fields)}")
-    row = {}
+    row, cells = {}, dict(given)
     for name, field in fields.items():
-        cell = dict(given).get(name)
+        cell: Any = cells[name] if name in cells else field_value(cells, name)
+        if isinstance(cell, dt.timedelta):
+            cell /= dt.timedelta(**{field.get("unit", "seconds"): 1})
         if cell is None or field["type"] == "noul":
             row[name] = cell
         elif field["type"] == "choice":

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from systemone._extract.unions import MEMBER
 from systemone._questions.base import brief
 from systemone._questions.options import label_of
 from systemone._strategies.rounds import HEAT_MARK
@@ -87,7 +88,7 @@ class Lookup:
         if end == len(name):
             return entry
         if isinstance(entry.value, Mapping | BaseModel):
-            return self._within(dict(entry.value), name, end + 1, entry.confidence)
+            return self._within(entries_of(entry.value), name, end + 1, entry.confidence)
         if isinstance(entry.value, Set | list | tuple):
             return Scripted(name in self._members(name[:end], entry.value), entry.confidence)
         return Scripted(ABSENT, entry.confidence) if entry.value is None else None
@@ -102,3 +103,10 @@ class Lookup:
     def _resolved(self, entry: Any, confidence: float) -> Scripted:
         entry = entry(self.state) if callable(entry) else entry
         return entry if isinstance(entry, Scripted) else Scripted(entry, confidence)
+
+
+def entries_of(script: Mapping[str, Any] | BaseModel) -> dict[str, Any]:
+    """An instance also answers as a member of a union, whose fields are named after its class."""
+    if isinstance(script, BaseModel):
+        return {MEMBER: script, type(script).__name__: script, **dict(script)}
+    return dict(script)

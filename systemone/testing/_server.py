@@ -17,7 +17,7 @@ from systemone._providers.provider import ScriptedProvider
 from systemone._questions.base import TYPES, brief
 from systemone._scheduling.retry import Retry
 from systemone.testing._answers import Impossible, Writer
-from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError
+from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError, entries_of
 
 Script: TypeAlias = Mapping[str, Any] | BaseModel
 
@@ -146,7 +146,7 @@ class FakeServer:
             script = self.answers(row) if callable(self.answers) else self.answers
             if not isinstance(script, Mapping | BaseModel):
                 raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
-            lookup = Lookup(dict(script), self.confidence, row, questions)
+            lookup = Lookup(entries_of(script), self.confidence, row, questions)
             for name, question in questions.items():
                 scripted = lookup.find(name)
                 if scripted.value is not MISSING:

@@ -1,0 +1,43 @@
+"""What a union of models says of its members."""
+
+import dataclasses
+import inspect
+from typing import Any
+
+from systemone._extract.schemas import ModelField, asked_fields, is_model
+from systemone._extract.shapes import members_of, shape_of
+from systemone._questions.options import label_of, options_of_type
+
+MEMBER = "member"  # the name of the question that picks one, for a union that is no field
+
+
+def models_in(kind: Any) -> tuple[type, ...]:
+    """Return the members of a union of models, and none for any other type."""
+    members = members_of(kind)
+    return members if all(map(is_model, members)) else ()
+
+
+def can_fill(kind: object) -> bool:
+    """Return whether this is a model, or a union of models and perhaps `None`."""
+    if isinstance(kind, type):
+        return is_model(kind)
+    if not type(kind).__module__.startswith(("typ", "builtins")) or inspect.isroutine(kind) or isinstance(kind, dict):
+        return False
+    core = shape_of(kind).core
+    return is_model(core) or bool(models_in(core))
+
+
+def tag_of(field: ModelField) -> list[Any]:
+    """Return the one value that a field can have, in a list; or else an empty list. There is no need to ask for it."""
+    shape = shape_of(field.info.annotation)
+    options = options_of_type(shape.core) or []
+    return options if len(options) == 1 and not shape.optional else []
+
+
+def description_of(member: type) -> str | None:
+    docstring = vars(member).get("__doc__")
+    is_generated = dataclasses.is_dataclass(member) and str(docstring).startswith(f"{member.__name__}(")
+    if docstring and not is_generated:
+        return inspect.cleandoc(docstring)
+    tags = [label_of(tag) for field in asked_fields(member, "") for tag in tag_of(field)]
+    return ", ".join(tags) or None
