@@ -95,7 +95,7 @@ def test_an_offset_is_neither_lost_nor_invented(make_frame):
     moments = ["2026-03-01T14:30+02:00", "2026-03-01T14:30", "9999-12-31T23:30-02:00"]
     client = FakeServer({"at": lambda state: state}).client()
     table = as_arrow(client.annotate(make_frame({"body": moments}), {"at": so.DateTime()}, state="body"))
-    assert table["at"].to_pylist() == [dt.datetime(2026, 3, 1, 14, 30)] * 2 + [None]
+    assert table["at"].to_pylist() == [dt.datetime(2026, 3, 1, 14, 30)] * 2 + [dt.datetime(9999, 12, 31, 23, 30)]
     assert table["at_utc"].to_pylist() == [dt.datetime(2026, 3, 1, 12, 30, tzinfo=dt.UTC), None, None]
     assert "does not fit" in table["error"][2].as_py()
 

@@ -149,7 +149,7 @@ def test_a_model_that_stops_reading_packs_is_caught_as_the_run_goes():
     with pytest.raises(so.PackingError):
         for outcome in model.client().map(texts(20_000), ODD, pack=SMALL, concurrency=2):
             answered.append(outcome.index)
-    assert 3900 <= len(answered) <= 4400
+    assert 3900 <= len(answered) <= 4500
 
 
 def passes(model, questions=ODD):

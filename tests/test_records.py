@@ -88,7 +88,7 @@ def test_a_faulty_row_is_an_error(ask, changes, rule):
         ask(**changes)
 
 
-@pytest.mark.parametrize("fields", [{}, {"day": so.Date()}, {"a": so.Text(null_threshold=0.2)}, {"a": {"type": "?"}}])
+@pytest.mark.parametrize("fields", [{}, {"days": so.List()}, {"a": so.Noul(threshold=0.2)}, {"a": {"type": "?"}}])
 def test_fields_that_cannot_be_asked_are_refused(fields):
     with pytest.raises(so.InvalidRequestError, match="fields"):
         so.Records("?", fields)
@@ -129,9 +129,9 @@ def test_extract_names_the_row_that_lacks_a_value():
     assert caught.value.fields == ("lines[1].amount",)
 
 
-def test_extract_refuses_a_row_with_a_date():
-    model = pydantic.create_model("Statement", lines=list[pydantic.create_model("Entry", day=dt.date)])
-    with pytest.raises(so.InvalidRequestError, match=r"lines\.day.*not date"):
+def test_extract_refuses_a_row_with_a_list():
+    model = pydantic.create_model("Statement", lines=list[pydantic.create_model("Entry", day=list[dt.date])])
+    with pytest.raises(so.InvalidRequestError, match=r"lines\.day.*not list.*SkipJsonSchema"):
         FakeServer().client().extract(INVOICE, model)
 
 

@@ -26,6 +26,14 @@ class Mood(pydantic.BaseModel):
     label: str
 
 
+class Letter(pydantic.BaseModel):
+    sender: str
+
+
+assert_type(so.Client().extract("text", Mood | Letter).value, Mood | Letter)
+assert_type(next(so.Client().map(["text"], Mood | Letter)).value, Mood | Letter)
+
+
 class Ticket(so.Questions):
     refund = so.Noul("?")
     team = so.Choice("?", Team)
