@@ -102,6 +102,7 @@ SECTIONS = {
             for times in (1, 10)
         },
     ),
+    "statement": (["Requests", "ms", "Peak MB"], 5, {f"{n} lines": ["strategies.statement", n] for n in (50, 500)}),
     "slow-rows": (["Time over the ideal"], 3, {"annotate": ["tables.slow_rows"]}),
     "tables": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scaling", rows] for rows in (2000, 20_000)}),
     "packing": (

@@ -59,3 +59,43 @@ def scaling(base, kind, size):
     response = client.ask(state, questions(), **options)
     megabytes = tracemalloc.get_traced_memory()[1] / 1e6
     return len(response.replies), response.usage.input_tokens, statistics.median(times), megabytes
+
+
+def statement(base, lines):
+    """Requests, milliseconds and peak megabytes to read so many dated lines in two rounds, on a mock transport."""
+    rows = [f"2026-12-01 CARD 4421 SHOP NUMBER {number:05} LISBOA -12.50" for number in range(int(lines))]
+    text, width, requests = "\n".join(rows), len(rows[0]) + 1, []
+    fields = {"day": so.Date(), "shop": so.Text(), "amount": so.Number(decimals=2)}
+    cells = {"date": ("2026-12-01", 0, 10), "text": ("SHOP", 21, 25), "number": (-12.5, width - 7, width - 1)}
+
+    def answer(name, kind):
+        if kind == "list":
+            spans = [[width * index, width * (index + 1) - 1] for index in range(len(rows))]
+            return {"type": kind, "value": rows, "spans": spans, "confidence": 1}
+        cell, start, end = cells[kind]
+        at = width * (int(name.partition("#")[2].partition(".")[0]) - 1)
+        return {
+            "type": kind,
+            "value": cell,
+            "guess": cell,
+            "span": [at + start, at + end],
+            "p_null": 0,
+            "confidence": 1,
+        }
+
+    def handle(request):
+        requests.append(None)
+        questions = json.loads(request.content)["questions"]
+        answers = {name: answer(name, question["type"]) for name, question in questions.items()}
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        return httpx.Response(200, json={"model": "m", "answers": answers, "usage": usage})
+
+    client, times = so.Client("open-systemone", base_url=base, model="m", transport=httpx.MockTransport(handle)), []
+    for _ in range(5):
+        started = time.perf_counter()
+        client.ask(text, {"lines": so.Records("Each line", fields)})
+        times.append((time.perf_counter() - started) * 1000)
+    requests.clear()
+    tracemalloc.start()
+    client.ask(text, {"lines": so.Records("Each line", fields)})
+    return [len(requests), min(times), tracemalloc.get_traced_memory()[1] / 1e6]
