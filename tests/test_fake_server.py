@@ -205,3 +205,52 @@ def test_it_lists_a_model_and_ignores_the_environment(fake_client, monkeypatch):
     monkeypatch.setenv("SYSTEMONE_PROVIDER", "typesafe")
     (model,) = fake_client(FakeServer()).models()
     assert (model.name, len(model.question_types)) == ("fake", 14)
+
+
+SPAM = {"spam": so.Noul()}
+
+
+def test_a_server_has_a_name_and_records_headers(fake_client):
+    first, backup = FakeServer(), FakeServer({"spam": True}, name="backup")
+    first.fail(503, times=None)
+    client = fake_client(first).with_fallback(fake_client(backup, api_key="k", headers={"X-Team": "a"}))
+    assert client.ask("text", SPAM).reply_for("spam").provider == "backup"
+    assert [(one["authorization"], one["x-team"]) for one in backup.headers] == [("Bearer k", "a")]
+
+
+def test_a_provider_gives_its_name_and_its_models(fake_client):
+    response = fake_client(FakeServer({"spam": True, "who": None}), provider="bkper").ask(
+        "s", SPAM | {"who": so.Text()}
+    )
+    assert [response.reply_for(name).answered_by for name in response] == ["bkper/jev", "bkper/clairic"]
+    with pytest.raises(so.ConfigError, match="Unknown provider"):
+        FakeServer().client(provider="bkpr")
+
+
+@pytest.mark.parametrize(("fault", "kind"), [("timeout", so.APITimeoutError), ("connection", so.APIConnectionError)])
+def test_a_timeout_and_a_lost_connection_can_be_scripted(fake_client, fault, kind):
+    server = FakeServer({"spam": True})
+    server.fail(fault)
+    with pytest.raises(so.SystemOneError) as caught:
+        fake_client(server, retries=0).ask("text", SPAM)
+    assert type(caught.value) is kind
+    assert fake_client(server).ask("text", SPAM)["spam"].value
+
+
+@pytest.mark.parametrize("provider", [None, "typesafe", "cloudflare", "openai", "gemini", "llamacpp", "local"])
+def test_a_patch_answers_for_a_client_of_any_preset_without_its_variables(make_client, httpx_mock, provider):
+    with FakeServer({"spam": True}).patch() as server:
+        client = make_client(provider)
+        assert client.ask("text", SPAM)["spam"].value
+        assert [outcome.response["spam"].value for outcome in client.map(["a"], SPAM)] == [True]
+    assert len(server.requests) == 2
+
+
+def test_a_patch_answers_for_an_earlier_client_and_leaves_its_cache_clean(connect, server, tmp_path):
+    client = connect(url=server.url, model="m", cache=tmp_path / "cache")
+    assert client.ask("before", {"q": so.Noul()})["q"].value
+    with FakeServer({"q": False}).patch():
+        assert not client.ask("during", {"q": so.Noul()})["q"].value
+        assert FakeServer({"q": True}).client().ask("own", {"q": so.Noul()})["q"].value
+    assert client.ask("during", {"q": so.Noul()})["q"].value
+    assert server.states == ["before", "during"]

@@ -18,6 +18,7 @@ from systemone._calls.inquiry import Inquiry, Plan, Subject
 from systemone._calls.settings import Settings, count, positive
 from systemone._client.options import CallOptions, RunOptions
 from systemone._client.routes import Backup, Route, Stronger
+from systemone._client.stand_in import stand_ins
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.limits import Limits
@@ -27,12 +28,12 @@ from systemone._protocol.request import Model
 from systemone._providers.address import resolve_address
 from systemone._providers.provider import EmbeddedProvider, Provider, ScriptedProvider
 from systemone._questions import Answer
-from systemone._questions.sets import Questions
+from systemone._questions.sets import QuestionMapping, Questions, QuestionSet
 from systemone._response.response import Response
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
-from systemone._scheduling.retry import Retry
+from systemone._scheduling.retry import Retry, without_waits
 from systemone._scheduling.scheduler import Scheduler, usable_connections
 from systemone._strategies.escalation import checked_thresholds
 from systemone._transport.messages import Connections, shown_url
@@ -117,16 +118,21 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         Raises:
             ConfigError: A setting cannot work, or the provider's key is missing.
         """
-        address = resolve_address(provider, url, base_url)
+        if stand_ins and not isinstance(provider, ScriptedProvider):
+            address = stand_ins[-1]._address_for(provider, url, base_url)
+            sender: object = stand_ins[-1]._transport()
+            http_client, retries = None, without_waits(retries)
+        else:
+            address, sender = resolve_address(provider, url, base_url), transport
         max_concurrency = count(max_concurrency, "max_concurrency")
         embedded = address.provider if isinstance(address.provider, EmbeddedProvider) else None
-        if sum(sender is not None for sender in (transport, http_client, embedded)) > 1:
+        if sum(given is not None for given in (sender, http_client, embedded)) > 1:
             raise ConfigError("Use only one of transport=, http_client= and provider='local'.")
         if embedded is not None:
-            transport, max_concurrency = embedded.transport(), embedded.max_concurrency
-        if http_client is None and (transport is None or isinstance(transport, str)):
+            sender, max_concurrency = embedded.transport(), embedded.max_concurrency
+        if http_client is None and (sender is None or isinstance(sender, str)):
             proxy_for(address.url)  # a bad proxy variable fails here, and not at the first call
-        connections = self._connect(address.url, transport, http_client)
+        connections = self._connect(address.url, sender, http_client)
         adapts = not isinstance(address.provider, ScriptedProvider)
         scheduler = PerProcess(functools.partial(Scheduler, connections, usable_connections(max_concurrency), adapts))
         self._owned: tuple[ConnectionsType, ...] = (connections,)  # what closing this client closes
@@ -272,15 +278,23 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         return self._route.plan()
 
     def _plan(self, options: CallOptions) -> Plan:
-        if options.model is None and options.timeout is NOT_GIVEN and options.windows is None:
+        if options.model is None and options.timeout is NOT_GIVEN and options.windows is None and not stand_ins:
             return self._usual_plan
         return self._route_for(options).plan(options.windows)
 
     def _route_for(self, options: CallOptions) -> Route:
-        settings = self._route.settings.changed(model=options.model, timeout=options.timeout)
-        return dataclasses.replace(self._route, settings=settings)
+        route = self._answering_route()
+        return dataclasses.replace(route, settings=route.settings.changed(model=options.model, timeout=options.timeout))
 
-    async def _ask(self, state: Content, questions: object, options: CallOptions) -> Response[Any]:
+    def _answering_route(self) -> Route:
+        if not stand_ins:
+            return self._route
+        connections = self._connect(self._route.settings.address.url, stand_ins[-1]._transport(), None)
+        return self._route.answered_by(stand_ins[-1], connections)
+
+    async def _ask(
+        self, state: Content, questions: type[Q] | QuestionMapping | QuestionSet, options: CallOptions
+    ) -> Response[Any]:
         plan = self._plan(options)
         deadline = Deadline(plan.timeout)
         subject = Subject.checked(state, questions, options.inputs())
@@ -308,8 +322,9 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         return self._owned
 
     async def _models(self) -> list[ModelInfo]:
-        plan = self._usual_plan
-        return await list_models(self._route.settings, plan.scheduler.get(), plan.context(self._runtime, plan.caller))
+        route = self._answering_route()
+        plan = route.plan()
+        return await list_models(route.settings, plan.scheduler.get(), plan.context(self._runtime, plan.caller))
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))

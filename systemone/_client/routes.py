@@ -1,6 +1,7 @@
 """Whom a client asks: its own provider, and the others that it falls back on or escalates to."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,10 @@ from systemone._calls.asker import Asker
 from systemone._calls.caller import Caller
 from systemone._calls.inquiry import Plan
 from systemone._calls.settings import Settings
+from systemone._client.stand_in import StandIn
+from systemone._providers.provider import ScriptedProvider
 from systemone._runtime.per_process import PerProcess
+from systemone._scheduling.retry import without_waits
 from systemone._scheduling.scheduler import Scheduler
 from systemone._strategies.branches import InBranches
 from systemone._strategies.cutting import Windows
@@ -17,6 +21,7 @@ from systemone._strategies.escalation import Escalation
 from systemone._strategies.fallback import Fallback, Link
 from systemone._strategies.stack import provider_asker
 from systemone._strategies.windows import InWindows
+from systemone._transport.messages import Connections
 from systemone.errors import ConfigError
 
 
@@ -68,6 +73,21 @@ class Route:
             route = partner.route.changed(partner.route.settings.changed(**for_partners), **for_partners)
             partners.append(dataclasses.replace(partner, route=route))
         return Route(settings, self.scheduler, tuple(partners))
+
+    def answered_by(self, stand_in: StandIn, connections: Connections) -> "Route":
+        """Return this with a scripted server in the place of each real one."""
+        partners = tuple(
+            dataclasses.replace(partner, route=partner.route.answered_by(stand_in, connections))
+            for partner in self.partners
+        )
+        real = self.settings.address
+        if isinstance(real.provider, ScriptedProvider):
+            return Route(self.settings, self.scheduler, partners)
+        address = stand_in._address_for(real.provider, real.url, None)
+        retries = without_waits(self.settings.retries.count)
+        settings = dataclasses.replace(self.settings, address=address, http_client=None, retries=retries)
+        most = self.scheduler.get().max_concurrency
+        return Route(settings, PerProcess(functools.partial(Scheduler, connections, most, False)), partners)
 
     def all(self) -> Iterator["Route"]:
         yield self

@@ -69,3 +69,8 @@ def _seconds_until(date: str) -> float:
         moment = email.utils.parsedate_to_datetime(date)
         return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp() - time.time()
     return math.nan
+
+
+def without_waits(retries: int | Retry) -> Retry:
+    """For a scripted server, unless its user has chosen the waits."""
+    return retries if isinstance(retries, Retry) else Retry(retries, initial_delay=0)

@@ -4,5 +4,3 @@ from systemone.testing._script import MISSING, Scripted, ScriptError
 from systemone.testing._server import FakeServer
 
 __all__ = ["MISSING", "FakeServer", "ScriptError", "Scripted"]
-
-FakeServer.__module__ = Scripted.__module__ = ScriptError.__module__ = __name__

@@ -1,21 +1,27 @@
 """The fake server."""
 
+import contextlib
 import itertools
 import json
+import threading
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, Literal, NoReturn, Self, TypeAlias
+from urllib.parse import quote, urljoin
 
 import httpx
 from pydantic import BaseModel
 
 from systemone._client.async_client import AsyncClient
+from systemone._client.stand_in import stand_ins
 from systemone._client.sync_client import Client
 from systemone._dialects.standard import Dialect
 from systemone._json import JsonObject
 from systemone._protocol.reading import validate
-from systemone._providers.provider import ScriptedProvider
+from systemone._providers.address import Address, resolve_address
+from systemone._providers.provider import Provider, ScriptedProvider
 from systemone._questions.base import TYPES, brief
-from systemone._scheduling.retry import Retry
+from systemone._scheduling.retry import Retry, without_waits
+from systemone.errors import ConfigError
 from systemone.testing._answers import Impossible, Writer
 from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError, entries_of
 
@@ -30,10 +36,12 @@ class _EveryType(Dialect):
         return True
 
 
-_PROVIDER = ScriptedProvider("custom", "http://fake.invalid/v1/systemone", dialect=_EveryType())
+_URL = "http://fake.invalid"
 _MODEL = "fake"
 _TYPES = [name for name, builder in TYPES.items() if not builder.traits.in_rounds]
 _CHARACTERS_A_TOKEN = 4
+_lock = threading.Lock()  # so that `requests` and `headers` stay in step
+_FAULTS: dict[str, type[httpx.TransportError]] = {"timeout": httpx.ReadTimeout, "connection": httpx.ReadError}
 
 
 class FakeServer:
@@ -51,6 +59,8 @@ class FakeServer:
         usage: The `input_tokens` and `output_tokens` of each reply. By default they follow the request's size.
         cost: The cost that each reply reports, if any.
         requests: The JSON body of each request so far, failed ones included.
+        headers: The headers of each of those requests, by lower-case name.
+        name: What replies and logs call the provider. By default it is the preset's name, or else `"custom"`.
     """
 
     def __init__(
@@ -62,7 +72,9 @@ class FakeServer:
         model: str | None = None,
         usage: Mapping[str, object] | None = None,
         cost: float | None = None,
+        name: str | None = None,
     ) -> None:
+        self.name = name
         self.answers = {} if answers is None else answers
         self.confidence = confidence
         self.truncated = truncated
@@ -70,13 +82,15 @@ class FakeServer:
         self.usage = usage
         self.cost = cost
         self.requests: list[JsonObject] = []
-        self._failures: Iterator[JsonObject] = iter(())
+        self.headers: list[dict[str, str]] = []
+        self._failures: Iterator[JsonObject | type[httpx.TransportError]] = iter(())
 
     def client(self, **options: Any) -> Client:
         """Return a real `Client` on this server, which does not wait between retries.
 
         Args:
-            **options: Any of `Client`'s, such as `cache` or `budget`.
+            **options: Any of `Client`'s, such as `cache` or `budget`. A `provider` gives its name, its
+                default models and its limits.
         """
         return Client(**self._options(options))
 
@@ -84,13 +98,28 @@ class FakeServer:
         """Return a real `AsyncClient` on this server, which does not wait between retries.
 
         Args:
-            **options: Any of `AsyncClient`'s, such as `cache` or `budget`.
+            **options: Any of `AsyncClient`'s, such as `cache` or `budget`. A `provider` gives its name, its
+                default models and its limits.
         """
         return AsyncClient(**self._options(options))
 
+    @contextlib.contextmanager
+    def patch(self) -> Iterator[Self]:
+        """Answer for every client in this process, sync or async, whatever its provider. None needs a key.
+
+        Example:
+            with FakeServer({"spam": True}).patch():
+                assert my_app.is_spam("You have won!")
+        """
+        stand_ins.append(self)
+        try:
+            yield self
+        finally:
+            stand_ins.remove(self)
+
     def fail(
         self,
-        status: int,
+        status: int | Literal["timeout", "connection"],
         *,
         code: str | None = None,
         times: int | None = 1,
@@ -101,7 +130,7 @@ class FakeServer:
         """Fail the next requests. Retries are requests too. Call it again to queue further failures.
 
         Args:
-            status: The HTTP status.
+            status: The HTTP status; or `"timeout"` for a reply that never comes, or `"connection"` for one that is lost.
             code: The error's code, such as `"usage_limit_exceeded"`.
             times: How many requests to fail, or `None` for all from now on.
             param: The path of the field at fault.
@@ -111,25 +140,63 @@ class FakeServer:
         Example:
             server.fail(503, times=None)
         """
-        kind = "invalid_request_error" if status < 500 else "server_error"
-        body = {"error": {"type": kind, "code": code, "param": param, "message": message}}
-        headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
-        failure = {"status_code": status, "json": body, "headers": headers}
+        failure: JsonObject | type[httpx.TransportError]
+        if isinstance(status, int):
+            kind = "invalid_request_error" if status < 500 else "server_error"
+            body = {"error": {"type": kind, "code": code, "param": param, "message": message}}
+            headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
+            failure = {"status_code": status, "json": body, "headers": headers}
+        elif status in _FAULTS:
+            failure = _FAULTS[status]
+        else:
+            raise ScriptError(f"fail takes an HTTP status, 'timeout' or 'connection', not {brief(status)}.")
         repeats = itertools.repeat(failure) if times is None else itertools.repeat(failure, times)
         self._failures = itertools.chain(self._failures, repeats)
 
     def _options(self, options: JsonObject) -> JsonObject:
-        retries = options.get("retries", Retry.count)
-        if not isinstance(retries, Retry):
-            options["retries"] = Retry(retries, initial_delay=0)
-        return {"model": _MODEL, **options, "provider": _PROVIDER, "transport": httpx.MockTransport(self._handle)}
+        if options.get("transport") or options.get("http_client"):
+            raise ConfigError("A FakeServer's client sends to it alone, so it takes no transport= or http_client=.")
+        where = [options.pop(name, None) for name in ("provider", "url", "base_url")]
+        address = self._address_for(*where) if any(where) else self._address_for(None, _URL, None)
+        retries = without_waits(options.get("retries", Retry.count))
+        return {**options, "provider": address.provider, "retries": retries, "transport": self._transport()}
+
+    def _address_for(self, provider: str | Provider | None, url: str | None, base_url: str | None) -> Address:
+        try:
+            real = resolve_address(provider, url, base_url)
+        except ConfigError:  # a test need not set the variables that say where the provider is
+            if isinstance(provider, Provider):
+                real = Address(provider, _URL, None, False)
+            else:
+                real = resolve_address(provider, _URL, None)
+        # On a path of its own, so that scripted answers never pass for real ones in a cache.
+        url = urljoin(real.url, f"/fake/{quote(self.name or real.provider.name, safe='')}/v1/systemone")
+        dialect = _EveryType()
+        dialect._reports_costs = real.provider.dialect._reports_costs
+        scripted = ScriptedProvider(
+            self.name or real.provider.name,
+            url,
+            model=real.provider.model or _MODEL,
+            headers=real.provider.headers,
+            limits=real.provider.limits,
+            dialect=dialect,
+        )
+        return Address(scripted, url, None, real.from_environment)
+
+    def _transport(self) -> httpx.MockTransport:
+        return httpx.MockTransport(self._handle)
 
     def _handle(self, request: httpx.Request) -> httpx.Response:
         body = json.loads(request.content) if request.method == "POST" else None
-        if body is not None:
-            self.requests.append(body)
-        if failure := next(self._failures, None):
+        with _lock:
+            if body is not None:
+                self.requests.append(body)
+                self.headers.append(dict(request.headers))
+            failure = next(self._failures, None)
+        if isinstance(failure, dict):
             return httpx.Response(**failure)
+        if failure is not None:
+            raise failure("A scripted failure")
         if body is None:
             return httpx.Response(200, json={"data": [{"id": _MODEL, "question_types": _TYPES}]})
         reply = self._reply(json.loads(request.content))  # its own copy, which a script's function may change
