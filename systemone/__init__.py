@@ -21,7 +21,8 @@ from systemone._client.options import Row
 from systemone._client.sync_client import Client
 from systemone._content.assets import Asset, File, Image, PillowImage, Source
 from systemone._content.encoding import Content
-from systemone._dialects.standard import Dialect, Payload
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import Payload
 from systemone._json import JsonObject
 from systemone._not_given import NotGiven
 from systemone._packing.pack import Pack

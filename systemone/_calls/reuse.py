@@ -4,7 +4,7 @@ import datetime as dt
 import re
 from collections.abc import Iterable
 
-from systemone._dialects.standard import as_text
+from systemone._dialects.writing import as_text
 from systemone._json import dumps
 from systemone._protocol.reading import Reading
 from systemone._protocol.request import Request

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 from systemone._calls.settings import Settings
 from systemone._dialects.models import facts_of
-from systemone._dialects.standard import Dialect, unsupported
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import unsupported
 from systemone._json import JsonObject, is_cut_off, loads
 from systemone._protocol.costs import with_whole_cost
 from systemone._protocol.envelopes import ErrorDetail, question_at

@@ -8,7 +8,7 @@ undone from the reply's own data, and each such repair is noted.
 from typing import Any
 
 from systemone._dialects.models import CLAIRIC_NAMES, facts_of
-from systemone._dialects.standard import as_text
+from systemone._dialects.writing import as_text
 from systemone._json import JsonObject
 from systemone._questions.base import Question
 from systemone._questions.check import Check, nearest_occurrence

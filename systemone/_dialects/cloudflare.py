@@ -5,8 +5,9 @@ from typing import Any
 
 from systemone._dialects import clairic
 from systemone._dialects.media import kind_of, list_assets
-from systemone._dialects.standard import Dialect, Payload, as_text, refuse_date, unsupported, write_json
+from systemone._dialects.standard import Dialect
 from systemone._dialects.typesafe import is_jev
+from systemone._dialects.writing import Payload, as_text, refuse_date, unsupported, write_json
 from systemone._json import JsonObject, dumps
 from systemone._protocol.names import plain_names
 from systemone._protocol.request import Model, Request, State

@@ -6,7 +6,8 @@ from typing import Any
 
 from systemone._content.assets import Asset
 from systemone._dialects.models import GEMINI
-from systemone._dialects.standard import Dialect, Payload, as_text, refuse_date, write_object
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import Payload, as_text, refuse_date, write_object
 from systemone._json import JsonObject
 from systemone._protocol.envelopes import ErrorDetail
 from systemone._protocol.listing import ModelInfo

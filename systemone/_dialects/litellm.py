@@ -3,8 +3,9 @@
 from typing import Any
 
 from systemone._dialects.media import list_assets
-from systemone._dialects.standard import Gateway, Payload, refuse_date, write_json
+from systemone._dialects.standard import Gateway
 from systemone._dialects.typesafe import is_jev, with_images_header
+from systemone._dialects.writing import Payload, refuse_date, write_json
 from systemone._protocol.request import Request
 
 

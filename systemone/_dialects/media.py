@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from systemone._content.assets import Asset
-from systemone._dialects.standard import unsupported
+from systemone._dialects.writing import unsupported
 from systemone._json import JsonObject, dumps, map_strings
 from systemone._protocol.request import Request
 
@@ -42,6 +42,7 @@ def kind_of(asset: Asset) -> str:
 
 
 def data_url(asset: Asset) -> str:
+    """Return an image or a file as a `data:` URL."""
     return f"data:{asset.media_type};base64,{asset.base64()}"
 
 

@@ -1,7 +1,8 @@
 """Ollama: images go in a list, as bare base64, and criteria as strings."""
 
 from systemone._dialects.media import list_assets
-from systemone._dialects.standard import Dialect, Payload, as_text, refuse_date, write_json
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import Payload, as_text, refuse_date, write_json
 from systemone._json import JsonObject, dumps
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import Request

@@ -5,7 +5,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from systemone._dialects.media import data_url, refuse_other_kinds
-from systemone._dialects.standard import Dialect, Payload, as_text, refuse_date, write_object
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import Payload, as_text, refuse_date, write_object
 from systemone._json import JsonObject
 from systemone._protocol.envelopes import ErrorDetail
 from systemone._protocol.request import Request

@@ -6,8 +6,9 @@ from typing import Any
 from systemone._content.assets import Asset
 from systemone._dialects import clairic
 from systemone._dialects.media import kind_of, list_assets, refuse_other_kinds
-from systemone._dialects.standard import Gateway, Payload, as_text, unsupported, write_json
+from systemone._dialects.standard import Gateway
 from systemone._dialects.typesafe import is_jev
+from systemone._dialects.writing import Payload, as_text, unsupported, write_json
 from systemone._json import JsonObject, dumps
 from systemone._protocol.request import Request
 from systemone._questions.base import Question

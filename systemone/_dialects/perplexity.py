@@ -3,7 +3,8 @@
 import dataclasses
 
 from systemone._dialects.media import data_url, list_assets
-from systemone._dialects.standard import Dialect, Payload, refuse_date, write_json
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import Payload, refuse_date, write_json
 from systemone._protocol.request import Request
 
 

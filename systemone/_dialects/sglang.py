@@ -1,7 +1,8 @@
 """SGLang: it ignores fields that it does not know, and takes images as a list of bare base64."""
 
 from systemone._dialects.media import list_assets
-from systemone._dialects.standard import Dialect, Payload, refuse_date, write_json
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import Payload, refuse_date, write_json
 from systemone._protocol.request import Request
 
 

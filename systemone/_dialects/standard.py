@@ -1,12 +1,12 @@
 """The standard way to write a request and read a reply, with the hooks that other dialects override."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlsplit, urlunsplit
 
+from systemone._dialects.media import data_url, list_assets
 from systemone._dialects.models import facts_of
-from systemone._json import JsonObject, dumps
+from systemone._dialects.writing import Payload, as_text, refuse_date, unsupported, write_json, write_object
+from systemone._json import JsonObject
 from systemone._protocol.envelopes import ErrorDetail, read_envelope
 from systemone._protocol.limits import Limits
 from systemone._protocol.listing import ModelInfo, read_listing
@@ -14,25 +14,7 @@ from systemone._protocol.request import Model, Request, State
 from systemone._questions.base import Family, Question
 from systemone._questions.check import Check
 from systemone._questions.sets import QuestionSet
-from systemone.errors import SystemOneError, UnsupportedParameterError, invalid
-
-
-@dataclass(slots=True)
-class Payload:
-    """A request as its provider takes it.
-
-    Attributes:
-        body: The bytes to send. Equal requests must give equal bytes, since the cache knows a request by them.
-        text: The state as it was sent, if that is text. Spans count into it.
-        headers: Those that go with this body.
-
-    Example:
-        so.Payload(json.dumps({"text": request.state}).encode(), text=request.state)
-    """
-
-    body: bytes
-    text: str | None = None
-    headers: dict[str, str] = field(default_factory=lambda: {"Content-Type": "application/json"})
+from systemone.errors import SystemOneError
 
 
 class Dialect:
@@ -59,6 +41,15 @@ class Dialect:
     dates_decisions = True
     _may_be_self_hosted = True
     _reports_costs = False
+
+    # The helpers that the built-in dialects are written with.
+    write_json = staticmethod(write_json)
+    write_object = staticmethod(write_object)
+    as_text = staticmethod(as_text)
+    list_assets = staticmethod(list_assets)
+    data_url = staticmethod(data_url)
+    unsupported = staticmethod(unsupported)
+    refuse_date = staticmethod(refuse_date)
 
     def auth(self, key: str, url: str) -> dict[str, str]:
         """Return the headers that carry a key to this address."""
@@ -143,44 +134,3 @@ class Gateway(Dialect):
 
 class Vercel(Gateway):
     _reports_costs = True
-
-
-def write_json(request: Request, questions: str | None = None, under: str = "questions", **fields: object) -> Payload:
-    """Write a request, with other `questions` (as JSON) if given. Empty `fields` are left out, as servers require."""
-    fields = {name: value for name, value in {"reference_date": request.reference_date, **fields}.items() if value}
-    others = ""
-    if fields or request.extra_body:
-        refuse_overrides(request, [under, *fields])
-        others = dumps({**fields, **request.extra_body})[1:-1] + ","
-    # It is put together from parts, so that a set of questions is encoded only once.
-    start = f'"model":{dumps(request.model)},"state":{dumps(request.state)}'
-    body = f'{{{start},{others}"{under}":{questions or request.asked.json}}}'.encode()
-    return Payload(body, request.state if isinstance(request.state, str) else None)
-
-
-def write_object(request: Request, fields: JsonObject, text: str | None = None) -> Payload:
-    """Write a request whose fields are all the dialect's own."""
-    refuse_overrides(request, fields)
-    return Payload(dumps({**fields, **request.extra_body}).encode(), text)
-
-
-def as_text(content: object) -> str:
-    """Return content for a server that takes only strings."""
-    return content if isinstance(content, str) else dumps(content)
-
-
-def refuse_overrides(request: Request, own_fields: Collection[str]) -> None:
-    for name in request.extra_body:
-        if name in own_fields:
-            raise invalid(f"extra_body.{name}", "is set by the SDK for this provider.")
-
-
-def unsupported(param: str, reason: str, question: str | None = None) -> UnsupportedParameterError:
-    """Return the error for something that a provider cannot be sent, or would ignore without saying so."""
-    return UnsupportedParameterError(f"{param}: {reason}", code="unsupported_parameter", param=param, question=question)
-
-
-def refuse_date(request: Request, server: str) -> None:
-    """Refuse a `reference_date` that a server would drop."""
-    if request.reference_date is not None:
-        raise unsupported("reference_date", f"{server} would ignore it. Put the date in the state instead.")

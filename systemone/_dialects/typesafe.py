@@ -6,7 +6,8 @@ from typing import Any
 import httpx
 
 from systemone._dialects.models import facts_of
-from systemone._dialects.standard import Dialect, Payload, write_json
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import Payload, write_json
 from systemone._protocol.request import Request
 
 

@@ -1,6 +1,7 @@
 """A server that the SDK knows nothing about."""
 
-from systemone._dialects.standard import Dialect, Payload, unsupported, write_json
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import Payload, unsupported, write_json
 from systemone._protocol.request import Request
 
 

@@ -1,7 +1,8 @@
 """vLLM: images go as a list of data URLs."""
 
 from systemone._dialects.media import list_assets
-from systemone._dialects.standard import Dialect, Payload, refuse_date, write_json
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import Payload, refuse_date, write_json
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import Request
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from systemone._calls.asker import Asker, Call
-from systemone._dialects.standard import Dialect, unsupported
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import unsupported
 from systemone._protocol.request import Model, State
 from systemone._questions.decisions import Choice, Noul
 from systemone._questions.read_option import ReadOption

@@ -12,7 +12,8 @@ from typing import Any, cast
 
 from systemone._calls.asker import Asker, Call, Context
 from systemone._calls.caller import Caller
-from systemone._dialects.standard import Dialect, as_text
+from systemone._dialects.standard import Dialect
+from systemone._dialects.writing import as_text
 from systemone._json import JsonObject, dumps
 from systemone._protocol.limits import Limits
 from systemone._protocol.reading import Validation
