@@ -20,14 +20,10 @@ SystemOneError
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import systemone  # for annotations, which then resolve at run time without an import cycle
 from systemone._printable import printable
-
-if TYPE_CHECKING:
-    from systemone._questions.check import Violation
-    from systemone._response.replies import Reply, Usage
-    from systemone._response.response import Response
 
 
 class SystemOneError(Exception):
@@ -58,7 +54,7 @@ class SystemOneError(Exception):
     errors: tuple[SystemOneError, ...] = ()
     attempts: int | None = None
     retry_after: float | None = None
-    replies: tuple[Reply, ...] = ()
+    replies: tuple[systemone.Reply, ...] = ()
     partial: Any = None
 
     def __init__(self, message: str = "", **attributes: Any) -> None:
@@ -141,21 +137,21 @@ class APITimeoutError(APIConnectionError):
 class InvalidResponseError(SystemOneError):
     """The reply cannot be trusted. `violations` says why, and `usage` what it cost."""
 
-    violations: tuple[Violation, ...] = ()
-    usage: Usage | None = None
+    violations: tuple[systemone.Violation, ...] = ()
+    usage: systemone.Usage | None = None
 
 
 class TruncatedError(SystemOneError):
     """The model read only part of the state. `response` has its answers about that part."""
 
-    response: Response[Any]
+    response: systemone.Response[Any]
 
 
 class ExtractionError(SystemOneError):
     """The answers do not make a valid model. `fields` names the ones at fault; `response` has the evidence."""
 
     fields: tuple[str, ...] = ()
-    response: Response[Any]
+    response: systemone.Response[Any]
 
 
 class PackingError(SystemOneError):

@@ -3,13 +3,16 @@
 import dataclasses
 import inspect
 import pkgutil
+import typing
 
 import pytest
 
 import systemone as so
+from systemone import testing
 
 CLASSES = [getattr(so, name) for name in so.__all__ if isinstance(getattr(so, name), type)]
-METHODS = ["ask", "extract", "map", "annotate", "models", "with_options"]
+CLASSES += [testing.FakeServer, testing.Scripted, testing.ScriptError]
+METHODS = ["ask", "extract", "map", "annotate", "evaluate", "models", "with_options"]
 
 
 def test_only_errors_and_testing_look_public():
@@ -42,3 +45,12 @@ def test_both_clients_have_the_same_explained_parameters(name):
     for method in methods:
         for heading in (*list(blocking)[1:], "Returns", "Raises", "Example"):
             assert f"{heading}:" in method.__doc__
+
+
+@pytest.mark.parametrize("kind", CLASSES)
+def test_the_annotations_of_a_class_and_its_methods_resolve(kind):
+    typing.get_type_hints(kind)
+    for name, member in inspect.getmembers(kind):
+        function = member.fget if isinstance(member, property) else member
+        if inspect.isfunction(function) and (name == "__init__" or not name.startswith("_")):
+            assert typing.get_type_hints(function).keys() == function.__annotations__.keys()

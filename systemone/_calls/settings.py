@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, cast, get_args
+from typing import Any, Self, TypeAlias, TypedDict, Unpack, cast, get_args
 
 import httpx
 
@@ -50,6 +50,23 @@ _DEFAULT_HEADERS = {
 }
 
 
+class Options(TypedDict, total=False):
+    """What a constructor, a copy or a call may set. `None` leaves one as it is, but for `timeout` and `cache`."""
+
+    model: Model | None
+    timeout: float | NotGiven | None
+    retries: int | Retry | None
+    validation: Validation | None
+    allow_truncation: bool | None
+    headers: Mapping[str, str] | None
+    cache: str | os.PathLike[str] | Cache | NotGiven | None
+    limits: Limits | None
+    budget: Budget | None
+
+
+ApiKey: TypeAlias = str | Callable[[], object]
+
+
 @dataclass(frozen=True)
 class Settings:
     address: Address
@@ -71,13 +88,15 @@ class Settings:
     own_keys: dict[str, str] = field(default_factory=dict, repr=False)  # those given to the constructor, by header
 
     @classmethod
-    def resolve(cls, address: Address, http_client: Any, api_key: object, rate: object, **options: Any) -> Self:
+    def resolve(
+        cls, address: Address, http_client: Any, api_key: ApiKey | None, rate: float | None, **options: Unpack[Options]
+    ) -> Self:
         """Combine the provider's defaults, the environment and the caller's options, where the last wins."""
         provider = address.provider
         model = (environment("SYSTEMONE_MODEL") if address.from_environment else None) or provider.model
         headers = merged(_DEFAULT_HEADERS, _headers(provider.headers))
         defaults = cls(address, Key(None), checked_model(model), headers, http_client=http_client)
-        settings = defaults.changed(api_key=NOT_GIVEN if api_key is None else api_key, **options)._at(rate, None)
+        settings = defaults.changed(api_key=NOT_GIVEN if api_key is None else api_key, **options)._at_rate(rate, None)
         settings = dataclasses.replace(settings, own_keys=_keys_in(options["headers"], api_key))
         has_own_auth = http_client is not None
         if api_key is not None or settings._has_credential(settings.headers):
@@ -155,16 +174,15 @@ class Settings:
         name = tenant.name or dict(tenant.keys).get("authorization")
         return hashed(name) if name else ""
 
-    def _at(self, rate: object, owner: Hashable) -> Self:
+    def _at_rate(self, rate: float | None, owner: Hashable) -> Self:
         if rate is None or (owner, rate) in self.rates:
             return self
         return dataclasses.replace(self, rates=(*self.rates, (owner, positive(rate, "rate"))))
 
-    def changed(
-        self, *, api_key: object = NOT_GIVEN, headers: object = None, budget: object = None, **options: object
-    ) -> Self:
+    def changed(self, *, api_key: ApiKey | NotGiven = NOT_GIVEN, **options: Unpack[Options]) -> Self:
         """Return a copy with the options that were given. Headers and budgets add to the ones there are."""
         changes: dict[str, Any] = {}
+        headers, budget = options.pop("headers", None), options.pop("budget", None)
         if not isinstance(budget, Budget | None):
             raise ConfigError("budget must be an so.Budget, such as so.Budget(cost=25.0).")
         if budget is not None:
@@ -186,16 +204,15 @@ class Settings:
         self,
         *,
         tenant: str | NotGiven,
-        api_key: object,
-        headers: Mapping[str, str] | None,
-        rate: object,
-        **options: Any,
+        api_key: ApiKey | NotGiven,
+        rate: float | None,
+        **options: Unpack[Options],
     ) -> Self:
         """Return the settings of a `with_options` copy, which may be acting for someone else."""
         if api_key is None:
             raise ConfigError("api_key is None, and this copy must not fall back on its parent's key. Pass a key.")
-        settings = self.changed(api_key=api_key, headers=headers, **options)
-        given = _keys_in(headers, api_key)
+        settings = self.changed(api_key=api_key, **options)
+        given = _keys_in(options.get("headers"), api_key)
         token_function = self.tenant.token_function
         if "authorization" in given:
             if self.http_client is not None and self.http_client.auth is not None:
@@ -203,7 +220,7 @@ class Settings:
             token_function = _identity_of(api_key) if callable(api_key) else None
         keys = tuple(sorted((dict(self.tenant.keys) | given).items()))
         whom = Tenant(self.tenant.name if tenant is NOT_GIVEN else checked_tenant(tenant), keys, token_function)
-        settings = dataclasses.replace(settings, tenant=whom)._at(rate, whom.identity)
+        settings = dataclasses.replace(settings, tenant=whom)._at_rate(rate, whom.identity)
         if settings.cache is not None and settings.cache_scope(Caller(whom, ())) is None:
             raise ConfigError(
                 "A token function does not say whose cache entries these are. "
@@ -212,7 +229,7 @@ class Settings:
         return settings
 
 
-def _keys_in(headers: Mapping[str, str] | None, api_key: object) -> dict[str, str]:
+def _keys_in(headers: Mapping[str, str] | None, api_key: ApiKey | NotGiven | None) -> dict[str, str]:
     """Return the credentials by header. A token function's is not known, and is empty."""
     keys = {name.lower(): value.strip() for name, value in (headers or {}).items() if is_secret_name(name)}
     if api_key not in (NOT_GIVEN, None):

@@ -4,12 +4,12 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 from systemone._calls.asker import Asker
 from systemone._calls.caller import Caller
 from systemone._calls.inquiry import Plan
-from systemone._calls.settings import Settings
+from systemone._calls.settings import Options, Settings
 from systemone._client.stand_in import StandIn
 from systemone._providers.provider import ScriptedProvider
 from systemone._runtime.per_process import PerProcess
@@ -66,7 +66,7 @@ class Route:
             partner = Backup(dataclasses.replace(partner.route, partners=own[:-1]), partner.after)
         return Route(self.settings, self.scheduler, (*self.partners, partner, *further))
 
-    def changed(self, settings: Settings, **for_partners: Any) -> "Route":
+    def changed(self, settings: Settings, **for_partners: Unpack[Options]) -> "Route":
         """Return this with other settings, and with some options changed for every partner too."""
         partners = []
         for partner in self.partners:

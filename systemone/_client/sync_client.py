@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, cast, overload
 import httpx
 from typing_extensions import TypeForm
 
+import systemone  # for the annotations of what is imported on use, for a quicker start
 from systemone._bulk.includes import Include
 from systemone._client.base import BaseClient, Frame, Item, M, Q
 from systemone._client.options import AnyQuestions, CallOptions, FrameOptions, Row, RunOptions
@@ -24,11 +25,8 @@ from systemone._runtime.threads import THREADS
 from systemone._strategies.cutting import Windows
 from systemone._transport.sync_connections import SyncConnections
 
-if TYPE_CHECKING:  # these are imported on use, for a quicker start
-    from systemone._bulk.iterators import Outcomes
+if TYPE_CHECKING:
     from systemone._bulk.workers import Workers
-    from systemone._evaluation.report import Report
-    from systemone._extract.form import Extraction
 
 
 class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]):
@@ -93,7 +91,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
         windows: Windows | None = None,
-    ) -> Extraction[M]:
+    ) -> systemone.Extraction[M]:
         """Fill a pydantic model, a dataclass or a `TypedDict` from a state, with a question for each field.
 
         Args:
@@ -140,7 +138,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
         windows: Windows | None = None,
-    ) -> Outcomes[Q]: ...
+    ) -> systemone.Outcomes[Q]: ...
     @overload
     def map(
         self,
@@ -159,7 +157,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
         windows: Windows | None = None,
-    ) -> Outcomes[Mapping[str, Answer], M]: ...
+    ) -> systemone.Outcomes[Mapping[str, Answer], M]: ...
     @overload
     def map(
         self,
@@ -178,7 +176,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
         windows: Windows | None = None,
-    ) -> Outcomes[Mapping[str, Answer], M]: ...
+    ) -> systemone.Outcomes[Mapping[str, Answer], M]: ...
     def map(
         self,
         states: Iterable[Item],
@@ -196,7 +194,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
         windows: Windows | None = None,
-    ) -> Outcomes[Any, Any]:
+    ) -> systemone.Outcomes[Any, Any]:
         """Ask about many items. Each is a call of its own, and they are read only as they are needed.
 
         `state`, `questions` and `reference_date` may each be a function of the item, which is called when its turn
@@ -311,7 +309,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
         windows: Windows | None = None,
-    ) -> Report:
+    ) -> systemone.Report:
         """Measure questions against a frame's labelled rows. It asks as `annotate` does, and needs the extra `frames`.
 
         With a cache, it first finds out which model answers now, and asks again the rows that another one answered.

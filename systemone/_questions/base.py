@@ -1,7 +1,5 @@
 """What all questions and answers share."""
 
-from __future__ import annotations
-
 import builtins
 import copy
 import dataclasses
@@ -134,7 +132,7 @@ brief = _Brief().repr
 A_co = TypeVar("A_co", bound=BaseAnswer, covariant=True, default=BaseAnswer)
 T = TypeVar("T")
 
-TYPES: dict[str, type[Question[Any]]] = {}
+TYPES: dict[str, "type[Question[Any]]"] = {}
 """The builder of each core type, by wire name. Defining a builder adds it."""
 
 
@@ -161,7 +159,7 @@ class Places(NamedTuple):
     decimals: int
 
 
-PlainType: TypeAlias = "type | Places | list[PlainType] | dict[str, PlainType]"
+PlainType: TypeAlias = type | Places | list["PlainType"] | dict[str, "PlainType"]
 """A type that a table can hold. A list of one type stands for a list, and a dict for a record of fields."""
 
 
@@ -174,7 +172,7 @@ class Setting(Generic[T]):
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, question: Question[Any] | None, owner: object = None) -> T:
+    def __get__(self, question: "Question[Any] | None", owner: object = None) -> T:
         return cast(T, self if question is None else question.wire.get(self._name, self._default))
 
 
@@ -277,7 +275,7 @@ class Question(Frozen, Generic[A_co]):
     @overload
     def __get__(self, instance: None, owner: object = None) -> Self: ...
     @overload
-    def __get__(self, instance: Questions, owner: object = None) -> A_co: ...
+    def __get__(self, instance: "Questions", owner: object = None) -> A_co: ...
     @overload
     def __get__(self, instance: object, owner: object = None) -> Self: ...
     def __get__(self, instance: object, owner: object = None) -> Self | A_co:

@@ -1,7 +1,5 @@
 """Text, date, time and datetime: questions about one value, which the state may not have."""
 
-from __future__ import annotations
-
 import builtins
 import datetime as dt
 from dataclasses import dataclass

@@ -11,7 +11,7 @@ from systemone._content.encoding import Content
 from systemone._json import JsonObject, dumps
 from systemone._questions.decisions import ChoiceAnswer
 from systemone._questions.pick import Pick
-from systemone._strategies.searches import Heat, Search
+from systemone._strategies.searches import Search, SubChoice
 
 MOST_CHARACTERS = 24_000  # of options in one request, which leaves most of a small context to the state
 
@@ -19,15 +19,15 @@ MOST_CHARACTERS = 24_000  # of options in one request, which leaves most of a sm
 @dataclass(slots=True)
 class Final:
     answer: ChoiceAnswer[str]
-    earlier: dict[str, list[ChoiceAnswer[str]]]  # the heats that each finalist won on its way
+    earlier: dict[str, list[ChoiceAnswer[str]]]  # the sub-choices that each finalist won on its way
 
 
 def pick(name: str, question: Pick[Any], group: int) -> Search[JsonObject]:
     if len(question.criteria) == 1:  # there is nothing to ask, and most servers would refuse it
         [only] = question.criteria
         return {"type": "pick", "choice": only, "confidence": 1.0, "probabilities": {only: 1.0}}
-    heat = Heat(name, 0, question.instructions or name, question.criteria)
-    final = yield from tournament(heat, group)
+    sub_choice = SubChoice(name, 0, question.instructions or name, question.criteria)
+    final = yield from tournament(sub_choice, group)
     winner = final.answer
     confidence = min(answer.confidence for answer in (winner, *final.earlier[winner.choice]))
     return {
@@ -38,15 +38,15 @@ def pick(name: str, question: Pick[Any], group: int) -> Search[JsonObject]:
     }
 
 
-def tournament(heat: Heat, group: int) -> Search[Final]:
-    """Ask a heat that may have too many options, in as many rounds as that takes."""
-    won: dict[str, list[ChoiceAnswer[str]]] = {label: [] for label in heat.criteria}
-    while len(groups := _groups({label: heat.criteria[label] for label in won}, group)) > 1:
+def tournament(sub_choice: SubChoice, group: int) -> Search[Final]:
+    """Ask a sub-choice that may have too many options, in as many rounds as that takes."""
+    won: dict[str, list[ChoiceAnswer[str]]] = {label: [] for label in sub_choice.criteria}
+    while len(groups := _groups({label: sub_choice.criteria[label] for label in won}, group)) > 1:
         contested = [criteria for criteria in groups if len(criteria) > 1]
-        answers = yield [dataclasses.replace(heat, criteria=criteria) for criteria in contested]
+        answers = yield [dataclasses.replace(sub_choice, criteria=criteria) for criteria in contested]
         byes = {label: won[label] for criteria in groups if len(criteria) == 1 for label in criteria}
         won = {answer.choice: [*won[answer.choice], answer] for answer in answers} | byes
-    [answer] = yield [dataclasses.replace(heat, criteria=groups[0], is_final=True)]
+    [answer] = yield [dataclasses.replace(sub_choice, criteria=groups[0], is_final=True)]
     return Final(answer, won)
 
 

@@ -18,14 +18,14 @@ from systemone._questions.sets import QuestionSet
 from systemone._questions.taxonomy import Taxonomy
 from systemone._response.replies import Finding, Reply, Result, Usage, any_truncated
 from systemone._strategies.pick import MOST_CHARACTERS, pick
-from systemone._strategies.searches import Heat, Search, in_step
+from systemone._strategies.searches import Search, SubChoice, in_step
 from systemone._strategies.taxonomy import most_options, walk
 from systemone._strategies.together import Merged, refuse_many_requests
 from systemone.errors import SystemOneError
 
 _SAFE_GROUP = 26  # the lowest limit of any known server
 _OPTIONS_A_REQUEST = 1000
-HEAT_MARK = "#"  # a heat is named `question#level.number`, or `question#level.finalnumber`
+SUB_CHOICE_MARK = "#"  # a sub-choice is named `question#level.number`, or `question#level.finalnumber`
 
 
 @dataclass(slots=True)
@@ -48,11 +48,11 @@ class InRounds:
 class _RoundsCall:
     def __init__(self, asker: InRounds, questions: QuestionSet, state: State) -> None:
         self._asker, self._questions, self._state = asker, questions, state
-        self._heats_named = 0
+        self._sub_choices_named = 0
         self._search = in_step([self._search_for(name) for name in questions.in_rounds])
         ordinary = {name: question for name, question in questions.questions.items() if not question.traits.in_rounds}
         self._wires: list[JsonObject] = []
-        self._heats = self._next_heats(None)
+        self._sub_choices = self._next_sub_choices(None)
         batches = self._batches() or [{}]
         self.requests = self._most_requests(len(batches))
         refuse_many_requests(self.requests, "questions", "Offer fewer options, or a narrower beam")
@@ -67,42 +67,42 @@ class _RoundsCall:
 
     def _most_requests(self, in_first_round: int) -> int:
         """Estimate from above. A tournament's later rounds together have fewer options than its first."""
-        count, most_heats = 2 * in_first_round, self._asker.limits.questions or _OPTIONS_A_REQUEST
+        count, most_sub_choices = 2 * in_first_round, self._asker.limits.questions or _OPTIONS_A_REQUEST
         for question in self._questions.questions.values():
             if isinstance(question, Taxonomy):
-                room = min(_OPTIONS_A_REQUEST, 2 * most_heats)
+                room = min(_OPTIONS_A_REQUEST, 2 * most_sub_choices)
                 count += sum(2 * math.ceil(options / room) for options in most_options(question)[1:])
         return count
 
-    def _next_heats(self, answers: list[ChoiceAnswer[str]] | None) -> dict[str, Heat]:
+    def _next_sub_choices(self, answers: list[ChoiceAnswer[str]] | None) -> dict[str, SubChoice]:
         try:
             return self._named(next(self._search) if answers is None else self._search.send(answers))
         except StopIteration as done:
             self._wires = done.value
             return {}
 
-    def _named(self, heats: list[Heat]) -> dict[str, Heat]:
+    def _named(self, sub_choices: list[SubChoice]) -> dict[str, SubChoice]:
         named = {}
-        for heat in heats:
-            stem = f"{heat.question}{HEAT_MARK}{heat.level}.{'final' if heat.is_final else ''}"
-            while (name := f"{stem}{self._heats_named}") in self._questions.questions:
-                self._heats_named += 1
-            self._heats_named += 1
-            named[name] = heat
+        for sub_choice in sub_choices:
+            stem = f"{sub_choice.question}{SUB_CHOICE_MARK}{sub_choice.level}.{'final' if sub_choice.is_final else ''}"
+            while (name := f"{stem}{self._sub_choices_named}") in self._questions.questions:
+                self._sub_choices_named += 1
+            self._sub_choices_named += 1
+            named[name] = sub_choice
         return named
 
     def _batches(self) -> list[dict[str, Question[Any]]]:
-        """Put this round's heats into as few requests as will hold them, since each request pays for the state."""
+        """Put this round's sub-choices into as few requests as will hold them, since each pays for the state."""
         batches: list[dict[str, Question[Any]]] = []
         options = characters = 0
-        for name, heat in self._heats.items():
-            size = len(dumps([heat.instructions, heat.criteria]))
-            options, characters = options + len(heat.criteria), characters + size
+        for name, sub_choice in self._sub_choices.items():
+            size = len(dumps([sub_choice.instructions, sub_choice.criteria]))
+            options, characters = options + len(sub_choice.criteria), characters + size
             is_full = options > _OPTIONS_A_REQUEST or characters > MOST_CHARACTERS
             if not batches or is_full or len(batches[-1]) == self._asker.limits.questions:
                 batches.append({})
-                options, characters = len(heat.criteria), size
-            batches[-1][name] = Choice(heat.instructions, heat.criteria)
+                options, characters = len(sub_choice.criteria), size
+            batches[-1][name] = Choice(sub_choice.instructions, sub_choice.criteria)
         return batches
 
     def _prepare(self, batches: list[dict[str, Question[Any]]]) -> Call:
@@ -117,12 +117,12 @@ class _RoundsCall:
         while True:
             results.append(await self._run_round(context))
             answers = []
-            for name, heat in self._heats.items():
-                findings_of[heat.question].append(results[-1].findings.pop(name))
-                answers.append(cast(ChoiceAnswer[str], findings_of[heat.question][-1].answer))
-            if self._heats:
-                self._heats = self._next_heats(answers)
-            if not self._heats:
+            for name, sub_choice in self._sub_choices.items():
+                findings_of[sub_choice.question].append(results[-1].findings.pop(name))
+                answers.append(cast(ChoiceAnswer[str], findings_of[sub_choice.question][-1].answer))
+            if self._sub_choices:
+                self._sub_choices = self._next_sub_choices(answers)
+            if not self._sub_choices:
                 break
             self._round = self._prepare(self._batches())
         total = Result.merged(results)
@@ -143,8 +143,8 @@ class _RoundsCall:
         try:
             return await self._round.run(context)
         except SystemOneError as error:
-            if error.question in self._heats:
-                heat, error.question = error.question, self._heats[error.question].question
-                error.args = (str(error).replace(heat, error.question),)
+            if error.question in self._sub_choices:
+                sub_choice, error.question = error.question, self._sub_choices[error.question].question
+                error.args = (str(error).replace(sub_choice, error.question),)
                 error.param = error.param and f"questions.{error.question}"
             raise

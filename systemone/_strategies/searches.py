@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 @dataclass(slots=True)
-class Heat:
+class SubChoice:
     """One choice that a search needs answered."""
 
     question: str  # the name of the caller's question that it serves
@@ -25,21 +25,21 @@ class Heat:
     is_final: bool = False  # no other group has options of the same choice
 
 
-Search: TypeAlias = Generator[list[Heat], Sequence[ChoiceAnswer[str]], T]
+Search: TypeAlias = Generator[list[SubChoice], Sequence[ChoiceAnswer[str]], T]
 
 
 def in_step(searches: Sequence[Search[T]]) -> Search[list[T]]:
-    """Run searches side by side, so that each round has the heats of all that are not yet done."""
+    """Run searches side by side, so that each round has the sub-choices of all that are not yet done."""
     results: dict[int, T] = {}
     answers_for: dict[int, Sequence[ChoiceAnswer[str]] | None] = dict.fromkeys(range(len(searches)))
     while True:
-        heats_of: dict[int, list[Heat]] = {}
+        sub_choices_of: dict[int, list[SubChoice]] = {}
         for index, answers in answers_for.items():
             try:
-                heats_of[index] = next(searches[index]) if answers is None else searches[index].send(answers)
+                sub_choices_of[index] = next(searches[index]) if answers is None else searches[index].send(answers)
             except StopIteration as done:
                 results[index] = done.value
-        if not heats_of:
+        if not sub_choices_of:
             return [results[index] for index in range(len(searches))]
-        received = iter((yield [heat for heats in heats_of.values() for heat in heats]))
-        answers_for = {index: [next(received) for _ in heats] for index, heats in heats_of.items()}
+        received = iter((yield [sub_choice for sub_choices in sub_choices_of.values() for sub_choice in sub_choices]))
+        answers_for = {index: [next(received) for _ in sub_choices] for index, sub_choices in sub_choices_of.items()}

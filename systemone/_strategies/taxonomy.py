@@ -9,7 +9,7 @@ from systemone._content.encoding import Content
 from systemone._json import JsonObject
 from systemone._questions.taxonomy import ITSELF, Taxonomy, label_for_itself
 from systemone._strategies.pick import Final, tournament
-from systemone._strategies.searches import Heat, Search, in_step
+from systemone._strategies.searches import Search, SubChoice, in_step
 
 _LONGEST_HINT = 200
 
@@ -43,8 +43,8 @@ def walk(name: str, question: Taxonomy, group: int) -> Search[JsonObject]:
     # A branch only gets less likely on its way down, so once a leaf leads, nothing can overtake it.
     while not beam[0].is_leaf:
         open_branches = [branch for branch in beam if not branch.is_leaf]
-        heats = [_heat(name, question.instructions or name, branch) for branch in open_branches]
-        finals = yield from in_step([tournament(heat, group) for heat in heats])
+        sub_choices = [_sub_choice(name, question.instructions or name, branch) for branch in open_branches]
+        finals = yield from in_step([tournament(sub_choice, group) for sub_choice in sub_choices])
         candidates = [branch for branch in beam if branch.is_leaf]
         for branch, final in zip(open_branches, finals, strict=True):
             candidates += [branch.step(label, chance) for label, chance in _chances(final).items()]
@@ -68,7 +68,7 @@ def most_options(question: Taxonomy) -> list[int]:
     return counts
 
 
-def _heat(name: str, instructions: Content, branch: _Branch) -> Heat:
+def _sub_choice(name: str, instructions: Content, branch: _Branch) -> SubChoice:
     if branch.path:
         within = f"Choose within: {' > '.join(branch.path)}"
         instructions = f"{instructions}\n{within}" if isinstance(instructions, str) else [instructions, within]
@@ -78,7 +78,7 @@ def _heat(name: str, instructions: Content, branch: _Branch) -> Heat:
         while itself in criteria:
             itself = label_for_itself(itself)
         criteria[itself] = branch.below[ITSELF] or f"{branch.path[-1]} in general, or of a kind that is not listed"
-    return Heat(name, len(branch.path), instructions, criteria)
+    return SubChoice(name, len(branch.path), instructions, criteria)
 
 
 def _hint(below: object) -> Content:
@@ -90,7 +90,7 @@ def _hint(below: object) -> Content:
 
 
 def _chances(final: Final) -> dict[str, float]:
-    """Return each finalist's probability, times those that it had in the heats that it won. The choice comes first."""
+    """Return each finalist's probability, times those that it had on its way. The choice comes first."""
     labels = sorted(final.answer.probabilities, key=lambda label: label != final.answer.choice)
     return {
         label: math.prod(answer.probabilities.get(label, 0.0) for answer in (final.answer, *final.earlier[label]))

@@ -18,7 +18,7 @@ from systemone._questions.decisions import NONE_OF_THESE, NOT_STATED
 from systemone._questions.options import label_of
 from systemone._questions.spread import Distribution
 from systemone._questions.taxonomy import label_for_itself
-from systemone.testing._script import ABSENT, InHeat
+from systemone.testing._script import ABSENT, ForSubChoice
 
 
 class Impossible(Exception):
@@ -59,7 +59,7 @@ class Writer:
         labels = list(self._question["criteria"])
         if isinstance(value, BaseModel):
             value = type(value).__name__
-        if isinstance(value, InHeat):
+        if isinstance(value, ForSubChoice):
             # A certain model never leaves the scripted path, so each of its finals must have the scripted step.
             is_on_path = value.is_final and value.value is not ABSENT and (value.level == 0 or self._confidence == 1)
             value = _step(value, labels)
@@ -154,13 +154,13 @@ def _none_label(labels: Collection[str]) -> str:
     return NOT_STATED if NOT_STATED in labels and NONE_OF_THESE not in labels else NONE_OF_THESE
 
 
-def _step(heat: InHeat, labels: list[str]) -> str | None:
-    """Return the label that a scripted option or path has at a heat's level."""
-    if isinstance(heat.value, list | tuple):
-        if heat.level == len(heat.value) > 0:
-            return label_for_itself(heat.value[-1])
-        return heat.value[heat.level] if heat.level < len(heat.value) else None
-    return _none_label(labels) if heat.value is None or heat.value is ABSENT else label_of(heat.value)
+def _step(sub_choice: ForSubChoice, labels: list[str]) -> str | None:
+    """Return the label that a scripted option or path has at a sub-choice's level."""
+    if isinstance(sub_choice.value, list | tuple):
+        if sub_choice.level == len(sub_choice.value) > 0:
+            return label_for_itself(sub_choice.value[-1])
+        return sub_choice.value[sub_choice.level] if sub_choice.level < len(sub_choice.value) else None
+    return _none_label(labels) if sub_choice.value is None or sub_choice.value is ABSENT else label_of(sub_choice.value)
 
 
 def _number_pattern(number: float) -> str:

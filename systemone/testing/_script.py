@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from systemone._extract.unions import MEMBER
 from systemone._questions.base import brief
 from systemone._questions.options import label_of
-from systemone._strategies.rounds import HEAT_MARK
+from systemone._strategies.rounds import SUB_CHOICE_MARK
 
 ABSENT = object()
 """Stands for a field of a nested model that was scripted as `None`."""
@@ -24,11 +24,11 @@ class _Missing(enum.Enum):
 MISSING = _Missing.MISSING
 """Script this for a question that the reply should leave unanswered, as a faulty server might."""
 
-_HEAT = re.compile(rf"(?s)(.+){HEAT_MARK}(\d+)\.(final)?\d+")
+_SUB_CHOICE = re.compile(rf"(?s)(.+){SUB_CHOICE_MARK}(\d+)\.(final)?\d+")
 
 
 @dataclass(frozen=True)
-class InHeat:
+class ForSubChoice:
     """The script of a `Pick` or a `Taxonomy`, for one of the choices that it is asked as."""
 
     value: object
@@ -67,12 +67,12 @@ class Lookup:
 
     def find(self, name: str) -> Scripted:
         found = self._within(self.script, name, 0, self.confidence)
-        heat = _HEAT.fullmatch(name)
-        if found is None and heat:
-            whole = self.find(heat[1])
+        sub_choice = _SUB_CHOICE.fullmatch(name)
+        if found is None and sub_choice:
+            whole = self.find(sub_choice[1])
             if whole.value is MISSING:
                 return whole
-            return Scripted(InHeat(whole.value, int(heat[2]), bool(heat[3])), whole.confidence)
+            return Scripted(ForSubChoice(whole.value, int(sub_choice[2]), bool(sub_choice[3])), whole.confidence)
         if found is None:
             names = brief(list(self.script))
             raise ScriptError(f"No answer is scripted for {name!r}. Add it to answers=, which has {names}.")

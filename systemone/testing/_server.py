@@ -130,7 +130,7 @@ class FakeServer:
         """Fail the next requests. Retries are requests too. Call it again to queue further failures.
 
         Args:
-            status: The HTTP status; or `"timeout"` for a reply that never comes, or `"connection"` for one that is lost.
+            status: The HTTP status; or `"timeout"` for a reply that never comes, or `"connection"` for a lost one.
             code: The error's code, such as `"usage_limit_exceeded"`.
             times: How many requests to fail, or `None` for all from now on.
             param: The path of the field at fault.
