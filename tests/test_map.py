@@ -134,9 +134,16 @@ def test_a_pause_as_long_as_the_timeout_is_sat_out(connect, server):
 
 
 def test_retries_wait_while_the_caller_is_away(server):
-    failing(server, lambda state: state != "0" and server.states.count(state) == 1, 503, retry_after=0.3)
+    async def handler(exchange):
+        if exchange.state == "0" or server.states.count(exchange.state) > 1:
+            return exchange.respond()
+        await until(lambda: has_left)
+        return exchange.respond(503, retry_after=0.3)
+
+    server.handler, has_left = handler, []
     outcomes = so.Client(url=server.url, model="m").map(STATES[:4], ONE)
     assert next(outcomes).index == 0
+    has_left.append(True)
     time.sleep(0.5)
     assert len(server.states) == len(set(server.states))
     assert [outcome.response.model for outcome in outcomes] == ["1", "2", "3"]
@@ -168,27 +175,35 @@ def test_a_fault_of_the_input_comes_after_the_rows_before_it(connect, server):
 
 
 @pytest.mark.parametrize("kept", [False, True])
-@pytest.mark.parametrize("rate", [None, 50])
+@pytest.mark.parametrize("rate", [None, 0.01])
 def test_a_break_stops_new_requests(server, kept, rate):
-    options = {"concurrency": 4, "rate": rate}
-    most = 2 if rate else 17
+    options, has_left = {"concurrency": 4, "rate": rate}, []
+    most = 1 if rate else 5  # the fifth takes the first one's place
+
+    async def handler(exchange):
+        if not rate:
+            await until(lambda: exchange.state == "0" or has_left)
+        exchange.respond()
 
     async def main():
-        outcomes = so.AsyncClient(url=server.url, model="m").map(endless(), ONE, **options)
+        outcomes = so.AsyncClient(url=server.url, model="m").map(map(str, itertools.count()), ONE, **options)
         async for _ in outcomes:
             break
         if not kept:
             del outcomes
-        await asyncio.sleep(0.15)
+        has_left.append(True)
+        return await asyncio.to_thread(settled, server)
 
-    asyncio.run(main())
-    assert len(server.states) <= most
+    server.handler = handler
+    assert asyncio.run(main()) <= most
     server.states.clear()
-    outcomes = so.Client(url=server.url, model="m").map(endless(), ONE, **options)
+    has_left.clear()
+    outcomes = so.Client(url=server.url, model="m").map(map(str, itertools.count()), ONE, **options)
     for _ in outcomes:
         break
     if not kept:
         del outcomes
+    has_left.append(True)
     assert settled(server) <= most
     if kept:
         outcomes.close()
@@ -200,13 +215,14 @@ def test_ctrl_c_stops_rows_and_their_retries(server):
         await until(lambda: server.peak == 4)
         if exchange.state == "0":
             os.kill(os.getpid(), signal.SIGINT)
-        await asyncio.sleep(0.05)
+        await until(lambda: has_left)
         exchange.respond(503)
 
-    server.handler = handler
+    server.handler, has_left = handler, []
     outcomes = so.Client(url=server.url, model="m", retries=FAST).map(STATES, ONE, concurrency=4)
     with pytest.raises(KeyboardInterrupt):
         next(outcomes)
+    has_left.append(True)
     assert settled(server) == 4
 
 
