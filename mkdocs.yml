@@ -1,16 +1,15 @@
 site_name: systemone
+docs_dir: .site-source   # made by scripts/site/gather.py
 use_directory_urls: false   # so that the pages also work when opened as files
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
-validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
+validation: {unrecognized_links: warn, anchors: warn}
 markdown_extensions: [pymdownx.superfences, {toc: {permalink: true}}]
 extra_css: [site.css]
-hooks: [scripts/site/pages.py]
 plugins:
   - search
   - mkdocstrings:
@@ -54,4 +53,5 @@ nav:
       - local.md
       - performance.md
       - architecture.md
+      - contributing.md
       - changelog.md

@@ -6,9 +6,8 @@ import griffe
 
 # Members that only the rest of the SDK uses, by the place of their classes.
 INTERNAL = {
-    "._questions.": """always_answers amended assets identity in_family labelled_probabilities mentions plain_type
-        plain_value probability_labels read schema spans_of sureness traits wire with_none_option""",
-    ".Cache": "get put warn",
+    "._questions.": """always_answers amended assets definition identity in_family labelled_probabilities mentions
+        plain_type plain_value probability_labels read schema spans_of traits wire with_none_option""",
     ".Limits": "over",
     ".Retry": "delay",
     ".Usage": "unspent",

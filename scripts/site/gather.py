@@ -1,21 +1,20 @@
-"""MkDocs hooks. They add the README, the changelog, the examples and the reference to the pages in docs/."""
+"""Gathers the site's pages in one folder: those in docs/, the README, the changelog, the examples and the reference."""
 
 import re
+import shutil
 from pathlib import Path
-
-from mkdocs.structure.files import File, InclusionLevel
 
 import systemone as so
 import systemone.testing
 
 ROOT = Path(__file__).resolve().parents[2]
 SECTIONS = {
-    "Clients": "Client AsyncClient Retry Budget Cache Windows ModelInfo",
+    "Clients": "Client AsyncClient Retry Budget Cache Windows Pack ModelInfo",
     "Questions": "Questions Question load_questions dump_questions",
     "Images and files": "Image File Asset",
     "Responses": "Response Reply Usage Span Violation Extraction Outcome Outcomes AsyncOutcomes validate",
     "Answers": "BoxCoordinates Distribution",
-    "Thresholds": "fit_threshold ThresholdFit",
+    "Evaluation": "Report QuestionReport Comparison Change Thresholds fit_threshold ThresholdFit",
     "Providers": "Provider Limits Dialect Request Payload ErrorDetail Check",
     "Errors": "SystemOneError",
     "Types in signatures": "",
@@ -41,26 +40,35 @@ def reference():
     lines = ["# Reference", "Everything here is imported from `systemone`, apart from the last section."]
     for title, names in sections.items():
         # Users never build these, so their constructors are left out.
-        options = "\n    options: {merge_init_into_class: false}" if title in ("Responses", "Answers") else ""
+        options = (
+            "\n    options: {merge_init_into_class: false}" if title in ("Responses", "Answers", "Evaluation") else ""
+        )
         lines += [f"## {title}", *(f"::: systemone.{name}{options}" for name in names)]
     return "\n\n".join(lines)
 
 
-def on_files(files, config):
-    def add(path, content, **options):
-        files.append(File.generated(config, path, content=content, **options))
+def with_site_links(markdown):
+    """Turn the links that work in the repository into ones that work in the site."""
+    markdown = markdown.replace("](docs/", "](").replace("](../", "](")
+    markdown = markdown.replace("](CHANGELOG.md", "](changelog.md").replace("](CONTRIBUTING.md", "](contributing.md")
+    return re.sub(r"(\]\((?:examples|openapi)/\w+\.(?:py|yaml))\)", r"\1.md)", markdown)
 
-    add("index.md", (ROOT / "README.md").read_text(encoding="utf-8"))
-    add("changelog.md", (ROOT / "CHANGELOG.md").read_text(encoding="utf-8"))
-    add("reference.md", reference())
-    add("examples/labelling.ipynb", (ROOT / "examples" / "labelling.ipynb").read_bytes())
+
+def gather(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(ROOT / "docs", folder)
+    for source, name in (("README", "index"), ("CHANGELOG", "changelog"), ("CONTRIBUTING", "contributing")):
+        shutil.copy(ROOT / f"{source}.md", folder / f"{name}.md")
+    for page in folder.glob("*.md"):
+        page.write_text(with_site_links(page.read_text(encoding="utf-8")), encoding="utf-8")
+    (folder / "reference.md").write_text(reference(), encoding="utf-8")
     for path in (*ROOT.glob("examples/*.py"), *ROOT.glob("openapi/*.yaml")):
         name, code = path.relative_to(ROOT).as_posix(), path.read_text(encoding="utf-8")
-        add(f"{name}.md", f"# {name}\n\n````{path.suffix[1:]}\n{code}````", inclusion=InclusionLevel.NOT_IN_NAV)
-    return files
+        page = folder / f"{name}.md"
+        page.parent.mkdir(exist_ok=True)
+        page.write_text(f"# {name}\n\n````{path.suffix[1:]}\n{code}````", encoding="utf-8")
+    shutil.copy(ROOT / "examples" / "labelling.ipynb", folder / "examples")
 
 
-def on_page_markdown(markdown, **_):
-    """Turn the links that work in the repository into ones that work in the site."""
-    markdown = markdown.replace("](docs/", "](").replace("](../", "](").replace("](CHANGELOG.md", "](changelog.md")
-    return re.sub(r"(\]\((?:examples|openapi)/\w+\.(?:py|yaml))\)", r"\1.md)", markdown)
+if __name__ == "__main__":
+    gather(ROOT / ".site-source")
