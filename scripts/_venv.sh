@@ -3,14 +3,15 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 use_venv() {
-    local venv="$ROOT/$1" python="${PYTHON:-python3}"
+    local venv="$ROOT/$1" python="${PYTHON:-python3}" bin=bin
+    [[ $OSTYPE != msys* && $OSTYPE != cygwin* ]] || bin=Scripts
     if ! cmp -s "$ROOT/pyproject.toml" "$venv/installed-from.toml"; then
         "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
             { echo "Python 3.11 or newer is needed. Set PYTHON to one." >&2; exit 1; }
         echo "Setting up $1 ..." >&2
         "$python" -m venv "$venv"
-        "$venv/bin/python" -m pip install --quiet --editable "$ROOT[$2]" >&2
+        (cd "$ROOT" && "$venv/$bin/python" -m pip install --quiet --no-compile --editable ".[$2]" >&2)
         cp "$ROOT/pyproject.toml" "$venv/installed-from.toml"
     fi
-    export PATH="$venv/bin:$PATH"
+    export PATH="$venv/$bin:$PATH"
 }

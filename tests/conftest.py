@@ -192,7 +192,7 @@ def any_server(request, authority, monkeypatch):
 @pytest.fixture(scope="session")
 def redis_server():
     program = shutil.which("redis-server") or shutil.which("valkey-server")
-    if program is None and not os.environ.get("CI"):
+    if program is None and not os.environ.get("NEEDS_REDIS"):
         pytest.skip("the tests of the Redis store need redis-server or valkey-server")
     with contextlib.closing(Redis(program or "redis-server")) as server:
         yield server

@@ -14,7 +14,8 @@ from support import PNG, ROOT, YES, choice, estimate, listing, reply, score, spr
 
 import systemone as so
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MARKS = {'provider="local"': pytest.mark.models, "pydantic_ai": pytest.mark.tools}
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
@@ -22,8 +23,9 @@ def blocks(page):
 
 
 def case(page):
-    needs_models = any('provider="local"' in block for block in blocks(page))
-    return pytest.param(page, id=page.name, marks=[pytest.mark.models] if needs_models else [])
+    code = "".join(blocks(page))
+    marks = [mark for needs, mark in MARKS.items() if needs in code]
+    return pytest.param(page, id=page.name, marks=marks)
 
 
 def some_answer(question):

@@ -6,7 +6,6 @@ import sys
 import time
 from decimal import Decimal
 
-import huggingface_hub
 import long_contract
 import pytest
 from support import PNG, ROOT
@@ -111,6 +110,8 @@ MODEL_FILES = ["*.json", "*.txt", "model.safetensors"]
 
 
 def test_a_folder_works_and_a_wrong_one_is_explained(local, tmp_path):
+    import huggingface_hub
+
     local.ask("warm", {"q": so.Text()})
     folder = huggingface_hub.snapshot_download(local.models()[1].name, allow_patterns=MODEL_FILES)
     assert local.ask("Ann wrote it.", {"q": so.Text("Who wrote it?")}, model=folder)["q"].value == "Ann"
@@ -119,6 +120,8 @@ def test_a_folder_works_and_a_wrong_one_is_explained(local, tmp_path):
 
 
 def test_a_slow_download_does_not_count_against_the_deadline(monkeypatch):
+    import huggingface_hub
+
     client = so.Client("local")
     folder = huggingface_hub.snapshot_download(client.models()[1].name, allow_patterns=MODEL_FILES)
     monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *args, **kwargs: time.sleep(4) or folder)

@@ -1,13 +1,14 @@
 import re
 
-import nbclient
-import nbformat
 import pytest
 from support import ROOT
 
 
 @pytest.mark.models
 def test_the_notebook_runs_to_a_fitted_threshold():
+    import nbclient
+    import nbformat
+
     notebook = nbformat.read(ROOT / "examples" / "labelling.ipynb", as_version=4)
     nbclient.execute(notebook, cwd=str(ROOT / "examples"), timeout=900)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]

@@ -5,8 +5,10 @@ import re
 import subprocess
 import sys
 
+import pytest
 from support import ROOT
 
+pytestmark = pytest.mark.tools
 CASES = ROOT / "tests" / "typing_cases.py"
 WRONG = {number for number, line in enumerate(CASES.read_text().splitlines(), 1) if line.endswith("# wrong")}
 

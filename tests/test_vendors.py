@@ -3,10 +3,8 @@
 import json
 
 import httpx
-import openai.types
 import pydantic
 import pytest
-from google.genai import decisions as gemini_types
 from support import JPEG, OK, ONE, PNG, URL, YES, listing, reply, sent, spread, value
 
 import systemone as so
@@ -60,7 +58,10 @@ def consumed(data):
 
 
 @pytest.mark.parametrize("state", ["text", {"photo": PHOTO}], ids=["text", "image"])
+@pytest.mark.tools
 def test_openai_requests_pass_its_own_types(make_client, httpx_mock, state):
+    import openai.types
+
     httpx_mock.add_response(url="https://api.openai.com/v1/decisions", json=reply(OPENAI_ANSWERS))
     assert make_client("openai", api_key="k", validation="strict").ask(state, DECISIONS).values == VALUES
     body, adapter = sent(httpx_mock), pydantic.TypeAdapter(openai.types.DecisionCreateParams)
@@ -69,7 +70,10 @@ def test_openai_requests_pass_its_own_types(make_client, httpx_mock, state):
 
 
 @pytest.mark.parametrize("state", ["text", [PHOTO, PDF, so.File(b"RIFF", "audio/x-wav")]], ids=["text", "media"])
+@pytest.mark.tools
 def test_gemini_requests_pass_its_own_types(make_client, httpx_mock, state):
+    from google.genai import decisions as gemini_types
+
     usage = {"total_input_tokens": 7, "total_tokens": 7}
     httpx_mock.add_response(match_headers={"x-goog-api-key": "k"}, json={"answers": GEMINI_ANSWERS, "usage": usage})
     response = make_client("gemini", api_key="k", validation="strict").ask(state, DECISIONS)
