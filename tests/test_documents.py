@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from bookkeeper import Bookkeeper, Document
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 from support import PNG
 
 import systemone as so
@@ -309,3 +309,48 @@ def test_a_row_without_questions_is_empty(pack):
     (outcome,) = server.client().map(["skip"], questions)
     assert (outcome.response.values, outcome.response.model, len(server.requests)) == ({}, None, 1)
     assert so.Response.from_dict(outcome.response.to_dict()).values == {}
+
+
+class Cents(BaseModel):
+    party: Party | None
+    note: str
+    total: int = Field(gt=0)
+
+    @model_validator(mode="after")
+    def in_cents(self):
+        assert self.total != 13, "unlucky"
+        self.total *= 100
+        return self
+
+
+class Envelope(BaseModel):
+    content: Letter | Cents
+
+
+def cents(total):
+    fields = {"party": None, "note": "hi", "total": total}
+    return FakeServer({"member": "Cents", "Cents": fields, "content": "Cents", "content.Cents": fields}).client()
+
+
+def test_a_members_validators_run_once_and_so_do_the_unions():
+    assert cents(4).extract("text", Envelope).value.content.total == 400
+    assert cents(4).extract("text", Annotated[Letter | Cents, AfterValidator(lambda one: one.total + 1)]).value == 401
+    with pytest.raises(so.ExtractionError, match="unlucky"):
+        cents(13).extract("text", Envelope)
+
+
+def test_a_field_that_fails_leaves_its_members_other_columns_filled():
+    (row,) = cents(-4).annotate(pl.DataFrame({"s": ["text"]}), Envelope, state="s").to_dicts()
+    assert (row["content"], row["content.Cents.note"], row["content.Cents.total"]) == ("Cents", "hi", None)
+    assert "no value" not in row["error"]
+
+
+def test_a_rows_boolean_that_is_not_stated_keeps_its_default(connect):
+    class Flagged(BaseModel):
+        taxed: bool = True
+        paid: bool | None
+        void: bool
+
+    holder = dataclasses.make_dataclass("Holder", [("lines", list[Flagged])])
+    lines = connect(Bookkeeper("bkper", INVOICE)).extract(INVOICE.text, holder).value.lines
+    assert lines == [Flagged(taxed=True, paid=None, void=False)] * 2

@@ -255,3 +255,17 @@ def test_an_audit_record_stands_alone():
     assert so.Response.from_dict(record, questions).to_dict()["time"] is None
     with pytest.raises(so.InvalidResponseError, match="has no questions"):
         so.Response.from_dict(record)
+
+
+def test_levels_that_are_numerals_are_not_shifted():
+    client, stars = FakeServer({"q": lambda state: state}).client(), list("12345")
+    assert evaluate(client, stars, stars, {"q": so.Score("Stars?", stars)})["q"].counts["correct"] == 5
+
+
+def test_a_default_is_no_invented_value():
+    class Bill(BaseModel):
+        tip: int = 0
+
+    frame = pd.DataFrame({"s": "x", "label": [None, "0", "3"]})
+    counts = FakeServer({"tip": None}).client().evaluate(frame, Bill, state="s", labels={"tip": "label"})["tip"].counts
+    assert [verdict for verdict, count in counts.items() if count] == ["correct", "missed", "correct_null"]

@@ -134,7 +134,7 @@ def test_a_row_with_an_image_fails_alone():
 def test_no_packed_answer_is_handed_out_or_kept_if_the_check_fails(tmp_path):
     model = Model(packed=lambda state: 0.1)
     client, handed_out = model.client(cache=tmp_path / "cache"), []
-    with pytest.raises(so.PackingError, match="8 of 16 rows") as caught:
+    with pytest.raises(so.PackingError, match="8 of 16 answers") as caught:
         handed_out += client.map(texts(400), ODD, pack=SMALL)
     assert (handed_out, caught.value.question, caught.value.changed, caught.value.checked) == ([], "odd", 8, 16)
     assert sorted(model.sizes) == [1] * 16 + [8] * 2
@@ -228,7 +228,7 @@ def test_a_resumed_run_pays_only_for_missing_rows_and_packed_answers_are_kept_ap
 def test_a_few_missing_rows_do_not_hold_up_a_long_resumed_run(tmp_path):
     model = Model()
     client = model.client(cache=tmp_path / "cache")
-    list(client.map([text for text in texts(600) if not text.endswith("00")], ODD, pack=UNCHECKED))
+    list(client.map([text for text in texts(600) if not text.endswith("00")], ODD, pack=SMALL))
     model.bodies.clear()
     assert values(client.map(iter(texts(600)), ODD, pack=SMALL, concurrency=1)) == [False, True] * 300
     assert sum(model.sizes) <= 8
@@ -306,3 +306,21 @@ def test_every_row_is_answered_once_whatever_fails(seed, tmp_path):
     assert [outcome.state for outcome in outcomes] == rows
     assert all(outcome.error or outcome.response["odd"].value == is_odd(outcome.state) for outcome in outcomes)
     assert sum(one.usage.input_tokens for outcome in outcomes for one in outcome.replies) == 101 * model.billed
+
+
+def test_the_check_also_holds_where_each_row_has_names_of_its_own():
+    assert not passes(Model(packed=lambda state: 0.1), lambda state: {state: so.Noul("Odd?")})
+
+
+def test_a_checked_run_does_not_use_what_an_unchecked_one_kept(tmp_path):
+    client = Model(packed=lambda state: 0.1).client(cache=tmp_path / "cache")
+    list(client.map(texts(64), ODD, pack=UNCHECKED))
+    with pytest.raises(so.PackingError):
+        list(client.map(texts(64), ODD, pack=SMALL))
+
+
+def test_a_stop_during_the_check_keeps_the_rows_that_were_answered_alone():
+    client = Model().client(budget=so.Budget(cost=2))
+    with pytest.raises(so.BudgetError):
+        client.annotate(pd.DataFrame({"s": texts(64)}), ODD, state="s", pack=SMALL, concurrency=1)
+    assert client.partial["answered_by"].dropna().tolist() == ["custom/m-1"] * 7

@@ -129,3 +129,10 @@ def test_the_guarantee_holds_for_each_type(server):
             short[name] += any(sum(weights[kind] * (chance[kind] - 0.9) for kind in group) < 0 for group in groups)
             found[name] += all(groups)
     assert max(short.values()) <= 0.05 * trials and min(found.values()) >= 0.5 * trials
+
+
+def test_each_annotation_of_a_table_is_held_to_its_own_wording(server, thresholds):
+    client, frame = server.client(), pl.DataFrame({"s": ["yes 0.99"]})
+    reworded = client.annotate(frame, lambda row: {"spam": so.Noul("Junk?")}, state="s", prefix="a_")
+    both = client.annotate(reworded, QUESTIONS, state="s", prefix="b_")
+    assert [thresholds.accepts(both, "spam", prefix=prefix).item() for prefix in ("a_", "b_")] == [False, True]

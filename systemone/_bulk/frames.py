@@ -11,11 +11,12 @@ import pyarrow as pa
 from systemone._bulk.arrays import Arrays, DoesNotFit
 from systemone._bulk.cells import Cells, Row, StateColumns, as_narwhals
 from systemone._bulk.columns import Column, answer_columns, row_columns
-from systemone._bulk.origins import remember_questions
+from systemone._bulk.origins import questions_behind, remember_questions
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.rows import NOTHING, Asked, Recipe, RowSubject
 from systemone._calls.asker import Journal
 from systemone._extract.flat import Unfilled
+from systemone._json import JsonObject
 from systemone._questions.base import PlainType
 from systemone.errors import ExtractionError, InvalidRequestError, SystemOneError, invalid
 
@@ -57,6 +58,8 @@ class Table:
         self._first_with: dict[bytes, int] = {}
         self._repeats: dict[int, int] = {}
         self._versions: dict[tuple[str | None, str | None], set[str]] = {}  # by the provider and model asked for
+        self._earlier_definitions = questions_behind(frame)
+        self._definitions: dict[str, JsonObject | None] = {}
         self.has_answers = False
         self._refuse_clashes()
         if self._recipe.fixed_questions is not None:
@@ -90,6 +93,9 @@ class Table:
         return self._recipe.subject_for(Row(self._cells, index))
 
     def _columns_for(self, asked: Asked) -> list[Column]:
+        for name, definition in asked.questions.definitions.items():
+            if self._definitions.setdefault(name, definition) != definition:
+                self._definitions[name] = None
         columns = answer_columns(asked, self._include, same_options="questions" not in self.per_row)
         if not self._answer_columns:
             self._answer_columns = columns
@@ -170,8 +176,8 @@ class Table:
             frame = pa.RecordBatch.from_arrays(
                 [column.combine_chunks() for column in frame.columns], schema=frame.schema
             )
-        if self._recipe.fixed_questions is not None:
-            remember_questions(frame, self._recipe.fixed_questions.questions.definitions)
+        own = {self._prefix + name: definition for name, definition in list(self._definitions.items())}
+        remember_questions(frame, {**self._earlier_definitions, **own})
         return frame
 
 

@@ -51,7 +51,9 @@ def reader_of(question: Question[Any]) -> Reader | None:
         return _path_reader(question)
     if isinstance(question, Score):
         levels = [(as_text(text), level) for level, text in enumerate(question.criteria)]
-        return _Spellings([(str(level), level) for _, level in levels], levels).read
+        if any(text.isdigit() for text, _ in levels):  # such as stars from 1, which positions from 0 would shift
+            return _Spellings(levels).read
+        return _Spellings(levels, [(str(level), level) for _, level in levels]).read
     if isinstance(question, Records):
         return functools.partial(_items, functools.partial(_record, question))
     if isinstance(question, List):

@@ -57,12 +57,16 @@ class _Target:
             value, point = answer.level, answer.value
         elif answer is not None and self._question is not None and self._question.traits.interval:
             point, bounds = _on_a_line(answer.value), (_on_a_line(answer.p10), _on_a_line(answer.p90))
-        try:
-            compared = self.read(value) if value is not None or (self.has_options and answer is not None) else None
-        except ValueError:  # a validator made something else of it
-            compared = repr(value)
+        compared: Hashable = None
+        if isinstance(answer, ScoreAnswer):
+            compared = answer.level
+        elif value is not None or (self.has_options and answer is not None):
+            try:
+                compared = self.read(value)
+            except ValueError:  # a validator made something else of it
+                compared = repr(value)
         if answer is None:
-            return Given(compared, value, "null", None, None, point, bounds)
+            return Given(compared, value, side_of(compared), None, None, point, bounds)
         who = response.reply_for(self._name).answered_by
         return Given(compared, value, side_of(answer.value), answer.sureness, who, point, bounds)
 
@@ -71,11 +75,12 @@ class _Target:
             return None
         if given is None:
             return "failed"
+        is_null = given.compared is None or given.side == "null"  # a field may then have its default
         if label is None:
-            return "correct_null" if given.compared is None else "invented"
-        if given.compared is None and self.may_be_null:
-            return "missed"
-        return "correct" if is_same(label, given.compared) else "wrong"
+            return "correct_null" if is_null else "invented"
+        if is_same(label, given.compared):
+            return "correct"
+        return "missed" if is_null and self.may_be_null else "wrong"
 
 
 def _on_a_line(value: Any) -> float:

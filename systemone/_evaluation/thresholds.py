@@ -180,7 +180,7 @@ class Thresholds:
                 raise invalid("answers", f"has no column {prefix + needed!r}. Pass annotate's table, with its prefix=.")
         asked = questions_behind(table)
         flags = [False] * len(frame)
-        if self._fitted[name].fits and (asked is None or self._has_wording(name, asked.get(name))):
+        if self._fitted[name].fits and (prefix + name not in asked or self._has_wording(name, asked[prefix + name])):
             flags = [self._accepts_row(row, name) for row in _rows(cells, len(frame), name, prefix)]
         return flags_like(frame[prefix + "error"].to_native(), flags)
 
@@ -193,8 +193,8 @@ class Thresholds:
         if row.get("p") is not None:
             is_yes = row["p"] >= (self._fitted[name].question or {}).get("threshold", 0.5)
             side, sureness = side_of(is_yes), row["p"] if is_yes else round(1 - row["p"], 12)
-        elif value is None:
-            sureness = row.get("p_null")
+        elif value is None or sureness is None:  # a null, for which a field may have its default
+            side, sureness = "null", row.get("p_null")
             if sureness is None and any(fit.side == "null" and fit.threshold for fit in self._fitted[name].fits):
                 self._warn(f"The table does not say how sure the nulls of {name!r} are. Pass include=['p_null'].")
         return self._passes(name, who.split(", "), side, sureness)

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
+from pydantic_core import SchemaValidator
 
 from systemone._extract.fields import Reader
 from systemone._extract.shapes import Shape
@@ -41,7 +42,7 @@ class Slot:
 class Branch:
     """A model that is validated by itself: the outermost, or a member of a union, so that no other is taken for it."""
 
-    adapter: TypeAdapter[Any]
+    validator: SchemaValidator | None  # or `None` to leave it all to the model that holds it
     slots: tuple[Slot, ...]
     tags: dict[Location, object]  # the fields that can have only one value
 
@@ -57,11 +58,19 @@ class Filler:
         data, problems = self.model(branch.slots)
         for key, tag in branch.tags.items():
             put(data, key, tag)
+        if branch.validator is None:
+            return data, problems
+        return self.validated(branch.validator, data, branch.slots, problems, path)
+
+    def validated(
+        self, validator: SchemaValidator, data: object, slots: Sequence[Slot], problems: dict[str, str], path: str = ""
+    ) -> tuple[Any, dict[str, str]]:
         try:
-            return branch.adapter.validate_python(data, strict=False, context=self._context), problems
+            return validator.validate_python(data, strict=False, context=self._context), problems
         except ValidationError as error:  # not chained, since it quotes the values
-            for detail in error.errors():
-                where = path_at(detail["loc"], branch.slots) or path
+            # A validator's own words come first, since a union also reports each member that the value is not.
+            for detail in sorted(error.errors(), key=lambda one: one["type"] not in ("value_error", "assertion_error")):
+                where = path_at(detail["loc"], slots) or path
                 if not any(known.startswith(f"{where}.") or not where for known in problems):
                     problems.setdefault(where, detail["msg"])
         except Exception as error:  # pydantic passes on all but a validator's ValueError and AssertionError
@@ -78,7 +87,7 @@ class Filler:
             problems |= inner
             if value is not None or slot.optional:
                 put(data, slot.key, value)
-            elif slot.required:
+            elif slot.required and not inner:
                 problems.setdefault(slot.path, NO_VALUE)
         return data, problems
 

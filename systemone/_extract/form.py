@@ -4,9 +4,8 @@ import dataclasses
 import functools
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
-from pydantic import PydanticUserError, TypeAdapter
 from typing_extensions import TypeForm
 
 from systemone._display.text import titled
@@ -15,9 +14,17 @@ from systemone._extract.filling import NO_VALUE, Branch, Filler, Slot, leaves_of
 from systemone._extract.records import records_for, records_reader
 from systemone._extract.schemas import ModelField, asked_fields, described_options, is_model, refusal
 from systemone._extract.shapes import shape_of
-from systemone._extract.unions import MEMBER, can_fill, description_of, models_in, tag_of
+from systemone._extract.unions import (
+    MEMBER,
+    can_fill,
+    description_of,
+    member_validator,
+    models_in,
+    tag_of,
+    validator_of,
+)
 from systemone._questions.base import TYPES, Question
-from systemone._questions.decisions import NONE_OF_THESE, NOT_STATED, Choice, Noul, OptionQuestion
+from systemone._questions.decisions import NONE_OF_THESE, NOT_STATED, Choice, Noul, OptionQuestion, yes_or_no
 from systemone._questions.options import label_of
 from systemone._questions.records import Records
 from systemone._questions.sets import Condition, FormQuestions, compile_questions, errors_under
@@ -27,8 +34,6 @@ from systemone.errors import ExtractionError, InvalidResponseError, invalid
 
 M = TypeVar("M")
 M_co = TypeVar("M_co", covariant=True)
-
-_YES_OR_NO = Choice(criteria=Literal[True, False]).amended({"criteria": {"True": "Yes", "False": "No"}})
 
 
 @dataclass(frozen=True)
@@ -101,13 +106,14 @@ class Form(Generic[M_co]):
         self._conditions: dict[str, Condition] = {}
         self._shape = shape = shape_of(model)
         self._outermost: Branch | Slot
-        if is_model(shape.core) and not shape.optional:
+        if is_model(model):
             self._outermost = self._branch(_Place((shape.core,)))
             slots = self._outermost.slots
         else:
             self._outermost = Slot(MEMBER, (), shape, True, "", None)
             self._add_union(self._outermost, shape.setting("description") or "What kind of document is this?", _Place())
             slots = (self._outermost,)
+        self._validator = validator_of(model)
         self.leaves = list(leaves_of(slots))
         self.questions = FormQuestions(compile_questions(self._questions).questions, self._conditions)
 
@@ -118,10 +124,8 @@ class Form(Generic[M_co]):
                 tags[field.key] = tag[0]
             else:
                 slots.append(self._add_field(field, place))
-        try:
-            return Branch(TypeAdapter(model), tuple(slots), tags)
-        except PydanticUserError as error:
-            raise invalid("into", f"pydantic cannot validate {model.__name__}: {error.message}") from None
+        validator = validator_of(model) if place.condition is None else member_validator(model)
+        return Branch(validator, tuple(slots), tags)
 
     def _add_field(self, field: ModelField, place: _Place) -> Slot:
         path, info = place.path + field.name, field.info
@@ -144,7 +148,7 @@ class Form(Generic[M_co]):
             # For a flag that is off by default, no and "not stated" come to the same.
             may_be_unstated = self._offers_not_stated and (shape.optional or not field.required)
             if may_be_unstated and own is None and shape.core is bool and (shape.optional or info.default is not False):
-                own = _YES_OR_NO
+                own = yes_or_no()
             slot.read = self._add_question(slot, own, instructions, place.context, may_be_unstated)
             slot.always_answers = self._questions[path].always_answers
         return slot
@@ -209,6 +213,8 @@ class Form(Generic[M_co]):
             value, problems = filler.value(self._outermost)
             if value is None and not problems and not self._shape.optional:
                 problems = {MEMBER: NO_VALUE}
+            if not problems:
+                value, problems = filler.validated(self._validator, value, (), {})
         if not problems:
             return Extraction(value, response)
         listed = "; ".join(f"{path}: {problem}".removeprefix(": ")[:200] for path, problem in problems.items())

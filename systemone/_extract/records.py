@@ -9,7 +9,7 @@ from systemone._extract.schemas import ModelField, asked_fields, is_model, refus
 from systemone._extract.shapes import Shape, shape_of
 from systemone._json import JsonObject
 from systemone._questions.base import Question
-from systemone._questions.records import FIELD_TYPES, Records, RecordsAnswer
+from systemone._questions.records import FIELD_TYPES, OptionalFlag, Records, RecordsAnswer
 
 _Row: TypeAlias = Mapping[str, Any]
 _CellReader: TypeAlias = Callable[[_Row, JsonObject], Any]  # takes a row and its JSON
@@ -26,6 +26,13 @@ def _columns(models: tuple[type, ...], path: str, context: str = "") -> dict[str
     for field in asked_fields(models[-1], path):
         shape, where = shape_of(field.info.annotation, field.info), f"{path}.{field.name}"
         question = own_builder(where, shape, field.info) or question_for(shape)
+        has_other_default = not field.required and field.info.default is not False
+        if (
+            shape.core is bool
+            and (shape.optional or has_other_default)
+            and own_builder(where, shape, field.info) is None
+        ):
+            question = OptionalFlag()
         text = context + (shape.setting("description") or field.name)
         if question is None and is_model(shape.core) and shape.core not in models:
             inner = _columns((*models, shape.core), where, f"{text}: ")

@@ -2,11 +2,16 @@
 
 import dataclasses
 import inspect
-from typing import Any
+from typing import Any, cast
+
+from pydantic import PydanticUserError, TypeAdapter
+from pydantic_core import SchemaValidator
+from typing_extensions import is_typeddict
 
 from systemone._extract.schemas import ModelField, asked_fields, is_model
 from systemone._extract.shapes import members_of, shape_of
 from systemone._questions.options import label_of, options_of_type
+from systemone.errors import invalid
 
 MEMBER = "member"  # the name of the question that picks one, for a union that is no field
 
@@ -23,8 +28,8 @@ def can_fill(kind: object) -> bool:
         return is_model(kind)
     if not type(kind).__module__.startswith(("typ", "builtins")) or inspect.isroutine(kind) or isinstance(kind, dict):
         return False
-    core = shape_of(kind).core
-    return is_model(core) or bool(models_in(core))
+    shape = shape_of(kind)
+    return (is_model(shape.core) and shape.optional) or bool(models_in(shape.core))
 
 
 def tag_of(field: ModelField) -> list[Any]:
@@ -41,3 +46,22 @@ def description_of(member: type) -> str | None:
         return inspect.cleandoc(docstring)
     tags = [label_of(tag) for field in asked_fields(member, "") for tag in tag_of(field)]
     return ", ".join(tags) or None
+
+
+def validator_of(kind: Any) -> SchemaValidator:
+    try:
+        return cast(SchemaValidator, TypeAdapter(kind).validator)
+    except PydanticUserError as error:
+        raise invalid("into", f"pydantic cannot validate {shape_of(kind)}: {error.message}") from None
+
+
+def member_validator(member: type) -> SchemaValidator | None:
+    """Return what makes a member's instance, so that the union keeps it. It leaves out what the union runs again."""
+    validator_of(member)
+    if is_typeddict(member):
+        return None
+    whole: Any = TypeAdapter(member).core_schema
+    schema = whole["schema"] if whole["type"] == "definitions" else whole
+    while schema["type"] in ("function-after", "function-wrap"):  # the model's validators, which instances meet too
+        schema = schema["schema"]
+    return SchemaValidator({**whole, "schema": schema} if whole["type"] == "definitions" else schema)

@@ -55,7 +55,7 @@ def _difference(alone: Any, packed: Any) -> tuple[str, bool, float]:
 class PackingCheck:
     def __init__(self) -> None:
         self.rows = 0
-        self._tallies: dict[tuple[str, str | None], _Tally] = defaultdict(_Tally)  # by question, and by answer alone
+        self._tallies: dict[tuple[str | None, str | None], _Tally] = defaultdict(_Tally)  # by question and answer alone
         self._latest: dict[str, deque[bool]] = defaultdict(lambda: deque(maxlen=_LATEST))
         self._closer_looks = 0
         self._packs = 0
@@ -64,8 +64,9 @@ class PackingCheck:
         self.rows += 1
         for name, finding in alone.items():
             answer, has_changed, size = _difference(finding.answer, packed[name].answer)
-            self._tallies[name, None].add(has_changed)
-            self._tallies[name, answer].add(has_changed and size >= _CLEAR)
+            for question in (name, None):  # all together too, since each row may have names of its own
+                self._tallies[question, None].add(has_changed)
+                self._tallies[question, answer].add(has_changed and size >= _CLEAR)
             self._latest[name].append(has_changed)
             if has_changed:
                 self._closer_looks = _CLOSER_LOOKS
@@ -81,11 +82,12 @@ class PackingCheck:
 
     def failure(self) -> PackingError | None:
         latest = {(name, None): _Tally(len(changes), sum(changes)) for name, changes in self._latest.items()}
-        for (name, answer), tally in [*self._tallies.items(), *latest.items()]:
+        for (name, answer), tally in sorted([*self._tallies.items(), *latest.items()], key=lambda one: not one[0][0]):
             if tally.is_too_many:
+                to_what = f" to {name!r}" if name else ""
                 which = f"that were {answer} when asked alone" if answer else "that were also asked alone"
                 return PackingError(
-                    f"Packing changed {name!r} in {tally.changed} of {tally.rows} rows {which}, and the tolerance is "
+                    f"Packing changed {tally.changed} of {tally.rows} answers{to_what} {which}, and the tolerance is "
                     f"{TOLERANCE:.0%}. Run without pack=, or try a smaller one.",
                     question=name,
                     changed=tally.changed,

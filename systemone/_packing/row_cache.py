@@ -17,7 +17,10 @@ _UNSPENT = Usage().unspent()
 
 
 class RowCache:
-    def __init__(self, cache: Cache, settings: Settings, model: str, scope: str, owner: str) -> None:
+    def __init__(
+        self, cache: Cache, settings: Settings, model: str, scope: str, owner: str, *, is_checked: bool
+    ) -> None:
+        self._is_checked = is_checked
         self._cache, self._settings, self._model, self._scope, self._owner = cache, settings, model, scope, owner
 
     async def find(self, items: Sequence[Item], context: Context) -> list[Result | None]:
@@ -35,7 +38,9 @@ class RowCache:
             if all(violation.severity == "note" for violation in item.packed.violations):
                 reply = item.packed.replies[0]
                 answers = {name: finding.wire for name, finding in item.packed.findings.items()}
-                body = _encoded({"model": reply.model, "pack": reply.pack, "answers": answers})
+                body = _encoded(
+                    {"model": reply.model, "pack": reply.pack, "checked": self._is_checked, "answers": answers}
+                )
                 entries[address] = Entry(
                     reply.request_id and reply.request_id.encode(errors="replace").decode(), body, now
                 )
@@ -53,6 +58,8 @@ class RowCache:
     def _recalled(self, entry: Entry, item: Item) -> Result | None:
         data = loads(entry.body)
         if not isinstance(data, dict) or "answers" not in data or not isinstance(data.get("pack"), int):
+            return None
+        if self._is_checked and not data.get("checked"):
             return None
         data |= {"model": data.get("model") or "", "usage": {"input_tokens": 0, "output_tokens": 0}}
         reading = read(data, item.questions, None)

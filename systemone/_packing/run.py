@@ -13,7 +13,9 @@ import random
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from systemone._bulk.outcome import Outcome
 from systemone._bulk.progress import Progress
 from systemone._bulk.rows import NOTHING, RowSubject
 from systemone._bulk.run import Rows, Run, RunRow, RunSettings
@@ -65,7 +67,9 @@ class PackedRun(Run):
         self._cache: RowCache | None = None
         if packing.first.cache is not None and (scope := packing.first.cache_scope(self._caller)) is not None:
             owner = packing.first.owner(self._caller)
-            self._cache = RowCache(packing.first.cache, packing.first, packing.model, scope, owner)
+            self._cache = RowCache(
+                packing.first.cache, packing.first, packing.model, scope, owner, is_checked=not self._has_passed
+            )
         self._only_todays = self._caller.answering_now is not None
         self._checker = dataclasses.replace(self._caller, answering_now={})  # an older model's answers prove nothing
         self._to_look_up: list[Item] = []
@@ -76,6 +80,13 @@ class PackedRun(Run):
         self._held: list[Item] = []
         self._not_compared: deque[Item] = deque()
         self._comparing = 0
+
+    async def _next(self) -> Outcome[Any] | None:
+        try:
+            return await super()._next()
+        except BaseException:
+            self._keep_answers_alone()
+            raise
 
     # What to start next
 
@@ -299,7 +310,6 @@ class PackedRun(Run):
             return
         if (failure := self._check.failure()) is not None:
             self._has_failed = True
-            self._keep_answers_alone()
             self._stop(failure)
             return
         self._release(self._held or [item])
@@ -321,7 +331,7 @@ class PackedRun(Run):
         self._ask_alone([item for item in held if item.alone is None])
 
     def _keep_answers_alone(self) -> None:
-        """They are sound and paid for, so a table's `partial` has them."""
+        """If a run stops during its check, these are sound and paid for, so a table's `partial` has them."""
         for item in () if self._rows.is_ordered else self._held:
             if item.alone is not None:
                 finish(self._hand_on(item, item.alone))

@@ -8,7 +8,7 @@ import numbers
 import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Self, overload
+from typing import Any, Generic, Literal, Self, overload
 
 from typing_extensions import TypeForm, TypeVar
 
@@ -209,6 +209,11 @@ class Choice(OptionQuestion[ChoiceAnswer[T], T], Generic[T]):
         check_choice(answer.choice, given, self.options, check)
         by_option = FrozenDict({option: given[label] for label, option in self.options.items() if label in given})
         return ChoiceAnswer(raw, self.options[answer.choice], answer.choice, answer.confidence, by_option)
+
+
+def yes_or_no(instructions: Content = None) -> Choice[bool]:
+    """Return a choice for a boolean, which unlike a noul can also be offered "not stated"."""
+    return Choice(instructions, Literal[True, False]).amended({"criteria": {"True": "Yes", "False": "No"}})
 
 
 @dataclass(frozen=True, repr=False)

@@ -24,6 +24,10 @@ from systemone.errors import invalid
 FIELD_TYPES = ("text", "number", "date", "time", "datetime", "duration", "noul", "choice")
 
 
+class OptionalFlag(Noul):
+    """A row's boolean for which no and "not stated" differ."""
+
+
 # The specification has no such type, so these two are not generated.
 class _RecordsQuestion(models.CoreQuestion):
     type: Literal["records"]

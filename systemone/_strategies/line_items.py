@@ -20,10 +20,10 @@ from systemone._protocol.reading import Validation
 from systemone._protocol.request import State
 from systemone._questions.base import Question
 from systemone._questions.check import Check, Span
-from systemone._questions.decisions import NOT_STATED, Choice
+from systemone._questions.decisions import NOT_STATED, Choice, yes_or_no
 from systemone._questions.lists import List, ListAnswer
 from systemone._questions.options import label_of
-from systemone._questions.records import Records
+from systemone._questions.records import OptionalFlag, Records
 from systemone._questions.sets import FormQuestions, QuestionSet
 from systemone._questions.values import ValueAnswer
 from systemone._response.replies import Finding, Result, any_truncated
@@ -68,10 +68,12 @@ def _rows_question(name: str, records: Records) -> List[str]:
 
 
 def _rows_of(name: str, records: Records, texts: Sequence[str], spans: Sequence[Span | None] | None) -> list[_Row]:
-    fields = {
-        column: field.with_none_option(NOT_STATED) if isinstance(field, Choice) else field
-        for column, field in records.fields.items()
-    }
+    fields = dict(records.fields)
+    for column, field in fields.items():
+        if isinstance(field, OptionalFlag):
+            field = yes_or_no(field.instructions)
+        if isinstance(field, Choice):
+            fields[column] = field.with_none_option(NOT_STATED)
     rows, copies, seen = [], Counter(texts), Counter[str]()
     for number, (text, span) in enumerate(zip(texts, spans or [None] * len(texts), strict=True), 1):
         seen[text] += 1
