@@ -3,6 +3,7 @@
 import enum
 import os
 import sys
+import textwrap
 from pathlib import Path
 
 import systemone as so
@@ -49,7 +50,7 @@ def main() -> None:
     with so.Client() if chosen else so.Client(provider="local", timeout=None) as client:
         print(f"Provider: {client if chosen else 'local (small models; set SYSTEMONE_PROVIDER for a hosted one)'}")
         response = client.ask(message, Ticket)
-    print(f"Message: {message.strip()}\n")
+    print(textwrap.fill(f"Message: {message.strip()}", 80), end="\n\n")
     for name in response:
         value = response[name].value
         print(f"{name:8} {round(value, 2) if isinstance(value, float) else value!s:15} {evidence(response[name])}")

@@ -123,6 +123,39 @@ def named(violations):
     return {(violation.rule, violation.severity) for violation in violations}
 
 
+FIVE = so.Score("?", list("vwxyz"))
+IN_ORDER, REVERSED = dict(zip("01234", "vwxyz", strict=True)), dict(zip("43210", "vwxyz", strict=True))
+SKEWED = [0.42, 0, 0.1, 0.18, 0.3]  # its likeliest level is 0, its median 2, and its mean 1.94
+BIMODAL = [0.48, 0.03, 0, 0, 0.49]  # its median is 1, and its mean 1.99
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "severities"),
+    [
+        (AB, choice("a", {"a": 0.49, "b": 0.51}), []),
+        (AB, choice("a", {"a": 0.45, "b": 0.55}), ["note"]),
+        (AB, choice("a", {"a": 0.44, "b": 0.56}), ["error"]),
+        (*options(0.52, 0.5), []),
+        (*options(0.53, 0.5), ["error"]),
+        (*options(0.55, 0.5, *[0] * 20), ["error"]),  # zeros were not rounded up
+        (*options(0.5, 0.45, *[0] * 20), []),
+        (FIVE, score(2.01, SKEWED, legend=IN_ORDER), []),
+        (FIVE, score(2.02, SKEWED, legend=IN_ORDER), ["note"]),
+        (FIVE, score(2.6, SKEWED, legend=IN_ORDER), ["error"]),
+        (FIVE, score(0, SKEWED, legend=IN_ORDER), ["note"]),
+        (FIVE, score(3, SKEWED, legend=IN_ORDER), ["error"]),
+        (FIVE, score(1, SKEWED, legend=IN_ORDER), ["error"]),
+        (FIVE, score(1, BIMODAL, legend=IN_ORDER), ["note"]),
+        (FIVE, score(0.1, BIMODAL, legend=IN_ORDER), ["error"]),
+        (FIVE, score(1.94, SKEWED, legend=REVERSED), ["error"]),
+    ],
+)
+def test_the_rules_draw_their_lines_where_the_docs_say(ask, question, answer, severities):
+    response = ask(question, answer, validation="lenient")
+    assert [violation.severity for violation in response.violations] == severities
+    assert response["q"].confidence == answer["confidence"]
+
+
 @pytest.mark.parametrize(("rule", "question", "answer"), UNTYPEABLE)
 def test_an_answer_that_cannot_be_typed_raises_even_when_lenient(ask, rule, question, answer):
     with pytest.raises(so.InvalidResponseError, match=r"answers\.q") as caught:

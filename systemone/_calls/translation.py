@@ -107,7 +107,7 @@ class Translation:
         if usage.get("truncated") is True or usage.get("state_tokens_dropped"):
             return True
         behind_an_alias = reply.headers.get("x-litellm-model-name", "")
-        for model in (self.request.model, str(data.get("model")), behind_an_alias):
+        for model in {self.request.model, str(data.get("model")), behind_an_alias}:
             if model and usage.get("input_tokens") in self._settings.cuts_of(model):
                 return True
         return False

@@ -20,7 +20,6 @@ from systemone._strategies.cutting import Windows
 from systemone._strategies.escalation import Escalation
 from systemone._strategies.fallback import Fallback, Link
 from systemone._strategies.stack import provider_asker
-from systemone._strategies.windows import InWindows
 from systemone._transport.messages import Connections
 from systemone.errors import ConfigError
 
@@ -99,6 +98,8 @@ class Route:
         if windows is not None:
             if not isinstance(windows, Windows):
                 raise ConfigError("windows must be an so.Windows, such as so.Windows(20_000, overlap=1_000).")
+            from systemone._strategies.windows import InWindows  # imported on use, for a quicker start
+
             asker = InWindows(asker, windows, settings.validation == "strict")
         caller = Caller(settings.tenant, settings.budgets)
         return Plan(InBranches(asker), self.scheduler, caller, settings.timeout, settings.allow_truncation)

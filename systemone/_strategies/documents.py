@@ -1,18 +1,24 @@
-"""Asks the extraction model for a form's booleans and options, when it alone can read the document."""
+"""Asks for what a document has in the types that its provider does have."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from systemone._calls.asker import Asker, Call
 from systemone._dialects.standard import Dialect
 from systemone._dialects.writing import unsupported
+from systemone._protocol.limits import Limits
+from systemone._protocol.reading import Validation
 from systemone._protocol.request import Model, State
 from systemone._questions.decisions import Choice, Noul
 from systemone._questions.read_option import ReadOption
+from systemone._questions.records import Records
 from systemone._questions.sets import QuestionSet
 
 
 @dataclass(slots=True)
 class OptionsByExtractor:
+    """Asks the extraction model for a form's booleans and options, when it alone can read the document."""
+
     inner: Asker
     dialect: Dialect
     model: Model | None
@@ -29,3 +35,24 @@ class OptionsByExtractor:
             if isinstance(question, Noul | Choice):
                 rewritten[name] = ReadOption(name, question)
         return self.inner.prepare(QuestionSet(rewritten), state)
+
+
+@dataclass(slots=True)
+class RowByRow:
+    """Reads `Records` from the standard types, where the server has none that can hold their fields."""
+
+    inner: Asker
+    dialect: Dialect
+    model: str  # that extracts
+    limits: Limits
+    validation: Validation
+
+    def prepare(self, questions: QuestionSet, state: State) -> Call:
+        if not questions.records:
+            return self.inner.prepare(questions, state)
+        tables = {name: one for name, one in questions.records.items() if not self.dialect._holds(one, self.model)}
+        if not tables:
+            return self.inner.prepare(questions, state)
+        from systemone._strategies.line_items import RowsCall  # imported on use, for a quicker start
+
+        return RowsCall(self, questions, cast(dict[str, Records], tables), state)

@@ -8,15 +8,12 @@ import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.asker import Call, Context
 from systemone._calls.caller import Caller
-from systemone._dialects.standard import Dialect
 from systemone._dialects.writing import as_text
 from systemone._json import JsonObject, dumps
-from systemone._protocol.limits import Limits
-from systemone._protocol.reading import Validation
 from systemone._protocol.request import State
 from systemone._questions.base import Question
 from systemone._questions.check import Check, Span
@@ -30,26 +27,12 @@ from systemone._response.replies import Finding, Result, any_truncated
 from systemone._strategies.together import refuse_many_requests, run_all
 from systemone.errors import InputTooLargeError, InvalidResponseError, SystemOneError
 
+if TYPE_CHECKING:
+    from systemone._strategies.documents import RowByRow
+
 _MOST_QUESTIONS = 400  # in a request, so that its reply comes within a timeout
 _USUAL_CONTEXT, _BYTES_A_TOKEN = 60_000, 3
 _LEAST_ROOM = 20_000  # bytes for a request's questions, however long its state
-
-
-@dataclass(slots=True)
-class RowByRow:
-    inner: Asker
-    dialect: Dialect
-    model: str  # that extracts
-    limits: Limits
-    validation: Validation
-
-    def prepare(self, questions: QuestionSet, state: State) -> Call:
-        if not questions.records:
-            return self.inner.prepare(questions, state)
-        tables = {name: one for name, one in questions.records.items() if not self.dialect._holds(one, self.model)}
-        if not tables:
-            return self.inner.prepare(questions, state)
-        return _RowsCall(self, questions, cast(dict[str, Records], tables), state)
 
 
 @dataclass(slots=True, eq=False)
@@ -86,8 +69,8 @@ def _rows_of(name: str, records: Records, texts: Sequence[str], spans: Sequence[
     return rows
 
 
-class _RowsCall:
-    def __init__(self, asker: RowByRow, questions: QuestionSet, tables: dict[str, Records], state: State) -> None:
+class RowsCall:
+    def __init__(self, asker: "RowByRow", questions: QuestionSet, tables: dict[str, Records], state: State) -> None:
         self._asker, self._tables = asker, tables
         lists = {name: _rows_question(name, records) for name, records in tables.items()}
         self._first = asker.inner.prepare(QuestionSet(questions.questions | lists), state)
@@ -189,7 +172,7 @@ def _offsets_in_row(
 
 @dataclass(slots=True)
 class _Batch:
-    whole: _RowsCall
+    whole: RowsCall
     rows: Sequence[_Row]
 
     def is_ready(self, caller: Caller) -> bool:

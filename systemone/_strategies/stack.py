@@ -9,10 +9,9 @@ from systemone._calls.settings import Settings
 from systemone._protocol.request import model_for
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
-from systemone._strategies.documents import OptionsByExtractor
+from systemone._strategies.documents import OptionsByExtractor, RowByRow
 from systemone._strategies.families import ByFamily
 from systemone._strategies.limits import WithinLimits
-from systemone._strategies.line_items import RowByRow
 from systemone._strategies.rounds import InRounds
 
 

@@ -18,16 +18,24 @@ def timeouts(seconds: float) -> dict[str, float]:
 
 
 def for_transport(request: HttpRequest, extensions: dict[str, Any]) -> httpx.Request:
-    url = _parse_url(request.url)
-    return httpx.Request(request.method, url, headers=request.headers, content=request.body, extensions=extensions)
+    outgoing = for_lane(request, extensions)
+    outgoing.read()  # a mock looks at its `content`
+    return outgoing
 
 
 def for_lane(request: HttpRequest, extensions: dict[str, Any]) -> httpx.Request:
-    """`for_transport` in half the time: given a stream, httpx leaves the framing headers to us."""
-    url = _parse_url(request.url)
-    headers = {"Host": url.netloc.decode(), **request.headers, "Content-Length": str(len(request.body))}
+    """Given a stream, httpx leaves the framing headers to us, which takes half the time."""
+    url, headers = _parse_url(request.url), _headers_for(request.url, tuple(request.headers.items()))
     stream = httpx.ByteStream(request.body)
-    return httpx.Request(request.method, url, headers=headers, stream=stream, extensions=extensions)
+    outgoing = httpx.Request(request.method, url, headers=headers, stream=stream, extensions=extensions)
+    outgoing.headers["Content-Length"] = str(len(request.body))
+    return outgoing
+
+
+@functools.lru_cache(maxsize=16)
+def _headers_for(url: str, headers: tuple[tuple[str, str], ...]) -> httpx.Headers:
+    """httpx copies its own `Headers` far faster than it reads any others."""
+    return httpx.Headers([("Host", _parse_url(url).netloc.decode()), *headers])
 
 
 def for_client(
@@ -45,7 +53,11 @@ def for_client(
 
 def start_body(response: httpx.Response) -> Body:
     """Return the body to feed, which is already full if a mock or a hook has read the response."""
-    body = Body(response.status_code, dict(response.headers.items()))  # httpx looks a name up by scanning
+    headers: dict[str, str] = {}  # httpx looks a name up by scanning
+    for raw_name, raw_value in response.headers.raw:
+        name, value = raw_name.decode("latin-1").lower(), raw_value.decode(errors="replace")
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    body = Body(response.status_code, headers)
     if response.is_stream_consumed:
         body.add(response.content)
     return body
