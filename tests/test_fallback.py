@@ -329,3 +329,25 @@ def test_a_slow_backup_has_most_of_the_time_while_the_first_is_down(clock):
     main.status = 503
     client = main.client(timeout=10).with_fallback(Model(clock, latency=7).client("spare"))
     assert {clock.run(client.ask("s", ONE)).replies[0].provider for _ in range(10)} == {"spare"}
+
+
+def test_a_provider_that_stays_down_is_probed_less_and_less_often(clock):
+    main = Model(clock, latency=0.01)
+    main.status = 503
+    client = main.client("main", retries=0).with_fallback(Model(clock, latency=0.01).client("spare"))
+
+    async def calls():
+        for _ in range(800):
+            await client.ask("s", ONE)
+            await asyncio.sleep(0.25)
+
+    clock.run(calls())
+    assert [int(later - earlier) for earlier, later in itertools.pairwise(main.sent)] == [0, 0, 5, 10, 20, 40, 60, 60]
+
+
+def test_what_was_odd_about_an_answer_goes_with_it_in_an_escalation(backup):
+    odd = {"type": "choice", "choice": "a", "probabilities": {"a": 0.48, "b": 0.52}}
+    first = FakeServer({"unsure": odd | {"confidence": 0.1}, "sure": odd | {"confidence": 0.9}})
+    client = first.client().with_escalation(FakeServer({"unsure": "b"}).client())
+    response = client.ask("s", {name: so.Choice("?", ["a", "b"]) for name in ("unsure", "sure")})
+    assert [violation.path for violation in response.violations] == ["answers.sure.choice"]
