@@ -43,7 +43,9 @@ def written_out(data: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[t
 
 def exact(number: float) -> Decimal:
     """Return a JSON number as it was written."""
-    return Decimal(number) if isinstance(number, int) else Decimal(getattr(number, "literal", None) or str(number))
+    if isinstance(number, int):
+        return Decimal(number)
+    return Decimal(getattr(number, "literal", None) or str(number))
 
 
 _decode = json.JSONDecoder(parse_float=parse_float).decode
@@ -98,7 +100,9 @@ def map_strings(data: Any, change: Callable[[str], str]) -> Any:
         return change(data)
     if isinstance(data, dict):
         return {change(key): map_strings(value, change) for key, value in data.items()}
-    return [map_strings(item, change) for item in data] if isinstance(data, list) else data
+    if isinstance(data, list):
+        return [map_strings(item, change) for item in data]
+    return data
 
 
 def finite(data: Any) -> Any:

@@ -39,7 +39,9 @@ class Arrays:
 
     def arrow_type(self, kind: PlainType) -> Any:
         if isinstance(kind, Places):
-            return pa.float64() if self._is_pandas else pa.decimal128(_DIGITS, kind.decimals)
+            if self._is_pandas:
+                return pa.float64()
+            return pa.decimal128(_DIGITS, kind.decimals)
         if isinstance(kind, list):
             return pa.list_(self.arrow_type(kind[0]))
         if isinstance(kind, dict):

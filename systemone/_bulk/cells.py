@@ -109,4 +109,6 @@ class StateColumns:
 
 
 def _key(name: Hashable) -> Hashable:
-    return ".".join(str(level) for level in name if level != "") if isinstance(name, tuple) else name
+    if isinstance(name, tuple):
+        return ".".join(str(level) for level in name if level != "")
+    return name

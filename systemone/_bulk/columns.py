@@ -93,7 +93,9 @@ def _evidence_columns(
         response = outcome.response
         if name not in response or response[name].value is None:
             return None
-        return None if slot and cell_of(slot, outcome.value, response) is None else response[name].sureness
+        if slot and cell_of(slot, outcome.value, response) is None:
+            return None
+        return response[name].sureness
 
     def add(suffix: str, kind: PlainType, read: Callable[[Any], object]) -> None:
         columns.append(Column(f"{name}_{suffix}", kind, _of_answer(name, read)))
@@ -129,7 +131,9 @@ def _ranked(answer: Any) -> list[dict[str, object]]:
 
 
 def _who(name: str, outcome: Outcome[Any]) -> str | None:
-    return outcome.response.reply_for(name).answered_by if name in outcome.response else None
+    if name in outcome.response:
+        return outcome.response.reply_for(name).answered_by
+    return None
 
 
 def _everyone(outcome: Outcome[Any]) -> str | None:

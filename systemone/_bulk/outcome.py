@@ -34,7 +34,9 @@ class Outcome(Generic[A_co, V_co]):
     @property
     def error(self) -> SystemOneError | None:
         """The row's fault, or `None`."""
-        return self._result if isinstance(self._result, SystemOneError) else None
+        if isinstance(self._result, SystemOneError):
+            return self._result
+        return None
 
     @property
     def response(self) -> Response[A_co]:

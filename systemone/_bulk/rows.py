@@ -77,7 +77,9 @@ class Recipe:
         if isinstance(self._questions, Asked):
             return self._questions
         questions = self._questions(row)
-        return NOTHING if isinstance(questions, Mapping) and not questions else Asked.of(questions)
+        if isinstance(questions, Mapping) and not questions:
+            return NOTHING
+        return Asked.of(questions)
 
     def subject_for(self, row: object) -> RowSubject | SystemOneError:
         """Call the caller's functions. A `SystemOneError` from one is the row's, and any other exception is raised."""
@@ -93,7 +95,9 @@ class Recipe:
         except SystemOneError as error:
             return error
         subject = Subject.checked(state, asked.given, inputs)
-        return subject if isinstance(subject, SystemOneError) else RowSubject(subject, asked)
+        if isinstance(subject, SystemOneError):
+            return subject
+        return RowSubject(subject, asked)
 
 
 @dataclass

@@ -54,7 +54,9 @@ class Context:
 
     def waiting_its_turn(self) -> AbstractContextManager[None]:
         """A row's wait for its turn is left out of its deadline."""
-        return nullcontext() if self.caller.run is None else self.deadline.suspended()
+        if self.caller.run is None:
+            return nullcontext()
+        return self.deadline.suspended()
 
     def longest_wait(self) -> float:
         return self.deadline.left() if self.caller.run is None else FOREVER

@@ -99,7 +99,9 @@ class Budget:
             raise self._unreachable(error) from None
 
     def _ledger(self) -> Ledger:
-        return self._memory if self._location is None else shared_store(self._location)
+        if self._location is None:
+            return self._memory
+        return shared_store(self._location)
 
     def _account(self) -> str:
         period = (
@@ -143,4 +145,6 @@ def _amount(amount: object, name: str) -> float:
         raise ConfigError(f"A budget's {name} must be a number from 0.")
     if name.startswith("price") and math.isinf(amount):
         raise ConfigError(f"A budget's {name} must be finite.")
-    return int(amount) if isinstance(amount, numbers.Integral) else float(amount)
+    if isinstance(amount, numbers.Integral):
+        return int(amount)
+    return float(amount)

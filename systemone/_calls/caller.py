@@ -51,7 +51,9 @@ class Caller:
 
     def models_now(self, url: str, model: str) -> set[str | None] | None:
         """Return the models whose cached replies may be used, or `None` for any. Whoever buys a reply adds to it."""
-        return None if self.answering_now is None else self.answering_now.setdefault((url, model), set())
+        if self.answering_now is None:
+            return None
+        return self.answering_now.setdefault((url, model), set())
 
     def handed_on_by(self, settings: Settings) -> Caller:
         return Caller(self.tenant, self.budgets, self.run, (*self.by_way_of, settings), self.answering_now)

@@ -160,7 +160,9 @@ class Exchange(Generic[T]):
             return self.paid_for.usage
         if isinstance(error, APIConnectionError):
             return None if error.connected else FREE
-        return FREE if error and error.status and error.status >= 300 and error.status not in (504, 524) else None
+        if error and error.status and error.status >= 300 and error.status not in (504, 524):
+            return FREE
+        return None
 
     def _plan_retry(self, error: SystemOneError, backoff: float | None) -> bool:
         if error.status == 401 and self._settings.credentials.renewable and self._rejected_receipt is None:

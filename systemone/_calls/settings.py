@@ -239,7 +239,9 @@ def _keys_in(headers: Mapping[str, str] | None, api_key: ApiKey | NotGiven | Non
 
 def _identity_of(function: object) -> Hashable:
     """Return the function itself where that will do, since `session.token` is a new but equal object each time."""
-    return function if isinstance(function, Hashable) else functools.partial(cast(Callable[[], object], function))
+    if isinstance(function, Hashable):
+        return function
+    return functools.partial(cast(Callable[[], object], function))
 
 
 def _key_from_environment(address: Address, *, required: bool) -> Key:
@@ -278,7 +280,9 @@ def count(value: object, name: str) -> int:
 
 
 def checked_timeout(timeout: object) -> float:
-    return FOREVER if timeout is None else min(positive(timeout, "timeout"), FOREVER)
+    if timeout is None:
+        return FOREVER
+    return min(positive(timeout, "timeout"), FOREVER)
 
 
 def _validation(mode: object) -> object:

@@ -126,7 +126,9 @@ def _names(targets: list[tuple[Address, str]], answering: Iterable[str | None]) 
 def _conventional_name(address: Address) -> str:
     if address.provider.name == "openai" and ".azure" in address.host:
         return "azure.ai.openai"
-    return "gcp.gemini" if address.provider.name == "gemini" else address.provider.name
+    if address.provider.name == "gemini":
+        return "gcp.gemini"
+    return address.provider.name
 
 
 def _known(values: dict[str, Any]) -> dict[str, object]:

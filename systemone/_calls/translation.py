@@ -97,7 +97,9 @@ class Translation:
         if text is not None and text is not self.request.state and data.get("state_text") is None:
             data = {**data, "state_text": text}  # the state was rewritten, and spans count into what was sent
         data = with_whole_cost(data, reply.headers)
-        return {**data, "truncated": True} if self._was_cut(data, reply) else data
+        if self._was_cut(data, reply):
+            return {**data, "truncated": True}
+        return data
 
     def _was_cut(self, data: JsonObject, reply: HttpReply) -> bool:
         """Return whether the state was cut, though `truncated` does not say so."""

@@ -65,7 +65,9 @@ class Encoder:
         if type(value).__module__ == "numpy" and getattr(value, "size", 0) * _ITEM_SIZE > MAX_SIZE:
             raise too_large(_spell(path))
         plain = _simplify(value, path)
-        return self._container(value, plain, path) if isinstance(plain, dict | list) else self.encode(plain, path)
+        if isinstance(plain, dict | list):
+            return self._container(value, plain, path)
+        return self.encode(plain, path)
 
     def _count(self, size: int, path: Path) -> None:
         self._size += size
@@ -185,7 +187,9 @@ def _spell(path: Path) -> str:
     if isinstance(path, str):
         return path
     parent, key = path
-    return f"{_spell(parent)}[{key}]" if isinstance(key, int) else f"{_spell(parent)}.{key}"
+    if isinstance(key, int):
+        return f"{_spell(parent)}[{key}]"
+    return f"{_spell(parent)}.{key}"
 
 
 def _refusal(path: Path, problem: str) -> InvalidRequestError:

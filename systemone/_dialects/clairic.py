@@ -82,7 +82,9 @@ def read_generated(question: Question[Any], answer: JsonObject, check: Check) ->
     answer = {**answer, "guess": answer["value"]}
     if isinstance(answer.get("p_null"), int | float) and answer["p_null"] > question.null_threshold:
         answer["value"] = None
-    return _relocate_guess(answer, check) if question.type == "text" else answer
+    if question.type == "text":
+        return _relocate_guess(answer, check)
+    return answer
 
 
 def repair_clairic(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
@@ -90,7 +92,9 @@ def repair_clairic(question: Question[Any], answer: JsonObject, check: Check) ->
         return read_generated(question, answer, check)
     if isinstance(question, ValueQuestion):
         answer = _derive_value(question, answer, check)
-        return _relocate_guess(answer, check) if question.type == "text" else answer
+        if question.type == "text":
+            return _relocate_guess(answer, check)
+        return answer
     if question.type == "list":
         return _relocate_items(question, restore_repeats(question, answer, check), check)
     if question.type == "forecast":
@@ -131,7 +135,9 @@ def _derive_value(question: ValueQuestion[Any], answer: JsonObject, check: Check
 
 def _relocate_guess(answer: JsonObject, check: Check) -> JsonObject:
     span = _relocated(answer.get("span"), answer.get("guess"), ".span", check)
-    return answer if span is answer.get("span") else {**answer, "span": span}
+    if span is answer.get("span"):
+        return answer
+    return {**answer, "span": span}
 
 
 def _relocate_items(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
@@ -200,7 +206,9 @@ def _is_span(span: Any) -> bool:
 
 
 def _covered(span: Any, text: str | None) -> str | None:
-    return text[span[0] : span[1]] if text is not None and _is_span(span) and span[1] <= len(text) else None
+    if text is not None and _is_span(span) and span[1] <= len(text):
+        return text[span[0] : span[1]]
+    return None
 
 
 def _without(data: JsonObject, *names: str) -> JsonObject:

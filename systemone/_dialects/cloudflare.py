@@ -126,7 +126,9 @@ def _field(question: JsonObject) -> JsonObject:
 
 
 def _own_type(question_type: str) -> str:
-    return "list" if question_type == "records" else question_type.removeprefix(_OWN_TYPES)
+    if question_type == "records":
+        return "list"
+    return question_type.removeprefix(_OWN_TYPES)
 
 
 def _property(name: str, question: JsonObject) -> JsonObject:

@@ -68,7 +68,9 @@ class Gemini(Dialect):
 
 def _block_reason(body: Any) -> object:
     feedback = body.get("prompt_feedback") if isinstance(body, dict) else None
-    return feedback.get("block_reason") if isinstance(feedback, dict) else None
+    if isinstance(feedback, dict):
+        return feedback.get("block_reason")
+    return None
 
 
 def _input(request: Request) -> object:

@@ -22,7 +22,9 @@ class Listed:
 
     @property
     def questions_json(self) -> str:
-        return dumps(self.questions) if self.labels else self.request.asked.json
+        if self.labels:
+            return dumps(self.questions)
+        return self.request.asked.json
 
     def of_kind(self, kind: str) -> list[Asset]:
         return [asset for asset in self.labels if kind_of(asset) == kind]

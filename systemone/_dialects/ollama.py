@@ -26,4 +26,6 @@ def _with_text_criteria(wire: JsonObject) -> JsonObject:
     criteria = wire.get("criteria")
     if isinstance(criteria, dict):
         return {**wire, "criteria": {key: None if text is None else as_text(text) for key, text in criteria.items()}}
-    return {**wire, "criteria": [as_text(level) for level in criteria]} if isinstance(criteria, list) else wire
+    if isinstance(criteria, list):
+        return {**wire, "criteria": [as_text(level) for level in criteria]}
+    return wire

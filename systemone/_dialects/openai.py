@@ -88,7 +88,9 @@ def _question(name: str, wire: JsonObject) -> JsonObject:
 
 
 def _described(entry: JsonObject, description: object) -> JsonObject:
-    return entry if description is None else {**entry, "description": as_text(description)}
+    if description is None:
+        return entry
+    return {**entry, "description": as_text(description)}
 
 
 def _answer(given: JsonObject, question: JsonObject | None) -> JsonObject:
@@ -118,4 +120,6 @@ def _standard_param(param: str, names: list[str]) -> str:
     if match is None or int(match[1]) >= len(names):
         return param
     path = f"questions.{names[int(match[1])]}"
-    return f"{path}.{_SETTINGS.get(match[2], match[2])}" if match[2] else path
+    if match[2]:
+        return f"{path}.{_SETTINGS.get(match[2], match[2])}"
+    return path

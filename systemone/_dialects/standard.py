@@ -63,7 +63,9 @@ class Dialect:
 
     def url(self, url: str, request: Request) -> str:
         """Return where a request goes, given the client's endpoint. Here, `{model}` in it is filled in."""
-        return url.replace("{model}", quote(request.model, safe="")) if "{model}" in url else url
+        if "{model}" in url:
+            return url.replace("{model}", quote(request.model, safe=""))
+        return url
 
     def encode(self, request: Request) -> Payload:
         """Write a request.

@@ -84,7 +84,9 @@ class _Target:
 
 
 def _on_a_line(value: Any) -> float:
-    return value.toordinal() if isinstance(value, dt.date) else float(value)
+    if isinstance(value, dt.date):
+        return value.toordinal()
+    return float(value)
 
 
 class LabelledTable(Table):

@@ -41,7 +41,9 @@ def as_number(cell: object, places: int | None = None) -> Decimal:
     if match is None or (match[1] == "(") != (match[4] == ")"):
         raise ValueError("is not a number")
     amount = _unsigned(match[3], places)
-    return -amount if match[1] in ("-", "(") or match[2] or match[4] else amount
+    if match[1] in ("-", "(") or match[2] or match[4]:
+        return -amount
+    return amount
 
 
 def _unsigned(digits: str, places: int | None) -> Decimal:

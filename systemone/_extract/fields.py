@@ -99,9 +99,13 @@ def reader_for(question: Question[Any], shape: Shape) -> Reader | None:
         return lambda answer, _: answer.value
     if isinstance(question, OptionQuestion):
         options = _fitting_options(question, shape)
-        return None if options is None else lambda answer, _: options[answer.choice]
+        if options is None:
+            return None
+        return lambda answer, _: options[answer.choice]
     if isinstance(question, Duration) and shape.core is dt.timedelta:
-        return None if question.unit in ("months", "years") else lambda answer, _: answer.timedelta
+        if question.unit in ("months", "years"):
+            return None
+        return lambda answer, _: answer.timedelta
     given = shape_of(question.value_type)
     if given.item is None:
         convert = _converter(question, given.core, shape.core)
@@ -118,7 +122,9 @@ def cell_converter(question: Question[Any], shape: Shape) -> Callable[[Any, Any]
     """Return how a record's value and its JSON become a field's value, or `None` if they could not."""
     if isinstance(question, Duration) and shape.core is dt.timedelta:
         unit = str(question.unit)
-        return None if unit in ("months", "years") else lambda value, _: dt.timedelta(**{unit: float(value)})
+        if unit in ("months", "years"):
+            return None
+        return lambda value, _: dt.timedelta(**{unit: float(value)})
     if not isinstance(question, OptionQuestion):
         return _converter(question, question.value_type, shape.core)
     options = _fitting_options(question, shape)

@@ -94,7 +94,9 @@ class Filler:
     def value(self, slot: Slot) -> tuple[Any, dict[str, str]]:
         if slot.branches is not None:
             label = self._response[slot.path].value
-            return (None, {}) if label is None else self.instance(slot.branches[str(label)], slot.path)
+            if label is None:
+                return None, {}
+            return self.instance(slot.branches[str(label)], slot.path)
         if slot.read is not None:
             answer = self._response[slot.path]
             try:

@@ -80,4 +80,6 @@ def field_value(instance: object, path: str) -> object:
 
 
 def field_of(record: object, name: str) -> object:
-    return record.get(name) if isinstance(record, Mapping) else getattr(record, name)
+    if isinstance(record, Mapping):
+        return record.get(name)
+    return getattr(record, name)

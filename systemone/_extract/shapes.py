@@ -43,7 +43,9 @@ class Shape:
     def __str__(self) -> str:
         if members := members_of(self.core):
             return " | ".join(str(Shape(member)) for member in members)
-        return self.core.__name__ if isinstance(self.core, type) else str(self.core).removeprefix("typing.")
+        if isinstance(self.core, type):
+            return self.core.__name__
+        return str(self.core).removeprefix("typing.")
 
 
 def shape_of(annotation: Any, *metadata: Any) -> Shape:
@@ -55,7 +57,9 @@ def shape_of(annotation: Any, *metadata: Any) -> Shape:
 
 def members_of(kind: Any) -> tuple[Any, ...]:
     """Return the members of a union, and none for any other type."""
-    return get_args(kind) if get_origin(kind) in (Union, types.UnionType) else ()
+    if get_origin(kind) in (Union, types.UnionType):
+        return get_args(kind)
+    return ()
 
 
 def _note(metadata: Sequence[Any], shape: Shape) -> None:
@@ -74,7 +78,9 @@ def _unwrap(annotation: Any, shape: Shape) -> Any:
         members = arguments if origin is Literal else _unwrap_members(arguments, shape)
         kept = tuple(member for member in members if member is not None and member is not types.NoneType)
         shape.optional |= len(kept) < len(members)
-        return (Literal if origin is Literal else Union)[kept] if kept else None
+        if kept:
+            return (Literal if origin is Literal else Union)[kept]
+        return None
     if isinstance(annotation, type):
         return _NARROWED.get(annotation, annotation)
     named = _aliased(origin or annotation, arguments) or getattr(annotation, "__supertype__", None)  # or a NewType's

@@ -26,7 +26,9 @@ class PromptTooLong(Exception):
 
 
 def as_text(content: Any) -> str:
-    return content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+    if isinstance(content, str):
+        return content
+    return json.dumps(content, ensure_ascii=False)
 
 
 class Reader:
@@ -110,7 +112,9 @@ class Reader:
         start, end = start + len(phrase) - len(phrase.lstrip()), start + len(phrase.rstrip())
         # The model points at the first token to say that the state has no answer.
         p_null = softmax(np.array([starts[0] + ends[0], scores.max()]))[0]
-        return (start, end, float(softmax(scores.ravel()).max()), float(p_null)) if start < end else None
+        if start < end:
+            return start, end, float(softmax(scores.ravel()).max()), float(p_null)
+        return None
 
     def _parse(self, start: int, end: int, question: Json) -> Any:
         phrase = self._text[start:end]
@@ -130,4 +134,6 @@ def _as_json_number(number: Decimal, question: Json) -> float | None:
         return int(number)
     if question.get("integer"):
         return None
-    return round(float(number), question["decimals"]) if "decimals" in question else float(number)
+    if "decimals" in question:
+        return round(float(number), question["decimals"])
+    return float(number)

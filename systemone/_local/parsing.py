@@ -50,7 +50,9 @@ def _relative(phrase: str, before: str, after: str) -> str | None:
     if re.match(r"\s+ago\b", after):
         return f"{length[0]} ago"
     is_ahead = re.search(r"\b(with)?in\s+$", before) and not re.match(r"\s+(of|after|from|before|following)\b", after)
-    return f"in {length[0]}" if is_ahead or re.match(r"\s+from (now|today)\b", after) else None
+    if is_ahead or re.match(r"\s+from (now|today)\b", after):
+        return f"in {length[0]}"
+    return None
 
 
 def _date(phrase: str, base: dt.datetime, order: str, parser: str) -> dt.date | None:

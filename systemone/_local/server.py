@@ -57,7 +57,9 @@ def _answer(request: Json, give_up_at: float) -> Json:
             raise _Refusal("context_length_exceeded", f"questions.{name}", message) from None
     usage = {"input_tokens": reader.tokens, "output_tokens": 0}
     reply = {"model": request["model"], "answers": answers, "usage": usage, "truncated": reader.truncated}
-    return reply if isinstance(request["state"], str) else {**reply, "state_text": text}
+    if isinstance(request["state"], str):
+        return reply
+    return {**reply, "state_text": text}
 
 
 def _check_support(request: Json, types: tuple[str, ...]) -> None:

@@ -107,7 +107,9 @@ class PackedRun(Run):
 
     def _rows_for_a_start(self) -> int:
         """With fewer, the check would cost more than packing saves."""
-        return self._size if self._has_passed or self._has_begun else max(self._size, 2 * self._rows_to_check)
+        if self._has_passed or self._has_begun:
+            return self._size
+        return max(self._size, 2 * self._rows_to_check)
 
     def _can_read(self) -> bool:
         room = 2 * (self._rows_to_check + self._size * self._settings.concurrency)

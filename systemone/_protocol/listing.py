@@ -43,7 +43,9 @@ def read_listing(body: Any) -> list[ModelInfo] | None:
 
 
 def _name(entry: Any) -> Any:
-    return (_field(entry, "id", str) or _field(entry, "name", str)) if isinstance(entry, dict) else None
+    if isinstance(entry, dict):
+        return _field(entry, "id", str) or _field(entry, "name", str)
+    return None
 
 
 def _field(entry: JsonObject, name: str, kind: type) -> Any:

@@ -133,7 +133,9 @@ def checked_model(model: object) -> Model | None:
 
 def model_for(model: Model | None, family: Family) -> str:
     """Return the model that answers a family, or an empty name if none is set."""
-    return model.get(family, "") if isinstance(model, Mapping) else model or ""
+    if isinstance(model, Mapping):
+        return model.get(family, "")
+    return model or ""
 
 
 def _is_model_name(name: object) -> bool:

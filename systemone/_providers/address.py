@@ -34,11 +34,15 @@ class Address:
     @functools.cached_property
     def identity(self) -> str:
         """What is the same for two clients of one provider."""
-        return f"{self.host}:{self.port}" if self.provider.name == _CUSTOM.name else self.provider.name
+        if self.provider.name == _CUSTOM.name:
+            return f"{self.host}:{self.port}"
+        return self.provider.name
 
     def describe(self, url: str) -> str:
         """Return what messages call the server at one of this provider's URLs."""
-        return f"the {self.provider.name} model" if isinstance(self.provider, EmbeddedProvider) else shown_url(url)
+        if isinstance(self.provider, EmbeddedProvider):
+            return f"the {self.provider.name} model"
+        return shown_url(url)
 
     def models_url(self) -> str:
         path, parts = self.provider.models_path, urlsplit(self.url)

@@ -163,7 +163,9 @@ class DurationAnswer(ValueAnswer[T], Generic[T]):
         if self.unit in ("months", "years"):
             raise ValueError(f"{self.unit.title()} have no fixed length. Use .value, or ask for unit='days'.")
         amount: Any = self.value
-        return None if amount is None else dt.timedelta(**{self.unit: float(amount)})
+        if amount is None:
+            return None
+        return dt.timedelta(**{self.unit: float(amount)})
 
 
 class Duration(_AmountQuestion[DurationAnswer[T]], Generic[T]):

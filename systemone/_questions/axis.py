@@ -62,7 +62,9 @@ class Axis:
     def read(self, point: float | str, where: str, check: Check) -> Any:
         if isinstance(point, str) != self.dated:
             raise check.fatal("bounds", where, f"is not a {'date' if self.dated else 'number'}, as the bounds are")
-        return read_moment(dt.date, point, where, check) if isinstance(point, str) else as_float(point)
+        if isinstance(point, str):
+            return read_moment(dt.date, point, where, check)
+        return as_float(point)
 
     def read_within(self, point: float | str, where: str, check: Check, *, on_grid: bool) -> Any:
         value = self.read(point, where, check)
@@ -93,6 +95,8 @@ class Axis:
 
 def _bound(bound: float | str, name: str) -> float | dt.date:
     try:
-        return dt.date.fromisoformat(bound) if isinstance(bound, str) else bound
+        if isinstance(bound, str):
+            return dt.date.fromisoformat(bound)
+        return bound
     except ValueError:
         raise invalid(name, "is not a real date.") from None

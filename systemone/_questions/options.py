@@ -24,7 +24,9 @@ def options_of_type(annotation: Any) -> list[Any] | None:
         return list(get_args(annotation))
     if get_origin(annotation) in (Union, types.UnionType):
         groups = [options_of_type(member) for member in get_args(annotation)]
-        return None if None in groups else [option for group in groups for option in group or ()]
+        if None in groups:
+            return None
+        return [option for group in groups for option in group or ()]
     return None
 
 

@@ -69,5 +69,7 @@ def as_answered(name: str, question: Question[Any], wire: JsonObject) -> Questio
     if isinstance(question, Noul | Choice) and wire.get("type") in (_BOOLEAN, _ENUM):
         return ReadOption(name, question)
     if isinstance(question, OptionQuestion) and isinstance(offered := wire.get("probabilities"), dict):
-        return question.with_none_option(NOT_STATED) if NOT_STATED in offered else question
+        if NOT_STATED in offered:
+            return question.with_none_option(NOT_STATED)
+        return question
     return question

@@ -162,7 +162,9 @@ def _cell(field: Question[Any], cell: Any, where: str, check: Check) -> object:
 
 
 def _plain_cell(field: Question[Any], cell: object) -> object:
-    return label_of(cell) if isinstance(field, Choice) and cell is not None else cell
+    if isinstance(field, Choice) and cell is not None:
+        return label_of(cell)
+    return cell
 
 
 def _is_one_for_each(entries: list[Any] | None, rows: list[Any], where: str, check: Check) -> bool:

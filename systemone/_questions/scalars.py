@@ -24,7 +24,9 @@ def read_moment(kind: type[Moment], text: str, where: str, check: Check) -> Mome
 
 def as_float(number: float) -> float:
     """Return a float, except for an integer that would lose digits as one."""
-    return number if isinstance(number, int) and abs(number) > 2**53 else float(number)
+    if isinstance(number, int) and abs(number) > 2**53:
+        return number
+    return float(number)
 
 
 def as_decimal(number: float) -> Decimal:
@@ -55,7 +57,9 @@ def in_format(number: float, integer: bool, decimals: int | None) -> Any:
     if integer:
         whole = at_scale(number, 0)
         return None if whole is None else int(whole)
-    return as_float(number) if decimals is None else at_scale(number, decimals)
+    if decimals is None:
+        return as_float(number)
+    return at_scale(number, decimals)
 
 
 def read_number(number: float, integer: bool, decimals: int | None, where: str, check: Check) -> Any:

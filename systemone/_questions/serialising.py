@@ -133,12 +133,16 @@ class Layout:
 def _item_type(question: Question[Any]) -> Any:
     if isinstance(question, decisions.OptionQuestion):
         is_enum = isinstance(question.value_type, enum.EnumMeta)
-        return question.value_type if is_enum else Literal[tuple(question.options.values())]
+        if is_enum:
+            return question.value_type
+        return Literal[tuple(question.options.values())]
     if isinstance(question, records.Records):
         return record_type("Record", {name: _item_type(field) | None for name, field in question.fields.items()})
     if question.value_type is float:
         return float | int  # an integer too long for a float stays one
-    return get_args(question.value_type)[0] if get_origin(question.value_type) is list else question.value_type
+    if get_origin(question.value_type) is list:
+        return get_args(question.value_type)[0]
+    return question.value_type
 
 
 def shown(answer: BaseAnswer) -> JsonObject:
@@ -176,7 +180,9 @@ def _on_the_wire(field: object) -> Any:
         return {str(name): _on_the_wire(item) for name, item in field.items()}
     if isinstance(field, list | tuple):
         return [_on_the_wire(item) for item in field]
-    return field.model_dump(mode="json", by_alias=True) if isinstance(field, BaseModel) else to_jsonable_python(field)
+    if isinstance(field, BaseModel):
+        return field.model_dump(mode="json", by_alias=True)
+    return to_jsonable_python(field)
 
 
 def schema_for(

@@ -82,7 +82,9 @@ class Questions(Frozen, metaclass=_QuestionsMeta):
 
 def declared_class(questions: object) -> type[Questions] | None:
     """Return the class that answers go in, if the questions were given as one."""
-    return questions if isinstance(questions, type) and issubclass(questions, Questions) else None
+    if isinstance(questions, type) and issubclass(questions, Questions):
+        return questions
+    return None
 
 
 def answered(declared: type[Questions], answers: Mapping[str, object]) -> Questions:

@@ -19,7 +19,9 @@ UNKNOWABLE_RULES = ("null-rule", "span-text")  # the threshold is not known, nor
 def stand_in(fields: JsonObject, options: Mapping[str, object]) -> Question[Any]:
     kind, value = fields["type"], fields["value"]
     if kind not in TYPES:
-        return Extension(kind, answer=type(value)) if isinstance(value, BaseModel) else Extension(kind)
+        if isinstance(value, BaseModel):
+            return Extension(kind, answer=type(value))
+        return Extension(kind)
     build: Any = TYPES[kind]
     question: Question[Any] = build(**_settings(kind, value, fields))
     if "choice" in fields:
@@ -67,7 +69,9 @@ def _format_of(values: list[Any]) -> JsonObject:
     first = next((value for value in values if value is not None), None)
     if isinstance(first, Decimal) and first.is_finite():
         return {"decimals": max(-int(first.as_tuple().exponent), 0)}
-    return {"integer": True} if {type(value) for value in values} - {type(None)} == {int} else {}
+    if {type(value) for value in values} - {type(None)} == {int}:
+        return {"integer": True}
+    return {}
 
 
 def _bounds_of(point: object) -> JsonObject:

@@ -29,7 +29,9 @@ class ValueAnswer(BaseAnswer, Generic[T]):
     @property
     def sureness(self) -> float:
         """The probability that the state has a value, times the `confidence` in this one. For a null it is `p_null`."""
-        return self.p_null if self.value is None else round(self.confidence * (1 - self.p_null), 12)
+        if self.value is None:
+            return self.p_null
+        return round(self.confidence * (1 - self.p_null), 12)
 
 
 class ValueQuestion(Question[V_co]):
@@ -45,10 +47,14 @@ class ValueQuestion(Question[V_co]):
         self._define(instructions=instructions, null_threshold=null_threshold)
 
     def spans_of(self, answer: ValueAnswer[object]) -> list[Span]:
-        return [] if answer.value is None or answer.span is None else [answer.span]
+        if answer.value is None or answer.span is None:
+            return []
+        return [answer.span]
 
     def _value(self, value: Any, where: str, check: Check) -> Any:
-        return value if self.value_type is str else read_moment(self.value_type, value, where, check)
+        if self.value_type is str:
+            return value
+        return read_moment(self.value_type, value, where, check)
 
     def _guess(self, guess: Any, check: Check) -> Any:
         return self._value(guess, ".guess", check)

@@ -140,7 +140,9 @@ class Reply:
 
 
 def total_usage(replies: Sequence[Reply]) -> Usage:
-    return sum((reply.usage for reply in replies[1:]), replies[0].usage) if replies else Usage()
+    if replies:
+        return sum((reply.usage for reply in replies[1:]), replies[0].usage)
+    return Usage()
 
 
 def any_truncated(flags: Iterable[bool | None]) -> bool | None:

@@ -26,7 +26,9 @@ class Backlog(Limit):
         return now < self._ends_at and ticket.deadline.seconds <= 2 * self._timeout
 
     def delay(self, now: float) -> float:
-        return 0.0 if self.in_flight < self._most else max(self._ends_at - now, 0.0)
+        if self.in_flight < self._most:
+            return 0.0
+        return max(self._ends_at - now, 0.0)
 
     def recent_latencies(self, ticket: Ticket, now: float) -> list[float]:
         """Return what the last requests of its size took, in ascending order."""

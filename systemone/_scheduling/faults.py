@@ -39,7 +39,9 @@ def fault_of(error: errors.SystemOneError) -> Fault:
             return Fault.UNSERVED
         if error.retry_after is not None:
             return Fault.THROTTLED
-        return Fault.UNAVAILABLE if error.status in (502, 503, 529) else Fault.FAILED
+        if error.status in (502, 503, 529):
+            return Fault.UNAVAILABLE
+        return Fault.FAILED
     if isinstance(error, errors.BillingError):
         return Fault.UNPAID
     if isinstance(error, _SETUP_ERRORS) or 300 <= (error.status or 0) < 400:

@@ -47,7 +47,9 @@ class Polling(Limit):
     _asked_at = -math.inf
 
     def delay(self, now: float) -> float:
-        return max(self._asked_at + _POLL - now, 0.0) if self.is_needed else 0.0
+        if self.is_needed:
+            return max(self._asked_at + _POLL - now, 0.0)
+        return 0.0
 
     def note_leaving(self, ticket: Ticket, now: float, has_queued: bool) -> None:
         self._asked_at = now
@@ -67,4 +69,6 @@ class Demand(Limit):
 
     def delay(self, now: float) -> float:
         away = now - self.caller_left_at
-        return 0.0 if away < _GRACE_IN_QUEUE or self.has_stopped else min(away, _GRACE_TO_START)
+        if away < _GRACE_IN_QUEUE or self.has_stopped:
+            return 0.0
+        return min(away, _GRACE_TO_START)

@@ -37,12 +37,16 @@ class Policy:
 
     def limits_for(self, ticket: Ticket, now: float) -> tuple[Limit, ...]:
         throttle = () if ticket.has_backup else (self._throttles[ticket.size],)
-        return (*throttle, self._backlog) if self._backlog.applies_to(ticket, now) else throttle
+        if self._backlog.applies_to(ticket, now):
+            return (*throttle, self._backlog)
+        return throttle
 
     def reason_to_skip(self, ticket: Ticket, now: float) -> Fault | None:
         if self._throttles[ticket.size].delay(now):
             return Fault.THROTTLED
-        return None if ticket.failures else self._breaker.reason_to_skip(ticket, now)
+        if ticket.failures:
+            return None
+        return self._breaker.reason_to_skip(ticket, now)
 
     def is_too_late(self, ticket: Ticket, last_in_line: Ticket, now: float) -> bool:
         left, timeout = ticket.deadline.left(), ticket.deadline.seconds

@@ -170,7 +170,9 @@ class Queue:
         seconds = _LONGEST_SLEEP if ticket.run is not None else ticket.deadline.left() - 0.001
         if seconds <= 0:
             raise too_late(ticket.deadline)
-        return min(seconds, self._wake_at - time.monotonic()) if self._timekeeper is ticket else seconds
+        if self._timekeeper is ticket:
+            return min(seconds, self._wake_at - time.monotonic())
+        return seconds
 
 
 def too_late(deadline: Deadline) -> APITimeoutError:

@@ -73,4 +73,6 @@ def _seconds_until(date: str) -> float:
 
 def without_waits(retries: int | Retry) -> Retry:
     """For a scripted server, unless its user has chosen the waits."""
-    return retries if isinstance(retries, Retry) else Retry(retries, initial_delay=0)
+    if isinstance(retries, Retry):
+        return retries
+    return Retry(retries, initial_delay=0)

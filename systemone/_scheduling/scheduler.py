@@ -153,4 +153,6 @@ def usable_connections(connections: int) -> int:
     import resource
 
     files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    return connections if files == resource.RLIM_INFINITY else max(1, min(connections, files * 3 // 4))
+    if files == resource.RLIM_INFINITY:
+        return connections
+    return max(1, min(connections, files * 3 // 4))

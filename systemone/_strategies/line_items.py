@@ -149,7 +149,9 @@ def _written(field: Question[Any], cell: Finding) -> object:
     value = cell.answer.value
     if value is None or field.type == "noul":
         return value
-    return label_of(value) if field.type == "choice" else cell.wire["value"]
+    if field.type == "choice":
+        return label_of(value)
+    return cell.wire["value"]
 
 
 def _offsets_in_row(

@@ -142,7 +142,9 @@ def _listed(question: Question[Any], items: list[_Item]) -> JsonObject:
         return {"type": "list", "value": [item.written for item in items], "spans": places}
     rows, spans, confidences = ([item.written[part] for item in items] for part in range(3))
     wire = {"type": "records", "value": rows, "property_spans": spans, "row_spans": places}
-    return wire if None in confidences else wire | {"confidences": confidences}
+    if None in confidences:
+        return wire
+    return wire | {"confidences": confidences}
 
 
 def _without_repeats(

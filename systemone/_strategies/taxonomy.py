@@ -86,7 +86,9 @@ def _hint(below: object) -> Content:
     if not isinstance(below, Mapping):
         return below
     labels = ", ".join(filter(None, below))
-    return f"Includes: {labels}" if len(labels) <= _LONGEST_HINT else f"Includes: {labels[:_LONGEST_HINT]}..."
+    if len(labels) <= _LONGEST_HINT:
+        return f"Includes: {labels}"
+    return f"Includes: {labels[:_LONGEST_HINT]}..."
 
 
 def _chances(final: Final) -> dict[str, float]:

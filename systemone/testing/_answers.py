@@ -41,9 +41,9 @@ class Writer:
         """Return the answer that says the least, for a question about something that is not there."""
         question = self._question
         if question["type"] == "choice":
-            return (
-                None if _none_label(question["criteria"]) in question["criteria"] else next(iter(question["criteria"]))
-            )
+            if _none_label(question["criteria"]) in question["criteria"]:
+                return None
+            return next(iter(question["criteria"]))
         if question["type"] == "forecast":
             return [question["min"]] * question["horizon"]
         return {"noul": 0, "score": 0, "box": BoxCoordinates(0, 0, 0, 0)}.get(question["type"], question.get("min"))
@@ -142,7 +142,9 @@ class Writer:
     def _extension(self, value: Any) -> JsonObject:
         if not isinstance(value, BaseModel | Mapping):
             raise Impossible("it gives a mapping or a pydantic model")
-        return value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else dict(value)
+        if isinstance(value, BaseModel):
+            return value.model_dump(mode="json", by_alias=True)
+        return dict(value)
 
     def _span(self, value: str | float, start: int) -> list[int] | None:
         pattern = re.escape(value) if isinstance(value, str) else _number_pattern(value)
@@ -151,7 +153,9 @@ class Writer:
 
 
 def _none_label(labels: Collection[str]) -> str:
-    return NOT_STATED if NOT_STATED in labels and NONE_OF_THESE not in labels else NONE_OF_THESE
+    if NOT_STATED in labels and NONE_OF_THESE not in labels:
+        return NOT_STATED
+    return NONE_OF_THESE
 
 
 def _step(sub_choice: ForSubChoice, labels: list[str]) -> str | None:
@@ -159,8 +163,12 @@ def _step(sub_choice: ForSubChoice, labels: list[str]) -> str | None:
     if isinstance(sub_choice.value, list | tuple):
         if sub_choice.level == len(sub_choice.value) > 0:
             return label_for_itself(sub_choice.value[-1])
-        return sub_choice.value[sub_choice.level] if sub_choice.level < len(sub_choice.value) else None
-    return _none_label(labels) if sub_choice.value is None or sub_choice.value is ABSENT else label_of(sub_choice.value)
+        if sub_choice.level < len(sub_choice.value):
+            return str(sub_choice.value[sub_choice.level])
+        return None
+    if sub_choice.value is None or sub_choice.value is ABSENT:
+        return _none_label(labels)
+    return label_of(sub_choice.value)
 
 
 def _number_pattern(number: float) -> str:

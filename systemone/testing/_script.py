@@ -91,7 +91,9 @@ class Lookup:
             return self._within(entries_of(entry.value), name, end + 1, entry.confidence)
         if isinstance(entry.value, Set | list | tuple):
             return Scripted(name in self._members(name[:end], entry.value), entry.confidence)
-        return Scripted(ABSENT, entry.confidence) if entry.value is None else None
+        if entry.value is None:
+            return Scripted(ABSENT, entry.confidence)
+        return None
 
     def _members(self, field: str, members: Collection[Any]) -> list[str]:
         names = [f"{field}.{label_of(member)}" for member in members]
@@ -102,7 +104,9 @@ class Lookup:
 
     def _resolved(self, entry: Any, confidence: float) -> Scripted:
         entry = entry(self.state) if callable(entry) else entry
-        return entry if isinstance(entry, Scripted) else Scripted(entry, confidence)
+        if isinstance(entry, Scripted):
+            return entry
+        return Scripted(entry, confidence)
 
 
 def entries_of(script: Mapping[str, Any] | BaseModel) -> dict[str, Any]:

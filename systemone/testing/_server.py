@@ -228,7 +228,9 @@ class FakeServer:
             "usage": usage,
             "truncated": self.truncated,
         }
-        return reply if isinstance(state, str) else {**reply, "state_text": text}
+        if isinstance(state, str):
+            return reply
+        return {**reply, "state_text": text}
 
 
 def _rows_in(state: object, questions: JsonObject) -> dict[str, tuple[object, JsonObject]]:
