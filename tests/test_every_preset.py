@@ -131,9 +131,11 @@ def test_records(preset, send):
     questions = {"a": so.Records("?", {"item": so.Text()})}
     if preset[:2] == ("cloudflare", "clairic"):
         assert json.loads(send(questions=questions).content)["fields"]["a"]["items"]["type"] == "object"
-    else:
-        with pytest.raises(so.UnsupportedQuestionTypeError, match="Clairic"):
+    elif preset[0] in ("openai", "gemini"):
+        with pytest.raises(so.UnsupportedQuestionTypeError, match="list"):
             send(questions=questions)
+    else:
+        assert b'"type":"list"' in send(questions=questions).content
 
 
 @pytest.mark.parametrize("provider", ["openai", "gemini"])

@@ -351,3 +351,10 @@ def test_what_was_odd_about_an_answer_goes_with_it_in_an_escalation(backup):
     client = first.client().with_escalation(FakeServer({"unsure": "b"}).client())
     response = client.ask("s", {name: so.Choice("?", ["a", "b"]) for name in ("unsure", "sure")})
     assert [violation.path for violation in response.violations] == ["answers.sure.choice"]
+
+
+@pytest.mark.parametrize("below", [True, "0.5", -0.1, 1.1, {"q": 2}])
+def test_below_is_a_number_from_0_to_1(first, backup, below):
+    assert first.client().with_escalation(backup.client(), below=1).ask("s", ONE)["q"].value
+    with pytest.raises(so.ConfigError, match="from 0 to 1"):
+        first.client().with_escalation(backup.client(), below=below)
