@@ -70,6 +70,17 @@ def loads(body: bytes) -> Any:
     return data
 
 
+def loads_without_amounts(body: bytes) -> Any:
+    """`loads` in a third of the time, for a body in which no long number needs all its digits."""
+    try:
+        data = pydantic_core.from_json(body)
+    except ValueError:
+        return loads(body)
+    if body.count(b"[") + body.count(b"{") > MAX_REPLY_DEPTH and is_too_deep(data):
+        return loads(body)
+    return data
+
+
 def is_cut_off(body: bytes) -> bool:
     """Return whether a body is empty, or is JSON up to the point where it ends."""
     try:

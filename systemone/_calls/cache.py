@@ -11,8 +11,7 @@ from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
 from systemone._stores.base import StoreError, Wait
-from systemone._stores.opening import checked_location, shared_store
-from systemone._stores.sqlite import SqliteStore
+from systemone._stores.opening import checked_location, new_store, shared_store
 from systemone.errors import ConfigError
 
 LONGEST_WAIT = 30.0
@@ -60,11 +59,10 @@ class Cache:
         if not isinstance(namespace, str | None):
             raise ConfigError("namespace must be a string.")
         self.__setstate__((checked_location(path), seconds, namespace))
-        if isinstance(self._store, SqliteStore):
-            try:
-                finish(self._store.open(Wait(THREADS, LONGEST_WAIT)))
-            except StoreError as error:
-                raise self._unusable(error) from None
+        try:
+            finish(self._store.open(Wait(THREADS, LONGEST_WAIT)))
+        except StoreError as error:
+            raise self._unusable(error) from None
 
     def clear(self, *, tenant: str | NotGiven = NOT_GIVEN) -> None:
         """Remove every reply, or one tenant's. Budgets in the same store are left as they are.
@@ -104,7 +102,7 @@ class Cache:
     def __setstate__(self, state: tuple[str | Path, float | None, str | None]) -> None:
         self._location, self.max_age, self.namespace = state
         self.path = self._location if isinstance(self._location, Path) else None
-        self._store = shared_store(self._location) if self.path is None else SqliteStore(self.path)
+        self._store = shared_store(self._location) if self.path is None else new_store(self.path)
 
     def __repr__(self) -> str:
         return f"Cache({self._store.name!r}, max_age={self.max_age})"

@@ -279,6 +279,18 @@ def count(value: object, name: str) -> int:
     return int(value)
 
 
+def checked_thresholds(below: object) -> float | dict[str, float]:
+    if isinstance(below, Mapping):
+        return {name: _threshold(threshold) for name, threshold in below.items()}
+    return _threshold(below)
+
+
+def _threshold(threshold: object) -> float:
+    if isinstance(threshold, bool) or not isinstance(threshold, numbers.Real) or not 0 <= float(threshold) <= 1:
+        raise ConfigError("below must be a number from 0 to 1, or a mapping from question name to one.")
+    return float(threshold)
+
+
 def checked_timeout(timeout: object) -> float:
     if timeout is None:
         return FOREVER

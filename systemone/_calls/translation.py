@@ -7,7 +7,7 @@ from systemone._calls.settings import Settings
 from systemone._dialects.models import facts_of
 from systemone._dialects.standard import Dialect
 from systemone._dialects.writing import unsupported
-from systemone._json import JsonObject, is_cut_off, loads
+from systemone._json import JsonObject, is_cut_off, loads, loads_without_amounts
 from systemone._protocol.costs import with_whole_cost
 from systemone._protocol.envelopes import ErrorDetail, question_at
 from systemone._protocol.failures import failure
@@ -29,10 +29,11 @@ class Translation:
         self._dialect = dialect = settings.address.provider.dialect
         self._asked = request.asked
         self._names_by_alias: dict[str, str] = {}
-        needs_aliases = False
+        needs_aliases = self._has_amounts = False
         for name, question in request.asked.questions.items():
             if not dialect.carries(question.type, request.model):
                 raise _not_carried(name, question.type, request.model, settings.address.provider.name)
+            self._has_amounts |= question.type not in ("noul", "choice", "score")
             needs_aliases |= not dialect.accepts_name(name, request.model)
         if needs_aliases:
             aliases = plain_names(request.questions, lambda name: dialect.accepts_name(name, request.model))
@@ -51,7 +52,8 @@ class Translation:
         if not 200 <= reply.status < 300:
             raise self._error_for(reply)
         secrets = self._secrets_to_blank(reply)
-        body = redact(loads(reply.body), secrets)
+        parse = loads if self._has_amounts else loads_without_amounts
+        body = redact(parse(reply.body), secrets)
         data = self._decode(body)
         if not isinstance(data, dict) or "answers" not in data:
             if reply.status == 200 and is_cut_off(reply.body):

@@ -15,7 +15,7 @@ from systemone._calls.budget import Budget
 from systemone._calls.cache import Cache
 from systemone._calls.endpoint import list_models
 from systemone._calls.inquiry import Inquiry, Plan, Subject
-from systemone._calls.settings import Settings, count, positive
+from systemone._calls.settings import Settings, checked_thresholds, count, positive
 from systemone._client.options import CallOptions, RunOptions
 from systemone._client.routes import Backup, Route, Stronger
 from systemone._client.stand_in import stand_ins
@@ -35,7 +35,6 @@ from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.retry import Retry, without_waits
 from systemone._scheduling.scheduler import Scheduler, usable_connections
-from systemone._strategies.escalation import checked_thresholds
 from systemone._transport.messages import Connections, shown_url
 from systemone._transport.network import proxy_for
 from systemone.errors import ConfigError

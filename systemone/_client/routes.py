@@ -17,8 +17,6 @@ from systemone._scheduling.retry import without_waits
 from systemone._scheduling.scheduler import Scheduler
 from systemone._strategies.branches import InBranches
 from systemone._strategies.cutting import Windows
-from systemone._strategies.escalation import Escalation
-from systemone._strategies.fallback import Fallback, Link
 from systemone._strategies.stack import provider_asker
 from systemone._transport.messages import Connections
 from systemone.errors import ConfigError
@@ -106,16 +104,19 @@ class Route:
 
     def asker(self, first: Asker | None = None) -> Asker:
         """`first` takes the place of this route's own provider."""
-        links = [Link(first or provider_asker(self.settings, self.scheduler), self.settings)]
+        own = first or provider_asker(self.settings, self.scheduler)
+        return self._with_partners(own) if self.partners else own
+
+    def _with_partners(self, own: Asker) -> Asker:
+        from systemone._strategies.escalation import Escalation  # imported on use, for a quicker start
+        from systemone._strategies.fallback import Link, in_turn
+
+        links = [Link(own, self.settings)]
         for partner in self.partners:
             link = Link(partner.route.asker(), partner.route.settings)
             if isinstance(partner, Backup):
                 links[-1].after = partner.after
                 links.append(link)
             else:
-                links = [Link(Escalation(Link(_in_turn(links), self.settings), link, partner.below), self.settings)]
-        return _in_turn(links)
-
-
-def _in_turn(links: list[Link]) -> Asker:
-    return Fallback(links) if len(links) > 1 else links[0].asker
+                links = [Link(Escalation(Link(in_turn(links), self.settings), link, partner.below), self.settings)]
+        return in_turn(links)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from systemone._frozen import FrozenDict, freeze, thaw
 from systemone._json import JsonObject, finite
@@ -151,6 +151,13 @@ def any_truncated(flags: Iterable[bool | None]) -> bool | None:
     if True in seen:
         return True
     return None if None in seen else False
+
+
+class Record(NamedTuple):
+    """What lets a stored response stand alone. Releases before 0.3.0 kept neither."""
+
+    time: float | None
+    questions: Mapping[str, JsonObject] | None
 
 
 @dataclass(slots=True)

@@ -29,8 +29,7 @@ from systemone._questions.sets import (
     compile_questions,
     declared_class,
 )
-from systemone._response import stored
-from systemone._response.replies import Reply, Result, Usage, any_truncated, total_usage
+from systemone._response.replies import Record, Reply, Result, Usage, any_truncated, total_usage
 
 A_co = TypeVar("A_co", covariant=True, default=Mapping[str, Answer])
 B = TypeVar("B", bound=BaseAnswer)
@@ -51,9 +50,9 @@ class Response(Generic[A_co]):
     __slots__ = ("_answers", "_asked", "_by_name", "_record", "_result")
 
     def __init__(
-        self, asked: QuestionSet, result: Result, declared: type[Questions] | None, record: stored.Record | None = None
+        self, asked: QuestionSet, result: Result, declared: type[Questions] | None, record: Record | None = None
     ) -> None:
-        self._record = record or stored.Record(time.time(), None)
+        self._record = record or Record(time.time(), None)
         self._by_name: Mapping[str, Answer] = FrozenDict(
             {name: result.findings[name].answer for name in asked.questions if name in result.findings}
         )
@@ -206,7 +205,9 @@ class Response(Generic[A_co]):
         Example:
             log.write(json.dumps(response.to_dict()))
         """
-        return stored.write(self._result, list(self), stored.Record(self._record.time, self._definitions))
+        from systemone._response import stored  # imported on use, for a quicker start
+
+        return stored.write(self._result, list(self), Record(self._record.time, self._definitions))
 
     @staticmethod
     def from_dict(
@@ -230,6 +231,8 @@ class Response(Generic[A_co]):
         Example:
             response = so.Response.from_dict(json.loads(line), Ticket)
         """
+        from systemone._response import stored
+
         asked, result, record = stored.read(data, None if questions is None else compile_questions(questions), state)
         return Response(asked, result, declared_class(questions), record)
 

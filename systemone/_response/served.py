@@ -10,8 +10,7 @@ from pydantic_core import CoreSchema
 from systemone._json import JsonObject
 from systemone._questions.serialising import ANSWER_CLASSES, record_type, schema_for
 from systemone._questions.sets import compile_questions, declared_class
-from systemone._response.replies import Finding, Reply, Result, Usage
-from systemone._response.stored import Record
+from systemone._response.replies import Finding, Record, Reply, Result, Usage
 
 if TYPE_CHECKING:
     from systemone._response.response import Response

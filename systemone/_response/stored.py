@@ -3,7 +3,7 @@
 import dataclasses
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -14,19 +14,12 @@ from systemone._questions.check import Span, Violation
 from systemone._questions.read_option import as_answered
 from systemone._questions.rereading import Misfit, every_span, reread
 from systemone._questions.sets import FormQuestions, QuestionSet, compile_questions
-from systemone._response.replies import Finding, Reply, Result, any_truncated, total_usage, usage_from
+from systemone._response.replies import Finding, Record, Reply, Result, any_truncated, total_usage, usage_from
 from systemone._wire.base import Array, Object, WireModel
 from systemone._wire.schema import problems
 from systemone.errors import InvalidRequestError, InvalidResponseError
 
 _REPLY_FIELDS = ("model", "request_id", "truncated", "state_text", "cached", "provider", "attempts", "elapsed", "pack")
-
-
-class Record(NamedTuple):
-    """What lets a stored response stand alone. Releases before 0.3.0 kept neither."""
-
-    time: float | None
-    questions: Mapping[str, JsonObject] | None
 
 
 class _StoredUsage(WireModel):

@@ -84,6 +84,9 @@ class Ledger(Protocol):
 class Store(Ledger, Protocol):
     name: str  # for messages
 
+    async def open(self, wait: Wait) -> None:
+        """Refuse a place that can never serve. A server that is down may come back, so it is not asked."""
+
     def peek(self, address: Address, newer_than: float, old_key: bytes | None) -> Entry | None:
         """Return a reply if that takes no waiting. `old_key` is what a row of format 1 would have."""
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from systemone._extras import import_extra
 from systemone._stores.base import Store
-from systemone._stores.sqlite import SqliteStore
 from systemone.errors import ConfigError
 
 _REDIS = re.compile(r"(rediss?|valkeys?|unix)://")
@@ -27,7 +26,13 @@ def checked_location(given: object) -> str | Path:
 @functools.lru_cache(maxsize=32)
 def shared_store(location: str | Path) -> Store:
     """Return a store that is kept open, since a budget may be made for each request."""
+    return new_store(location)
+
+
+def new_store(location: str | Path) -> Store:
     if isinstance(location, Path):
+        from systemone._stores.sqlite import SqliteStore  # imported on use, for a quicker start
+
         return SqliteStore(location)
     kind = import_extra("systemone._stores.redis", "redis").RedisStore
     try:

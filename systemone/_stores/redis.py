@@ -131,6 +131,9 @@ class RedisStore:
         self._pipe = PerProcess(functools.partial(_Pipe, url))
         self._pipe.get()  # it does not connect yet, but does read the URL
 
+    async def open(self, wait: Wait) -> None:
+        """It connects when it is first used."""
+
     def peek(self, address: Address, newer_than: float, old_key: bytes | None) -> Entry | None:
         return None
 

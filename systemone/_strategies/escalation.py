@@ -1,8 +1,6 @@
 """Asks a stronger model the questions whose answers were unsure."""
 
 import dataclasses
-import numbers
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from systemone._calls.asker import Call, Context
@@ -13,18 +11,6 @@ from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Result
 from systemone._strategies.fallback import Link
 from systemone.errors import ConfigError
-
-
-def checked_thresholds(below: object) -> float | dict[str, float]:
-    if isinstance(below, Mapping):
-        return {name: _threshold(threshold) for name, threshold in below.items()}
-    return _threshold(below)
-
-
-def _threshold(threshold: object) -> float:
-    if isinstance(threshold, bool) or not isinstance(threshold, numbers.Real) or not 0 <= float(threshold) <= 1:
-        raise ConfigError("below must be a number from 0 to 1, or a mapping from question name to one.")
-    return float(threshold)
 
 
 @dataclass(slots=True)

@@ -40,6 +40,10 @@ class Fallback:
         return _FallbackCall(self.links, self.links[0].asker.prepare(questions, state), questions, state)
 
 
+def in_turn(links: Sequence[Link]) -> Asker:
+    return Fallback(links) if len(links) > 1 else links[0].asker
+
+
 class _FallbackCall:
     """It goes down the list, waiting for nobody. Then it goes back to those that it would not wait for."""
 

@@ -1,7 +1,6 @@
 """Answers `Pick` and `Taxonomy` questions by asking their searches' choices, a round at a time."""
 
 import math
-from dataclasses import dataclass
 from typing import Any, cast
 
 from systemone._calls.asker import Asker, Call, Context
@@ -28,26 +27,15 @@ _OPTIONS_A_REQUEST = 1000
 SUB_CHOICE_MARK = "#"  # a sub-choice is named `question#level.number`, or `question#level.finalnumber`
 
 
-@dataclass(slots=True)
-class InRounds:
-    inner: Asker
-    limits: Limits  # of the model that decides
-    provider: str
-
-    def prepare(self, questions: QuestionSet, state: State) -> Call:
-        if not questions.in_rounds:
-            return self.inner.prepare(questions, state)
-        return _RoundsCall(self, questions, state)
-
-    def group_size(self, question: Question[Any]) -> int:
-        wanted = question.group if isinstance(question, Pick) else None
-        limit = self.limits.options
-        return min(wanted or limit or _SAFE_GROUP, limit or MOST_OPTIONS, MOST_OPTIONS)
+def _group_size(question: Question[Any], limits: Limits) -> int:
+    wanted = question.group if isinstance(question, Pick) else None
+    return min(wanted or limits.options or _SAFE_GROUP, limits.options or MOST_OPTIONS, MOST_OPTIONS)
 
 
-class _RoundsCall:
-    def __init__(self, asker: InRounds, questions: QuestionSet, state: State) -> None:
-        self._asker, self._questions, self._state = asker, questions, state
+class RoundsCall:
+    def __init__(self, inner: Asker, limits: Limits, provider: str, questions: QuestionSet, state: State) -> None:
+        self._inner, self._limits, self._provider = inner, limits, provider
+        self._questions, self._state = questions, state
         self._sub_choices_named = 0
         self._search = in_step([self._search_for(name) for name in questions.in_rounds])
         ordinary = {name: question for name, question in questions.questions.items() if not question.traits.in_rounds}
@@ -62,12 +50,12 @@ class _RoundsCall:
     def _search_for(self, name: str) -> Search[JsonObject]:
         question = self._questions.questions[name]
         if isinstance(question, Taxonomy):
-            return walk(name, question, self._asker.group_size(question))
-        return pick(name, cast(Pick[Any], question), self._asker.group_size(question))
+            return walk(name, question, _group_size(question, self._limits))
+        return pick(name, cast(Pick[Any], question), _group_size(question, self._limits))
 
     def _most_requests(self, in_first_round: int) -> int:
         """Estimate from above. A tournament's later rounds together have fewer options than its first."""
-        count, most_sub_choices = 2 * in_first_round, self._asker.limits.questions or _OPTIONS_A_REQUEST
+        count, most_sub_choices = 2 * in_first_round, self._limits.questions or _OPTIONS_A_REQUEST
         for question in self._questions.questions.values():
             if isinstance(question, Taxonomy):
                 room = min(_OPTIONS_A_REQUEST, 2 * most_sub_choices)
@@ -99,14 +87,14 @@ class _RoundsCall:
             size = len(dumps([sub_choice.instructions, sub_choice.criteria]))
             options, characters = options + len(sub_choice.criteria), characters + size
             is_full = options > _OPTIONS_A_REQUEST or characters > MOST_CHARACTERS
-            if not batches or is_full or len(batches[-1]) == self._asker.limits.questions:
+            if not batches or is_full or len(batches[-1]) == self._limits.questions:
                 batches.append({})
                 options, characters = len(sub_choice.criteria), size
             batches[-1][name] = Choice(sub_choice.instructions, sub_choice.criteria)
         return batches
 
     def _prepare(self, batches: list[dict[str, Question[Any]]]) -> Call:
-        return Merged([self._asker.inner.prepare(QuestionSet(batch), self._state) for batch in batches if batch])
+        return Merged([self._inner.prepare(QuestionSet(batch), self._state) for batch in batches if batch])
 
     def is_ready(self, caller: Caller) -> bool:
         return False
@@ -132,9 +120,7 @@ class _RoundsCall:
                 truncated = any_truncated(finding.truncated for finding in findings)
                 total.findings[name] = Finding(answer, wire, findings[-1].reply, findings[-1].text, truncated)
             else:  # it had only one possible answer
-                total.replies.append(
-                    Reply(None, Usage(0, 0, cost=0), None, False, None, None, provider=self._asker.provider)
-                )
+                total.replies.append(Reply(None, Usage(0, 0, cost=0), None, False, None, None, provider=self._provider))
                 context.journal.replies.append(total.replies[-1])
                 total.findings[name] = Finding(answer, wire, total.replies[-1], None, False)
         return total

@@ -1,18 +1,34 @@
 """The order in which strategies wrap each other."""
 
 import functools
+from dataclasses import dataclass
 
-from systemone._calls.asker import Asker
+from systemone._calls.asker import Asker, Call
 from systemone._calls.cached import Cached
 from systemone._calls.endpoint import Endpoint
 from systemone._calls.settings import Settings
-from systemone._protocol.request import model_for
+from systemone._protocol.limits import Limits
+from systemone._protocol.request import State, model_for
+from systemone._questions.sets import QuestionSet
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
 from systemone._strategies.documents import OptionsByExtractor, RowByRow
 from systemone._strategies.families import ByFamily
 from systemone._strategies.limits import WithinLimits
-from systemone._strategies.rounds import InRounds
+
+
+@dataclass(slots=True)
+class InRounds:
+    inner: Asker
+    limits: Limits  # of the model that decides
+    provider: str
+
+    def prepare(self, questions: QuestionSet, state: State) -> Call:
+        if not questions.in_rounds:
+            return self.inner.prepare(questions, state)
+        from systemone._strategies.rounds import RoundsCall  # imported on use, for a quicker start
+
+        return RoundsCall(self.inner, self.limits, self.provider, questions, state)
 
 
 def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Asker:
