@@ -28,7 +28,7 @@ class Try(NamedTuple):
     reply: Reply | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Journal:
     """What happened during a call, whether or not it ends in an answer."""
 
@@ -41,7 +41,7 @@ class Journal:
     cache_fault: ConfigError | None = None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Context:
     """What all the requests of one call share."""
 

@@ -30,7 +30,7 @@ _LONGEST_LOOKUP, _SHORTEST_WRITE = 2.0, 0.02
 _FIRST_POLL, _LONGEST_POLL = 0.005, 0.1
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Cached:
     endpoint: Endpoint
     cache: Cache

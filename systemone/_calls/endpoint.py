@@ -32,7 +32,7 @@ class Answered(NamedTuple):
     result: Result
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Endpoint:
     settings: Settings
     scheduler: PerProcess[Scheduler]
@@ -43,7 +43,7 @@ class Endpoint:
         return EndpointCall(self.settings, self.scheduler.get(), translation)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class EndpointCall:
     settings: Settings
     scheduler: Scheduler

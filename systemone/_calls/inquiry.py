@@ -17,7 +17,7 @@ from systemone._scheduling.scheduler import Scheduler
 from systemone.errors import SystemOneError, TruncatedError
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Plan:
     """Whom to ask and how, for any number of states."""
 
@@ -31,7 +31,7 @@ class Plan:
         return Context(runtime, deadline or Deadline(self.timeout), caller, self.scheduler.get())
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Subject:
     """What a call asks, and about what, checked."""
 

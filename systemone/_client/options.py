@@ -26,7 +26,7 @@ AnyQuestions: TypeAlias = type | UnionType | QuestionMapping
 RunQuestions: TypeAlias = AnyQuestions | Callable[[Any], AnyQuestions]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class CallOptions:
     model: Model | None
     reference_date: Day | Callable[[Any], Day | None] | None  # a function only in a run
@@ -41,7 +41,7 @@ class CallOptions:
         return Inputs(self.reference_date, self.assets, self.extra_body)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class RunOptions:
     concurrency: int
     rate: float | None
@@ -50,7 +50,7 @@ class RunOptions:
     pack: int | Pack | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class FrameOptions:
     questions: RunQuestions
     state: Hashable | Iterable[Hashable] | Callable[[Row], Content]

@@ -22,19 +22,19 @@ from systemone._transport.messages import Connections
 from systemone.errors import ConfigError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Backup:
     route: "Route"
     after: float | None  # the most seconds for whoever is asked before it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stronger:
     route: "Route"
     below: float | dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Route:
     settings: Settings
     scheduler: PerProcess[Scheduler]

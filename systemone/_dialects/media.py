@@ -12,7 +12,7 @@ from systemone._json import JsonObject, dumps, map_strings
 from systemone._protocol.request import Request
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Listed:
     """A request in which each placeholder has become a label, such as `[image 1]`."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from systemone._protocol.limits import NO_LIMITS, Limits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ModelFacts:
     family: str = ""
     limits: Limits = NO_LIMITS

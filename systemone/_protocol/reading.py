@@ -21,7 +21,7 @@ Validation: TypeAlias = Literal["standard", "strict", "lenient"]
 Repair: TypeAlias = Callable[[Question[Any], JsonObject, Check], JsonObject]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Reading:
     """A reply after the rules. It lacks the answers that could not be typed."""
 

@@ -10,7 +10,7 @@ from systemone._response.replies import Result
 from systemone._strategies.together import Merged
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class InBranches:
     inner: Asker
 
@@ -23,7 +23,7 @@ class InBranches:
         return _BranchesCall(self.inner, questions, state, first)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class _BranchesCall:
     inner: Asker
     questions: QuestionSet

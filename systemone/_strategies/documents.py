@@ -15,7 +15,7 @@ from systemone._questions.records import Records
 from systemone._questions.sets import QuestionSet
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class OptionsByExtractor:
     """Asks the extraction model for a form's booleans and options, when it alone can read the document."""
 
@@ -37,7 +37,7 @@ class OptionsByExtractor:
         return self.inner.prepare(QuestionSet(rewritten), state)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class RowByRow:
     """Reads `Records` from the standard types, where the server has none that can hold their fields."""
 

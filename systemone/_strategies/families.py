@@ -13,7 +13,7 @@ from systemone._strategies.together import Merged
 from systemone.errors import ConfigError
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class ByFamily:
     model: Model | None
     dialect: Dialect

@@ -11,7 +11,7 @@ from systemone._strategies.together import Merged, refuse_many_requests
 from systemone.errors import InvalidRequestError
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class WithinLimits:
     inner: Asker
     limits: Limits

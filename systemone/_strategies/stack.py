@@ -17,7 +17,7 @@ from systemone._strategies.families import ByFamily
 from systemone._strategies.limits import WithinLimits
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class InRounds:
     inner: Asker
     limits: Limits  # of the model that decides

@@ -66,7 +66,7 @@ async def run_all(calls: Sequence[Runnable[T_co]], context: Context) -> list[T_c
     return [results[index] for index in range(len(calls))]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Merged:
     """Calls about different questions, as one."""
 
