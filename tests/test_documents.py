@@ -354,3 +354,18 @@ def test_a_rows_boolean_that_is_not_stated_keeps_its_default(connect):
     holder = dataclasses.make_dataclass("Holder", [("lines", list[Flagged])])
     lines = connect(Bookkeeper("bkper", INVOICE)).extract(INVOICE.text, holder).value.lines
     assert lines == [Flagged(taxed=True, paid=None, void=False)] * 2
+
+
+def test_a_tagged_union_with_aliases_is_filled():
+    class Card(BaseModel):
+        kind: Literal["card"] = Field(alias="type")
+        last_digits: str = Field(alias="lastDigits")
+
+    class Cash(BaseModel):
+        kind: Literal["cash"] = Field(alias="type")
+
+    class Payment(BaseModel):
+        way: Annotated[Cash | Card, Field(discriminator="kind")]
+
+    for way in (Card(type="card", lastDigits="4421"), Cash(type="cash")):
+        assert FakeServer(Payment(way=way)).client().extract("4421", Payment).value.way == way

@@ -1,5 +1,6 @@
 """`pack=`: several rows in a request."""
 
+import asyncio
 import itertools
 import json
 import random
@@ -324,3 +325,33 @@ def test_a_stop_during_the_check_keeps_the_rows_that_were_answered_alone():
     with pytest.raises(so.BudgetError):
         client.annotate(pd.DataFrame({"s": texts(64)}), ODD, state="s", pack=SMALL, concurrency=1)
     assert client.partial["answered_by"].dropna().tolist() == ["custom/m-1"] * 7
+
+
+def test_ctrl_c_keeps_the_finished_packs_and_a_rerun_buys_the_rest(tmp_path):
+    def interrupt(body):
+        if len(model.bodies) == 4:
+            raise KeyboardInterrupt
+
+    model, frame = Model(refuse=interrupt), pd.DataFrame({"s": texts(80)})
+    client = model.client(cache=tmp_path / "cache")
+    with pytest.raises(KeyboardInterrupt):
+        client.annotate(frame, ODD, state="s", pack=UNCHECKED, concurrency=1)
+    assert client.partial["odd"].notna().sum() == 24
+    assert client.annotate(frame, ODD, state="s", pack=UNCHECKED)["odd"].tolist() == [False, True] * 40
+    assert model.billed == 10
+
+
+def test_an_async_source_is_packed_and_closing_the_run_leaves_no_task():
+    async def source():
+        for number in itertools.count():
+            await asyncio.sleep(0)
+            yield f"row {number}"
+
+    async def main():
+        outcomes = server.async_client().map(source(), ODD, pack=SMALL, concurrency=2)
+        first = [await anext(outcomes) for _ in range(100)]
+        await outcomes.aclose()
+        return values(first), {outcome.replies[0].pack for outcome in first}, len(asyncio.all_tasks())
+
+    server = FakeServer({"odd": is_odd})
+    assert asyncio.run(main()) == ([False, True] * 50, {8}, 1)

@@ -42,7 +42,7 @@ def _columns(models: tuple[type, ...], path: str, context: str = "") -> dict[str
             allowed = "single values, booleans, options and models of those"
             skip = "To leave it out, write SkipJsonSchema[...] and give it a default."
             raise refusal(where, f"the rows of a list can have {allowed}, but not {shape}. {skip}")
-        if question.instructions is None and text != field.name:
+        if question.instructions is None and (context or shape.setting("description")):
             question = question.amended({"instructions": text})
         columns[field.name] = question
     return columns
