@@ -10,7 +10,7 @@ use_venv() {
             { echo "Python 3.11 or newer is needed. Set PYTHON to one." >&2; exit 1; }
         echo "Setting up $1 ..." >&2
         "$python" -m venv "$venv"
-        (cd "$ROOT" && "$venv/$bin/python" -m pip install --quiet --no-compile --editable ".[$2]" >&2)
+        (cd "$ROOT" && "$venv/$bin/python" -m pip install --quiet --editable ".[$2]" >&2)
         cp "$ROOT/pyproject.toml" "$venv/installed-from.toml"
     fi
     export PATH="$venv/$bin:$PATH"

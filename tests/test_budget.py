@@ -141,6 +141,7 @@ async def each_of(client, states):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.soak
 def test_a_cap_is_passed_by_one_request_at_most_whatever_came_first(clock, seed):
     luck = random.Random(seed)
     overhead, density, cap = luck.choice([0, 300, 2000]), luck.uniform(0.1, 0.9), luck.choice([5000, 20_000, 200_000])

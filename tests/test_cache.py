@@ -194,6 +194,7 @@ print(sum(outcome.response.model == outcome.state for outcome in outcomes))
 
 
 @pytest.mark.parametrize("kind", ["sync", "async"])
+@pytest.mark.soak
 def test_a_killed_run_pays_again_only_for_what_was_in_flight(server, path, kind):
     async def handler(exchange):
         if len(server.states) == 100:

@@ -17,7 +17,7 @@ import systemone as so
 from systemone.testing import FakeServer, Scripted
 
 PATHS = [("Optics", "Binoculars"), ("Optics", "Binoculars", "Opera glasses"), ("Optics", "Lenses"), ("Toys",)]
-SHEET = pd.DataFrame(PATHS, columns=["top", "middle", "leaf"])
+SHEET = pd.DataFrame([path + (None,) * (3 - len(path)) for path in PATHS], columns=["top", "middle", "leaf"])
 
 
 @pytest.mark.parametrize("path", PATHS)

@@ -191,6 +191,7 @@ def test_equal_rows_are_each_kept_with_their_own_spans(connect):
 
 
 @pytest.mark.parametrize("provider", ["bkper", "cloudflare"])
+@pytest.mark.soak
 def test_a_long_statement_is_split_to_fit(connect, provider):
     document, filled = statement(500)
     server = Bookkeeper(provider, document)

@@ -6,6 +6,7 @@ import pytest
 from games import Ours, Plain, games, play, shortfalls
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("seed", range(int(os.environ.get("GAME_SEEDS", 2))))
 @pytest.mark.parametrize("name", games(0))
 def test_a_game_is_held(name, seed):

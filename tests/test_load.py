@@ -20,6 +20,7 @@ def test_an_unknown_limit_is_found(clock, way, most_throttled, retry_after):
 
 @pytest.mark.parametrize("retry_after", [None, 1])
 @pytest.mark.parametrize("way", [gathered, mapped])
+@pytest.mark.soak
 def test_a_limit_with_a_small_burst_is_found(clock, way, retry_after):
     model = Model(clock, rate=100, burst=10, retry_after=retry_after)
     assert seconds_for(clock, way(model.client(), 2000)) <= 1.6 * 1990 / 100
@@ -27,6 +28,7 @@ def test_a_limit_with_a_small_burst_is_found(clock, way, retry_after):
 
 @pytest.mark.parametrize("latency", [0.01, 2])
 @pytest.mark.parametrize("rate", [0.5, 3, 25])
+@pytest.mark.soak
 def test_slow_limits_and_slow_models_lose_no_row(clock, rate, latency):
     model = Model(clock, latency, rate=rate, burst=2)
     assert seconds_for(clock, mapped(model.client(), 200, concurrency=64)) <= 1.5 * 200 / rate + 8
@@ -119,6 +121,7 @@ def test_the_deadline_holds_while_a_call_waits_its_turn(clock):
     ],
     ids=["the client's slots", "a rate limit", "the server's own queue"],
 )
+@pytest.mark.soak
 def test_the_surplus_of_a_steady_overload_fails_unsent(clock, server, options, load):
     model = Model(clock, **server)  # each can answer 50 a second
     client = model.client(timeout=3, **options)

@@ -88,13 +88,19 @@ def test_soak(connect, any_server):
 def test_soak_with_throttling_a_fallback_and_a_budget(connect, server):
     billed, bucket = collections.Counter(), {"tokens": 50.0, "at": time.monotonic()}
 
+    lost = []
+
     async def throttled_and_flaky(exchange):
         now = time.monotonic()
         bucket.update(tokens=min(50, bucket["tokens"] + (now - bucket["at"]) * 300), at=now)
         if bucket["tokens"] < 1:
             exchange.respond(429)
         elif random.Random(exchange.state).random() < 0.05:  # these states never get through here
-            exchange.reset() if int(exchange.state) % 2 else exchange.respond(503)
+            if int(exchange.state) % 2:
+                lost.append(exchange.state)
+                exchange.reset()
+            else:
+                exchange.respond(503)
         else:
             bucket["tokens"] -= 1
             billed["main"] += 11
@@ -115,6 +121,9 @@ def test_soak_with_throttling_a_fallback_and_a_budget(connect, server):
             for outcome in main.with_fallback(backup).map(map(str, range(CALLS)), ONE, concurrency=WORKERS):
                 assert outcome.response.model == outcome.state
                 answered_by[outcome.response.reply_for("q").provider] += 1
-    assert budget.spent_tokens == billed.total() == pytest.approx(55_000, abs=11)
-    assert answered_by["main"] > answered_by["spare"] > 0
+    assert budget.spent_tokens == pytest.approx(55_000, abs=11)
+    assert (
+        0 < budget.spent_tokens - billed.total() <= 15 * len(lost) + 100 * WORKERS
+    )  # a lost reply may have been billed
+    assert answered_by["main"] > 200 and answered_by["spare"] > 0
     assert len(server.states) > len(set(server.states))

@@ -76,6 +76,7 @@ def test_processes_buy_each_request_once(server, store, kind):
     assert len(server.states) == 21
 
 
+@pytest.mark.soak
 def test_a_killed_process_frees_nothing_and_blocks_nobody_while_a_slow_one_keeps_its_lease(server, store):
     async def handler(exchange):
         if exchange.state == "slow":

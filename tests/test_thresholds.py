@@ -41,6 +41,7 @@ def samples(population, rows, count=300):
 
 @pytest.mark.parametrize("rows", [40, 150, 600])
 @pytest.mark.parametrize("population", POPULATIONS)
+@pytest.mark.soak
 def test_the_guarantee_holds(population, rows):
     fits = [so.fit_threshold(*sample, precision=0.9) for sample in samples(population, rows)]
     found = [fit for fit in fits if fit.threshold is not None]

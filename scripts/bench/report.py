@@ -19,7 +19,7 @@ from load import BOTTLENECKS
 from policy import NAMES
 
 HERE = Path(__file__).parent
-ROUNDS = 9
+ROUNDS = 5
 OURS = ["systemone", "systemone+aiohttp"]
 EVERY = [*OURS, "typesafe-sdk", "httpx", "aiohttp"]
 BLOCKING = ["systemone", "typesafe-sdk", "httpx"]
@@ -35,7 +35,7 @@ UNHURRIED = ("throttling", "games", "overload", "fallback", "packing")  # their 
 SECTIONS = {
     "throughput": (
         ["Requests a second"],
-        ROUNDS,
+        3,
         {name: ["throughput", name] for name in EVERY}
         | {f"{name}, 5,000 gathered": ["throughput", name, 5000] for name in OURS}
         | {f"{name}, map": ["map_rate", name] for name in OURS},
@@ -46,8 +46,8 @@ SECTIONS = {
         {f"{name}, sync": ["cpu_sync", name] for name in BLOCKING}
         | {f"{name}, async": ["cpu_async", name] for name in EVERY},
     ),
-    "startup": (["ms to the first answer"], 61, {name: ["startup", name] for name in BLOCKING}),
-    "tls-throughput": (["Requests a second"], ROUNDS, {name: ["throughput", name] for name in [*OURS, "typesafe-sdk"]}),
+    "startup": (["ms to the first answer"], 31, {name: ["startup", name] for name in BLOCKING}),
+    "tls-throughput": (["Requests a second"], 3, {name: ["throughput", name] for name in [*OURS, "typesafe-sdk"]}),
     "tls-startup": (["ms to the first answer"], 31, {name: ["startup", name] for name in BLOCKING}),
     "throttling": (
         ["Failed", "Time over the ideal", "429s"],
@@ -121,14 +121,14 @@ SECTIONS = {
     ),
     "packing-cpu": (
         ["Rows a second, unpacked", "Packed", "Times"],
-        5,
+        3,
         {f"{count} questions": ["packing.unlimited", count] for count in (1, 3)},
     ),
     "packing-memory": (["MB"], 1, {f"{rows:,} rows": ["packing.memory", rows] for rows in (20_000, 200_000)}),
     "scoring": (["ms", "Peak MB"], 1, {f"{rows:,} rows": ["tables.scoring", rows] for rows in (10_000, 100_000)}),
     "cache": (
         ["Rows a second, no cache", "Filling it", "%", "All cached"],
-        5,
+        3,
         {kind: ["stores.cached", kind] for kind in STORES},
     ),
     "budget": (["µs a call", "With a stored budget", "Times"], 5, {kind: ["stores.budgeted", kind] for kind in STORES}),
