@@ -53,25 +53,37 @@ class Reservation:
         """Return whether the request may be sent now. Whatever happens, `settle` must follow."""
         estimate = self._estimates.estimate(self._model, self._size)
         for share in self._shares.values():
-            budget, cap = share.budgets[0], self._cap_of(share)
-            share.hold = _hold(budget._account(), estimate, share.price, is_capped=cap.nanos < _MOST)
-            budget._polling.is_needed = False  # if it is spent, those who wait should hear that at once
-            try:
-                room = await share.ledger.reserve(share.hold, cap, wait)
-            except StoreError as error:
-                raise budget._unreachable(error) from None
-            budget._was_spent = room in (Room.NO_TOKENS, Room.NO_MONEY)
-            if room is not Room.RESERVED:
-                share.hold, budget._polling.is_needed = None, room is Room.NOT_YET
-                if room is Room.NOT_YET:
-                    return False
-                what, most = ("tokens", cap.tokens) if room is Room.NO_TOKENS else ("cost", cap.nanos / NANOS)
-                raise BudgetError(
-                    f"The budget is spent: its cap on {what} is {most:,.10g}. To go on, raise budget.{what}."
-                )
-            if budget._location is not None:
-                keeper.get().keep(share.hold.token, functools.partial(share.ledger.renew_hold, share.hold))
+            if not await self._reserve(share, estimate, wait):
+                return False
         return True
+
+    async def _reserve(self, share: _Share, estimate: Estimate, wait: Wait) -> bool:
+        budget, cap = share.budgets[0], _cap_of(share.budgets)
+        caps_cost = cap.nanos < _MOST
+        share.hold = _hold(budget._account(), estimate, share.price, caps_cost)
+        budget._polling.is_needed = False  # if it is spent, those who wait should hear that at once
+        try:
+            room = await share.ledger.reserve(share.hold, cap, wait)
+        except StoreError as error:
+            raise budget._unreachable(error) from None
+        budget._was_spent = room in (Room.NO_TOKENS, Room.NO_MONEY)
+        if room is not Room.RESERVED:
+            share.hold = None
+        elif budget._location is not None:
+            keeper.get().keep(share.hold.token, functools.partial(share.ledger.renew_hold, share.hold))
+        # This comes after reserving, since the reply that made room may be the very one that had no cost.
+        if caps_cost and share.price is None and self._model in self._estimates.unpriced:
+            raise BudgetError(
+                "A reply did not report its cost, so the budget's cap cannot be kept. "
+                "Give the budget a price= for this provider, or cap tokens= instead."
+            )
+        if room is Room.NO_TOKENS:
+            raise _spent("tokens", cap.tokens)
+        if room is Room.NO_MONEY:
+            raise _spent("cost", cap.nanos / NANOS)
+        if room is Room.NOT_YET:
+            budget._polling.is_needed = True
+        return room is Room.RESERVED
 
     async def refuse_if_spent(self, wait: Wait) -> None:
         """So that a refusal does not wait in the queue, or use up a turn."""
@@ -80,20 +92,6 @@ class Reservation:
                 await self.make(wait)
             finally:
                 await self.settle(FREE, wait)
-
-    def _cap_of(self, share: _Share) -> Amount:
-        tokens = cost = math.inf
-        for budget in share.budgets:
-            if budget._process != os.getpid():
-                budget._refuse_another_process()
-            tokens = min(tokens, math.inf if budget.tokens is None else budget.tokens)
-            cost = min(cost, math.inf if budget.cost is None else budget.cost)
-        if cost < math.inf and share.price is None and self._model in self._estimates.unpriced:
-            raise BudgetError(
-                "A reply did not report its cost, so the budget's cap cannot be kept. "
-                "Give the budget a price= for this provider, or cap tokens= instead."
-            )
-        return _amount(tokens, cost)
 
     async def settle(self, usage: Usage | None, wait: Wait) -> None:
         """Count what was used. With `None`, that is not known, and the estimate stands."""
@@ -123,14 +121,31 @@ class Reservation:
         return Spent(_amount(tokens, estimate.nanos / NANOS), int(is_unpriced))
 
 
-def _hold(account: str, estimate: Estimate, price: float | None, is_capped: bool) -> Hold:
+def _cap_of(budgets: Iterable[Budget]) -> Amount:
+    """Return the lowest caps of several objects that stand for one account."""
+    tokens = cost = math.inf
+    for budget in budgets:
+        if budget._process != os.getpid():
+            budget._refuse_another_process()
+        if budget.tokens is not None:
+            tokens = min(tokens, budget.tokens)
+        if budget.cost is not None:
+            cost = min(cost, budget.cost)
+    return _amount(tokens, cost)
+
+
+def _spent(what: str, cap: float) -> BudgetError:
+    return BudgetError(f"The budget is spent: its cap on {what} is {cap:,.10g}. To go on, raise budget.{what}.")
+
+
+def _hold(account: str, estimate: Estimate, price: float | None, caps_cost: bool) -> Hold:
     if estimate.cost is not None and estimate.most_cost is not None:
         cost, most_cost = estimate.cost, estimate.most_cost
     elif price is not None:
         most_inputs = estimate.most_tokens - estimate.output_tokens
         cost, most_cost = price * estimate.input_tokens / 1e6, price * most_inputs / 1e6
     else:
-        cost, most_cost = is_capped * _UNKNOWN_PRICE * estimate.input_tokens / 1e6, _GENEROUS_COST
+        cost, most_cost = caps_cost * _UNKNOWN_PRICE * estimate.input_tokens / 1e6, _GENEROUS_COST
     tokens = estimate.input_tokens + estimate.output_tokens
     margin = _amount(max(estimate.most_tokens - tokens, 0), max(most_cost - cost, 0))
     return Hold(account, os.urandom(8).hex(), _amount(tokens, cost), margin)
