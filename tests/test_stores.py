@@ -155,6 +155,12 @@ def test_keys_keep_entries_apart_but_the_environments_does_not(fake_client, stor
     assert hits == [False, True]
 
 
+def test_keys_share_the_entries_of_a_namespace(store):
+    client = FakeServer({"q": True}).client(cache=so.Cache(store, namespace="shared"))
+    copies = [client.with_options(api_key="a"), client.with_options(api_key="b"), client]
+    assert list(map(is_hit, copies)) == [False, True, True]
+
+
 def test_clear_removes_one_tenants_replies_or_all_but_no_budget(store):
     budget = so.Budget(store=store)
     client = FakeServer({"q": True}).client(cache=store, budget=budget)

@@ -38,9 +38,14 @@ return entries"""
 _PUT = """
 for n = 1, #KEYS / 2 do
   local key = KEYS[2 * n - 1]
+  local owner, request_id, body, stored_at = unpack(ARGV, 4 * n - 3, 4 * n)
   redis.call('DEL', key, KEYS[2 * n])
-  redis.call('HSET', key, 'request_id', ARGV[3 * n - 2], 'body', ARGV[3 * n - 1], 'stored_at', ARGV[3 * n])
+  redis.call('HSET', key, 'owner', owner, 'request_id', request_id, 'body', body, 'stored_at', stored_at)
   if ARGV[#ARGV] ~= '' then redis.call('PEXPIRE', key, ARGV[#ARGV]) end
+end"""
+_CLEAR = """
+for _, key in ipairs(KEYS) do
+  if ARGV[1] == '' or redis.call('HGET', key, 'owner') == ARGV[1] then redis.call('UNLINK', key) end
 end"""
 _RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
 _NOW = "local time = redis.call('TIME') local now = time[1] * 1000 + math.floor(time[2] / 1000)"
@@ -151,18 +156,19 @@ class RedisStore:
     async def put(self, entries: Mapping[Address, Entry], max_age: float | None, wait: Wait) -> None:
         lasts = "" if max_age is None else int(min(max_age, 1e12) * 1000) + 1
         keys = [key for address in entries for key in _keys_of(address)]
-        fields = [field for one in entries.values() for field in (one.request_id or "", one.body, one.stored_at)]
+        fields: list[object] = []
+        for address, entry in entries.items():
+            fields += address.owner, entry.request_id or "", entry.body, entry.stored_at
         await self._ask(wait, "EVAL", _PUT, len(keys), *keys, *fields, lasts)
 
     async def release(self, address: Address, token: str, wait: Wait) -> None:
         await self._ask(wait, "EVAL", _RELEASE, 1, _keys_of(address)[1], token)
 
     async def clear(self, owner: str | None, wait: Wait) -> None:
-        cursor, pattern = None, f"{_PREFIX}reply:{'' if owner is None else owner + ':'}*"
+        cursor = None
         while cursor != 0:
-            cursor, keys = await self._ask(wait, "SCAN", cursor or 0, "MATCH", pattern, "COUNT", 1000)
-            if keys:
-                await self._ask(wait, "UNLINK", *keys)
+            cursor, keys = await self._ask(wait, "SCAN", cursor or 0, "MATCH", f"{_PREFIX}reply:*", "COUNT", 1000)
+            await self._ask(wait, "EVAL", _CLEAR, len(keys), *keys, owner or "")
 
     async def reserve(self, hold: Hold, cap: Amount, wait: Wait) -> Room:
         return Room(await self._about(hold, wait, _RESERVE, _HOLD_MS, *cap, *hold.estimate))
@@ -209,4 +215,4 @@ def _entry(fields: list[bytes]) -> Entry:
 
 
 def _keys_of(address: Address) -> tuple[str, str]:
-    return f"{_PREFIX}reply:{address.owner}:{address.key.hex()}", f"{_PREFIX}lease:{address.key.hex()}"
+    return f"{_PREFIX}reply:{address.key.hex()}", f"{_PREFIX}lease:{address.key.hex()}"
