@@ -273,3 +273,17 @@ def test_the_migration_survives_a_kill(old_cache, moment):
     assert subprocess.run([sys.executable, "-c", KILLED_MIGRATION, old_cache, moment]).returncode == -signal.SIGKILL
     assert sql(old_cache, "PRAGMA user_version") == [(1,)]
     assert answers_all(old_cache)
+
+
+def test_a_patch_has_empty_stores_of_its_own(store):
+    budget = so.Budget(cost=1, store=store)
+    FakeServer({"q": True}, cost=0.25).client(budget=budget).ask("s", ONE)
+    client = so.Client("typesafe", cache=store, budget=budget)
+    for scripted in (True, False):
+        with FakeServer({"q": scripted}, cost=1).patch():
+            assert client.ask("s", ONE)["q"].value is scripted
+            assert is_hit(so.Client("typesafe", cache=store))
+            assert so.Budget(store=store).spent_cost == 1
+            with pytest.raises(so.BudgetError):
+                client.ask("other", ONE)
+    assert budget.spent_cost == 0.25

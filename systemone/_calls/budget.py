@@ -15,7 +15,7 @@ from systemone._runtime.threads import THREADS
 from systemone._scheduling.limits import Polling
 from systemone._stores.base import Ledger, Spent, StoreError, Wait
 from systemone._stores.memory import MemoryLedger
-from systemone._stores.opening import checked_location, shared_store
+from systemone._stores.opening import checked_location, shared_store, stand_in_stores
 from systemone.errors import BudgetError, ConfigError
 
 NANOS = 10**9
@@ -101,6 +101,8 @@ class Budget:
     def _ledger(self) -> Ledger:
         if self._location is None:
             return self._memory
+        if stand_in_stores:
+            return stand_in_stores[-1](self._location)
         return shared_store(self._location)
 
     def _account(self) -> str:

@@ -10,8 +10,8 @@ from systemone._calls.caller import checked_tenant
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
-from systemone._stores.base import StoreError, Wait
-from systemone._stores.opening import checked_location, new_store, shared_store
+from systemone._stores.base import Store, StoreError, Wait
+from systemone._stores.opening import checked_location, new_store, shared_store, stand_in_stores
 from systemone.errors import ConfigError
 
 LONGEST_WAIT = 30.0
@@ -84,7 +84,13 @@ class Cache:
 
     def close(self) -> None:
         """Let go of the file. Further use opens it again."""
-        self._store.close()
+        self._own_store.close()
+
+    @property
+    def _store(self) -> Store:
+        if stand_in_stores:
+            return stand_in_stores[-1](self._location)
+        return self._own_store
 
     def _unusable(self, error: StoreError) -> ConfigError:
         advice = "It is left as it is; fix that, or name another."
@@ -102,7 +108,7 @@ class Cache:
     def __setstate__(self, state: tuple[str | Path, float | None, str | None]) -> None:
         self._location, self.max_age, self.namespace = state
         self.path = self._location if isinstance(self._location, Path) else None
-        self._store = shared_store(self._location) if self.path is None else new_store(self.path)
+        self._own_store = shared_store(self._location) if self.path is None else new_store(self.path)
 
     def __repr__(self) -> str:
-        return f"Cache({self._store.name!r}, max_age={self.max_age})"
+        return f"Cache({self._own_store.name!r}, max_age={self.max_age})"

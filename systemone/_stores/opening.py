@@ -1,8 +1,10 @@
 """From what the user names to a store."""
 
+import contextlib
 import functools
 import os
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from systemone._extras import import_extra
@@ -10,6 +12,8 @@ from systemone._stores.base import Store
 from systemone.errors import ConfigError
 
 _REDIS = re.compile(r"(rediss?|valkeys?|unix)://")
+
+stand_in_stores: list[Callable[[str | Path], Store]] = []  # the last one gives the store for every location
 
 
 def checked_location(given: object) -> str | Path:
@@ -40,3 +44,25 @@ def new_store(location: str | Path) -> Store:
     except (ValueError, TypeError):
         raise ConfigError("The store's URL cannot be read. Write marks in its password as %2F and the like.") from None
     return store
+
+
+@contextlib.contextmanager
+def stores_set_aside() -> Iterator[None]:
+    """Put an empty store in the place of each real one, so that a test neither reads nor spends what is in those."""
+    import tempfile  # imported on use, for a quicker start
+
+    stores: dict[str | Path, Store] = {}
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+
+        def stand_in_for(location: str | Path) -> Store:
+            if location not in stores:
+                stores.setdefault(location, new_store(Path(folder, os.urandom(8).hex())))
+            return stores[location]
+
+        stand_in_stores.append(stand_in_for)
+        try:
+            yield
+        finally:
+            stand_in_stores.remove(stand_in_for)
+            for store in list(stores.values()):
+                store.close()

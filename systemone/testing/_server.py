@@ -21,6 +21,7 @@ from systemone._providers.address import Address, resolve_address
 from systemone._providers.provider import Provider, ScriptedProvider
 from systemone._questions.base import TYPES, brief
 from systemone._scheduling.retry import Retry, without_waits
+from systemone._stores.opening import stores_set_aside
 from systemone.errors import ConfigError
 from systemone.testing._answers import Impossible, Writer
 from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError, entries_of
@@ -107,13 +108,16 @@ class FakeServer:
     def patch(self) -> Iterator[Self]:
         """Answer for every client in this process, sync or async, whatever its provider. None needs a key.
 
+        Meanwhile every cache and stored budget is an empty one, so the real ones are neither read nor changed.
+
         Example:
             with FakeServer({"spam": True}).patch():
                 assert my_app.is_spam("You have won!")
         """
         stand_ins.append(self)
         try:
-            yield self
+            with stores_set_aside():
+                yield self
         finally:
             stand_ins.remove(self)
 
