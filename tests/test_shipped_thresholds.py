@@ -136,3 +136,13 @@ def test_each_annotation_of_a_table_is_held_to_its_own_wording(server, threshold
     reworded = client.annotate(frame, lambda row: {"spam": so.Noul("Junk?")}, state="s", prefix="a_")
     both = client.annotate(reworded, QUESTIONS, state="s", prefix="b_")
     assert [thresholds.accepts(both, "spam", prefix=prefix).item() for prefix in ("a_", "b_")] == [False, True]
+
+
+def test_an_answer_from_part_of_the_state_is_not_accepted():
+    server = FakeServer(answers)
+    client = server.client(allow_truncation=True)
+    thresholds = fit(client, [("yes", 0.9, True)] * 100)
+    for server.truncated in (False, True):
+        table = client.annotate(pd.DataFrame({"body": ["yes 0.9"]}), QUESTIONS, state="body")
+        assert thresholds.accepts(table, "team").tolist() == [not server.truncated]
+        assert thresholds.accepts(client.ask("yes 0.9", QUESTIONS), "team") is not server.truncated

@@ -132,13 +132,13 @@ def _ranked(answer: Any) -> list[dict[str, object]]:
 
 def _who(name: str, outcome: Outcome[Any]) -> str | None:
     if name in outcome.response:
-        return outcome.response.reply_for(name).answered_by
+        return outcome.response._answered_by(name)
     return None
 
 
 def _everyone(outcome: Outcome[Any]) -> str | None:
     response = outcome.response
-    return ", ".join(dict.fromkeys(response.reply_for(name).answered_by for name in response)) or None
+    return ", ".join(dict.fromkeys(response._answered_by(name) for name in response)) or None
 
 
 def _models(outcome: Outcome[Any]) -> str | None:

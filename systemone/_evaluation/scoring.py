@@ -67,7 +67,7 @@ class _Target:
                 compared = repr(value)
         if answer is None:
             return Given(compared, value, side_of(compared), None, None, point, bounds)
-        who = response.reply_for(self._name).answered_by
+        who = response._answered_by(self._name)
         return Given(compared, value, side_of(answer.value), answer.sureness, who, point, bounds)
 
     def verdict(self, label: Hashable, given: Given | None) -> str | None:

@@ -166,7 +166,7 @@ class Thresholds:
             return self._accepted_rows(answers, name, prefix)
         if not self._fitted[name].fits or (name not in answers and name in answers._asked.questions):
             return False
-        answer, who = answers[name], answers.reply_for(name).answered_by
+        answer, who = answers[name], answers._answered_by(name)
         is_same = self._has_wording(name, answers._definitions.get(name))
         return is_same and self._passes(name, [who], side_of(answer.value), answer.sureness)
 

@@ -170,6 +170,13 @@ class Finding:
     text: str | None  # what its spans count into
     truncated: bool | None  # whether any request behind it was
 
+    @property
+    def answered_by(self) -> str:
+        """What thresholds tell answers apart by. One from part of the state is not as good as one from all of it."""
+        if self.truncated:
+            return f"{self.reply.answered_by} (truncated)"
+        return self.reply.answered_by
+
 
 @dataclass(slots=True)
 class Result:

@@ -182,6 +182,9 @@ class Response(Generic[A_co]):
         """
         return self._result.findings[self._checked_name(question)].reply
 
+    def _answered_by(self, name: str) -> str:
+        return self._result.findings[name].answered_by
+
     def keys(self) -> KeysView[str]:
         """Return the questions' names. So `dict(response)` gives the answers by name."""
         return self._by_name.keys()
