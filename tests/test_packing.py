@@ -253,6 +253,23 @@ def test_an_evaluation_measures_todays_model_at_this_size_and_its_thresholds_kno
     assert set(evaluate(so.Pack(4, check=0)).table["answered_by"]) == {"custom/m-2 (pack=4)"}
 
 
+@pytest.mark.parametrize("rows", [2, 9, 100, 300])
+def test_a_small_evaluation_is_packed_and_checked_but_vouches_for_no_later_run(tmp_path, rows):
+    model, frame = Model(), pd.DataFrame({"s": texts(rows), "label": list(map(is_odd, texts(rows)))})
+    client, options = model.client(cache=tmp_path / "cache"), {"state": "s", "labels": {"odd": "label"}, "pack": 32}
+    for _ in range(2):
+        model.bodies.clear()
+        assert set(client.evaluate(frame, ODD, **options).table["answered_by"]) == {"custom/m-1 (pack=32)"}
+    assert model.sizes == [1]
+    assert set(client.annotate(frame, ODD, state="s", pack=32)["answered_by"]) == {"custom/m-1"}
+
+
+def test_a_small_evaluation_shows_that_a_model_cannot_read_packs():
+    frame = pd.DataFrame({"s": texts(100), "label": [False, True] * 50})
+    with pytest.raises(so.PackingError):
+        Model(packed=lambda state: 0.1).client().evaluate(frame, ODD, state="s", labels={"odd": "label"}, pack=32)
+
+
 def test_a_backup_and_a_stronger_model_are_asked_about_rows_alone(fake_client):
     first = FakeServer({"odd": lambda state: Scripted(True, 0.6) if state == "row 20" else is_odd(state)})
     backup, strong = FakeServer({"odd": is_odd}), FakeServer({"odd": is_odd})

@@ -51,6 +51,8 @@ class Runner:
         )
         if self._route.settings.cache is not None or self._route.partners:
             self._plan.caller = dataclasses.replace(self._plan.caller, answering_now={})
+        if self._packing is not None:
+            self._packing.is_measured = True
         report: Report = await self._fill(table, table.report)
         return report
 
@@ -110,9 +112,8 @@ class Runner:
 
     async def _fill(self, table: Table, result: Callable[[], T]) -> T:
         positions: Sequence[int] = range(len(table))
-        if (
-            self._packing is not None
-        ):  # like rows next to each other sway a model, and would make the check a poor sample
+        if self._packing is not None:
+            # Like rows next to each other sway a model, and would make the check a poor sample.
             positions = random.Random(0).sample(positions, len(positions))
         run = self._start(positions, table)
         try:

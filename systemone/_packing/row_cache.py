@@ -18,9 +18,9 @@ _UNSPENT = Usage().unspent()
 
 class RowCache:
     def __init__(
-        self, cache: Cache, settings: Settings, model: str, scope: str, owner: str, *, is_checked: bool
+        self, cache: Cache, settings: Settings, model: str, scope: str, owner: str, *, only_checked: bool
     ) -> None:
-        self._is_checked = is_checked
+        self._only_checked = only_checked
         self._cache, self._settings, self._model, self._scope, self._owner = cache, settings, model, scope, owner
 
     async def find(self, items: Sequence[Item], context: Context) -> list[Result | None]:
@@ -31,16 +31,14 @@ class RowCache:
             raise self._cache._unusable(error) from None
         return [entry and self._recalled(entry, item) for entry, item in zip(entries, items, strict=True)]
 
-    async def keep(self, items: Sequence[Item], context: Context) -> None:
+    async def keep(self, items: Sequence[Item], context: Context, *, is_checked: bool) -> None:
         entries, now = {}, time.time()
         for address, item in zip(self._addresses(items), items, strict=True):
             assert item.packed is not None
             if all(violation.severity == "note" for violation in item.packed.violations):
                 reply = item.packed.replies[0]
                 answers = {name: finding.wire for name, finding in item.packed.findings.items()}
-                body = _encoded(
-                    {"model": reply.model, "pack": reply.pack, "checked": self._is_checked, "answers": answers}
-                )
+                body = _encoded({"model": reply.model, "pack": reply.pack, "checked": is_checked, "answers": answers})
                 entries[address] = Entry(
                     reply.request_id and reply.request_id.encode(errors="replace").decode(), body, now
                 )
@@ -59,7 +57,7 @@ class RowCache:
         data = loads(entry.body)
         if not isinstance(data, dict) or "answers" not in data or not isinstance(data.get("pack"), int):
             return None
-        if self._is_checked and not data.get("checked"):
+        if self._only_checked and not data.get("checked"):
             return None
         data |= {"model": data.get("model") or "", "usage": {"input_tokens": 0, "output_tokens": 0}}
         reading = read(data, item.questions, None)

@@ -44,6 +44,7 @@ class PackSettings:
     for_checks: Plan
     with_first: Callable[[Asker], Asker]  # the run's asker, with another in the first provider's place
     has_backup: bool
+    is_measured: bool = False  # against labels, to see what packing does, whether or not it saves anything
 
 
 class PackedRun(Run):
@@ -67,8 +68,9 @@ class PackedRun(Run):
         self._cache: RowCache | None = None
         if packing.first.cache is not None and (scope := packing.first.cache_scope(self._caller)) is not None:
             owner = packing.first.owner(self._caller)
+            only_checked = not self._has_passed and not packing.is_measured
             self._cache = RowCache(
-                packing.first.cache, packing.first, packing.model, scope, owner, is_checked=not self._has_passed
+                packing.first.cache, packing.first, packing.model, scope, owner, only_checked=only_checked
             )
         self._only_todays = self._caller.answering_now is not None
         self._checker = dataclasses.replace(self._caller, answering_now={})  # an older model's answers prove nothing
@@ -152,6 +154,8 @@ class PackedRun(Run):
             return False
         if len(self._waiting) < self._rows_for_a_start() and not no_more_come:
             return False
+        if self._packing.is_measured and self._waiting and not self._has_begun:
+            self._rows_to_check = min(self._rows_to_check, max(len(self._waiting) // 2, 1))
         is_worth_it = self._has_passed or self._has_begun or len(self._waiting) >= 2 * self._rows_to_check
         if self._waiting and is_worth_it:
             count = self._capacity.count_that_fits(self._waiting)
@@ -247,7 +251,8 @@ class PackedRun(Run):
             return
         try:
             if self._cache is not None:
-                await self._cache.keep(items, self._context())
+                had_whole_check = 0 < self._packing.pack.check == self._rows_to_check
+                await self._cache.keep(items, self._context(), is_checked=had_whole_check)
         except ConfigError as fault:  # a run that could not be resumed should not go on paying
             self._stop(fault)
         for item in items:
