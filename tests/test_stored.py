@@ -142,6 +142,18 @@ def test_an_extraction_comes_back_with_its_own_types():
     assert (again.value, again.response.values) == (filled.value, {"team": None, "level": 2})
 
 
+def test_a_record_alone_keeps_the_options_that_are_not_text():
+    class Form(pydantic.BaseModel):
+        paid: bool | None
+        signed: bool | None
+        copies: Literal[0, 1, "many"]
+
+    response = FakeServer(Form(paid=False, signed=None, copies=0)).client().extract("text", Form).response
+    for _ in range(2):
+        response = so.Response.from_dict(json.loads(json.dumps(response.to_dict())))
+        assert repr(response.values) == repr({"paid": False, "signed": None, "copies": 0})
+
+
 def test_a_tree_may_have_mappings_in_its_lists():
     questions = so.load_questions(yaml.safe_load("q: {type: taxonomy, criteria: [Pets: [Fish, Dogs: [Food]], Home]}"))
     assert questions["q"].criteria == {"Pets": {"Fish": None, "Dogs": {"Food": None}}, "Home": None}

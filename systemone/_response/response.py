@@ -210,7 +210,8 @@ class Response(Generic[A_co]):
         """
         from systemone._response import stored  # imported on use, for a quicker start
 
-        return stored.write(self._result, list(self), Record(self._record.time, self._definitions))
+        asked = {name: self._asked.questions[name] for name in self}
+        return stored.write(self._result, asked, Record(self._record.time, self._definitions))
 
     @staticmethod
     def from_dict(

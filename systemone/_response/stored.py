@@ -2,15 +2,17 @@
 
 import dataclasses
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from types import NoneType
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from systemone._frozen import thaw
+from systemone._frozen import FrozenDict, thaw
 from systemone._json import JsonObject, finite, is_too_deep, parse_float, written_out
 from systemone._questions.base import Question, brief
 from systemone._questions.check import Span, Violation
+from systemone._questions.decisions import OptionQuestion
 from systemone._questions.read_option import as_answered
 from systemone._questions.rereading import Misfit, every_span, reread
 from systemone._questions.sets import FormQuestions, QuestionSet, compile_questions
@@ -20,6 +22,7 @@ from systemone._wire.schema import problems
 from systemone.errors import InvalidRequestError, InvalidResponseError
 
 _REPLY_FIELDS = ("model", "request_id", "truncated", "state_text", "cached", "provider", "attempts", "elapsed", "pack")
+_PLAIN_OPTIONS = (bool, int, float, NoneType)
 
 
 class _StoredUsage(WireModel):
@@ -63,6 +66,7 @@ class _Evidence(WireModel):
     truncated: bool | None
     spans: Array[_StoredSpan] = Field(default_factory=list)
     numbers: Array[_StoredNumber] = Field(default_factory=list)
+    options: Object[bool | int | float | None] = Field(default_factory=dict)
 
 
 class _Stored(WireModel):
@@ -74,14 +78,15 @@ class _Stored(WireModel):
     questions: Object[Object[Any]] | None = None
 
 
-def write(result: Result, names: Sequence[str], record: Record) -> JsonObject:
+def write(result: Result, asked: Mapping[str, Question[Any]], record: Record) -> JsonObject:
+    """`asked` has the questions that were answered."""
     moment = None if record.time is None else dt.datetime.fromtimestamp(record.time, dt.UTC).isoformat()
     positions = {id(reply): position for position, reply in enumerate(result.replies)}
     return {
         "time": moment,
-        "questions": {name: finite(record.questions[name]) for name in names} if record.questions else {},
+        "questions": {name: finite(record.questions[name]) for name in asked} if record.questions else {},
         "model": next((reply.model for reply in result.replies), None),
-        "answers": {name: finite(result.findings[name].wire) for name in names},
+        "answers": {name: finite(result.findings[name].wire) for name in asked},
         "usage": total_usage(result.replies).to_dict(),
         "request_id": next((reply.request_id for reply in result.replies), None),
         "truncated": any_truncated(finding.truncated for finding in result.findings.values()),
@@ -90,16 +95,21 @@ def write(result: Result, names: Sequence[str], record: Record) -> JsonObject:
             {name: getattr(reply, name) for name in _REPLY_FIELDS} | {"usage": reply.usage.to_dict()}
             for reply in result.replies
         ],
-        "evidence": {name: _evidence(result.findings[name], positions) for name in names},
+        "evidence": {name: _evidence(asked[name], result.findings[name], positions) for name in asked},
     }
 
 
-def _evidence(finding: Finding, positions: Mapping[int, int]) -> JsonObject:
+def _evidence(question: Question[Any], finding: Finding, positions: Mapping[int, int]) -> JsonObject:
     evidence: JsonObject = {"reply": positions[id(finding.reply)], "truncated": finding.truncated}
     if spans := every_span(finding.answer):
         evidence["spans"] = [dataclasses.asdict(span) for span in spans]
     if numbers := list(written_out(finding.wire)):
         evidence["numbers"] = [{"path": list(path), "text": text} for path, text in numbers]
+    if isinstance(question, OptionQuestion):
+        # As labels, False and None would come back as text, which is true.
+        options = {label: one for label, one in question.options.items() if type(one) in _PLAIN_OPTIONS}
+        if options:
+            evidence["options"] = options
     return evidence
 
 
@@ -118,8 +128,8 @@ def read(data: object, questions: QuestionSet | None, state: str | None) -> tupl
             "This record is from before 0.3.0, and has no questions. Pass the ones that were asked."
         )
     try:
-        if questions is None:  # they may have been a form's
-            questions = FormQuestions(compile_questions(plain["questions"]).questions if parsed.answers else {}, {})
+        if questions is None:
+            questions = _own_questions(plain["questions"] if parsed.answers else {}, parsed.evidence)
         record = Record(
             dt.datetime.fromisoformat(parsed.time).timestamp() if parsed.time else None, plain.get("questions")
         )
@@ -150,6 +160,15 @@ def read(data: object, questions: QuestionSet | None, state: str | None) -> tupl
             raise _mismatch(str(misfit), name) from None
         findings[name] = Finding(answer, wire, reply, text, evidence.truncated if evidence else reply.truncated)
     return questions, Result(findings, replies, violations), record
+
+
+def _own_questions(definitions: JsonObject, evidence: Mapping[str, _Evidence]) -> QuestionSet:
+    questions = dict(compile_questions(definitions).questions) if definitions else {}
+    for name, question in questions.items():
+        if isinstance(question, OptionQuestion) and name in evidence:
+            options = {label: evidence[name].options.get(label, label) for label in question.options}
+            questions[name] = question.amended({}, options=FrozenDict(options))
+    return FormQuestions(questions, {})  # they may have been a form's
 
 
 def _reply(stored: _StoredReply, usage: JsonObject) -> Reply:
