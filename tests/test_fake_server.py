@@ -254,3 +254,10 @@ def test_a_patch_answers_for_an_earlier_client_and_leaves_its_cache_clean(connec
         assert FakeServer({"q": True}).client().ask("own", {"q": so.Noul()})["q"].value
     assert client.ask("during", {"q": so.Noul()})["q"].value
     assert server.states == ["before", "during"]
+
+
+def test_a_member_of_a_union_may_have_a_field_named_member():
+    card = pydantic.create_model("Card", member=(str, ...))
+    bill = pydantic.create_model("Bill", total=(int, ...))
+    client = FakeServer(card(member="Ann")).client()
+    assert client.extract("Ann", card | bill).value == client.extract("Ann", card).value == card(member="Ann")

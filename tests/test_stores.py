@@ -278,11 +278,11 @@ def test_the_migration_survives_a_kill(old_cache, moment):
 def test_a_patch_has_empty_stores_of_its_own(store):
     budget = so.Budget(cost=1, store=store)
     FakeServer({"q": True}, cost=0.25).client(budget=budget).ask("s", ONE)
-    client = so.Client("typesafe", cache=store, budget=budget)
+    client = so.Client("typesafe", api_key="k", cache=store, budget=budget)
     for scripted in (True, False):
         with FakeServer({"q": scripted}, cost=1).patch():
             assert client.ask("s", ONE)["q"].value is scripted
-            assert is_hit(so.Client("typesafe", cache=store))
+            assert is_hit(so.Client("typesafe", api_key="k", cache=store))
             assert so.Budget(store=store).spent_cost == 1
             with pytest.raises(so.BudgetError):
                 client.ask("other", ONE)

@@ -105,7 +105,7 @@ class LabelledTable(Table):
                 raise invalid("labels", problem)
         self._read_labels()
         self._refuse_clashes([f"{name}_correct" for name in labels])
-        self._given: dict[int, dict[str, Given]] = {}
+        self._given: dict[str, list[Given | None]] = {name: [None] * len(self) for name in labels}
         self._states: list[tuple[bytes, str]] = [(b"", "")] * len(self)  # each one's hash, and how it starts
         self._started_at: dict[int, float] = {}
         self._seconds: list[float] = []
@@ -154,8 +154,9 @@ class LabelledTable(Table):
         if any(not reply.cached for reply in outcome.replies):
             self._seconds.append(seconds)
         if outcome.error is None:
-            targets = {name: targets[outcome.index] for name, targets in self._targets.items()}
-            self._given[outcome.index] = {name: target.given(outcome) for name, target in targets.items() if target}
+            for name, targets in self._targets.items():
+                if target := targets[outcome.index]:
+                    self._given[name][outcome.index] = target.given(outcome)
 
     def report(self) -> Report:
         reports, correct = {}, {}
@@ -178,7 +179,7 @@ class LabelledTable(Table):
 
     def _case(self, name: str, index: int) -> Case | None:
         target, label = self._targets[name][index], self._labels[name][index]
-        given = self._given.get(self._repeats.get(index, index), {}).get(name)
+        given = self._given[name][self._repeats.get(index, index)]
         verdict = target.verdict(label, given) if target else label is not None and "failed"
         if not verdict:
             return None

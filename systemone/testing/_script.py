@@ -109,6 +109,14 @@ class Lookup:
         return Scripted(entry, confidence)
 
 
+def entries_for(script: Mapping[str, Any] | BaseModel, questions: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a whole script's entries. A model's own field may have the name of the question that picks a member."""
+    entries = entries_of(script)
+    if isinstance(script, BaseModel) and type(script).__name__ in (questions.get(MEMBER, {}).get("criteria") or ()):
+        entries[MEMBER] = script
+    return entries
+
+
 def entries_of(script: Mapping[str, Any] | BaseModel) -> dict[str, Any]:
     """An instance also answers as a member of a union, whose fields are named after its class."""
     if isinstance(script, BaseModel):

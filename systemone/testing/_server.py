@@ -24,7 +24,7 @@ from systemone._scheduling.retry import Retry, without_waits
 from systemone._stores.opening import stores_set_aside
 from systemone.errors import ConfigError
 from systemone.testing._answers import Impossible, Writer
-from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError, entries_of
+from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError, entries_for
 
 Script: TypeAlias = Mapping[str, Any] | BaseModel
 
@@ -217,7 +217,7 @@ class FakeServer:
             script = self.answers(row) if callable(self.answers) else self.answers
             if not isinstance(script, Mapping | BaseModel):
                 raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
-            lookup = Lookup(entries_of(script), self.confidence, row, questions)
+            lookup = Lookup(entries_for(script, questions), self.confidence, row, questions)
             for name, question in questions.items():
                 scripted = lookup.find(name)
                 if scripted.value is not MISSING:
