@@ -35,7 +35,8 @@ def parse_float(literal: str) -> float:
 def written_out(data: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
     """Give the path and the literal of each number that would lose digits as a plain float."""
     if isinstance(data, dict | list):
-        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+        children = data.items() if isinstance(data, dict) else enumerate(data)
+        for key, item in children:
             yield from written_out(item, (*path, key))
     elif isinstance(data, _LongFloat) and Decimal(data.literal) != Decimal(float.__repr__(data)):
         yield path, data.literal

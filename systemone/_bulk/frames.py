@@ -40,6 +40,8 @@ class TableOptions:
 
 
 class Table:
+    """Equal rows are asked once. Only a finished row's cells are kept, so that a long run holds no responses."""
+
     is_ordered = False  # each row has its place, so a slow one holds up nothing
 
     def __init__(self, frame: object, options: TableOptions) -> None:

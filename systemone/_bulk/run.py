@@ -148,6 +148,7 @@ class Run:
             await self._workers.wait(math.inf)
 
     def _start_something(self, is_idle: bool) -> bool:
+        """Start one job, if there is room for it. Return whether anything was done."""
         concurrency, streak = self._settings.concurrency, self._streak
         if self._caller.answering_now is not None and self._settings.has_cache and not self._has_heard:
             concurrency = 1  # one row shows who answers now, and then the cache may have all the others
@@ -177,6 +178,7 @@ class Run:
         return False
 
     def _may_read_ahead(self) -> bool:
+        """Rows are handed out in order, so all that finish wait in memory behind one that is slow."""
         held = len(self._to_hand_out) / self._settings.concurrency
         if held < _READ_AHEAD:
             return True
@@ -252,6 +254,7 @@ class Run:
             self._stop(context.journal.cache_fault)
 
     async def _ask_known_good_row(self) -> None:
+        """If a row that was answered before fails now, the fault is the provider's and not the rows'."""
         assert self._known_good is not None
         try:
             await Inquiry(self._settings.plan_without_cache(), self._known_good).run(self._context())

@@ -19,7 +19,7 @@ from systemone._stores.opening import checked_location, shared_store, stand_in_s
 from systemone.errors import BudgetError, ConfigError
 
 NANOS = 10**9
-_PERIODS = {None: "all", "day": "%Y-%m-%d", "month": "%Y-%m"}
+_PERIODS = {"day": "%Y-%m-%d", "month": "%Y-%m"}
 _LONGEST_READ = 10.0
 
 
@@ -57,11 +57,10 @@ class Budget:
         name: str | None = None,
         per: Literal["day", "month"] | None = None,
     ) -> None:
-        if per not in tuple(_PERIODS):
+        if per not in (None, *_PERIODS):
             raise ConfigError("A budget's per must be 'day' or 'month'.")
-        if name is not None and not (
-            store is not None and isinstance(name, str) and name.strip() and name.isprintable()
-        ):
+        is_text = isinstance(name, str) and name.strip() and name.isprintable()
+        if name is not None and (store is None or not is_text):
             raise ConfigError("A budget's name must be some text, and needs a store= in which to be shared.")
         self.tokens, self.cost, self.price = tokens, cost, price
         self._name, self._per = name or "default", per
@@ -106,10 +105,10 @@ class Budget:
         return shared_store(self._location)
 
     def _account(self) -> str:
-        period = (
-            "all" if self._per is None else dt.datetime.fromtimestamp(time.time(), dt.UTC).strftime(_PERIODS[self._per])
-        )
-        return f"{period}:{self._name}"
+        if self._per is None:
+            return f"all:{self._name}"
+        now = dt.datetime.fromtimestamp(time.time(), dt.UTC)
+        return f"{now.strftime(_PERIODS[self._per])}:{self._name}"
 
     def _price_at(self, provider: str, model: str, is_own: bool) -> float | None:
         if isinstance(self.price, Mapping):

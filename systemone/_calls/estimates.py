@@ -41,6 +41,7 @@ class Estimates:
             self._samples.setdefault(_kind(model, size), deque(maxlen=_SAMPLES)).append((size.whole, usage))
 
     def estimate(self, model: Hashable, size: Size) -> Estimate:
+        """A sample is scaled up for a larger request, but never down, since much of a bill may be a fixed prompt."""
         guess = size.text // _BYTES_A_TOKEN + _PROMPT_TOKENS + size.assets * _ASSET_TOKENS
         samples = [
             (max(size.whole / whole, 1), usage) for whole, usage in list(self._samples.get(_kind(model, size), ()))

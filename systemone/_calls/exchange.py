@@ -116,10 +116,8 @@ class Exchange(Generic[T]):
                 return None
             usage = None
             result, error = await self._send()
-            usage, seconds_to_settle = (
-                self._usage_after(error),
-                min(self.context.deadline.left() / 2, _LONGEST_SETTLING),
-            )
+            usage = self._usage_after(error)
+            seconds_to_settle = min(self.context.deadline.left() / 2, _LONGEST_SETTLING)
             self._has_turn = False
             backoff = self._scheduler.leave(self._ticket, error)
             if error is not None and not self._plan_retry(error, backoff):

@@ -33,6 +33,8 @@ class _Share:
 
 
 class Reservation:
+    """It estimates anew for each try, since the replies that came meanwhile may have shown what the model costs."""
+
     def __init__(
         self, covers: Iterable[Covered], address: Address, model: str, size: Size, estimates: Estimates
     ) -> None:
@@ -110,6 +112,7 @@ class Reservation:
             raise interruption
 
     def _used(self, usage: Usage, estimate: Amount, price: float | None) -> Spent:
+        """Whatever the reply does not report counts at its estimate."""
         tokens = estimate.tokens if usage.input_tokens is None else usage.input_tokens + (usage.output_tokens or 0)
         if usage.cost is not None:
             return Spent(_amount(tokens, usage.cost), 0)
@@ -139,6 +142,7 @@ def _spent(what: str, cap: float) -> BudgetError:
 
 
 def _hold(account: str, estimate: Estimate, price: float | None, caps_cost: bool) -> Hold:
+    """The estimate counts at once. The margin up to the worst case only makes other requests wait."""
     if estimate.cost is not None and estimate.most_cost is not None:
         cost, most_cost = estimate.cost, estimate.most_cost
     elif price is not None:

@@ -143,7 +143,8 @@ class Settings:
 
         In format 1, the constructor's key was not part of it.
         """
-        namespace, tenant = None if self.cache is None else self.cache.namespace, self.tenant
+        tenant = self.tenant
+        namespace = None if self.cache is None else self.cache.namespace
         ahead = {one.cache_scope(Caller(caller.tenant, ()), in_format_1=in_format_1) for one in caller.by_way_of}
         if None in ahead:
             return None

@@ -36,13 +36,17 @@ class Stronger:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Route:
+    """It is immutable, so that copies of a client can share it, and each can change it for itself."""
+
     settings: Settings
     scheduler: PerProcess[Scheduler]
     partners: tuple[Backup | Stronger, ...] = ()  # in the order that they were added
 
     def __post_init__(self) -> None:
         """Refuse a cost cap that one of the partners could not be counted against."""
-        for budget, given_to in self.settings.budgets if self.partners else ():
+        if not self.partners:
+            return
+        for budget, given_to in self.settings.budgets:
             for other in (route.settings for route in self.all()):
                 is_own = other.address.identity == given_to or any(budget is own for own, _ in other.budgets)
                 if budget.cost is None or is_own or other.address.provider.dialect._reports_costs:

@@ -135,7 +135,8 @@ def _number(value: int | float | Decimal, path: Path) -> int | float | str:
         if abs(value) >= _TOO_MANY_DIGITS:
             raise _refusal(path, "has more than 4,300 digits. Send it as a string.")
         return int(value)
-    if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
+    is_finite = value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)
+    if not is_finite:
         raise _refusal(path, f"is {value}, which JSON cannot carry. Use None or a string.")
     # As a JSON number, a Decimal would be read as a float and could lose digits.
     return str(value) if isinstance(value, Decimal) else float(value)

@@ -48,12 +48,14 @@ def _mistakes(cases: Sequence[Case]) -> str:
 def _precision_by_coverage(ranked: Sequence[tuple[float, bool]]) -> str:
     points: list[tuple[float, float]] = []
     accepted = right = 0
+    last_drawn = 0.0
     for _, tied in itertools.groupby(ranked, key=lambda row: row[0]):  # no threshold can part them
         flags = [is_right for _, is_right in tied]
         accepted, right = accepted + len(flags), right + sum(flags)
         coverage = accepted / len(ranked)
-        if coverage == 1 or coverage - (points[-1][0] if points else 0) >= 1 / _MOST_POINTS:
+        if coverage == 1 or coverage - last_drawn >= 1 / _MOST_POINTS:
             points.append((coverage, right / accepted))
+            last_drawn = coverage
     line = " ".join("{:.1f},{:.1f}".format(*_place(*point)) for point in [(0, points[0][1]), *points])
     return _plot(
         "Precision against coverage", f'<polyline points="{line}" fill="none" stroke="{ACCENT}" stroke-width="2"/>'

@@ -90,6 +90,8 @@ def _on_a_line(value: Any) -> float:
 
 
 class LabelledTable(Table):
+    """All labels are read at the start, so that a bad one costs nothing."""
+
     def __init__(self, frame: object, options: TableOptions, labels: Mapping[str, Hashable]) -> None:
         super().__init__(frame, options)
         if not isinstance(labels, Mapping) or not labels:

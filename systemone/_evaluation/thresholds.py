@@ -51,6 +51,7 @@ def _fingerprint(definition: JsonObject | None) -> str:
 
 
 def fit_question(report: QuestionReport, precision: float, guarantee: float) -> Fitted:
+    """Fit a threshold for each model and each side, since being sure means something else for each."""
     definition = report._definition
     if definition is None:
         reason = "It is not one fixed question: it differs by row, or is a set whose options each need their labels."
@@ -192,7 +193,8 @@ class Thresholds:
         side = side_of(value)
         if row.get("p") is not None:
             is_yes = row["p"] >= (self._fitted[name].question or {}).get("threshold", 0.5)
-            side, sureness = side_of(is_yes), row["p"] if is_yes else round(1 - row["p"], 12)
+            side = side_of(is_yes)
+            sureness = row["p"] if is_yes else round(1 - row["p"], 12)
         elif value is None or sureness is None:  # a null, for which a field may have its default
             side, sureness = "null", row.get("p_null")
             if sureness is None and any(fit.side == "null" and fit.threshold for fit in self._fitted[name].fits):

@@ -23,8 +23,10 @@ def parse_number(phrase: str) -> Decimal | None:
     if len(numerals) != 1 or not _ENGLISH.fullmatch(numerals[0][1]) or re.search(r"\d[MB]\b|\b(half|dozen)", digits):
         return None
     sign, numeral = numerals[0]
-    negative = sign or re.search(r"\b(minus|negative)\b", digits)
-    return Decimal(f"{'-' if negative else ''}{numeral.replace(',', '')}e{_POWERS[scale[1].lower()] if scale else 0}")
+    if sign or re.search(r"\b(minus|negative)\b", digits):
+        numeral = f"-{numeral}"
+    power = _POWERS[scale[1].lower()] if scale else 0
+    return Decimal(f"{numeral.replace(',', '')}e{power}")
 
 
 def parse_date(phrase: str, reference: dt.date, before: str = "", after: str = "") -> dt.date | None:

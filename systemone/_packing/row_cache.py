@@ -17,6 +17,8 @@ _UNSPENT = Usage().unspent()
 
 
 class RowCache:
+    """A run that checks does not trust what a run without a check has kept."""
+
     def __init__(
         self, cache: Cache, settings: Settings, model: str, scope: str, owner: str, *, only_checked: bool
     ) -> None:

@@ -146,6 +146,7 @@ class PackedRun(Run):
         return True
 
     def _start_waiting_rows(self, is_idle: bool) -> bool:
+        """Start a pack once there are enough rows. If no more will come, send the rest, packed or alone."""
         # Room to read comes back as rows are handed out, unless the first in line is one of those that wait here.
         is_stuck = is_idle and not (self._to_hand_out and self._to_hand_out[0].outcome is not None)
         has_ended = self._source.has_ended and not (self._to_look_up or self._is_looking_up)
@@ -260,6 +261,7 @@ class PackedRun(Run):
             await self._hand_on(item, item.packed)
 
     async def _hand_on(self, item: Item, result: Result) -> None:
+        """Take a row's answers through the run's usual steps, such as an escalation and the filling of a model."""
         self._answered.expect(item.subject.subject.state, result)
         inquiry = Inquiry(self._plan_for_answered, item.subject.subject)
         job = functools.partial(self._ask, item.row, item.subject, inquiry)
@@ -281,6 +283,7 @@ class PackedRun(Run):
         self._is_looking_up = False
 
     def _note_refusal(self, items: Sequence[Item], error: SystemOneError) -> None:
+        """Halve a pack to find its bad row, unless smaller packs would fail in the same way."""
         is_outage = fault_of(error) in FALLS_BACK
         is_for_all = not isinstance(error, InvalidRequestError) and is_shared(
             error, self._settings.plan.timeout, False, ()
@@ -305,6 +308,7 @@ class PackedRun(Run):
             self._release(items)
 
     def _note_compared(self, item: Item) -> None:
+        """Judge the packing once enough rows are compared, and again with each later sample."""
         self._comparing -= 1
         assert item.packed is not None
         if item.alone is None:  # it fails, or falls back, as it would have without packing
@@ -339,6 +343,8 @@ class PackedRun(Run):
 
     def _keep_answers_alone(self) -> None:
         """If a run stops during its check, these are sound and paid for, so a table's `partial` has them."""
-        for item in () if self._rows.is_ordered else self._held:
+        if self._rows.is_ordered:
+            return
+        for item in self._held:
             if item.alone is not None:
                 finish(self._hand_on(item, item.alone))

@@ -36,6 +36,8 @@ def _is_part_of_one(text: str, pattern: re.Pattern[str], placeholders: Collectio
 def _texts_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, list | Mapping):
-        for item in value.values() if isinstance(value, Mapping) else value:
+    elif isinstance(value, Mapping):
+        yield from _texts_in(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from _texts_in(item)

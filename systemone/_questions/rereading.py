@@ -43,9 +43,11 @@ def reread(
         raise Misfit(f"{path} is answered as {brief(wire.get('type'))}, not as a {question.type}")
     check = _Recheck(text, spans)
     check.path = path
-    # Clairic's generated answers are exempt from these two.
-    for rule in (*waived, "list-spans", *(["null-rule"] if wire.get("value") is None else [])):
+    for rule in waived:
         check.waive(rule)
+    check.waive("list-spans")  # Clairic's generated answers are exempt from this and the next
+    if wire.get("value") is None:
+        check.waive("null-rule")
     try:
         answer = question.read(wire, wire, check)
     except Unreadable:

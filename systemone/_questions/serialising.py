@@ -4,7 +4,7 @@ import dataclasses
 import datetime as dt
 import enum
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
@@ -116,8 +116,10 @@ class Layout:
         return record_type(name, {"type": wire_type, **_fields_of(self.kind, self.value_type)})
 
     def build(self, fields: JsonObject) -> BaseAnswer:
-        question, waived = self.question, () if self.question else UNKNOWABLE_RULES
+        question = self.question
+        waived: Collection[str] = ()
         if question is None:
+            waived = UNKNOWABLE_RULES
             try:
                 question = stand_in(fields, {label_of(one): one for one in options_of_type(self.value_type) or ()})
             except InvalidRequestError as error:

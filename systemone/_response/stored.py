@@ -2,7 +2,7 @@
 
 import dataclasses
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import NoneType
 from typing import Any, Literal
 
@@ -114,6 +114,7 @@ def _evidence(question: Question[Any], finding: Finding, positions: Mapping[int,
 
 
 def read(data: object, questions: QuestionSet | None, state: str | None) -> tuple[QuestionSet, Result, Record]:
+    """Put each answer through its question's rules again, since a record may have been edited."""
     plain = dict(data) if isinstance(data, Mapping) else data
     if is_too_deep(plain):
         raise _damaged("it is nested too deeply")
@@ -142,23 +143,24 @@ def read(data: object, questions: QuestionSet | None, state: str | None) -> tupl
     violations = [Violation(**violation.model_dump()) for violation in parsed.violations]
     findings = {}
     for name in names:
-        question, evidence, wire = questions.questions[name], parsed.evidence.get(name), plain["answers"][name]
+        question, wire = questions.questions[name], plain["answers"][name]
         if questions.is_form:
             question = as_answered(name, question, wire)
         try:
-            reply = replies[evidence.reply if evidence else _old_position(question)]
+            evidence = parsed.evidence.get(name) or _old_evidence(question, replies)
+            reply = replies[evidence.reply]
             _restore_numbers(wire, evidence)
         except (LookupError, TypeError, ValueError):
             raise _damaged(f"the evidence for {name!r} does not fit the rest") from None
-        text = _text_of_spans(evidence, reply.state_text, state)
-        path, spans = f"answers.{name}", [Span(**span.model_dump()) for span in evidence.spans] if evidence else []
+        path, spans = f"answers.{name}", [Span(**span.model_dump()) for span in evidence.spans]
+        text = _text_of_spans(spans, reply.state_text, state)
         # A rule that was broken then says nothing of the questions. Nor does a sum, of which 0.1.0 allowed more.
         waived = ["probability-sum", *(known.rule for known in violations if known.path.startswith(path))]
         try:
             answer = reread(question, wire, path, text, spans, waived)
         except Misfit as misfit:
             raise _mismatch(str(misfit), name) from None
-        findings[name] = Finding(answer, wire, reply, text, evidence.truncated if evidence else reply.truncated)
+        findings[name] = Finding(answer, wire, reply, text, evidence.truncated)
     return questions, Result(findings, replies, violations), record
 
 
@@ -175,22 +177,22 @@ def _reply(stored: _StoredReply, usage: JsonObject) -> Reply:
     return Reply(usage=usage_from(usage), _body=None, **{name: getattr(stored, name) for name in _REPLY_FIELDS})
 
 
-def _old_position(question: Question[Any]) -> int:
+def _old_evidence(question: Question[Any], replies: Sequence[Reply]) -> _Evidence:
     """0.1.0 made one request, or else one for the decisions and then one for the extractions."""
-    return 0 if question.family == "decision" else -1
+    position = 0 if question.family == "decision" else -1
+    return _Evidence(reply=position, truncated=replies[position].truncated)
 
 
-def _text_of_spans(evidence: _Evidence | None, *candidates: str | None) -> str | None:
+def _text_of_spans(spans: Sequence[Span], *candidates: str | None) -> str | None:
     """Return the first text that the stored spans count into."""
-    spans = evidence.spans if evidence else []
     for text in candidates:
         if text is not None and all(text[span.start : span.end] == span.text for span in spans):
             return text
     return None
 
 
-def _restore_numbers(wire: JsonObject, evidence: _Evidence | None) -> None:
-    for number in evidence.numbers if evidence else ():
+def _restore_numbers(wire: JsonObject, evidence: _Evidence) -> None:
+    for number in evidence.numbers:
         container: Any = wire
         for key in number.path[:-1]:
             container = container[key]

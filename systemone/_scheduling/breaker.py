@@ -41,8 +41,9 @@ class Breaker:
         return None
 
     def note_answer(self, ticket: Ticket) -> None:
-        for scope in self._bearing_on(ticket) if self._circuits else ():
-            del self._circuits[scope]
+        if self._circuits:
+            for scope in self._bearing_on(ticket):
+                del self._circuits[scope]
 
     def note_failure(self, ticket: Ticket, fault: Fault, now: float) -> None:
         if fault not in FALLS_BACK:

@@ -87,7 +87,9 @@ class Policy:
         if fault is Fault.THROTTLED and self._adapts:
             self._throttles[ticket.size].note_refusal(ticket, now)
             first, last = self._refusals.get(ticket.size, (now, now))
-            self._refusals[ticket.size] = (first if now - last < PATIENCE else now), now
+            if now - last >= PATIENCE:
+                first = now
+            self._refusals[ticket.size] = first, now
 
     def backoff(self, ticket: Ticket, fault: Fault, asked: float | None, now: float) -> float | None:
         """Return the seconds to wait before trying a failed request again, or `None` if that is its end."""

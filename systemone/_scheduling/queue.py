@@ -112,8 +112,9 @@ class Queue:
             if limit.is_advice:
                 line.waited_for = limit
             self._serve_line(line, now)
-        for _ in range(min(len(self._not_yet_encoded), 2) if len(self._waiting) < _LONG_LINE else 0):
-            self._not_yet_encoded.popleft().set()
+        if len(self._waiting) < _LONG_LINE:
+            for _ in range(min(len(self._not_yet_encoded), 2)):
+                self._not_yet_encoded.popleft().set()
         must_wake = self._timekeeper not in self._waiting or now + soonest < self._wake_at
         if self._timekeeper not in self._waiting:
             self._timekeeper = next(reversed(self._waiting), None) if soonest < math.inf else None

@@ -34,10 +34,9 @@ class _Expiring(dict[Hashable, T]):
         if key not in self:
             if len(self) >= self._sweep_at:
                 long_ago = now - 5 * PATIENCE
-                for idle in [
-                    other for other, value in self.items() if max(value.wanted_at, value.busy_until) < long_ago
-                ]:
-                    del self[idle]
+                for other, value in list(self.items()):
+                    if max(value.wanted_at, value.busy_until) < long_ago:
+                        del self[other]
                 self._sweep_at = 2 * len(self) + 64
             self[key] = build(argument)
         found = self[key]

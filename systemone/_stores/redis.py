@@ -126,6 +126,8 @@ class _Pipe:
 
 
 class RedisStore:
+    """Whatever must be atomic is one Lua script. docs/stores.md has the keys, which later releases must read."""
+
     def __init__(self, url: str) -> None:
         url = url.replace("valkey", "redis", 1) if url.startswith("valkey") else url
         parts = urlsplit(url)

@@ -20,12 +20,13 @@ class Escalation:
     below: float | dict[str, float]
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
-        for name in self.below if isinstance(self.below, dict) else ():
-            if name not in state.call_questions.questions:
-                raise ConfigError(
-                    f"below= names {name!r}, which is not among this call's questions. Correct it, or make an "
-                    "escalating client for each set of questions."
-                )
+        if isinstance(self.below, dict):
+            for name in self.below:
+                if name not in state.call_questions.questions:
+                    raise ConfigError(
+                        f"below= names {name!r}, which is not among this call's questions. Correct it, or make an "
+                        "escalating client for each set of questions."
+                    )
         return _EscalationCall(self, self.first.asker.prepare(questions, state), questions, state)
 
 

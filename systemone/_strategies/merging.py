@@ -208,7 +208,8 @@ def _items(name: str, text: str, window: WindowResult) -> list[_Item]:
             if answer.spans and span and place:
                 shift, cells = place.start - span.start, answer.spans[index].items()
                 spans = {column: [cell.start + shift, cell.end + shift] for column, cell in cells if cell}
-            written = written, spans, answer.confidences[index] if answer.confidences else None
+            confidences = answer.confidences[index] if answer.confidences else None
+            written = written, spans, confidences
         items.append(_Item(value, written, place))
     return items
 

@@ -45,6 +45,8 @@ class InWindows:
 
 
 class _WindowsCall:
+    """Every window is prepared before any is sent, so that a refusal costs nothing."""
+
     def __init__(self, asker: InWindows, questions: QuestionSet, state: State) -> None:
         self._asker, self._questions, self._state = asker, questions, state
         self._text: str = state.data
