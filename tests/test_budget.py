@@ -8,7 +8,7 @@ import httpx
 import polars as pl
 import pytest
 from support import OK, ONE, PNG, URL, YES, reply
-from virtual import Model
+from virtual import Model, gathered, seconds_for
 
 import systemone as so
 from systemone.testing import FakeServer
@@ -61,7 +61,7 @@ def test_a_slow_or_a_dearer_model_does_not_overrun_the_cap(clock, way):
     async def work():
         return [outcome async for outcome in client.map(map(str, range(100)), ONE)]
 
-    with pytest.raises(so.BudgetError, match=r"budget\.cost"):
+    with pytest.raises(so.BudgetError, match=r"cap on cost is 1\. .*budget\.cost"):
         clock.run(work())
     assert 1 <= budget.spent_cost <= 1.5
     budget.cost = 10
@@ -162,6 +162,44 @@ def test_requests_that_time_out_count_at_their_estimate(clock):
     assert sum(billed) <= 400 and type(errors[-1]) is so.BudgetError
 
 
+@pytest.mark.parametrize(("length", "scale"), [(10_000, 1), (9_000, 1), (15_000, 1.5)])
+def test_a_lost_reply_counts_at_the_mean_of_those_like_it_scaled_up_for_its_size(length, scale):
+    server, budget = FakeServer({"q": True}), so.Budget()
+    client = server.client(budget=budget, retries=0)
+    for tokens, server.cost in [(1000, 0.1), (3000, 0.3)]:
+        server.usage = {"input_tokens": tokens, "output_tokens": 0}
+        client.ask("x" * 10_000, ONE)
+    server.fail("connection")
+    with pytest.raises(so.APIConnectionError):
+        client.ask("x" * length, ONE)
+    assert (budget.spent_tokens, budget.spent_cost) == pytest.approx((4000 + 2000 * scale, 0.4 + 0.2 * scale), 0.01)
+    assert f"spent_tokens={budget.spent_tokens}" in repr(budget)
+
+
+def test_a_first_reply_that_is_lost_counts_for_its_text_and_its_images():
+    def counted(state):
+        server, budget = FakeServer(), so.Budget(cost=5, price=1)
+        server.fail("timeout")
+        with pytest.raises(so.APITimeoutError):
+            server.client(budget=budget, retries=0).ask(state, ONE)
+        assert budget.spent_cost == budget.spent_tokens / 1e6
+        return budget.spent_tokens
+
+    assert 1000 < counted("x" * 3000) < 1200
+    assert 1500 < counted([so.Image(PNG)]) < 1700
+
+
+def test_a_near_cap_holds_up_nothing_once_the_cost_is_known(clock):
+    client = priced(0.001, 1, "m").with_options(budget=so.Budget(cost=0.5))
+    assert seconds_for(clock, gathered(client, 100)) < 2.5
+
+
+def test_a_first_burst_of_images_passes_the_cap_by_one_request_at_most(clock):
+    client, billed = billing(lambda _: 20_000, budget=so.Budget(tokens=100_000))
+    clock.run(each_of(client, [[so.Image(PNG)]] * 50))
+    assert sum(billed) == 100_000
+
+
 def test_a_reply_without_usage_counts_at_its_estimate(httpx_mock):
     for usage in (OK["usage"], None, OK["usage"]):
         httpx_mock.add_response(json={**OK, "usage": usage})
@@ -230,5 +268,7 @@ def test_a_stopped_table_shows_all_that_was_billed(fake_client):
 def test_a_spent_budget_refuses_without_waiting_for_a_turn(clock):
     client = Model(clock).client(rate=0.01)
     clock.run(client.ask("s", ONE))
-    with pytest.raises(so.BudgetError):
-        clock.run(client.with_options(budget=so.Budget(tokens=0)).ask("s", ONE))
+    spent = client.with_options(budget=so.Budget(tokens=0))
+    for _ in range(2):
+        with pytest.raises(so.BudgetError):
+            clock.run(spent.ask("s", ONE))

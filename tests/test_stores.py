@@ -105,6 +105,14 @@ def test_a_killed_process_frees_nothing_and_blocks_nobody_while_a_slow_one_keeps
     assert server.states.count("slow") == 1
 
 
+@pytest.mark.soak
+def test_a_slow_request_keeps_its_reservation(server, store):
+    slowly(server, 6.5)  # longer than one lasts unless it is renewed
+    with pytest.raises(so.BudgetError, match="spent"):
+        mapped("sync", ["a", "b"], url=server.url, budget=so.Budget(tokens=TOKENS, store=store))
+    assert len(server.states) == 1
+
+
 @pytest.mark.parametrize(("per", "days", "left"), [("day", 1, 0), ("month", 0, 2), ("month", 31, 0), (None, 400, 2)])
 def test_a_budget_starts_again_with_its_period(store, monkeypatch, per, days, left):
     budget, now = so.Budget(tokens=2, store=store, per=per), time.time()
