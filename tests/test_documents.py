@@ -186,8 +186,71 @@ def test_equal_rows_are_each_kept_with_their_own_spans(connect):
             return super()._answer(question, text)
 
     lines = so.Records("Lines", {"item": so.Text()})
-    answer = connect(Twice("bkper", INVOICE)).ask("Lamp 12.5\nLamp 12.5", {"lines": lines})[lines]
+    server = Twice("bkper", INVOICE)
+    answer = connect(server).ask("Lamp 12.5\nLamp 12.5", {"lines": lines})[lines]
     assert [row["item"].start for row in answer.spans] == [0, 10]
+    [listed], (first, second) = (
+        [one["instructions"] for one in body["questions"].values()] for body in server.requests
+    )
+    assert listed.startswith("Lines\nList each row") and "1 of 2 equal" in first and "2 of 2 equal" in second
+
+
+def test_a_table_is_as_sure_as_its_least_sure_cell_and_as_whole_as_its_least_whole_request():
+    server = Bookkeeper("bkper", INVOICE)
+
+    def handle(request):
+        body = server(request).json()
+        for answer in body["answers"].values():
+            answer |= {"confidence": 0.3 if answer["value"] == "Rug" else 0.9, "p_null": 0}
+        return httpx.Response(200, json=body | {"truncated": len(server.requests) == 1})
+
+    client = so.Client("bkper", api_key="k", allow_truncation=True, transport=httpx.MockTransport(handle))
+    response = client.ask(INVOICE.text, {"lines": so.Records("Lines", {"item": so.Text(), "amount": so.Number()})})
+    assert (list(response["lines"].confidences), response["lines"].confidence) == ([0.9, 0.3], 0.3)
+    assert response.truncated is True
+
+
+@pytest.mark.parametrize("is_shifted", [False, True])
+def test_a_fields_span_is_placed_in_its_row_though_the_server_counted_into_its_own_copy(is_shifted):
+    server = Bookkeeper("bkper", INVOICE)
+    server.is_shifted = is_shifted
+
+    def handle(request):
+        body = server(request).json()
+        if len(server.requests) == 2:
+            body["state_text"] = "> " + INVOICE.text
+            for answer in body["answers"].values():
+                answer["span"] = [offset + 2 for offset in answer["span"]]
+        return httpx.Response(200, json=body)
+
+    client = so.Client("bkper", api_key="k", validation="lenient", transport=httpx.MockTransport(handle))
+    response = client.ask(INVOICE.text, {"lines": so.Records("Lines", {"amount": so.Number()})})
+    starts = [row["amount"] and row["amount"].start for row in response["lines"].spans]
+    assert starts == [INVOICE.text.index("12.5"), None if is_shifted else INVOICE.text.index("80.25")]
+    assert len(response.violations) == is_shifted
+
+
+@pytest.mark.parametrize(("limits", "requests"), [(so.Limits(), 2), (so.Limits(context=8000), 3)])
+def test_rows_share_requests_as_far_as_the_models_context_allows(connect, limits, requests):
+    document, _ = statement(120)
+    server = Bookkeeper("bkper", document)
+    lines = so.Records("Lines", {"day": so.Date(), "amount": so.Number()})
+    assert len(connect(server, limits=limits).ask(document.text, {"lines": lines})[lines].value) == 120
+    assert len(server.requests) == requests
+
+
+def test_an_error_about_a_rows_field_names_the_table():
+    server = Bookkeeper("bkper", INVOICE)
+
+    def handle(request):
+        body = server(request).json()
+        body["answers"] = {name: answer for name, answer in body["answers"].items() if answer["value"] != "Rug"}
+        return httpx.Response(200, json=body)
+
+    client = so.Client("bkper", api_key="k", transport=httpx.MockTransport(handle))
+    with pytest.raises(so.InvalidResponseError) as caught:
+        client.ask(INVOICE.text, {"lines": so.Records("Lines", {"item": so.Text()})})
+    assert (caught.value.question, len(server.requests)) == ("lines", 2)
 
 
 @pytest.mark.parametrize("provider", ["bkper", "cloudflare"])
@@ -219,6 +282,7 @@ def test_windows_give_each_row_once_and_the_option_that_one_of_them_found(connec
     client = connect(Bookkeeper(provider, document))
     result = client.extract(document.text, Letter | Invoice, windows=so.Windows(300, overlap=60))
     assert result.value == client.extract(document.text, Invoice).value
+    assert provider != "bkper" or len(result.response["Invoice.lines"].confidences) == 60
     spans = [row["item"] for row in result.response["Invoice.lines"].spans]
     assert [document.text[span.start : span.end] for span in spans] == [line.item for line in result.value.lines]
     assert so.Extraction.from_dict(result.response.to_dict(), Letter | Invoice).value == result.value

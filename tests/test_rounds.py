@@ -173,6 +173,46 @@ def test_at_least_gives_the_part_of_the_path_that_is_that_sure():
     assert len(requests) == 2  # a node with one child is not asked
 
 
+def test_a_category_itself_is_as_likely_as_the_way_to_it_and_the_choice_to_stay():
+    weights = {"Pets": 4, "Home": 1, "Dogs": 3, "Cats": 1, "Food": 1}
+    client, requests = scored_by(lambda _, label: weights.get(label, 3))
+    paths = [("Pets", "Dogs"), ("Pets", "Dogs", "Food"), ("Pets", "Cats"), ("Home",)]
+    answer = client.ask("s", {"q": so.Taxonomy("Which shelf?", paths)})["q"]
+    assert (answer.value, list(answer.confidences)) == (("Pets", "Dogs"), pytest.approx([0.8, 0.8 * 0.75 * 0.75]))
+    [last] = requests[-1].values()
+    assert last["instructions"] == "Which shelf?\nChoose within: Pets > Dogs"
+    assert list(last["criteria"].values())[-1].startswith("Dogs in general")
+
+
+@pytest.mark.parametrize(("options", "description"), [(5000, None), (300, "x" * 2000)])
+def test_a_picks_requests_each_ask_its_question_and_stay_small(options, description):
+    client, requests = scored_by(lambda *_: 1)
+    client.ask("s", {"q": so.Pick("Which account?", dict.fromkeys(ACCOUNTS[:options], description))})
+    for request in requests:
+        assert {question["instructions"] for question in request.values()} == {"Which account?"}
+        assert sum(len(question["criteria"]) for question in request.values()) <= 1000
+        assert len(json.dumps(request)) < 200_000
+
+
+@pytest.mark.parametrize("question", [so.Pick("?", ACCOUNTS[:60]), so.Taxonomy("?", {"a": ["x", "y"], "b": None})])
+def test_a_first_round_that_read_part_of_the_state_marks_the_answer(question):
+    def script(state):
+        server.truncated = len(server.requests) == 1
+        return {"q": "account 7" if isinstance(question, so.Pick) else ("a", "x")}
+
+    server = FakeServer(script)
+    assert server.client(allow_truncation=True).ask("s", {"q": question}).truncated is True
+    assert len(server.requests) == 2
+
+
+def test_a_deep_tree_that_would_take_too_many_requests_is_refused_before_any():
+    tree = so.Taxonomy("?", {"a": ["x", "y"], "b": ACCOUNTS}, beam=1)
+    server = FakeServer()
+    with pytest.raises(so.InputTooLargeError, match="may make 500"):
+        server.client(limits=so.Limits(questions=1, options=2)).ask("s", {"q": tree})
+    assert server.requests == []
+
+
 def test_a_level_may_be_wider_than_the_models_limit(fake_client):
     tree = so.Taxonomy("?", {"a": ACCOUNTS[:300], "b": {"c": "described", "d": None}})
     answer = fake_client(FakeServer({"q": ("a", "account 222")})).ask("s", {"q": tree})["q"]

@@ -248,3 +248,27 @@ def test_a_list_is_as_sure_as_its_least_sure_window_and_one_cut_window_marks_the
     assert server.client().ask("fine " * 50 + "odd", {"q": so.List()}, windows=so.Windows(100))["q"].confidence == 0.4
     client, _ = reader(longest=60, too_long="cut", allow_truncation=True)
     assert client.ask("word " * 22 + "a penalty is due", {"penalty": so.Noul()}, windows=so.Windows(100)).truncated
+
+
+def test_a_value_whose_start_a_window_cut_off_gives_way_to_the_whole_one():
+    client = finding(("Acme Holdings Ltd", 0.6, 0), ("Ltd", 0.99, 0))
+    text = "word " * 16 + "Acme Holdings Ltd " + "word " * 12
+    response = client.ask(text, {"q": so.Text()}, windows=so.Windows(100, overlap=4))
+    assert (response["q"].value, response.violations) == ("Acme Holdings Ltd", [])
+
+
+def test_a_lists_items_come_in_the_order_of_the_text():
+    client = FakeServer({"q": lambda text: re.findall(r"K-\d+", text)[::-1]}).client()
+    codes = [f"K-{number}" for number in range(10, 50)]
+    assert list(client.ask(" ".join(codes), {"q": so.List()}, windows=so.Windows(60, 10))["q"].value) == codes
+
+
+def test_rivals_that_are_not_sure_at_all_give_an_answer_that_is_not():
+    client = finding(("500", 0, 0), ("900", 0, 0))
+    assert client.ask("500 " + "word " * 40 + "900", {"q": so.Text()}, windows=so.Windows(100))["q"].confidence == 0
+
+
+def test_a_windows_own_violations_are_kept():
+    server = FakeServer({"q": lambda text: value("text", "Bo", guess="Bo", span=[0, 2]) if "Bo" in text else None})
+    client = server.client(validation="lenient")
+    assert client.ask("word " * 40 + "Bo", {"q": so.Text()}, windows=so.Windows(100)).violations
