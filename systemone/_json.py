@@ -15,6 +15,7 @@ MAX_REPLY_DEPTH = 128  # a request's own 100 levels may be echoed, and Python's 
 
 # Below this, a float holds every digit of the six decimal places that a question can ask for.
 _SAFE_MAGNITUDE = 1e8
+_FLOAT_DIGITS = 17  # the most that a float is printed with
 
 
 class _LongFloat(float):
@@ -23,9 +24,14 @@ class _LongFloat(float):
     literal: str
 
 
+def _digits_in(literal: str) -> int:
+    return len(literal.lower().partition("e")[0].replace(".", "").strip("-0"))
+
+
 def parse_float(literal: str) -> float:
     number = float(literal)
-    if abs(number) < _SAFE_MAGNITUDE:
+    is_long = len(literal) > _FLOAT_DIGITS + 1 and number != 0 and _digits_in(literal) > _FLOAT_DIGITS
+    if abs(number) < _SAFE_MAGNITUDE and not is_long:
         return number
     long = _LongFloat(number)
     long.literal = literal
