@@ -114,6 +114,13 @@ VALID = [
     (so.Estimate(min=0, max=10**6, step=0.01), estimate(0.07, 111848.18, 999999.99)),
     (so.Estimate(min=0, max=Decimal("0.3"), step=Decimal("0.1")), estimate(0.1, 0.2, 0.1 * 3)),
     (GRID, estimate(0, 5, 100, mean=107.3)),
+    (GRID, estimate(5, 5, 5)),
+    (so.Estimate(min=3, max=103, step=5), estimate(3, 8, 103)),
+    (so.Estimate(min=0.5, max=9, scale="log"), estimate(0.5, 1, 9)),
+    (so.Estimate(min=0, max=100, step=5, quantiles=True), estimate(0, 5, 10, quantiles=[2.5] * 99)),
+    (so.Estimate(min="2026-01-01", max="2026-02-01", step=7), estimate("2026-01-01", "2026-01-08", "2026-01-29")),
+    (so.Box(), {"type": "box", "box": dict.fromkeys(UPSIDE_DOWN, 0.5), "confidence": 1}),
+    (so.List(items="text"), listing(["t", "te"], spans=[[0, 1], [0, 2]])),
     (MONTHS, estimate("2026-01-31", "2026-02-28", "2026-03-31")),
     (YEARS, estimate("2024-02-29", "2025-02-28", "2028-02-29")),
 ]
@@ -181,6 +188,39 @@ def test_a_note_raises_only_when_strict(ask, rule, question, answer):
 def test_what_real_servers_send_is_accepted_untouched(ask, question, answer):
     got = ask(question, answer, validation="strict")["q"]
     assert getattr(got, "probabilities", None) == answer.get("probabilities")
+
+
+@pytest.mark.parametrize(("given", "sent"), [("7", 7), ("7.0", 7), ("0.25", 0.25), ("1E+3", 1000)])
+def test_a_decimal_bound_is_sent_as_the_same_number(given, sent):
+    assert repr(so.Estimate(min=0, max=Decimal(given)).to_dict()["max"]) == repr(sent)
+
+
+@pytest.mark.parametrize("given", ["NaN", "Infinity", "0.12345678901234567890123"])
+def test_a_decimal_bound_that_would_change_is_refused(given):
+    with pytest.raises(so.InvalidRequestError, match="exactly"):
+        so.Estimate(min=0, max=Decimal(given))
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("0.30000000000000004", "0.3"),
+        ("0.10000000000000001", "0.1"),
+        ("99999999999999.9", "99999999999999.9"),
+        ("1.234567890123456789", "1.234567890123456789"),
+        ("0.1234567890123456789e-99999999999999999999", "0"),
+    ],
+)
+def test_a_decimal_field_loses_a_floats_noise_and_no_other_digit(client, httpx_mock, written, read):
+    httpx_mock.add_response(text=json.dumps(reply({"q": value("number", "N")})).replace('"N"', written))
+    priced = pydantic.create_model("Priced", q=Decimal)
+    result = client.extract("text", priced)
+    stored = json.loads(json.dumps(result.response.to_dict()))
+    assert result.value.q == so.Extraction.from_dict(stored, priced).value.q == Decimal(read)
+
+
+def test_a_duration_may_have_a_fraction(ask):
+    assert ask(so.Duration(unit="hours"), value("duration", 1.5, unit="hours"))["q"].value == 1.5
 
 
 def test_lenient_invents_nothing(ask):
