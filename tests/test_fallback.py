@@ -297,15 +297,64 @@ def test_a_cached_pick_is_not_bought_again_in_an_outage_and_is_no_sign_of_life(t
     assert (len(first.requests), len(backup.requests)) == (sent, 4)
 
 
-def test_a_provider_that_stays_down_is_tried_ever_less_often(clock):
-    main = Model(clock)
-    main.status = 503
-    client = main.client(retries=0).with_fallback(Model(clock).client())
-    for _ in range(300):
-        clock.run(client.ask("s", ONE))
-        clock.now += 0.9
-    gaps = [round(later - earlier) for earlier, later in itertools.pairwise(main.sent[2:])]
-    assert gaps[:6] == pytest.approx([5, 10, 20, 40, 60, 60], abs=1)
+def test_one_call_at_a_time_finds_out_whether_a_provider_is_back(clock):
+    main = Model(clock, latency=999)
+    client = main.client(timeout=60).with_fallback(Model(clock).client("spare"))
+    clock.run(gathered(client, 3))
+
+    async def calls():
+        await asyncio.gather(*(later(seconds) for seconds in range(6, 35)))
+
+    async def later(seconds):
+        await asyncio.sleep(seconds)
+        await client.ask("s", ONE)
+
+    clock.run(calls())
+    assert len(main.sent) == 3 + 1
+
+
+def failing(clock, name, status=503, **options):
+    model = Model(clock, **options)
+    model.status = status
+    return model.client(name, retries=0)
+
+
+@pytest.mark.parametrize(("retries", "wait", "sent_at"), [(2, 7, [0, 7]), (0, 7, [0]), (2, 90, [0])])
+def test_a_call_goes_back_after_the_wait_that_it_was_told_if_it_may_retry(clock, caplog, retries, wait, sent_at):
+    main, started = Model(clock, noise=1, retry_after=wait), clock.now
+    client = main.client("main", retries=retries).with_fallback(failing(clock, "spare"))
+
+    async def call():
+        asyncio.get_running_loop().call_later(1, setattr, main, "noise", 0)
+        return await asyncio.gather(client.ask("s", ONE), return_exceptions=True)
+
+    [result] = clock.run(call())
+    assert [int(moment - started) for moment in main.sent] == sent_at
+    assert caplog.messages == ["Falling back from main to spare, after RateLimitError."]
+    if len(sent_at) == 1:
+        assert type(result) is so.ServerError and "failed too: RateLimitError" in result.__notes__[-1]
+    else:
+        assert result.replies[0].provider == "main"
+
+
+def test_going_back_passes_over_a_provider_that_still_hangs(clock):
+    hanging, second, last = Model(clock, latency=999), Model(clock), Model(clock)
+    second.status = 503
+    client = hanging.client("hanging", timeout=20).with_fallback(second.client("second", retries=0), after=2)
+    client = client.with_fallback(last.client("last", retries=0))
+    clock.run(gathered(client, 3))
+    second.status, second.latency, last.status = 200, 15, 503
+    assert clock.run(client.ask("s", ONE)).replies[0].provider == "second"
+
+
+def test_a_backup_that_rejects_the_call_ends_it_but_one_that_cannot_be_asked_is_passed_over(first, backup):
+    first.fail(503, times=None)
+    rejecting = FakeServer()
+    rejecting.fail(400)
+    with pytest.raises(so.InvalidRequestError):
+        first.client().with_fallback(rejecting.client()).with_fallback(backup.client()).ask("s", ONE)
+    spent = FakeServer().client(budget=so.Budget(tokens=0))
+    assert first.client().with_fallback(spent).with_fallback(backup.client()).ask("s", ONE)["q"].value is False
 
 
 def test_closing_a_combined_client_is_closing_each_of_the_two(first, backup):

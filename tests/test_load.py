@@ -138,6 +138,27 @@ def test_the_surplus_of_a_steady_overload_fails_unsent(clock, server, options, l
     assert answered >= 0.9 * (len(model.sent) - model.throttled.total())
 
 
+def test_a_servers_own_queue_holds_back_only_hasty_calls_and_only_for_a_while(clock):
+    model = Model(clock, latency=0.5, workers=5)  # it can answer 10 a second
+    client = model.client(timeout=3)
+
+    async def arriving(seconds):
+        calls = []
+        for _ in range(20 * seconds):
+            calls.append(asyncio.create_task(client.ask("s", ONE)))
+            await asyncio.sleep(1 / 20)
+        return sum(isinstance(result, so.Response) for result in await asyncio.gather(*calls, return_exceptions=True))
+
+    answered = clock.run(arriving(40))
+    assert answered >= 0.7 * 40 * 10 and answered >= 0.7 * len(model.sent)  # it learns from the first timeouts
+    model.latency = 0.01
+    clock.run(gathered(client.with_options(timeout=60), 100))
+    assert model.sent[-1] - model.sent[-100] < 0.001
+    clock.now += 10
+    clock.run(gathered(client, 100))
+    assert model.sent[-1] - model.sent[-100] < 0.001
+
+
 def test_a_server_that_has_only_become_slow_keeps_its_concurrency(clock):
     model = Model(clock)
     client = model.client(timeout=10)

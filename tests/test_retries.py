@@ -143,3 +143,9 @@ def test_an_async_token_function_needs_the_async_client():
 
     with pytest.raises(so.ConfigError, match="AsyncClient"):
         so.Client(url=URL, model="m", api_key=token).ask("s", ONE)
+
+
+@pytest.mark.parametrize("arguments", [(-1,), (1.5,), (2, -1), (2, "1"), (2, 1, float("inf"))])
+def test_a_retry_must_be_possible(arguments):
+    with pytest.raises(so.ConfigError):
+        so.Retry(*arguments)
