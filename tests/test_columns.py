@@ -97,7 +97,7 @@ def test_evidence_and_cost_are_included_on_request(make_frame):
     span = {"start": 3, "end": 6, "text": "Ann"}
     expected = {
         "team_probabilities": {"a": 0.25, "b": 0.75},
-        "team_answered_by": "custom/fake",
+        "team_answered_by": "custom/fake (truncated)",
         "who_span": span,
         "who_p_null": 0,
         "all_span": [span],

@@ -11,6 +11,7 @@ import systemone as so
 
 QUESTION = "Is the customer asking for a refund?"
 JEV = "250,rate=20,burst=20,tokens=250000,echo=1"
+OURS = {"0": {}, "32": {"pack": 32}, "64": {"pack": 64}, "32 unchecked": {"pack": so.Pack(32, check=0), "rate": 20}}
 PEER = {"default": {}, "32": {"workers": 16, "requests_per_minute": 1200, "paced": True}}
 
 
@@ -23,7 +24,7 @@ def at_jevs_limits(base, name, rows, pack):
     address, finished, started = own_address(base, JEV), [], time.perf_counter()
     if name == "systemone":
         with so.Client(base_url=address, model="m") as client:
-            for outcome in client.map(texts(rows), {"q": so.Noul(QUESTION)}, pack=int(pack) or None):
+            for outcome in client.map(texts(rows), {"q": so.Noul(QUESTION)}, **OURS[pack]):
                 finished.append((time.perf_counter() - started, outcome.response and outcome.index + 1))
     else:
         import jev_ultralightspeed

@@ -37,7 +37,7 @@ SECTIONS = {
         ["Requests a second"],
         3,
         {name: ["throughput", name] for name in EVERY}
-        | {f"{name}, 5,000 gathered": ["throughput", name, 5000] for name in OURS}
+        | {f"{name}, 5,000 gathered": ["throughput", name, 5000] for name in [*OURS, "aiohttp"]}
         | {f"{name}, map": ["map_rate", name] for name in OURS},
     ),
     "cpu": (
@@ -113,6 +113,7 @@ SECTIONS = {
             for name, rows, pack in [
                 ("systemone", 100_000, 64),
                 ("systemone", 64_000, 32),
+                ("systemone", 64_000, "32 unchecked"),
                 ("systemone", 1800, 0),
                 ("jev-ultralightspeed", 64_000, "default"),
                 ("jev-ultralightspeed", 64_000, 32),
@@ -125,7 +126,7 @@ SECTIONS = {
         {f"{count} questions": ["packing.unlimited", count] for count in (1, 3)},
     ),
     "packing-memory": (["MB"], 1, {f"{rows:,} rows": ["packing.memory", rows] for rows in (20_000, 200_000)}),
-    "scoring": (["ms", "Peak MB"], 1, {f"{rows:,} rows": ["tables.scoring", rows] for rows in (10_000, 100_000)}),
+    "scoring": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scoring", rows] for rows in (10_000, 100_000)}),
     "cache": (
         ["Rows a second, no cache", "Filling it", "%", "All cached"],
         3,

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -20,14 +20,10 @@ from systemone._json import JsonObject
 from systemone._questions.base import PlainType
 from systemone.errors import ExtractionError, InvalidRequestError, SystemOneError, invalid
 
+# A finished row's cells by column. The garbage collector does not look into a dict of plain values.
+_Finished: TypeAlias = dict[str, object]
 
-@dataclass(slots=True)
-class _Finished:
-    cells: dict[str, object]
-    error: str | None
-
-
-_NOT_ANSWERED = _Finished({}, "Not answered: the run stopped first.")
+_NOT_ANSWERED: _Finished = {"error": "Not answered: the run stopped first."}
 
 
 @dataclass(slots=True)
@@ -125,7 +121,7 @@ class Table:
         columns = self._columns_in_flight.pop(outcome.index, self._answer_columns) + self._row_columns
         finished = self._finished[outcome.index] = self._read(outcome, columns)
         self._unfinished.pop(outcome.index, None)
-        self.has_answers |= finished.error is None
+        self.has_answers |= finished["error"] is None
         for reply in outcome.replies:
             if reply.model is not None:
                 self._versions.setdefault((reply.provider, reply._asked_for), set()).add(reply.model)
@@ -155,7 +151,8 @@ class Table:
                     error = error or (
                         f"The value of {column.name!r} does not fit a {self._arrays.arrow_type(column.type)} column."
                     )
-        return _Finished(cells, error)
+        cells["error"] = error
+        return cells
 
     def result(self, flags: Mapping[str, Sequence[bool | None]] | None = None) -> Any:
         """Return the frame, with the rows that have finished so far, and with any further columns of `flags`."""
@@ -164,14 +161,14 @@ class Table:
         for index, journal in list(self._unfinished.items()):  # some of their requests may have been paid for
             if rows[index] is _NOT_ANSWERED:
                 stopped: Outcome[Any] = Outcome(index, None, SystemOneError(replies=tuple(journal.replies)), None)
-                rows[index] = _Finished(self._read(stopped, self._row_columns).cells, _NOT_ANSWERED.error)
+                rows[index] = self._read(stopped, self._row_columns) | _NOT_ANSWERED
         unpaid = {column.name: 0 for column in self._row_columns if column.is_usage}
         for index, first in self._repeats.items():
-            rows[index] = _Finished(rows[first].cells | unpaid, rows[first].error)
+            rows[index] = rows[first] | unpaid
         columns: dict[str, tuple[PlainType, list[object]]] = {}
         for column in self._answer_columns + self._row_columns:
-            columns[self._prefix + column.name] = column.type, [row.cells.get(column.name) for row in rows]
-        columns[f"{self._prefix}error"] = str, [row.error for row in rows]
+            columns[self._prefix + column.name] = column.type, [row.get(column.name) for row in rows]
+        columns[f"{self._prefix}error"] = str, [row["error"] for row in rows]
         columns |= {self._prefix + name: (bool, list(cells)) for name, cells in (flags or {}).items()}
         frame = self._arrays.added_to_frame(columns)
         if self._is_batch:

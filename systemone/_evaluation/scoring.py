@@ -3,6 +3,7 @@
 import datetime as dt
 import functools
 import hashlib
+import threading
 import time
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -111,7 +112,8 @@ class LabelledTable(Table):
         self._states: list[tuple[bytes, str]] = [(b"", "")] * len(self)  # each one's hash, and how it starts
         self._started_at: dict[int, float] = {}
         self._seconds: list[float] = []
-        self._usages: list[Usage] = []
+        self._usage = Usage(0, 0)
+        self._adding_usage = threading.Lock()  # rows finish on several threads
 
     def _read_labels(self) -> None:
         target_for = functools.lru_cache(maxsize=len(self._labels))(_Target)
@@ -152,7 +154,8 @@ class LabelledTable(Table):
     def record(self, outcome: Outcome[Any]) -> None:
         super().record(outcome)
         seconds = time.monotonic() - self._started_at.pop(outcome.index)
-        self._usages += [reply.usage for reply in outcome.replies]
+        with self._adding_usage:
+            self._usage = sum((reply.usage for reply in outcome.replies), self._usage)
         if any(not reply.cached for reply in outcome.replies):
             self._seconds.append(seconds)
         if outcome.error is None:
@@ -176,8 +179,7 @@ class LabelledTable(Table):
             correct[f"{name}_correct"] = [by_position.get(index) for index in range(len(self))]
         states = hashlib.sha256(b"".join(digest for digest, _ in self._states)).digest()
         inputs = [column for column in self._cells.positions if column not in self._label_columns.values()]
-        usage = sum(self._usages, Usage(0, 0))
-        return Report(reports, self.result(correct), usage, sorted(self._seconds), states, inputs)
+        return Report(reports, self.result(correct), self._usage, sorted(self._seconds), states, inputs)
 
     def _case(self, name: str, index: int) -> Case | None:
         target, label = self._targets[name][index], self._labels[name][index]
