@@ -164,7 +164,9 @@ def test_a_stop_keeps_the_rows_that_were_in_flight(server):
     outcomes = so.Client(url=server.url, model="m").map(STATES, ONE, concurrency=4)
     with pytest.raises(so.BillingError):
         seen.extend(outcome.index for outcome in outcomes)
-    assert (seen, [outcome.index for outcome in outcomes.unread]) == ([0], [2, 3])
+    unread = [outcome.index for outcome in outcomes.unread]
+    assert (seen, unread[:2]) == ([0], [2, 3])
+    assert unread == sorted(int(state) for state in server.states if state not in ("0", "1"))
 
 
 def test_a_fault_of_the_input_comes_after_the_rows_before_it(connect, server):
