@@ -113,7 +113,7 @@ class Form(Generic[M_co]):
             self._outermost = Slot(MEMBER, (), shape, True, "", None)
             self._add_union(self._outermost, shape.setting("description") or "What kind of document is this?", _Place())
             slots = (self._outermost,)
-        self._validator = validator_of(model)
+            self._union_validator = validator_of(model)
         self.leaves = list(leaves_of(slots))
         self.questions = FormQuestions(compile_questions(self._questions).questions, self._conditions)
 
@@ -214,7 +214,7 @@ class Form(Generic[M_co]):
             if value is None and not problems and not self._shape.optional:
                 problems = {MEMBER: NO_VALUE}
             if not problems:
-                value, problems = filler.validated(self._validator, value, (), {})
+                value, problems = filler.validated(self._union_validator, value, (), {})
         if not problems:
             return Extraction(value, response)
         listed = "; ".join(f"{path}: {problem}".removeprefix(": ")[:200] for path, problem in problems.items())

@@ -25,13 +25,10 @@ def _columns(models: tuple[type, ...], path: str, context: str = "") -> dict[str
     columns: dict[str, Question[Any]] = {}
     for field in asked_fields(models[-1], path):
         shape, where = shape_of(field.info.annotation, field.info), f"{path}.{field.name}"
-        question = own_builder(where, shape, field.info) or question_for(shape)
+        own = own_builder(where, shape, field.info)
+        question = own or question_for(shape)
         has_other_default = not field.required and field.info.default is not False
-        if (
-            shape.core is bool
-            and (shape.optional or has_other_default)
-            and own_builder(where, shape, field.info) is None
-        ):
+        if own is None and shape.core is bool and (shape.optional or has_other_default):
             question = OptionalFlag()
         text = context + (shape.setting("description") or field.name)
         if question is None and is_model(shape.core) and shape.core not in models:
