@@ -4,6 +4,7 @@ import datetime as dt
 import hashlib
 import logging
 import os
+import time
 from pathlib import Path
 
 from systemone._calls.caller import checked_tenant
@@ -91,6 +92,12 @@ class Cache:
         if stand_in_stores:
             return stand_in_stores[-1](self._location)
         return self._own_store
+
+    def _newer_than(self) -> float:
+        """Return the time after which a reply must have been stored, to be used now."""
+        if self.max_age is None:
+            return 0.0
+        return time.time() - self.max_age
 
     def _unusable(self, error: StoreError) -> ConfigError:
         advice = "It is left as it is; fix that, or name another."

@@ -18,7 +18,7 @@ from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Reply, Result
 from systemone._scheduling.faults import RETRIED, fault_of
 from systemone._scheduling.queue import too_late
-from systemone._stores.base import Address, Entry, StoreError, Wait
+from systemone._stores.base import Address, Entry, StoreError, Wait, new_entry
 from systemone._stores.keeper import keeper
 from systemone._transport.messages import HttpReply
 from systemone._transport.secrets import blank, echoed
@@ -52,7 +52,7 @@ class _CachedCall:
         self._call, self._cache, self._store = call, cache, cache._store
         self._address: Address | None = None
         self._old_key: bytes | None = None
-        self._newer_than = 0.0 if cache.max_age is None else time.time() - cache.max_age
+        self._newer_than = cache._newer_than()
         self._recalled: Result | None = None
         self._lease: str | None = None
         self._has_failed_lookup = False
@@ -194,8 +194,7 @@ class _CachedCall:
         # A secret that is in the state too can be neither stored nor blanked.
         if not is_sound(answered.reading) or echoed(secrets, self._call.translation.payload.body):
             return
-        request_id = reply.request_id and reply.request_id.encode(errors="replace").decode()
-        entry = Entry(request_id, blank(secrets, reply.body), time.time())
+        entry = new_entry(reply.request_id, blank(secrets, reply.body))
         wait = Wait(context.runtime, min(max(context.deadline.left() / 2, _SHORTEST_WRITE), LONGEST_WAIT))
         try:
             await self._store.put({self._address: entry}, self._cache.max_age, wait)

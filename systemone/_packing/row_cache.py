@@ -1,6 +1,5 @@
 """Keeps each packed row by itself, so that it is found again however the rows fall into packs."""
 
-import time
 from collections.abc import Sequence
 
 from systemone._calls.asker import Context
@@ -11,7 +10,7 @@ from systemone._json import dumps, finite, loads
 from systemone._packing.bundle import Item
 from systemone._protocol.reading import read, rejection
 from systemone._response.replies import Reply, Result, Usage
-from systemone._stores.base import Address, Entry, StoreError, Wait
+from systemone._stores.base import Address, Entry, StoreError, Wait, new_entry
 
 _UNSPENT = Usage().unspent()
 
@@ -26,7 +25,7 @@ class RowCache:
         self._cache, self._settings, self._model, self._scope, self._owner = cache, settings, model, scope, owner
 
     async def find(self, items: Sequence[Item], context: Context) -> list[Result | None]:
-        newer_than = 0.0 if self._cache.max_age is None else time.time() - self._cache.max_age
+        newer_than = self._cache._newer_than()
         try:
             entries = await self._cache._store.get(self._addresses(items), newer_than, _wait(context))
         except StoreError as error:
@@ -34,16 +33,14 @@ class RowCache:
         return [entry and self._recalled(entry, item) for entry, item in zip(entries, items, strict=True)]
 
     async def keep(self, items: Sequence[Item], context: Context, *, is_checked: bool) -> None:
-        entries, now = {}, time.time()
+        entries = {}
         for address, item in zip(self._addresses(items), items, strict=True):
             assert item.packed is not None
             if all(violation.severity == "note" for violation in item.packed.violations):
                 reply = item.packed.replies[0]
                 answers = {name: finding.wire for name, finding in item.packed.findings.items()}
                 body = _encoded({"model": reply.model, "pack": reply.pack, "checked": is_checked, "answers": answers})
-                entries[address] = Entry(
-                    reply.request_id and reply.request_id.encode(errors="replace").decode(), body, now
-                )
+                entries[address] = new_entry(reply.request_id, body)
         try:
             await self._cache._store.put(entries, self._cache.max_age, _wait(context))
         except StoreError as error:

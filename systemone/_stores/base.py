@@ -1,12 +1,14 @@
 """The interface of a store. Each operation is atomic, waits only through its runtime, and ends in its time."""
 
 import enum
+import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from systemone._runtime.base import Runtime
 
 HOLD_SECONDS = 5.0  # how long a lease or a reservation outlives its process, which renews it while it lives
+DEAD_HOLD_SECONDS = 86_400  # how long one is kept after that: its process may only be paused, and can still settle it
 
 
 class StoreError(Exception):
@@ -33,6 +35,11 @@ class Entry(NamedTuple):
     stored_at: float
 
 
+def new_entry(request_id: str | None, body: bytes) -> Entry:
+    """A server's id may have characters that a store cannot write."""
+    return Entry(request_id and request_id.encode(errors="replace").decode(), body, time.time())
+
+
 class Amount(NamedTuple):
     tokens: int = 0
     nanos: int = 0  # billionths of the currency, so that many small costs add up to what a bill says
@@ -50,6 +57,10 @@ class Hold(NamedTuple):
 class Spent(NamedTuple):
     amount: Amount
     unpriced: int  # how many replies had no cost
+
+    def beyond(self, hold: Hold) -> tuple[int, int, int]:
+        """Return what to add to an account that has counted the hold's estimate: tokens, nanos and unpriced."""
+        return self.amount.tokens - hold.estimate.tokens, self.amount.nanos - hold.estimate.nanos, self.unpriced
 
 
 class Room(enum.IntEnum):

@@ -26,8 +26,7 @@ class MemoryLedger:
     async def settle(self, hold: Hold, used: Spent, wait: Wait) -> None:
         with self._lock.get():
             if self._holds.pop(hold.token, None):
-                tokens, nanos = used.amount.tokens - hold.estimate.tokens, used.amount.nanos - hold.estimate.nanos
-                self._add(hold.account, tokens, nanos, used.unpriced)
+                self._add(hold.account, *used.beyond(hold))
 
     async def renew_hold(self, hold: Hold, wait: Wait) -> None:
         """Its holds end with the process anyway."""

@@ -17,7 +17,18 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from systemone._runtime.per_process import PerProcess
-from systemone._stores.base import HOLD_SECONDS, Address, Amount, Entry, Hold, Room, Spent, StoreError, Wait
+from systemone._stores.base import (
+    DEAD_HOLD_SECONDS,
+    HOLD_SECONDS,
+    Address,
+    Amount,
+    Entry,
+    Hold,
+    Room,
+    Spent,
+    StoreError,
+    Wait,
+)
 from systemone._transport.secrets import redact, secrets_in
 
 _PREFIX = "systemone:1:"
@@ -61,7 +72,7 @@ for unit = 1, 2 do
   if count + live[2 + unit] >= cap then room = 1 end
 end
 if room > 0 then return room end
-redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, now - 86400000)
+redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, now - {DEAD_HOLD_SECONDS * 1000})
 redis.call('ZADD', KEYS[2], now + ARGV[2], ARGV[1])
 redis.call('HINCRBY', KEYS[1], 'tokens', ARGV[5])
 redis.call('HINCRBY', KEYS[1], 'nanos', ARGV[6])
@@ -176,8 +187,7 @@ class RedisStore:
         return Room(await self._about(hold, wait, _RESERVE, _HOLD_MS, *cap, *hold.estimate))
 
     async def settle(self, hold: Hold, used: Spent, wait: Wait) -> None:
-        tokens, nanos = used.amount.tokens - hold.estimate.tokens, used.amount.nanos - hold.estimate.nanos
-        await self._about(hold, wait, _SETTLE, tokens, nanos, used.unpriced)
+        await self._about(hold, wait, _SETTLE, *used.beyond(hold))
 
     async def renew_hold(self, hold: Hold, wait: Wait) -> None:
         await self._about(hold, wait, _RENEW, _HOLD_MS)

@@ -8,14 +8,25 @@ from pathlib import Path
 from typing import TypeVar
 
 from systemone._runtime.base import in_thread
-from systemone._stores.base import HOLD_SECONDS, Address, Amount, Entry, Hold, Room, Spent, StoreError, Wait, room_under
+from systemone._stores.base import (
+    DEAD_HOLD_SECONDS,
+    HOLD_SECONDS,
+    Address,
+    Amount,
+    Entry,
+    Hold,
+    Room,
+    Spent,
+    StoreError,
+    Wait,
+    room_under,
+)
 from systemone._stores.sqlite_file import Busy, Connection
 
 T = TypeVar("T")
 
 _LOCK_POLLS = (0.0002, 0.001, 0.002, 0.005)
 _WRITES_BETWEEN_CHECKPOINTS = 500
-_KEEP_DEAD_HOLDS = 86_400  # their process may only have been paused, and can still settle them
 _REPLY = "SELECT request_id, CAST(body AS BLOB), stored_at FROM replies WHERE key = ? AND stored_at > ?"
 _COUNT = """INSERT INTO accounts VALUES (?1, ?2, ?3, ?4)
     ON CONFLICT (name) DO UPDATE SET tokens = tokens + ?2, nanos = nanos + ?3, unpriced = unpriced + ?4"""
@@ -106,7 +117,7 @@ class SqliteStore:
                 database.execute("INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?)", row)
                 database.execute(_COUNT, (hold.account, *hold.estimate, 0))
             if not self._writes % _WRITES_BETWEEN_CHECKPOINTS:
-                database.execute("DELETE FROM holds WHERE until < ?", (now - _KEEP_DEAD_HOLDS,))
+                database.execute("DELETE FROM holds WHERE until < ?", (now - DEAD_HOLD_SECONDS,))
             return room
 
         return await self._write(decide, wait)
@@ -114,8 +125,7 @@ class SqliteStore:
     async def settle(self, hold: Hold, used: Spent, wait: Wait) -> None:
         def count(database: sqlite3.Connection) -> None:
             if database.execute("DELETE FROM holds WHERE account = ? AND token = ?", hold[:2]).rowcount:
-                tokens, nanos = used.amount.tokens - hold.estimate.tokens, used.amount.nanos - hold.estimate.nanos
-                database.execute(_COUNT, (hold.account, tokens, nanos, used.unpriced))
+                database.execute(_COUNT, (hold.account, *used.beyond(hold)))
 
         await self._write(count, wait)
 
