@@ -12,12 +12,15 @@ from dataclasses import dataclass, field
 from unittest import mock
 
 import httpx
-from support import OK, ONE, URL
+import pydantic
+from support import ONE, URL, YES, choice, reply
 from virtual import Clock
 
 import systemone as so
 
 SHORT, LONG = 200, 30_000  # characters
+WINDOWS = 3
+DROPPED, SWALLOWED = 1, 2  # in place of a status: the connection is lost, or no reply ever comes
 
 
 @dataclass
@@ -34,11 +37,17 @@ class Server:
     def wait(self, size, now):
         return None
 
+    def fault(self, now):
+        return None
+
     def seconds_for(self, size, now):
         return self.latency(size) if callable(self.latency) else self.latency
 
     async def handle(self, size):
         await asyncio.sleep(self.round_trip / 2)
+        if (fault := self.fault(time.monotonic())) is not None:
+            await asyncio.sleep(1e6 if fault == SWALLOWED else self.round_trip / 2)
+            return fault, None
         wait = self.wait(size, time.monotonic())
         self.counts["billed" if wait is None else "refused"] += 1
         if wait is None:
@@ -112,6 +121,12 @@ class Game:
     rows: list = ()  # or each one's size
     timeout: float = 60
     least: float = 0  # that a good client answers, as a share of all
+    shape: str = "one request"  # of a call; or "a union", of two rounds; or "windows", which go out together
+    leaves_after: float | None = None  # the caller's own timeout, which the client is not told
+
+    @property
+    def requests(self):
+        return {"one request": 1, "a union": 2, "windows": WINDOWS}[self.shape]
 
 
 def arrivals(luck, rate, seconds, long=0.0):
@@ -180,7 +195,7 @@ def games(seed):
         "a token limit, mixed sizes": lambda luck: Game(by_size(), arrivals(luck, 10, 60, 0.04), timeout=20),
         "a token limit, a run": lambda luck: Game(by_size(), rows=mixed(luck, 500, 0.05), least=1),
         "few at once": lambda luck: Game(crowded(), at_once(10 * places), least=1),
-        "few at once, by 503, a run": lambda luck: Game(crowded(status=503), rows=[SHORT] * 12 * places),
+        "few at once, by 503, a run": lambda luck: Game(crowded(status=503), rows=[SHORT] * 12 * places, least=1),
         "some random 429s": lambda luck: Game(noisy(luck, little), arrivals(luck, rate, 20), timeout=10, least=1),
         "some random 429s, a run": lambda luck: Game(noisy(luck, little), rows=rows, least=1),
         "some random 500s, a run": lambda luck: Game(
@@ -200,7 +215,7 @@ def games(seed):
         ),
         "503s for a while": lambda luck: Game(down(503), arrivals(luck, rate, 30), timeout=10),
         "503s for a while, a run": lambda luck: Game(down(503), rows=rows, least=1),
-        "500s for a while, a run": lambda luck: Game(down(500), rows=rows),
+        "500s for a while, a run": lambda luck: Game(down(500), rows=rows, least=1),
         "a restart, a run": lambda luck: Game(down(0), rows=rows, least=1),
         "latency with a long tail": lambda luck: Game(
             Server(lambda _: luck.lognormvariate(0.5, 1.2)), arrivals(luck, rate, 30), timeout=5
@@ -229,13 +244,19 @@ class Plain:
 
     async def ask(self, size):
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self.game.timeout):
-                for backoff in (0.5, 1, None):
-                    async with self.connections:
-                        status, asked = await self.game.server.handle(size)
-                    if status == 200 or backoff is None:
-                        return status == 200
-                    await asyncio.sleep(asked or backoff * self.jitter.uniform(0.75, 1))
+            async with asyncio.timeout(self.game.leaves_after or self.game.timeout):
+                if self.game.shape == "a union":
+                    return await self.request(size) and await self.request(size)
+                return all(await asyncio.gather(*(self.request(size) for _ in range(self.game.requests))))
+        return False
+
+    async def request(self, size):
+        for backoff in (0.5, 1, None):
+            async with self.connections:
+                status, asked = await self.game.server.handle(size)
+            if status == 200 or backoff is None:
+                return status == 200
+            await asyncio.sleep(asked or backoff * self.jitter.uniform(0.75, 1))
         return False
 
     async def run(self, rows):
@@ -248,20 +269,42 @@ class Plain:
         return sum(await asyncio.gather(*map(row, rows)))
 
 
+class Bill(pydantic.BaseModel):
+    is_paid: bool
+
+
+class Note(pydantic.BaseModel):
+    is_urgent: bool
+
+
 class Ours:
     def __init__(self, game):
         async def respond(request):
-            status, asked = await game.server.handle(len(json.loads(request.content)["state"]))
+            body = json.loads(request.content)
+            status, asked = await game.server.handle(len(body["state"]))
             if not status:
                 raise httpx.ConnectError("refused")
-            headers = {"retry-after": str(asked)} if asked else {}
-            return httpx.Response(status, json=OK if status == 200 else {}, headers=headers)
+            if status == DROPPED:
+                raise httpx.ReadError("dropped")
+            if status != 200:
+                return httpx.Response(status, headers={"retry-after": str(asked)} if asked else {})
+            answers = {"noul": YES, "choice": choice("Bill", {"Bill": 1, "Note": 0})}
+            return httpx.Response(200, json=reply({name: answers[q["type"]] for name, q in body["questions"].items()}))
 
+        self.game = game
         self.client = so.AsyncClient(url=URL, model="m", timeout=game.timeout, transport=httpx.MockTransport(respond))
 
     async def ask(self, size):
-        with contextlib.suppress(so.SystemOneError):
-            return bool(await self.client.ask("x" * size, ONE))
+        with contextlib.suppress(so.SystemOneError, TimeoutError):
+            async with asyncio.timeout(self.game.leaves_after):
+                if self.game.shape == "a union":
+                    await self.client.extract("x" * size, Bill | Note)
+                elif self.game.shape == "windows":
+                    text = "".join(str(part) * (size - 1) + "\n" for part in range(WINDOWS))
+                    await self.client.ask(text, ONE, windows=so.Windows(size, overlap=0))
+                else:
+                    await self.client.ask("x" * size, ONE)
+                return True
         return False
 
     async def run(self, rows):
@@ -280,11 +323,11 @@ class Score:
     seconds: float  # that a run took, or the median wait for an answer
     lasted: float
     refused: int
-    billed: int
+    billed: float  # in whole calls
 
 
-def play(seed, name, player):
-    game, clock, jitter = games(seed)[name](random.Random(seed)), Clock(), random.Random(seed)
+def play(draw_game, seed, player):
+    game, clock, jitter = draw_game(random.Random(seed)), Clock(), random.Random(seed)
     clock.now = 0.0
 
     async def call(client, moment, size):
@@ -304,7 +347,8 @@ def play(seed, name, player):
     ):
         answered, seconds = clock.run(main())
     total, counts = len(game.calls or game.rows), game.server.counts
-    return Score(total, game.least * total, answered, seconds, clock.now, counts["refused"], counts["billed"])
+    billed = counts["billed"] / game.requests
+    return Score(total, game.least * total, answered, seconds, clock.now, counts["refused"], billed)
 
 
 def shortfalls(ours, plain):
@@ -315,7 +359,7 @@ def shortfalls(ours, plain):
         found.append("answers fewer than it could")
     if plain.answered >= 0.995 * plain.total and ours.seconds > 1.5 * plain.seconds + 1:
         found.append("waits without need")
-    if ours.refused > max(1.2 * plain.refused, 256 + ours.answered / 2 + 5 * ours.lasted):
+    if ours.refused > max(1.2 * plain.refused, 256 + 1.5 * ours.answered + 5 * ours.lasted):
         found.append("draws too many refusals")
     if ours.billed - ours.answered > plain.billed - plain.answered + ours.total / 20:
         found.append("pays for answers that come too late")

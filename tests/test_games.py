@@ -1,19 +1,38 @@
-"""The scheduler never does worse than a plain client. Set GAME_SEEDS to play more than the usual two."""
+"""The scheduler beside a plain client. Set GAME_SEEDS to play more than the usual two seeds of each game."""
 
 import os
 
 import pytest
+from drawn_games import drawn_game
 from games import Ours, Plain, games, play, shortfalls
+
+SEEDS = range(int(os.environ.get("GAME_SEEDS", 2)))
+DRAWN_FOR_A_SEED = 40
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GAME_SEEDS", 2))))
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", games(0))
 def test_a_game_is_held(name, seed):
-    ours, plain = play(seed, name, Ours), play(seed, name, Plain)
+    ours, plain = (play(games(seed)[name], seed, player) for player in (Ours, Plain))
     assert shortfalls(ours, plain) == [], (ours, plain)
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", SEEDS)
+def test_on_drawn_games_no_row_is_lost_and_no_game_is_far_behind(seed):
+    """No policy beats a plain client on every server, so a single game may be a little behind."""
+    lost_by_us = lost_by_plain = 0
+    for game_seed in range(seed * DRAWN_FOR_A_SEED, (seed + 1) * DRAWN_FOR_A_SEED):
+        ours, plain = (play(drawn_game, game_seed, player) for player in (Ours, Plain))
+        assert ours.answered >= ours.least, game_seed
+        assert ours.answered >= plain.answered - ours.total / 10 - 2, game_seed
+        assert "draws too many refusals" not in shortfalls(ours, plain), game_seed
+        lost_by_us += 1 - ours.answered / ours.total
+        lost_by_plain += 1 - plain.answered / plain.total
+    assert lost_by_us < 0.85 * lost_by_plain
+
+
 def test_the_plain_client_does_fall_short():
-    score = play(0, "a rate limit, all at once", Plain)
+    score = play(games(0)["a rate limit, all at once"], 0, Plain)
     assert shortfalls(score, score) == ["answers fewer than it could"]

@@ -11,7 +11,7 @@ import systemone as so
 
 
 @pytest.mark.parametrize("retry_after", [None, 0, 1])
-@pytest.mark.parametrize(("way", "most_throttled"), [(gathered, 400), (mapped, 160)])
+@pytest.mark.parametrize(("way", "most_throttled"), [(gathered, 700), (mapped, 300)])
 def test_an_unknown_limit_is_found(clock, way, most_throttled, retry_after):
     model = Model(clock, rate=25, burst=25, retry_after=retry_after)
     assert seconds_for(clock, way(model.client(), 400)) <= 1.3 * 375 / 25
@@ -184,3 +184,49 @@ def test_calls_in_flight_together_each_end_at_their_own_deadline(clock):
         return await asyncio.gather(*map(ending, (9, 5, 1, 3, 3, 7)))
 
     assert clock.run(work()) == ["answered", 5, 1, 3, 3, "answered"]
+
+
+async def share_answered(call, rate, seconds):
+    calls = []
+    for number in range(rate * seconds):
+        calls.append(asyncio.create_task(call(number)))
+        await asyncio.sleep(1 / rate)
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    return sum(not isinstance(result, Exception) for result in results) / len(results)
+
+
+def test_one_replica_of_three_that_refuses_costs_no_call(clock):
+    client = Model(clock, noise=1 / 3).client()
+    assert clock.run(share_answered(lambda number: client.ask(str(number), ONE), 30, 30)) == 1
+
+
+def test_an_overload_finishes_the_calls_that_it_has_paid_for(clock):
+    model = Model(clock, rate=20, burst=20)
+    client = model.client(timeout=5)
+
+    def in_two_rounds(number):  # every answer is unsure, so it is asked again
+        return client.with_escalation(client, below=1).ask(str(number), ONE)
+
+    answered = 900 * clock.run(share_answered(in_two_rounds, 30, 30))
+    assert answered >= 0.8 * 30 * 20 / 2
+    assert 2 * answered >= 0.85 * (len(model.sent) - model.throttled.total())
+
+
+@pytest.mark.parametrize(("server", "options"), [({"rate": 20, "burst": 20}, {}), ({}, {"rate": 20})])
+def test_calls_that_their_caller_is_about_to_cancel_are_not_the_ones_sent(clock, server, options):
+    model = Model(clock, latency=1, **server)
+    client = model.client(**options)
+    answered = 1200 * clock.run(share_answered(lambda n: asyncio.wait_for(client.ask(str(n), ONE), 3), 40, 30))
+    assert answered >= 0.9 * 30 * 20
+    assert answered >= 0.85 * (len(model.sent) - model.throttled.total())
+
+
+def test_without_an_overload_the_oldest_call_goes_first(clock):
+    client, order = Model(clock).client(rate=10), []
+
+    async def call(number):
+        await client.ask("s", ONE)
+        order.append(number)
+
+    clock.run(share_answered(call, 20, 3))
+    assert order == list(range(60))

@@ -31,7 +31,7 @@ def waits(monkeypatch, clock):
 @pytest.mark.parametrize(
     ("status", "code", "headers", "attempts"),
     [
-        *[(status, None, {}, 3) for status in (408, 429, 500, 503, 520, 524, 529)],
+        *[(status, None, {}, 3) for status in (408, 500, 503, 520, 524, 529)],
         *[(status, None, {}, 1) for status in (400, 401, 402, 403, 404, 413, 422, 499, 501)],
         (429, "usage_limit_exceeded", {}, 1),
         (503, None, {"x-should-retry": "false"}, 1),

@@ -1,8 +1,6 @@
 """Calls, rows and tenants share a client fairly, and what one of them met does not hold back the others."""
 
 import asyncio
-import contextlib
-import json
 import threading
 
 import httpx
@@ -122,83 +120,6 @@ def test_a_wait_binds_only_the_call_that_was_told_it(clock):
     assert seconds_for(clock, mapped(client, 16)) < 0.2
 
 
-def test_a_row_that_always_fails_has_an_end():
-    sent = []
-
-    def respond(request):
-        sent.append(json.loads(request.content)["state"])
-        return httpx.Response(503) if sent[-1] == "bad" else echo(request)
-
-    client = so.Client(url=URL, model="m", retries=so.Retry(2, 0.005), transport=httpx.MockTransport(respond))
-    outcomes = list(client.map(["bad", *map(str, range(200))], ONE))
-    assert [outcome.state for outcome in outcomes if outcome.error] == ["bad"]
-    assert 3 <= sent.count("bad") <= 9
-
-
-def scripted(clock, status_for, **options):
-    """A client whose server's status is a function of the state and the time; and the states that it was sent."""
-    sent, started = [], clock.now
-
-    async def respond(request):
-        sent.append(json.loads(request.content)["state"])
-        status = status_for(sent[-1], clock.now - started)
-        await asyncio.sleep(0.1)
-        if status == "refused":
-            raise httpx.ConnectError("refused")
-        return echo(request) if status == 200 else httpx.Response(status)
-
-    return so.AsyncClient(url=URL, model="m", transport=httpx.MockTransport(respond), **options), sent
-
-
-@pytest.mark.parametrize("fault", [502, 503, "refused"])
-def test_a_row_outlasts_an_outage_and_a_call_does_not(clock, fault):
-    client, sent = scripted(clock, lambda _, now: fault if 1 < now < 40 else 200)
-
-    async def call():
-        await asyncio.sleep(5)
-        with pytest.raises(so.SystemOneError):
-            await client.ask("call", ONE)
-
-    async def work():
-        await asyncio.gather(mapped(client, 300), call())
-
-    clock.run(work())
-    assert sent.count("call") == 3
-
-
-def test_a_run_does_not_wait_for_ever_for_an_outage_to_end(clock):
-    client, _ = scripted(clock, lambda _, now: 503 if now > 1 else 200, timeout=600)
-    started = clock.now
-    with pytest.raises(so.ServerError):
-        clock.run(mapped(client, 300))
-    assert 70 < clock.now - started < 80
-
-
-def test_a_row_has_more_retries_than_a_call_while_others_are_answered(clock):
-    client, sent = scripted(clock, lambda state, _: 500 if state in ("row", "call") else 200)
-
-    async def row():
-        return [outcome async for outcome in client.map(["row"], ONE)]
-
-    async def work():
-        others = gathered(client.with_options(rate=10), 100)
-        await asyncio.gather(row(), client.ask("call", ONE), others, return_exceptions=True)
-
-    clock.run(work())
-    assert (sent.count("row"), sent.count("call")) == (9, 3)
-    sent.clear()
-    clock.run(row())
-    assert sent == ["row"] * 3
-
-
-@pytest.mark.parametrize(("wait", "is_sat_out"), [(10, True), (11, False)])
-def test_a_row_sits_out_a_wait_that_is_no_longer_than_its_timeout(clock, wait, is_sat_out):
-    model = Model(clock, rate=0.2, burst=1, retry_after=wait)
-    with contextlib.suppress(so.RateLimitError):
-        clock.run(mapped(model.client(timeout=10), 2))
-    assert len(model.sent) == 2 + is_sat_out
-
-
 def test_threads_follow_the_same_policy(server):
     async def handler(exchange):
         if server.in_flight > 3:
@@ -288,26 +209,6 @@ def test_a_named_tenant_keeps_its_entries_whatever_its_key(make_client, httpx_mo
 def test_a_tenant_needs_a_name(client, tenant):
     with pytest.raises(so.ConfigError, match="tenant"):
         client.with_options(tenant=tenant)
-
-
-def test_a_row_that_alone_is_always_throttled_has_an_end(clock):
-    def respond(request):
-        return httpx.Response(429) if b'"0"' in request.content else echo(request)
-
-    client = so.AsyncClient(url=URL, model="m", transport=httpx.MockTransport(respond))
-
-    async def live_calls():
-        while await client.ask("live", ONE):
-            await asyncio.sleep(1)
-
-    async def work():
-        live = asyncio.create_task(live_calls())
-        outcome = await anext(client.map(["0"], ONE))
-        live.cancel()
-        return outcome.error
-
-    error = clock.run(work())
-    assert type(error) is so.RateLimitError and error.attempts < 50
 
 
 def test_a_tenants_rate_is_not_forgotten_while_its_calls_queue(clock):

@@ -2,6 +2,7 @@
 
 import asyncio
 import collections
+import json
 import random
 import selectors
 from concurrent.futures import ThreadPoolExecutor
@@ -44,10 +45,10 @@ class _Jumping(selectors.DefaultSelector):
 class Model:
     """Answers after `latency`, with so many `workers`, and allows each key `rate` a second with a `burst`."""
 
-    def __init__(self, clock, latency=0.1, rate=None, burst=1, retry_after=None, workers=10**6, noise=0):
+    def __init__(self, clock, latency=0.1, rate=None, burst=1, retry_after=None, workers=10**6, noise=0, refusal=429):
         self.clock, self.latency, self.rate, self.burst, self.noise = clock, latency, rate, burst, noise
         self.headers = {} if retry_after is None else {"retry-after": str(retry_after)}
-        self.status = 200
+        self.status, self.refusal = 200, refusal
         self.sent = []
         self.throttled = collections.Counter()
         self._free_at = collections.deque([0.0] * min(workers, 100_000))
@@ -70,7 +71,7 @@ class Model:
         if not self._allows(key):
             self.throttled[key] += 1
             await asyncio.sleep(0.005)
-            return httpx.Response(429, headers=self.headers)
+            return httpx.Response(self.refusal, headers=self.headers)
         # The work is done, and paid for, even if the caller has gone.
         self._free_at.append(max(self._free_at.popleft(), self.clock.now) + self.latency)
         await asyncio.sleep(self._free_at[-1] - self.clock.now)
@@ -89,3 +90,20 @@ def seconds_for(clock, work):
     started = clock.now
     clock.run(work)
     return clock.now - started
+
+
+def scripted(clock, status_for, headers=None, **options):
+    """A client whose server's status is a function of the state and the time; and the states that it was sent."""
+    sent, started = [], clock.now
+
+    async def respond(request):
+        sent.append(json.loads(request.content)["state"])
+        status = status_for(sent[-1], clock.now - started)
+        await asyncio.sleep(1e6 if status == "swallowed" else 0.1)
+        if status == "refused":
+            raise httpx.ConnectError("refused")
+        if status == "dropped":
+            raise httpx.ReadError("dropped")
+        return echo(request) if status == 200 else httpx.Response(status, headers=headers)
+
+    return so.AsyncClient(url=URL, model="m", transport=httpx.MockTransport(respond), **options), sent

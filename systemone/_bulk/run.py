@@ -79,7 +79,7 @@ class Run:
         self._settings = settings
         self._workers = workers
         self._progress = progress
-        self._demand = Demand(workers.sleep, settings.rate)
+        self._demand = Demand(workers.sleep, self._ask_for_witness, settings.rate)
         self._caller = dataclasses.replace(settings.plan.caller, run=self._demand)
         self._streak = Streak()
         self._to_hand_out: deque[RunRow] = deque()  # in order as they start; or, if order is not kept, as they finish
@@ -87,6 +87,8 @@ class Run:
         self._running: set[object] = set()
         self._to_triage: deque[Callable[[], None]] = deque()  # left by the workers, for the caller's thread
         self._known_good: Subject | None = None
+        self._wants_witness = False
+        self._has_witness_out = False
         self._starts = 0
         self._has_heard = False  # whether any row that was sent has ended
         self._is_stopped = False
@@ -132,7 +134,7 @@ class Run:
             is_idle = not self._running  # read first: a job has left its results before it leaves this set
             while self._to_triage:
                 self._to_triage.popleft()()
-            has_started = not self._is_stopped and self._start_something(is_idle)
+            has_started = not self._is_stopped and (self._start_witness() or self._start_something(is_idle))
             self._starts += has_started
             if has_started and self._starts % _STARTS_BETWEEN_YIELDS == 0:
                 await self._workers.wait(0)  # or an event loop would starve, as cached rows never suspend
@@ -157,6 +159,27 @@ class Run:
         step, distance = streak.next(
             is_idle=is_idle, rows_ahead=self._source.rows_ahead, has_known_good_row=self._known_good is not None
         )
+        if step is Next.NOTHING_EVER and streak.last_error is not None:
+            streak.last_error.add_note(f"The run stopped, because {streak.length} rows failed one after another.")
+            self._stop(streak.last_error)
+        return self._take(step, distance)
+
+    def _ask_for_witness(self) -> None:
+        self._wants_witness = True
+        self._workers.notify()
+
+    def _start_witness(self) -> bool:
+        """Ask about another row, even if all places are taken. Its answer would show that the model is not down."""
+        if not self._wants_witness:
+            return False
+        self._wants_witness = False
+        step, distance = self._streak.witness(
+            rows_ahead=self._source.rows_ahead, has_known_good_row=self._known_good is not None
+        )
+        return self._take(step, distance)
+
+    def _take(self, step: Next, distance: float) -> bool:
+        """Return whether anything was started."""
         try:
             if step is Next.THE_NEXT_ROW:
                 return self._may_read_ahead() and self._start_next_row()
@@ -169,12 +192,10 @@ class Run:
             self._failure = self._failure or error
             self._is_stopped = True
             return False
-        if step is Next.A_KNOWN_GOOD_ROW:
+        if step is Next.A_KNOWN_GOOD_ROW and not self._has_witness_out:
+            self._has_witness_out = True
             self._spawn(self._ask_known_good_row)
             return True
-        if step is Next.NOTHING_EVER and streak.last_error is not None:
-            streak.last_error.add_note(f"The run stopped, because {streak.length} rows failed one after another.")
-            self._stop(streak.last_error)
         return False
 
     def _may_read_ahead(self) -> bool:
@@ -260,6 +281,8 @@ class Run:
             await Inquiry(self._settings.plan_without_cache(), self._known_good).run(self._context())
         except SystemOneError:
             return
+        finally:
+            self._has_witness_out = False
         self._to_triage.append(self._streak.note_known_good_row_answered)
 
     def _stops_the_run(self, error: SystemOneError, row: RunRow) -> bool:

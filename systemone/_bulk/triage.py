@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from systemone import errors
 from systemone._response.replies import Reply
-from systemone._scheduling.faults import STOPS_A_RUN, fault_of
+from systemone._scheduling.faults import fault_of
 
 _STREAK = 20
 _BLIND_STREAK = 100  # where there is no other row to try
@@ -38,7 +38,7 @@ def _is_shared(error: errors.SystemOneError, timeout: float, any_answered: bool,
         return isinstance(error.body, dict) and not any_answered  # a firewall's page may be about what one row says
     if isinstance(error, errors.APIConnectionError):
         return not error.connected and not any_answered
-    return fault_of(error) in STOPS_A_RUN or (error.retry_after or 0) > timeout
+    return fault_of(error).meaning.stops_a_run or (error.retry_after or 0) > timeout
 
 
 class Next(enum.Enum):
@@ -52,10 +52,11 @@ class Next(enum.Enum):
 
 
 class Streak:
-    """Notices an outage that no single error gives away.
+    """Notices that every row fails, where no single error gives that away.
 
-    Many failures one after another may be an outage, or just bad rows that stand together. So before a run stops, it
-    tries a few rows from further on, and then once more a row that was answered. Any answer clears the suspicion.
+    It does not judge outages: a row has sat out a short one before it fails. But many failures one after another may
+    just be bad rows that stand together. So before a run stops, it calls witnesses: a few rows from further on, and
+    then once more a row that was answered. Any answer clears the suspicion.
     """
 
     def __init__(self) -> None:
@@ -87,6 +88,17 @@ class Streak:
     def _clear(self, limit: int) -> None:
         self.length, self._limit, self._distant_rows_tried = 0, limit, 0
         self._is_only_rejections, self._has_asked_again = True, False
+
+    def witness(self, *, rows_ahead: bool | None, has_known_good_row: bool) -> tuple[Next, float]:
+        """Say what to start for rows that are waiting, and cannot tell an outage from a fault of their own."""
+        if has_known_good_row:
+            return Next.A_KNOWN_GOOD_ROW, 0
+        if rows_ahead is False or self._distant_rows_tried == len(_DISTANCES):
+            return Next.NOTHING_YET, 0
+        self._distant_rows_tried += 1
+        if rows_ahead is None:
+            return Next.THE_NEXT_ROW, 0
+        return Next.A_DISTANT_ROW, _DISTANCES[self._distant_rows_tried - 1]
 
     def next(self, *, is_idle: bool, rows_ahead: bool | None, has_known_good_row: bool) -> tuple[Next, float]:
         """Say what to start, and for a distant row, how far through the rest it is.

@@ -17,6 +17,7 @@ from systemone._response.replies import Reply, Result
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import FOREVER, Deadline
 from systemone._scheduling.scheduler import Scheduler
+from systemone._scheduling.ticket import CallRecord
 from systemone.errors import ConfigError
 
 
@@ -51,6 +52,7 @@ class Context:
     scheduler: Scheduler  # of the client that was called
     has_backup: bool = False  # whether another provider would take over from the one that is being asked
     journal: Journal = field(default_factory=Journal)
+    call: CallRecord = field(default_factory=CallRecord)
 
     def waiting_its_turn(self) -> AbstractContextManager[None]:
         """A row's wait for its turn is left out of its deadline."""

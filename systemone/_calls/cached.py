@@ -16,7 +16,7 @@ from systemone._calls.reuse import is_out_of_date, is_sound
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Reply, Result
-from systemone._scheduling.faults import RETRIED, fault_of
+from systemone._scheduling.faults import fault_of
 from systemone._scheduling.queue import too_late
 from systemone._stores.base import Address, Entry, StoreError, Wait, new_entry
 from systemone._stores.keeper import keeper
@@ -87,7 +87,7 @@ class _CachedCall:
                 if (bought := await self._buy(await self._call.exchange(context), context)) is not None:
                     return bought
             except SystemOneError as error:
-                self._is_worth_following = fault_of(error) in RETRIED
+                self._is_worth_following = fault_of(error).meaning.is_retried
                 raise
             finally:
                 self._stop_leading()

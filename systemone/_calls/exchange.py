@@ -51,6 +51,7 @@ class Exchange(Generic[T]):
         self._ticket = Ticket(
             context.runtime,
             context.deadline,
+            context.call,
             caller.tenant.identity,
             caller.run,
             context.has_backup,
@@ -123,6 +124,11 @@ class Exchange(Generic[T]):
             if error is not None and not self._plan_retry(error, backoff):
                 raise error
             return result
+        except BaseException:
+            if self._has_turn:
+                self._has_turn = False
+                self._scheduler.abandon(self._ticket)
+            raise
         finally:
             self.withdraw()
             if reservation is not None:
@@ -174,9 +180,8 @@ class Exchange(Generic[T]):
 
     async def _back_off(self) -> None:
         context, seconds, self.backoff = self.context, self.backoff, 0.0
-        assert self._last_failure is not None
-        if fault_of(self._last_failure) is Fault.THROTTLED and not context.has_backup:
-            with context.waiting_its_turn():
+        if self._ticket.waits_off_the_clock:
+            with context.deadline.suspended():
                 await context.sleep(seconds)
         else:
             await context.sleep(seconds)

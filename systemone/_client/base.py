@@ -58,8 +58,6 @@ M = TypeVar("M", bound="BaseModel | DataclassInstance | Mapping[str, object] | N
 Frame = TypeVar("Frame")
 Item = TypeVar("Item")
 
-_LONGEST_WAIT_TO_ENCODE = 5.0
-
 
 class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientType]):
     _runtime: ClassVar[Runtime]
@@ -297,9 +295,6 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         plan = self._plan(options)
         deadline = Deadline(plan.timeout)
         subject = Subject.checked(state, questions, options.inputs())
-        must_be_sent = isinstance(subject, Subject) and self._route.settings.cache is None
-        if must_be_sent and (signal := plan.scheduler.get().wait_to_encode(self._runtime, plan.caller.tenant.identity)):
-            await signal.wait(min(plan.timeout / 20, _LONGEST_WAIT_TO_ENCODE))
         return await Inquiry(plan, subject).run(plan.context(self._runtime, plan.caller, deadline))
 
     async def _extract(self, state: Content, into: TypeForm[M], context: object, options: CallOptions) -> Extraction[M]:

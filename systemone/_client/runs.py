@@ -92,7 +92,7 @@ class Runner:
 
     def _start(self, items: object, rows: Rows) -> Run:
         route, options = self._route, self._options
-        uncached = route.settings.changed(cache=None, retries=route.settings.retries._persistent())
+        uncached = route.settings.changed(cache=None)
         settings = RunSettings(
             self._client._runtime,
             self._plan,

@@ -31,7 +31,7 @@ from systemone._packing.pack import Pack
 from systemone._packing.row_cache import RowCache
 from systemone._response.replies import Result
 from systemone._runtime.base import Job, finish
-from systemone._scheduling.faults import FALLS_BACK, fault_of
+from systemone._scheduling.faults import fault_of
 from systemone.errors import ConfigError, InvalidRequestError, SystemOneError
 
 
@@ -284,7 +284,7 @@ class PackedRun(Run):
 
     def _note_refusal(self, items: Sequence[Item], error: SystemOneError) -> None:
         """Halve a pack to find its bad row, unless smaller packs would fail in the same way."""
-        is_outage = fault_of(error) in FALLS_BACK
+        is_outage = fault_of(error).meaning.falls_back
         is_for_all = not isinstance(error, InvalidRequestError) and is_shared(
             error, self._settings.plan.timeout, False, ()
         )

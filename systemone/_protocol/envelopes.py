@@ -57,9 +57,7 @@ def read_envelope(status: int, body: Any, request: Request | None) -> ErrorDetai
         if isinstance(quota, dict)
     ]
     error.other_codes = tuple(codes)
-    error.retry_after = _asked_wait(
-        " ".join([*(f"retry in {entry.get('retryDelay')}" for entry in details), error.message])
-    )
+    error.retry_after = _asked_wait(error, details)
     if error.status == 403 and _part(error.fields, "metadata", dict).keys() & {"flagged_input", "patterns"}:
         error.param = "state"  # moderation objects to this one input, and not to the account
     if error.param is None and "Invalid model name" in error.message:
@@ -92,7 +90,11 @@ def _quoted_in(error: ErrorDetail, request: Request | None) -> ErrorDetail | Non
     return None
 
 
-def _asked_wait(text: str) -> float | None:
+def _asked_wait(error: ErrorDetail, details: list[dict[str, Any]]) -> float | None:
+    """Return the wait that a body asks for: in a field as Databricks does, or in details or words as Google does."""
+    phrases = [f"retry in {error.fields.get('retry_after')}s"]
+    phrases += [f"retry in {entry.get('retryDelay')}" for entry in details]
+    text = " ".join([*phrases, error.message])
     if (match := _WAIT.search(text[:2000])) is None:
         return None
     return sum(float(count) * _SECONDS[unit] for count, unit in re.findall(r"([\d.]+)([a-z]+)", match[1].lower()))

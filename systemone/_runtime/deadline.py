@@ -15,7 +15,7 @@ _lock = PerProcess(threading.RLock)
 class Deadline:
     """A time limit on the monotonic clock, which all the requests of a call share."""
 
-    __slots__ = ("_at", "_is_cancelled", "_outer", "_suspended_at", "_suspensions", "seconds")
+    __slots__ = ("_at", "_is_cancelled", "_outer", "_suspended_at", "_suspensions", "_was_renewed", "seconds")
 
     def __init__(self, seconds: float, outer: "Deadline | None" = None) -> None:
         self.seconds = seconds
@@ -24,6 +24,7 @@ class Deadline:
         self._suspensions = 0
         self._suspended_at = 0.0
         self._is_cancelled = False
+        self._was_renewed = False
 
     def cancel(self) -> None:
         """Say that the caller has gone, so that nothing more is sent for it. Threads cannot be cancelled."""
@@ -45,6 +46,19 @@ class Deadline:
         if left <= 0:
             raise TimeoutError
         return left
+
+    def renew_once(self) -> bool:
+        """Give a deadline that has passed its whole time again, unless it has had that. Return whether time is left."""
+        with _lock.get():
+            if not self._was_renewed:
+                self._was_renewed = True
+                self._extend(self.seconds - self.left())
+            return self.left() > 0
+
+    def _extend(self, seconds: float) -> None:
+        self._at += seconds
+        if self._outer is not None:
+            self._outer._extend(seconds)
 
     @contextlib.contextmanager
     def suspended(self) -> Iterator[None]:

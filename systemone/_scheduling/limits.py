@@ -58,8 +58,11 @@ class Polling(Limit):
 class Demand(Limit):
     """Open while a run's caller waits for an outcome. One who has not come back may have left the loop for good."""
 
-    def __init__(self, sleep: Callable[[float], Awaitable[None]], rate: float | None) -> None:
+    def __init__(
+        self, sleep: Callable[[float], Awaitable[None]], ask_for_witness: Callable[[], None], rate: float | None
+    ) -> None:
         self.sleep = sleep  # it is cut short when the run stops
+        self.ask_for_witness = ask_for_witness  # has the run ask about another row, to see whether the model is down
         self.rates = () if rate is None else (Rate(rate),)
         self.has_stopped = False
         self.caller_left_at = math.inf

@@ -1,132 +1,108 @@
-"""Decides, for one key at one model, which requests are held back, dropped and tried again.
+"""What is known of one key at one model, and what follows for its requests.
 
-1. A request is held back only on evidence, which expires: refusals (`Throttle`), or a server's own queue (`Backlog`).
-2. `Retry-After` binds only the request that was told it.
-3. A refusal is free and a lost call is not. So a refused request goes on until its deadline, unless for 70 seconds none
-   was admitted, or all of its size were refused; or unless only first tries are. A row outlasts an outage too.
-4. Any other passing fault has the usual retries. A row has more while others are answered, since a run has many rows.
-5. A queued call is dropped if it could not be answered in time, or probably could not while a later one could.
-6. With a backup at hand, a request waits neither for a provider that is throttling nor for one that is down.
+A request is held back only on evidence, which expires: refusals (`Throttle`), or a server's own queue (`Backlog`).
+`Retry-After` binds only the request that was told it. `patience` has the rules for trying again.
 """
 
 import math
 from collections import defaultdict
 
-from systemone._scheduling.backlog import EVIDENCE, Backlog
-from systemone._scheduling.breaker import Breaker
-from systemone._scheduling.faults import RETRIED, Fault
+from systemone._scheduling import patience
+from systemone._scheduling.backlog import Backlog
+from systemone._scheduling.faults import Fault
+from systemone._scheduling.health import Health
 from systemone._scheduling.limits import Limit
 from systemone._scheduling.throttle import Throttle
 from systemone._scheduling.ticket import Ticket
 
-PATIENCE = 70.0  # seconds, which outlast a limit by the minute
-_LONGEST_BACKOFF = 2  # doublings, for a request that goes on and on
-_ROW_RETRIES = 4  # times the usual
-
 
 class Policy:
-    def __init__(self, breaker: Breaker, max_concurrency: int, adapts: bool) -> None:
-        self.wanted_at = self.busy_until = -math.inf
-        self._breaker = breaker
+    """Unless it `adapts`, as for a scripted server, each request gets its usual retries and nothing more."""
+
+    def __init__(self, health: Health, adapts: bool) -> None:
+        self.wanted_at = -math.inf
+        self.busy_until = -math.inf
+        self._health = health
         self._adapts = adapts
         # By size, since a limit on tokens refuses large requests while it admits small ones.
-        self._throttles: defaultdict[int, Throttle] = defaultdict(lambda: Throttle(max_concurrency))
-        self._backlog = Backlog()
-        self._newest_answered = -math.inf  # when it was sent
-        self._refusals: dict[int, tuple[float, float]] = {}  # by size: the first and the last since one was answered
+        self._throttles: defaultdict[int, Throttle] = defaultdict(Throttle)
+        self._in_flight: dict[Ticket, None] = {}  # in the order that they left
+        self._backlog = Backlog(self._in_flight)
 
     def limits_for(self, ticket: Ticket, now: float) -> tuple[Limit, ...]:
-        throttle = () if ticket.has_backup else (self._throttles[ticket.size],)
+        limits: tuple[Limit, ...] = ()
+        if not ticket.has_backup:  # or else it goes to the backup in place of waiting
+            limits += (self._throttles[ticket.size],)
         if self._backlog.applies_to(ticket, now):
-            return (*throttle, self._backlog)
-        return throttle
+            limits += (self._backlog,)
+        return limits
 
     def reason_to_skip(self, ticket: Ticket, now: float) -> Fault | None:
+        """Return why a request that has a backup should go to that, if it should."""
         if self._throttles[ticket.size].delay(now):
             return Fault.THROTTLED
-        if ticket.failures:
+        if ticket.failures:  # it was let in, and has its usual retries
             return None
-        return self._breaker.reason_to_skip(ticket, now)
+        return self._health.reason_to_skip(ticket, now)
 
-    def is_too_late(self, ticket: Ticket, last_in_line: Ticket, now: float) -> bool:
-        left, timeout = ticket.deadline.left(), ticket.deadline.seconds
-        if ticket.run is not None or left > 0.9 * timeout:
+    def is_too_late(self, ticket: Ticket, now: float) -> bool:
+        """Return whether a call has waited until its answer would be paid for, and come after its deadline."""
+        if ticket.run is not None or not ticket.has_waited:
             return False
-        if self._backlog.applies_to(ticket, now):
-            return left < timeout / 2
-        latencies = self._backlog.recent_latencies(ticket, now) or [0.0]
-        needed = 1.3 * latencies[len(latencies) // 2]
-        is_hopeless = len(latencies) >= EVIDENCE and left < latencies[0]
-        return is_hopeless or left < needed < last_in_line.deadline.left()
+        return ticket.deadline.left() < self._backlog.seconds_needed(ticket, now)
 
     def note_leaving(self, ticket: Ticket, now: float) -> None:
-        self._backlog.in_flight += 1
+        self._in_flight[ticket] = None
         self.busy_until = now + ticket.deadline.seconds
-        if ticket.has_backup:
-            self._throttles[ticket.size].note_leaving(ticket, now, False)
+        if ticket.has_backup:  # the throttle is not among its limits, and must count it all the same
+            self._throttles[ticket.size].note_leaving(ticket, now, has_queued=False)
 
     def note_return(self, ticket: Ticket, now: float) -> None:
         """Hear that a turn has ended, in whatever way."""
-        self._backlog.in_flight -= 1
-        self._throttles[ticket.size].forget(ticket)
+        del self._in_flight[ticket]
         self.busy_until = now
 
     def note_answer(self, ticket: Ticket, now: float) -> None:
-        self._newest_answered = max(self._newest_answered, ticket.sent_at)
-        self._refusals.pop(ticket.size, None)
-        self._throttles[ticket.size].note_answer(ticket, now)
         self._backlog.note_answer(ticket, now)
-        self._breaker.note_answer(ticket)
+        self._health.note_answer(ticket, now)
 
-    def note_failure(self, ticket: Ticket, fault: Fault, now: float) -> None:
-        ticket.failures += 1
-        ticket.first_failed_at = min(ticket.first_failed_at, now)
-        self._breaker.note_failure(ticket, fault, now)
-        if fault is Fault.TIMED_OUT:
-            self._backlog.note_timeout(ticket, now)
+    def note_failure(self, ticket: Ticket, fault: Fault, asked: float | None, now: float) -> float | None:
+        """Return the seconds to wait before trying the request again, or `None` if that is its end."""
+        if not fault.meaning.falls_back:  # it says nothing of the model
+            return None
+        if fault is Fault.BUSY:
+            ticket.was_told_busy = True
+            if self._adapts and self._health.is_busy_a_limit(now):
+                fault = Fault.THROTTLED
         if fault is Fault.THROTTLED and self._adapts:
             self._throttles[ticket.size].note_refusal(ticket, now)
-            first, last = self._refusals.get(ticket.size, (now, now))
-            if now - last >= PATIENCE:
-                first = now
-            self._refusals[ticket.size] = first, now
+        if fault is Fault.TIMED_OUT:
+            self._backlog.note_timeout(ticket, now)
+        outage = self._health.note_failure(ticket, fault, now)
+        ticket.note_failure(fault, now)
+        if not fault.meaning.is_retried or not ticket.retries.count:
+            return None
+        failure = patience.Failure(
+            asked=asked or None,  # "wait 0 s" is no reason not to back off
+            outage=outage,
+            is_paced=self._throttles[ticket.size].is_holding(now),
+            is_working_on_others=next(iter(self._in_flight)) is not ticket,
+        )
+        return self._backoff(ticket, failure, now)
 
-    def backoff(self, ticket: Ticket, fault: Fault, asked: float | None, now: float) -> float | None:
-        """Return the seconds to wait before trying a failed request again, or `None` if that is its end."""
-        retries, left = ticket.retries, ticket.deadline.left()
-        if fault not in RETRIED or not retries.count:
-            return None
-        if fault is Fault.THROTTLED and ticket.has_backup and (asked or self._throttles[ticket.size].delay(now)):
-            return None
-        doublings = ticket.retries_used
-        if self._is_worth_waiting(ticket, fault, now):
-            doublings = min(ticket.failures - 1, _LONGEST_BACKOFF)
-        elif ticket.retries_used < retries.count:
-            ticket.retries_used += 1
-        elif self._fails_alone(ticket, fault) and ticket.failures <= _ROW_RETRIES * retries.count:
-            doublings = 0
+    def _backoff(self, ticket: Ticket, failure: patience.Failure, now: float) -> float | None:
+        asked = failure.asked
+        if ticket.has_backup and ticket.fault is Fault.THROTTLED:
+            must_wait = asked is not None or self._throttles[ticket.size].delay(now) > 0
+            if must_wait:
+                return None
+        is_patient = self._adapts and not ticket.has_backup
+        if is_patient:
+            delay = patience.patient_backoff(ticket, failure, self._health, now)
         else:
+            delay = patience.usual_backoff(ticket, asked)
+        if delay is None:
             return None
-        delay = retries.delay(doublings, asked or None)  # "wait 0 s" is no reason not to back off
-        if ticket.run is not None and fault is Fault.THROTTLED and not ticket.has_backup:
-            return delay if (asked or 0) <= ticket.deadline.seconds else None  # a row's clock stands still meanwhile
-        if asked:
-            delay = min(delay, max(asked, left / 2))  # jitter must not cost it its last chance
-        return delay if delay < left else None
-
-    def _is_worth_waiting(self, ticket: Ticket, fault: Fault, now: float) -> bool:
-        if ticket.has_backup or not self._adapts:
-            return False
-        if fault is Fault.THROTTLED:
-            if self._throttles[ticket.size].are_retries_futile or now - ticket.first_failed_at > 10 * PATIENCE:
-                return False
-            admitted_at = max(throttle.admitted_at for throttle in self._throttles.values())
-            return now - min(admitted_at, self._refusals[ticket.size][0]) < PATIENCE
-        if fault is Fault.UNAVAILABLE and ticket.run is not None and not self._fails_alone(ticket, fault):
-            return now - self._newest_answered < PATIENCE and bool(self._breaker.open_circuits(ticket))
-        return False
-
-    def _fails_alone(self, ticket: Ticket, fault: Fault) -> bool:
-        """Return whether it is a row's, and one that left after its first failure was answered."""
-        is_rows_last_hope = self._adapts and ticket.run is not None and not ticket.has_backup
-        return is_rows_last_hope and self._newest_answered > ticket.first_failed_at
+        if ticket.waits_off_the_clock:
+            return patience.within_rows_time(ticket, delay, asked, self._health)
+        return patience.within_deadline(ticket, delay, asked)

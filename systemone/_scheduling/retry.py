@@ -38,10 +38,6 @@ class Retry:
             if not isinstance(delay, int | float) or not 0 <= delay < math.inf:
                 raise ConfigError("A Retry's delays must be seconds, from 0.")
 
-    def _persistent(self) -> "Retry":
-        """Return the retries that outlast a short outage: about a minute's worth, by default."""
-        return Retry(6 * self.count, self.initial_delay, self.max_delay)
-
     def delay(self, retried: int, asked: float | None) -> float:
         """Return the seconds to wait after so many retries, given the wait that the server asked for, if any."""
         if asked is not None:

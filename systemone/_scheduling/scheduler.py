@@ -1,6 +1,5 @@
 """What a client shares with its copies: the connections, the queue for them, and what is known of each model."""
 
-import contextlib
 import functools
 import sys
 import threading
@@ -10,12 +9,12 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from systemone._runtime.base import Runtime, Signal
-from systemone._scheduling.breaker import Breaker
+from systemone._runtime.base import Runtime
 from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
 from systemone._scheduling.flights import Flights
+from systemone._scheduling.health import PATIENCE, Health
 from systemone._scheduling.limits import Limit, Rate
-from systemone._scheduling.policy import PATIENCE, Policy
+from systemone._scheduling.policy import Policy
 from systemone._scheduling.queue import Queue, too_late
 from systemone._scheduling.ticket import Ticket
 from systemone._transport.messages import Connections
@@ -24,20 +23,24 @@ from systemone.errors import ConfigError, SystemOneError
 T = TypeVar("T", Policy, Rate)
 A = TypeVar("A")
 
+_IDLE_SECONDS = 5 * PATIENCE  # by then, nothing that was learnt of a key still holds
+_FEWEST_TO_SWEEP = 64
+_SHARE_OF_FILES = 3 / 4  # the rest are left to the program
+
 
 class _Expiring(dict[Hashable, T]):
     """Forgets what has long been idle, since there may be a key or a tenant for every request."""
 
-    _sweep_at = 64
+    _sweep_at = _FEWEST_TO_SWEEP
 
     def use(self, key: Hashable, now: float, build: Callable[[A], T], argument: A) -> T:
         if key not in self:
             if len(self) >= self._sweep_at:
-                long_ago = now - 5 * PATIENCE
+                long_ago = now - _IDLE_SECONDS
                 for other, value in list(self.items()):
                     if max(value.wanted_at, value.busy_until) < long_ago:
                         del self[other]
-                self._sweep_at = 2 * len(self) + 64
+                self._sweep_at = 2 * len(self) + _FEWEST_TO_SWEEP
             self[key] = build(argument)
         found = self[key]
         found.wanted_at = now
@@ -48,27 +51,22 @@ class Scheduler:
     """Each process has its own. One lock is held around all of its state, its queues' and its policies'."""
 
     def __init__(self, connections: Connections, max_concurrency: int, adapts: bool) -> None:
-        self.connections, self.max_concurrency, self._adapts = connections, max_concurrency, adapts
+        self.connections = connections
+        self.max_concurrency = max_concurrency
+        self._adapts = adapts
         self.flights = Flights()
         self._spare_threads: weakref.WeakValueDictionary[Hashable, threading.Semaphore] = weakref.WeakValueDictionary()
         self._lock = threading.RLock()  # the garbage collector can end an abandoned call while this is held
         self._queues: dict[object, Queue] = {}
         self._policies: _Expiring[Policy] = _Expiring()
         self._rates: _Expiring[Rate] = _Expiring()
-        self._breakers: defaultdict[Hashable, Breaker] = defaultdict(Breaker)
+        self._health: defaultdict[Hashable, Health] = defaultdict(Health)  # by model
         self._out_of_files_at = 0.0
 
     def spare_threads(self, tenant: Hashable, for_rows: bool) -> threading.Semaphore:
         """Return the threads that may help with a call's several requests. Nobody can use up another's."""
         with self._lock:
             return self._spare_threads.setdefault((tenant, for_rows), threading.Semaphore(self.max_concurrency))
-
-    def wait_to_encode(self, runtime: Runtime, tenant: Hashable) -> Signal | None:
-        queue = self._queues.get(runtime.domain())
-        if queue is None or queue.in_flight < queue.slots:
-            return None
-        with self._lock:
-            return queue.wait_to_encode(runtime, tenant)
 
     def enter_if_free(self, ticket: Ticket, rates: Iterable[tuple[Hashable, float]], limits: tuple[Limit, ...]) -> bool:
         """Take a turn, which `leave` or `withdraw` must end. A rate is shared by all who name it alike."""
@@ -77,32 +75,37 @@ class Scheduler:
             now = time.monotonic()
             ticket.queue = self._queue(ticket.runtime)
             ticket.policy = self._policies.use((ticket.model, ticket.key), now, self._new_policy, ticket.model)
-            ticket.limits = limits + (run.rates if run else ()) + ticket.policy.limits_for(ticket, now)
+            ticket.limits = limits + ticket.policy.limits_for(ticket, now)
             for rate in rates:
                 ticket.limits += (self._rates.use(rate, now, Rate, rate[1]),)
-            is_wanted = run is None or (not ticket.failures and run.lets_a_row_start(now))
-            if is_wanted and ticket.queue.enter_if_free(ticket, now):
+            may_leave_at_once = True
+            if run is not None:
+                ticket.limits += run.rates
+                may_leave_at_once = not ticket.failures and run.lets_a_row_start(now)
+            if may_leave_at_once and ticket.queue.enter_if_free(ticket, now):
                 return True
             _refuse_if_pointless(self.connections, ticket, now)
             return False
 
     async def wait_for_turn(self, ticket: Ticket) -> None:
         """Queue for the turn that was not free."""
-        ticket.limits += (ticket.run,) if ticket.run else ()
-        with ticket.deadline.suspended() if ticket.run else contextlib.nullcontext():
+        if ticket.run is None:
+            await ticket.queue.wait_for_turn(ticket, self.withdraw)
+            return
+        ticket.limits += (ticket.run,)
+        with ticket.deadline.suspended():
             await ticket.queue.wait_for_turn(ticket, self.withdraw)
 
     def leave(self, ticket: Ticket, error: SystemOneError | None) -> float | None:
         """End a turn. Return the seconds to wait before trying again, or `None` if there should be no further try."""
         with self._lock:
-            queue, now, backoff = ticket.queue, time.monotonic(), None
+            now = time.monotonic()
+            backoff = None
             if error is None:
+                ticket.call.has_paid = True
                 ticket.policy.note_answer(ticket, now)
-            elif (fault := fault_of(error)) is Fault.OUT_OF_FILES and queue.in_flight > 1:
-                queue.slots, self._out_of_files_at, backoff = min(queue.slots, queue.in_flight - 1), now, 0.0
             else:
-                ticket.policy.note_failure(ticket, fault, now)
-                backoff = ticket.policy.backoff(ticket, fault, error.retry_after, now)
+                backoff = self._note_failure(ticket, error, now)
             self._free_slot(ticket, now)
             return backoff
 
@@ -110,6 +113,25 @@ class Scheduler:
         """End a turn that says nothing about the provider."""
         with self._lock:
             self._free_slot(ticket, time.monotonic())
+
+    def abandon(self, ticket: Ticket) -> None:
+        """End the turn of a request whose caller has left."""
+        with self._lock:
+            now = time.monotonic()
+            ticket.queue.note_lost_call(ticket, now)
+            self._free_slot(ticket, now)
+
+    def _note_failure(self, ticket: Ticket, error: SystemOneError, now: float) -> float | None:
+        queue = ticket.queue
+        fault = fault_of(error)
+        if fault is Fault.OUT_OF_FILES and queue.in_flight > 1:
+            # The connections that are open are all that there can be, so it waits for one of those.
+            queue.slots = min(queue.slots, queue.in_flight - 1)
+            self._out_of_files_at = now
+            return 0.0
+        if fault is Fault.TIMED_OUT:
+            queue.note_lost_call(ticket, now)
+        return ticket.policy.note_failure(ticket, fault, error.retry_after, now)
 
     def _free_slot(self, ticket: Ticket, now: float) -> None:
         ticket.policy.note_return(ticket, now)
@@ -126,12 +148,12 @@ class Scheduler:
         return self._queues[domain]
 
     def _new_policy(self, model: Hashable) -> Policy:
-        return Policy(self._breakers[model], self.max_concurrency, self._adapts)
+        return Policy(self._health[model], self._adapts)
 
 
-def _admit(connections: Connections, ticket: Ticket, last_in_line: Ticket, now: float) -> None:
+def _admit(connections: Connections, ticket: Ticket, now: float) -> None:
     _refuse_if_pointless(connections, ticket, now)
-    if ticket.policy.is_too_late(ticket, last_in_line, now):
+    if ticket.policy.is_too_late(ticket, now):
         raise too_late(ticket.deadline)
     ticket.policy.note_leaving(ticket, now)
 
@@ -146,7 +168,7 @@ def _refuse_if_pointless(connections: Connections, ticket: Ticket, now: float) -
 
 
 def usable_connections(connections: int) -> int:
-    """Return how many connections to allow, leaving a quarter of the process's files to the rest of the program."""
+    """Return how many connections to allow, given how many files the process may open."""
     if sys.platform == "win32":
         return connections
     import resource
@@ -154,4 +176,4 @@ def usable_connections(connections: int) -> int:
     files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     if files == resource.RLIM_INFINITY:
         return connections
-    return max(1, min(connections, files * 3 // 4))
+    return max(1, min(connections, int(files * _SHARE_OF_FILES)))

@@ -1,105 +1,71 @@
-"""Holds requests back while a server refuses them. It keeps a credit, and needs no model of the server's limit."""
+"""Holds requests back while a server refuses them. It needs no model of the server's limit.
+
+This is the client-side throttle of Google's "Site Reliability Engineering", except that a request waits for its turn
+where the book drops it. The client offers twice what the server admits. Under a real limit, about half is then refused,
+which is free, and a limit that rises is found at once. Refusals that are no limit, such as those of one bad replica,
+stay the same share of whatever is offered. While that share is under a half, the allowance only grows.
+"""
 
 import math
-from collections import OrderedDict, deque
 
 from systemone._scheduling.limits import Limit
 from systemone._scheduling.ticket import Ticket
 
-_TICK = 0.25  # seconds: the longest that a refusal usually takes, and the time between probes
-_IN_A_ROW = 10  # so many refusals are hardly chance, and so many admissions show that there is room
-_EVIDENCE = 16  # of credit lost
-_FUTILE = 30
-_MEMORY = 3.0
-_FORGET_AFTER = 5.0
+_FADING_SECONDS = 2.0  # long enough to span a limit by the second, and short enough to follow a change
+_OFFERS_PER_ADMISSION = 2.0  # the book's factor; higher ones drew more refusals, and answered no more
+_FEWEST_REFUSALS_TO_START = 8.0  # fewer may be chance
+_FEWEST_REFUSALS_TO_GO_ON = 1.0  # the slowest rate draws under 8, which would let the whole queue out at once
+_REFUSALS_PER_ADMISSION = 0.8  # just under the 1 that holding back leads to, so that the throttle stays on
+_SLOWEST_RATE = 2.0  # requests a second, which find out when a server that refuses everything opens again
 
 
 class Throttle(Limit):
-    """A refusal takes one from the credit, and an admission adds a quarter. So a fifth of refusals change nothing.
+    """Two counts that fade: the requests that were refused, and those that were admitted.
 
-    Once the credit has run down, so many requests leave in a tick, evenly spaced, and at most so many are unconfirmed.
-    One is confirmed by its answer, or by the silence in which a refusal would have come. So a slow model is learnt as
-    fast as a quick one.
+    A request counts as admitted from the moment that it leaves, until a refusal says otherwise. So a slow model is
+    learnt as quickly as a fast one.
     """
 
     is_advice = True
 
-    def __init__(self, most: int) -> None:
-        self.admitted_at = -math.inf
-        self._most = self._credit = float(most)
-        self._is_holding = False
-        self._unconfirmed: OrderedDict[Ticket, float] = OrderedDict()
-        self._sent = self._admitted_in_a_row = 0
-        self._passed_over = 0  # retries that were refused though others got in, since one last got in itself
-        self._refused: deque[int] = deque(maxlen=most + _IN_A_ROW)  # their places in the order of sending
-        self._refusal_seconds: deque[float] = deque(maxlen=8)
-        self._silence = _TICK
-        self._last_second: deque[float] = deque()  # its admissions
-        self._best_second = 0.0  # the most admissions in a recent one
-        self._refused_at = self._left_at = self._proven_at = self._passed_over_at = -math.inf
+    def __init__(self) -> None:
+        self._admitted = 0.0
+        self._refused = 0.0
+        self._was_holding = False
+        self._counted_at = -math.inf
+        self._last_left_at = -math.inf
 
-    @property
-    def are_retries_futile(self) -> bool:
-        """Whether the server refuses the same requests again and again while it admits others. That is no limit."""
-        return self._passed_over >= _FUTILE
+    def is_holding(self, now: float) -> bool:
+        self._fade(now)
+        fewest = _FEWEST_REFUSALS_TO_GO_ON if self._was_holding else _FEWEST_REFUSALS_TO_START
+        self._was_holding = self._refused >= max(fewest, _REFUSALS_PER_ADMISSION * self._admitted)
+        return self._was_holding
 
     def delay(self, now: float) -> float:
-        while self._unconfirmed and now >= (due := next(iter(self._unconfirmed.values())) + self._silence):
-            self._confirm(self._unconfirmed.popitem(last=False)[0], due)
-        if now - self._refused_at > _FORGET_AFTER or self._credit == self._most:
-            self._credit, self._is_holding = self._most, False
-        if not self._is_holding:
+        if not self.is_holding(now):
             return 0.0
-        if self._unconfirmed and len(self._unconfirmed) + 1 > self._credit:
-            return due - now
-        return max(self._left_at + _TICK / max(self._credit, 1) - now, 0.0)
+        admitted_a_second = self._admitted / _FADING_SECONDS
+        rate = max(_OFFERS_PER_ADMISSION * admitted_a_second, _SLOWEST_RATE)
+        return max(self._last_left_at + 1 / rate - now, 0.0)
 
     def note_leaving(self, ticket: Ticket, now: float, has_queued: bool) -> None:
-        self._unconfirmed[ticket] = self._left_at = now
-        self._sent = ticket.place = self._sent + 1
-
-    def note_answer(self, ticket: Ticket, now: float) -> None:
-        if self._unconfirmed.pop(ticket, None) is not None:
-            self._confirm(ticket, now)
-        self.admitted_at = now
+        self._fade(now)
+        self._admitted += 1
+        self._last_left_at = now
 
     def note_refusal(self, ticket: Ticket, now: float) -> None:
-        if now - self._passed_over_at > 10 * _FORGET_AFTER:
-            self._passed_over = 0
-        if self.admitted_at > max(ticket.refused_at, self._passed_over_at):
-            self._passed_over, self._passed_over_at = self._passed_over + 1, now
-        ticket.refused_at = now
-        if self.are_retries_futile:
-            return
-        self._refused_at, self._admitted_in_a_row = now, 0
-        self._refusal_seconds.append(now - ticket.sent_at)
-        self._silence = max(_TICK, 1.5 * max(self._refusal_seconds))
-        self._refused.append(ticket.place)
-        if all(ticket.place - earlier in self._refused for earlier in range(1, _IN_A_ROW)):
-            self._credit, self._proven_at = self._credit / 2, now
-        self._credit = max(self._credit - max(self._credit / 20 if self._is_holding else 0, 1), 0)
-        if not self._is_holding and self._credit < max(self._most - _EVIDENCE, 1):
-            self._is_holding = True
-            self._credit = min(self._credit, max(len(self._unconfirmed), self._best_second / 2))  # what was in use
+        self._fade(now)
+        its_admission = _left_after(now - ticket.sent_at)
+        self._admitted = max(self._admitted - its_admission, 0.0)
+        self._refused += 1
 
-    def forget(self, ticket: Ticket) -> None:
-        self._unconfirmed.pop(ticket, None)
+    def _fade(self, now: float) -> None:
+        share = _left_after(now - self._counted_at)
+        self._admitted *= share
+        self._refused *= share
+        self._counted_at = now
 
-    def _confirm(self, ticket: Ticket, now: float) -> None:
-        self._last_second.append(now)
-        while self._last_second[0] < now - 1:
-            self._last_second.popleft()
-        admissions, fading = len(self._last_second), math.exp(min(self.admitted_at - now, 0) / _MEMORY)
-        best = self._best_second = max(admissions, self._best_second * fading)
-        self.admitted_at = max(self.admitted_at, now)
-        self._admitted_in_a_row += 1
-        if ticket.failures:
-            self._passed_over = 0
-        if self._credit == self._most:
-            return
-        is_tight = self._credit < best / 2
-        credit = self._credit + (1 if is_tight and self._admitted_in_a_row > _IN_A_ROW else 0.25)
-        # Under a real limit, holding back costs no admissions. If it does, the refusals were probably random.
-        if is_tight and admissions < 0.75 * best and now - self._proven_at > _MEMORY:
-            credit = 2 * best
-        self._credit = min(max(credit, best * _TICK), self._most)
+
+def _left_after(seconds: float) -> float:
+    """Return the share of a count that has not faded after so long."""
+    return math.exp(-seconds / _FADING_SECONDS)

@@ -1,8 +1,9 @@
-"""A request as the scheduler sees it."""
+"""A request, and the call that it is part of, as the scheduler sees them."""
 
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -10,10 +11,23 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from systemone._runtime.base import Runtime
     from systemone._runtime.deadline import Deadline
+    from systemone._scheduling.faults import Fault
     from systemone._scheduling.limits import Demand, Limit
     from systemone._scheduling.policy import Policy
     from systemone._scheduling.queue import Queue
     from systemone._scheduling.retry import Retry
+
+_SMALL_BYTES = 2048  # below this, a request's size says little about how a server will treat it
+
+
+class CallRecord:
+    """What the requests of one call share, so that the queue can treat them as one piece of work."""
+
+    __slots__ = ("has_paid", "started_at")
+
+    def __init__(self) -> None:
+        self.started_at = time.monotonic()
+        self.has_paid = False  # whether one of its requests has been answered
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -22,6 +36,7 @@ class Ticket:
 
     runtime: Runtime
     deadline: Deadline
+    call: CallRecord
     tenant: Hashable
     run: Demand | None  # if it is for a row
     has_backup: bool
@@ -33,14 +48,30 @@ class Ticket:
     policy: Policy = field(init=False)
     queue: Queue = field(init=False)
     limits: tuple[Limit, ...] = ()
-    place: int = 0  # in the order of sending
-    sent_at: float = math.nan
-    first_failed_at: float = math.inf
-    refused_at: float = math.inf
+    has_waited: bool = False  # in the queue, or for another try
+    sent_at: float = math.nan  # of its last try
     failures: int = 0
-    retries_used: int = 0
+    was_told_busy: bool = False
+    has_asked_for_witness: bool = False
+    retries_used: int = 0  # those that counted: a refusal or an outage uses none
+    first_failed_at: float = math.inf
+    fault: Fault | None = None  # of its last try
+    fault_since: float = math.inf  # when its tries began to meet that fault
+
+    @property
+    def waits_off_the_clock(self) -> bool:
+        """Whether its waits between tries are left out of its deadline. With a backup, it must move on in time."""
+        return self.run is not None and not self.has_backup
+
+    def note_failure(self, fault: Fault, now: float) -> None:
+        self.failures += 1
+        self.has_waited = True
+        self.first_failed_at = min(self.first_failed_at, now)
+        if fault is not self.fault:
+            self.fault = fault
+            self.fault_since = now
 
 
 def size_class(body: bytes) -> int:
     """Return the same number for requests within about four times each other's size, and for all small ones."""
-    return max(len(body), 2048).bit_length() // 2
+    return max(len(body), _SMALL_BYTES).bit_length() // 2

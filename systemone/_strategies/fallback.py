@@ -13,7 +13,7 @@ from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Result
 from systemone._runtime.deadline import Deadline
-from systemone._scheduling.faults import FALLS_BACK, Fault, Skipped, fault_of
+from systemone._scheduling.faults import Fault, Skipped, fault_of
 from systemone.errors import SystemOneError
 
 logger = logging.getLogger("systemone")
@@ -75,9 +75,12 @@ class _FallbackCall:
                 reason = "earlier failures"
             except SystemOneError as error:
                 reason, fault = type(error).__name__, fault_of(error)
-                if fault is Fault.THROTTLED and index + 1 < len(self._links):
+                # A row would have sat out an outage too, had there been no backup.
+                is_row_in_outage = context.caller.run is not None and fault.meaning.is_retried
+                would_have_waited = fault is Fault.THROTTLED or is_row_in_outage
+                if would_have_waited and index + 1 < len(self._links):
                     passed_over[index] = fault
-                elif fault not in FALLS_BACK and (index == 0 or error.attempts):
+                elif not fault.meaning.falls_back and (index == 0 or error.attempts):
                     break
             if index + 1 < len(self._links):
                 self._note_switch(context, index, reason)

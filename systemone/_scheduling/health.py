@@ -1,0 +1,126 @@
+"""The one judgement of whether a model is down. Retries, fallbacks and runs all go by it.
+
+An outage begins with a failure, and ends with the next answer. What it means depends on how far it has got:
+
+- Once three requests have failed, the model is down, and a call that has a backup skips it.
+- Until it has lasted 70 seconds it is short, so refused requests and the rows of a run wait for its end.
+"""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from systemone._scheduling.faults import Fault
+from systemone._scheduling.ticket import CallRecord, Ticket
+
+PATIENCE = 70.0  # seconds, which outlast a limit by the minute
+
+_REQUESTS_FOR_DOWN = 3  # one or two may be chance, or bad input
+_FIRST_REST = 5.0  # seconds for which a model that is down is skipped; they double with each probe that fails
+_LONGEST_REST = 60.0
+_SIMILAR_TIMEOUT = 1.5  # a call with up to so many times the seconds would probably time out too
+_LIMIT_MEMORY = 5.0  # seconds for which an admitted retry shows that "busy" is this server's word for a limit
+
+_EVERYONE = "everyone"
+_HASTY_CALLS = "hasty calls"
+
+
+@dataclass(slots=True)
+class Outage:
+    """Failures with no answer between them."""
+
+    fault: Fault  # the latest
+    began_at: float
+    failed_requests: int = 0
+    longest_timeout: float = 0.0  # that a failed request had
+    rest: float = _FIRST_REST
+    probe_at: float = 0.0
+    prober: CallRecord | None = None  # the call that is finding out whether the model is back
+
+    @property
+    def is_down(self) -> bool:
+        return self.failed_requests >= _REQUESTS_FOR_DOWN
+
+    def is_short(self, now: float) -> bool:
+        return now - self.began_at < PATIENCE
+
+    def is_forgotten(self, now: float) -> bool:
+        """Whether nobody has tried for so long that the next failure should begin a new outage."""
+        return now > self.probe_at + PATIENCE
+
+
+class Health:
+    """For one model. A failure counts only against the requests that would meet it too."""
+
+    def __init__(self) -> None:
+        self._outages: dict[Hashable, Outage] = {}  # by whom they concern
+        self._newest_answered = -math.inf  # when that request left
+        self._busy_passed_at = -math.inf  # when a request that had been told "busy" was last answered
+
+    @property
+    def has_ever_answered(self) -> bool:
+        return self._newest_answered > -math.inf
+
+    def has_answered_since(self, moment: float) -> bool:
+        """Return whether a request that left after that moment was answered."""
+        return self._newest_answered > moment
+
+    def is_busy_a_limit(self, now: float) -> bool:
+        """Return whether requests that are told "busy" get in when they try again, as they do at a rate limit."""
+        return now - self._busy_passed_at < _LIMIT_MEMORY
+
+    def note_answer(self, ticket: Ticket, now: float) -> None:
+        self._newest_answered = max(self._newest_answered, ticket.sent_at)
+        if ticket.was_told_busy:
+            self._busy_passed_at = now
+        if self._outages:
+            for scope in self._outages_for(ticket):
+                del self._outages[scope]
+
+    def note_failure(self, ticket: Ticket, fault: Fault, now: float) -> Outage:
+        """Return the outage that this failure begins or prolongs."""
+        scope = _scope_of(ticket, fault)
+        outage = self._outages.get(scope)
+        if outage is None or outage.is_forgotten(now):
+            self._outages = {other: kept for other, kept in self._outages.items() if not kept.is_forgotten(now)}
+            outage = self._outages[scope] = Outage(fault, began_at=now)
+        if fault is not ticket.fault:  # a request counts once, however often it meets the same fault
+            outage.failed_requests += 1
+        outage.fault = fault
+        outage.longest_timeout = max(outage.longest_timeout, ticket.deadline.seconds)
+        outage.probe_at = now + outage.rest
+        return outage
+
+    def reason_to_skip(self, ticket: Ticket, now: float) -> Fault | None:
+        """Return why the model is not worth trying, unless it is this call's turn to find out whether it is back."""
+        outages = []
+        for outage in self._outages_for(ticket).values():
+            if outage.is_down and outage.prober is not ticket.call:
+                outages.append(outage)
+        for outage in outages:
+            if now < outage.probe_at:
+                return outage.fault
+        for outage in outages:
+            outage.prober = ticket.call
+            outage.rest = min(2 * outage.rest, _LONGEST_REST)
+            seconds_for_the_probe = min(ticket.deadline.seconds, _LONGEST_REST)
+            outage.probe_at = now + seconds_for_the_probe + outage.rest
+        return None
+
+    def _outages_for(self, ticket: Ticket) -> dict[Hashable, Outage]:
+        scopes = [_EVERYONE, _scope_of(ticket, Fault.THROTTLED), _scope_of(ticket, Fault.UNPAID)]
+        timeouts = self._outages.get(_HASTY_CALLS)
+        if timeouts is not None and ticket.deadline.seconds <= _SIMILAR_TIMEOUT * timeouts.longest_timeout:
+            scopes.append(_HASTY_CALLS)
+        return {scope: self._outages[scope] for scope in scopes if scope in self._outages}
+
+
+def _scope_of(ticket: Ticket, fault: Fault) -> Hashable:
+    """Return who else would meet a request's fault."""
+    if fault is Fault.THROTTLED:  # a limit on tokens refuses large requests while it admits small ones
+        return ticket.key, ticket.size
+    if fault is Fault.UNPAID:
+        return ticket.key
+    if fault is Fault.TIMED_OUT:
+        return _HASTY_CALLS
+    return _EVERYONE

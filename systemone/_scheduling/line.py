@@ -1,0 +1,71 @@
+"""The order among the waiting requests of one tenant that the same limits hold back."""
+
+import bisect
+import enum
+import itertools
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from systemone._scheduling.limits import Limit
+from systemone._scheduling.ticket import Ticket
+
+
+class Owner(NamedTuple):
+    tenant: Hashable
+    has_rows: bool  # a tenant's rows and its calls take separate turns
+
+
+class _Rank(enum.IntEnum):
+    PAID = 0  # its call has had an answer, which is wasted unless the call is finished
+    USUAL = 1
+    OFTEN_FAILED = 2  # it may be one that never gets in, and must not use up the turns of those that would
+
+
+class _Place(NamedTuple):
+    rank: _Rank
+    call_started_at: float
+    arrival: int  # it breaks ties, so that tickets are never compared
+    ticket: Ticket
+
+
+class Line:
+    """Requests stand by rank, and within a rank by the age of their calls."""
+
+    def __init__(self, owner: Owner, limits: tuple[Limit, ...], turn: float) -> None:
+        self.owner = owner
+        self.limits = limits
+        self.turn = turn  # among the lines; the lowest is served first
+        self.waited_for: Limit | None = None  # or others could shut each of two limits whenever the other one opens
+        self._ranks: list[list[_Place]] = [[] for _ in _Rank]  # each is sorted
+        self._places: dict[Ticket, _Place] = {}
+        self._arrivals = itertools.count()
+
+    def __bool__(self) -> bool:
+        return bool(self._places)
+
+    def __lt__(self, other: "Line") -> bool:
+        return self.turn < other.turn
+
+    def add(self, ticket: Ticket) -> None:
+        place = _Place(_rank_of(ticket), ticket.call.started_at, next(self._arrivals), ticket)
+        self._places[ticket] = place
+        bisect.insort(self._ranks[place.rank], place)
+
+    def remove(self, ticket: Ticket) -> None:
+        place = self._places.pop(ticket)
+        places = self._ranks[place.rank]
+        del places[bisect.bisect_left(places, place)]
+
+    def take_next(self, *, newest_first: bool) -> Ticket:
+        places = next(places for places in self._ranks if places)
+        place = places.pop() if newest_first else places.pop(0)
+        del self._places[place.ticket]
+        return place.ticket
+
+
+def _rank_of(ticket: Ticket) -> _Rank:
+    if ticket.call.has_paid:
+        return _Rank.PAID
+    if ticket.failures > ticket.retries.count:
+        return _Rank.OFTEN_FAILED
+    return _Rank.USUAL
