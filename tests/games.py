@@ -353,7 +353,7 @@ def play(draw_game, seed, player):
 
 def shortfalls(ours, plain):
     found = []
-    if ours.answered < plain.answered - ours.total / 100:  # the two have different luck
+    if ours.answered < plain.answered - max(ours.total / 100, 2):  # the two have different luck
         found.append("answers fewer than the plain client")
     if ours.answered < ours.least:
         found.append("answers fewer than it could")

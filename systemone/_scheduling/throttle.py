@@ -16,6 +16,7 @@ _OFFERS_PER_ADMISSION = 2.0  # the book's factor; higher ones drew more refusals
 _FEWEST_REFUSALS_TO_START = 8.0  # fewer may be chance
 _FEWEST_REFUSALS_TO_GO_ON = 1.0  # the slowest rate draws under 8, which would let the whole queue out at once
 _REFUSALS_PER_ADMISSION = 0.8  # just under the 1 that holding back leads to, so that the throttle stays on
+_SAVED_SECONDS = 0.5  # of unused turns, so that calls which come in clumps but under the pace do not wait
 _SLOWEST_RATE = 2.0  # requests a second, which find out when a server that refuses everything opens again
 
 
@@ -33,7 +34,7 @@ class Throttle(Limit):
         self._refused = 0.0
         self._was_holding = False
         self._counted_at = -math.inf
-        self._last_left_at = -math.inf
+        self._last_turn_at = -math.inf
 
     def is_holding(self, now: float) -> bool:
         self._fade(now)
@@ -44,20 +45,23 @@ class Throttle(Limit):
     def delay(self, now: float) -> float:
         if not self.is_holding(now):
             return 0.0
-        admitted_a_second = self._admitted / _FADING_SECONDS
-        rate = max(_OFFERS_PER_ADMISSION * admitted_a_second, _SLOWEST_RATE)
-        return max(self._last_left_at + 1 / rate - now, 0.0)
+        return max(self._last_turn_at + self._interval() - now, 0.0)
 
     def note_leaving(self, ticket: Ticket, now: float, has_queued: bool) -> None:
         self._fade(now)
+        turn_at = max(self._last_turn_at + self._interval(), now - _SAVED_SECONDS)
+        self._last_turn_at = min(turn_at, now)
         self._admitted += 1
-        self._last_left_at = now
 
     def note_refusal(self, ticket: Ticket, now: float) -> None:
         self._fade(now)
         its_admission = _left_after(now - ticket.sent_at)
         self._admitted = max(self._admitted - its_admission, 0.0)
         self._refused += 1
+
+    def _interval(self) -> float:
+        admitted_a_second = self._admitted / _FADING_SECONDS
+        return 1 / max(_OFFERS_PER_ADMISSION * admitted_a_second, _SLOWEST_RATE)
 
     def _fade(self, now: float) -> None:
         share = _left_after(now - self._counted_at)
