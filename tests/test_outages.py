@@ -18,10 +18,10 @@ async def failed_rows(client, states, **options):
     return [outcome.state async for outcome in client.map(states, ONE, **options) if outcome.error]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(30), 47, 106, 254, 493])
 def test_a_run_loses_no_row_to_a_short_outage(clock, seed):
     luck = random.Random(seed)
-    start, seconds = luck.uniform(0.3, 1), luck.choice([1, 5, 25])
+    start, seconds = luck.uniform(0.3, 1), luck.choice([1, 5, 25, 55])
     forms, noise = luck.sample(FORMS, luck.choice([1, 1, 2, 3])), luck.choice([0, 0.1])
 
     def status_for(state, now):
@@ -29,7 +29,7 @@ def test_a_run_loses_no_row_to_a_short_outage(clock, seed):
             return forms[int((now - start) / seconds * len(forms))]
         return luck.choice([429, 500, 503]) if luck.random() < noise else 200
 
-    client, _ = scripted(clock, status_for, timeout=30, rate=luck.choice([None, 20]))
+    client, _ = scripted(clock, status_for, timeout=luck.choice([5, 30]), rate=luck.choice([None, 20]))
     if luck.random() < 0.3:
         client = client.with_fallback(scripted(clock, lambda *_: luck.choice([503, "refused"]))[0])
     states = luck.choice([list, iter])(list(map(str, range(160))))
@@ -91,7 +91,7 @@ def test_silence_from_a_model_that_never_answered_is_not_waited_out(clock, fault
 
 def test_a_row_that_is_too_slow_is_sent_twice_and_a_call_once(clock):
     client, sent = scripted(clock, lambda state, _: 200 if state == "quick" else "swallowed", timeout=5)
-    assert clock.run(failed_rows(client, ["quick", "row"])) == ["row"]
+    assert clock.run(failed_rows(client, ["row", *["quick"] * 200], rate=10)) == ["row"]
     with pytest.raises(so.APITimeoutError):
         clock.run(client.ask("call", ONE))
     assert (sent.count("row"), sent.count("call")) == (2, 1)
@@ -178,3 +178,52 @@ def test_once_all_was_refused_for_longer_than_a_minute_a_call_gets_its_usual_ret
             clock.run(client.ask(state, ONE))
     assert sent.count("first") > 30
     assert sent.count("second") == 3
+
+
+def test_a_run_loses_no_row_to_an_outage_that_fails_slowly(clock):
+    model = Model(clock)
+
+    def change(status, latency):
+        model.status, model.latency = status, latency
+
+    async def work():
+        asyncio.get_running_loop().call_later(0.5, change, 502, 3)
+        asyncio.get_running_loop().call_later(60, change, 200, 0.1)
+        return await mapped(model.client(timeout=5), 300)
+
+    assert len(clock.run(work())) == 300
+
+
+def test_an_old_failure_does_not_use_up_a_runs_patience(clock):
+    client, _ = scripted(clock, lambda _, now: 500 if now < 80 else 200)
+    with pytest.raises(so.ServerError):
+        clock.run(client.ask("s", ONE))
+    clock.now += 68
+    assert len(clock.run(mapped(client, 50))) == 50
+
+
+def test_short_delays_do_not_flood_a_server_that_is_down(clock):
+    client, sent = scripted(clock, lambda _, now: 500 if 0.5 < now < 20 else 200, retries=so.Retry(2, initial_delay=0))
+    clock.run(mapped(client, 300))
+    assert len(sent) < 300 + 17 * 10
+
+
+def test_a_resumed_run_waits_for_a_server_that_its_cache_shows_to_be_the_right_one(clock, tmp_path):
+    clock.run(mapped(scripted(clock, lambda *_: 200, cache=tmp_path / "cache")[0], 20))
+    client, _ = scripted(clock, lambda _, now: "refused" if now < 10 else 200, cache=tmp_path / "cache")
+    assert len(clock.run(mapped(client, 60))) == 60
+
+
+def test_rows_that_are_always_refused_hold_a_run_up_for_little_more_than_a_minute_at_a_time(clock):
+    client, _ = scripted(clock, lambda state, _: 200 if int(state) % 20 else 429)
+    assert seconds_for(clock, failed_rows(client, list(map(str, range(600))))) < 200
+
+
+def test_a_row_whose_fault_keeps_changing_is_still_seen_to_fail_alone(clock):
+    client, sent = scripted(clock, lambda state, _: [500, "dropped"][sent.count("row") % 2] if state == "row" else 200)
+
+    async def work():
+        await asyncio.gather(failed_rows(client, ["fine", "row"]), gathered(client.with_options(rate=10), 300))
+
+    clock.run(work())
+    assert sent.count("row") == 9

@@ -265,6 +265,7 @@ class Run:
             response = await inquiry.run(context)
             assert isinstance(subject, RowSubject)
             self._known_good, form = subject.subject, subject.asked.form
+            self._demand.has_answered_rows = True
             value = response.answers if form is None else form.fill(response, self._settings.validation_context).value
             self._finish(row, Outcome(row.index, row.item, response, value))
         except SystemOneError as error:

@@ -15,7 +15,7 @@ _lock = PerProcess(threading.RLock)
 class Deadline:
     """A time limit on the monotonic clock, which all the requests of a call share."""
 
-    __slots__ = ("_at", "_is_cancelled", "_outer", "_suspended_at", "_suspensions", "_was_renewed", "seconds")
+    __slots__ = ("_at", "_is_cancelled", "_outer", "_suspended_at", "_suspensions", "seconds")
 
     def __init__(self, seconds: float, outer: "Deadline | None" = None) -> None:
         self.seconds = seconds
@@ -24,7 +24,6 @@ class Deadline:
         self._suspensions = 0
         self._suspended_at = 0.0
         self._is_cancelled = False
-        self._was_renewed = False
 
     def cancel(self) -> None:
         """Say that the caller has gone, so that nothing more is sent for it. Threads cannot be cancelled."""
@@ -47,13 +46,10 @@ class Deadline:
             raise TimeoutError
         return left
 
-    def renew_once(self) -> bool:
-        """Give a deadline that has passed its whole time again, unless it has had that. Return whether time is left."""
+    def renew(self) -> None:
+        """Give it its whole time again."""
         with _lock.get():
-            if not self._was_renewed:
-                self._was_renewed = True
-                self._extend(self.seconds - self.left())
-            return self.left() > 0
+            self._extend(self.seconds - self.left())
 
     def _extend(self, seconds: float) -> None:
         self._at += seconds

@@ -21,6 +21,7 @@ _LONGEST_REST = 60.0
 _SIMILAR_TIMEOUT = 1.5  # a call with up to so many times the seconds would probably time out too
 _LIMIT_MEMORY = 5.0  # seconds for which an admitted retry shows that "busy" is this server's word for a limit
 
+_SILENCES = (Fault.UNREACHABLE, Fault.LOST, Fault.TIMED_OUT, Fault.OUT_OF_FILES)
 _EVERYONE = "everyone"
 _HASTY_CALLS = "hasty calls"
 
@@ -41,9 +42,6 @@ class Outage:
     def is_down(self) -> bool:
         return self.failed_requests >= _REQUESTS_FOR_DOWN
 
-    def is_short(self, now: float) -> bool:
-        return now - self.began_at < PATIENCE
-
     def is_forgotten(self, now: float) -> bool:
         """Whether nobody has tried for so long that the next failure should begin a new outage."""
         return now > self.probe_at + PATIENCE
@@ -55,36 +53,39 @@ class Health:
     def __init__(self) -> None:
         self._outages: dict[Hashable, Outage] = {}  # by whom they concern
         self._newest_answered = -math.inf  # when that request left
-        self._busy_passed_at = -math.inf  # when a request that had been told "busy" was last answered
-
-    @property
-    def has_ever_answered(self) -> bool:
-        return self._newest_answered > -math.inf
+        self.has_ever_replied = False  # even if only with an error
+        self.answered_at = -math.inf
+        self.retry_admitted_at = -math.inf  # when a request that had been turned away was last answered
 
     def has_answered_since(self, moment: float) -> bool:
-        """Return whether a request that left after that moment was answered."""
-        return self._newest_answered > moment
+        """Return whether a request that left at that moment or later was answered."""
+        return self._newest_answered >= moment
 
     def is_busy_a_limit(self, now: float) -> bool:
-        """Return whether requests that are told "busy" get in when they try again, as they do at a rate limit."""
-        return now - self._busy_passed_at < _LIMIT_MEMORY
+        """Return whether requests that are turned away get in when they try again, as they do at a rate limit."""
+        return now - self.retry_admitted_at < _LIMIT_MEMORY
 
     def note_answer(self, ticket: Ticket, now: float) -> None:
         self._newest_answered = max(self._newest_answered, ticket.sent_at)
-        if ticket.was_told_busy:
-            self._busy_passed_at = now
+        self.has_ever_replied = True
+        self.answered_at = now
+        if ticket.was_turned_away:
+            self.retry_admitted_at = now
         if self._outages:
             for scope in self._outages_for(ticket):
                 del self._outages[scope]
 
     def note_failure(self, ticket: Ticket, fault: Fault, now: float) -> Outage:
         """Return the outage that this failure begins or prolongs."""
+        if fault not in _SILENCES:
+            self.has_ever_replied = True
         scope = _scope_of(ticket, fault)
         outage = self._outages.get(scope)
         if outage is None or outage.is_forgotten(now):
             self._outages = {other: kept for other, kept in self._outages.items() if not kept.is_forgotten(now)}
             outage = self._outages[scope] = Outage(fault, began_at=now)
-        if fault is not ticket.fault:  # a request counts once, however often it meets the same fault
+        if scope not in ticket.counted_against:  # a request counts once, however often it is tried
+            ticket.counted_against += (scope,)
             outage.failed_requests += 1
         outage.fault = fault
         outage.longest_timeout = max(outage.longest_timeout, ticket.deadline.seconds)

@@ -1,6 +1,7 @@
 """The limits that the user sets: a rate, a budget that is nearly spent, and a run's demand for outcomes."""
 
 import math
+import time
 from collections.abc import Awaitable, Callable
 
 from systemone._scheduling.ticket import Ticket
@@ -63,7 +64,10 @@ class Demand(Limit):
     ) -> None:
         self.sleep = sleep  # it is cut short when the run stops
         self.ask_for_witness = ask_for_witness  # has the run ask about another row, to see whether the model is down
+        self.asked_for_witness_at = -math.inf
         self.rates = () if rate is None else (Rate(rate),)
+        self.started_at = time.monotonic()
+        self.has_answered_rows = False  # even if only from the cache
         self.has_stopped = False
         self.caller_left_at = math.inf
 

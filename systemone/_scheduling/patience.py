@@ -1,111 +1,152 @@
 """Decides whether a failed request is tried again, and after how long.
 
-1. A refusal is free, and a lost call is not. So a refused request goes on for as long as its outage is short.
+1. A refusal is free, and a lost call is not. So a refused request goes on for as long as it may yet get in.
 2. Any other passing fault gets the usual retries.
 3. A run has many rows and nobody waiting for any one of them. So a row also sits out a short outage, and has more
    retries while other requests are answered. Its clock stands still between its tries.
 4. A request that has a backup waits for nothing beyond its usual retries.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from systemone._scheduling.faults import Fault
 from systemone._scheduling.health import PATIENCE, Health, Outage
+from systemone._scheduling.retry import Retry
 from systemone._scheduling.ticket import Ticket
 
 _LONGEST_FAILING = 10 * PATIENCE  # seconds, which end a request that alone is never let in
 _MOST_DOUBLINGS_WHEN_REFUSED = 2  # longer waits would leave a limit unused once it opens
 _ROW_RETRIES = 4  # times the usual; at one failure in ten, the usual alone would lose a row in a thousand
 _RETRIES_BEFORE_DOUBT = 2  # times the usual; a witness costs a request, so a brief outage should need none
+_LONE_TIMEOUTS_FORGIVEN = 1  # an outage may swallow a request, and end long before the row's time does
+_IN_AN_OUTAGE = Retry()  # the least waits beyond the usual retries, or a user's short ones would flood a server
 
 
-class Failure(NamedTuple):
-    """The circumstances of a try that failed."""
+@dataclass(slots=True)
+class FailedTry:
+    """A try that met a passing fault, and its circumstances."""
 
+    ticket: Ticket
+    now: float
     asked: float | None  # the seconds that the server asked to wait
+    health: Health
     outage: Outage
     is_paced: bool  # whether the throttle is holding requests back
     is_working_on_others: bool  # whether the server still has requests that left before this try
 
+    def backoff(self, *, is_patient: bool) -> float | None:
+        """Return the seconds to wait before the next try, or `None` if there is none."""
+        delay = self._patient_backoff() if is_patient else self._usual_backoff()
+        if delay is None:
+            return None
+        if self.ticket.waits_off_the_clock:
+            return delay if self._row_has_time() else None
+        return self._within_deadline(delay)
 
-def usual_backoff(ticket: Ticket, asked: float | None) -> float | None:
-    """Return the seconds before the next of the usual retries, or `None` if they are used up."""
-    if ticket.retries_used >= ticket.retries.count:
-        return None
-    ticket.retries_used += 1
-    return ticket.retries.delay(ticket.retries_used - 1, asked)
+    def _usual_backoff(self) -> float | None:
+        ticket = self.ticket
+        if ticket.retries_used >= ticket.retries.count:
+            return None
+        ticket.retries_used += 1
+        return ticket.retries.delay(ticket.retries_used - 1, self.asked)
 
+    def _patient_backoff(self) -> float | None:
+        ticket = self.ticket
+        if self.now - ticket.first_failed_at > _LONGEST_FAILING:
+            return None
+        if ticket.fault is Fault.THROTTLED:
+            return self._backoff_when_refused() if self._may_yet_get_in() else self._usual_backoff()
+        has_usual_retries = ticket.retries_used < ticket.retries.count
+        if has_usual_retries or ticket.run is None or self._may_be_set_up_wrongly():
+            return self._usual_backoff()
+        if self._fails_alone():
+            return self._backoff_of_a_lone_row()
+        return self._backoff_in_an_outage()
 
-def patient_backoff(ticket: Ticket, failure: Failure, health: Health, now: float) -> float | None:
-    """Return the seconds to wait for a request that has nowhere else to go, or `None` if that is its end."""
-    if now - ticket.first_failed_at > _LONGEST_FAILING:
-        return None
-    if ticket.fault is Fault.THROTTLED:
-        if failure.outage.is_short(now):
-            return _backoff_when_refused(ticket, failure)
-        return usual_backoff(ticket, failure.asked)
-    has_usual_retries = ticket.retries_used < ticket.retries.count
-    if has_usual_retries or ticket.run is None or _may_be_set_up_wrongly(ticket, health):
-        return usual_backoff(ticket, failure.asked)
-    if health.has_answered_since(ticket.fault_since) and not failure.outage.is_down:
-        return _backoff_of_a_lone_row(ticket, failure)
-    return _backoff_in_an_outage(ticket, failure, now)
+    def _may_yet_get_in(self) -> bool:
+        if not self._is_outage_short():
+            return False
+        # A server that admits only first tries has no limit, but something against these requests.
+        hopeful_since = max(self.ticket.first_failed_at, self.health.retry_admitted_at)
+        return self.is_working_on_others or self.now - hopeful_since < PATIENCE
 
+    def _backoff_when_refused(self) -> float:
+        if self.is_paced:  # longer waits would send no fewer requests, and would only use up this one's time
+            return self.ticket.retries.delay(0, self.asked)
+        doublings = min(self.ticket.failures - 1, _MOST_DOUBLINGS_WHEN_REFUSED)
+        return self.ticket.retries.delay(doublings, self.asked)
 
-def _backoff_when_refused(ticket: Ticket, failure: Failure) -> float:
-    if failure.is_paced:  # longer waits would send no fewer requests, and would only use up this one's time
-        return ticket.retries.delay(0, failure.asked)
-    doublings = min(ticket.failures - 1, _MOST_DOUBLINGS_WHEN_REFUSED)
-    return ticket.retries.delay(doublings, failure.asked)
+    def _backoff_of_a_lone_row(self) -> float | None:
+        ticket = self.ticket
+        if ticket.fault is Fault.BUSY and self.is_working_on_others:  # so it may be a limit on requests at once
+            return self._backoff_when_refused()
+        if ticket.retries_used >= _ROW_RETRIES * ticket.retries.count:
+            return None
+        ticket.retries_used += 1
+        return ticket.retries.delay(0, self.asked)
 
+    def _backoff_in_an_outage(self) -> float | None:
+        ticket = self.ticket
+        if not self._is_outage_short():
+            return None
+        if ticket.failures > _RETRIES_BEFORE_DOUBT * ticket.retries.count:
+            self._ask_for_witness()
+        usual = ticket.retries.delay(ticket.failures - 1, None)
+        least = _IN_AN_OUTAGE.delay(ticket.failures - 1 - ticket.retries.count, None)
+        return max(usual, least, self.asked or 0.0)
 
-def _backoff_of_a_lone_row(ticket: Ticket, failure: Failure) -> float | None:
-    """For a row that fails while other requests are answered."""
-    if ticket.fault is Fault.BUSY and failure.is_working_on_others:  # so it may be a limit on requests at once
-        return _backoff_when_refused(ticket, failure)
-    if ticket.retries_used >= _ROW_RETRIES * ticket.retries.count:
-        return None
-    ticket.retries_used += 1
-    return ticket.retries.delay(0, failure.asked)
-
-
-def _backoff_in_an_outage(ticket: Ticket, failure: Failure, now: float) -> float | None:
-    assert ticket.run is not None
-    retries = ticket.retries
-    if not failure.outage.is_short(now):
-        return None
-    # Bad rows that stand together look just like an outage, and take up all of a run's places.
-    if ticket.failures > _RETRIES_BEFORE_DOUBT * retries.count and not ticket.has_asked_for_witness:
-        ticket.has_asked_for_witness = True
-        ticket.run.ask_for_witness()
-    # The waits go on doubling even if the server asks for less, since these tries may be billed.
-    return max(retries.delay(ticket.failures - 1, None), failure.asked or 0.0)
-
-
-def _may_be_set_up_wrongly(ticket: Ticket, health: Health) -> bool:
-    """Silence from a model that has never answered is more often a wrong address or timeout than an outage."""
-    is_silence = ticket.fault in (Fault.UNREACHABLE, Fault.LOST, Fault.TIMED_OUT)
-    return is_silence and not health.has_ever_answered
-
-
-def within_deadline(ticket: Ticket, delay: float, asked: float | None) -> float | None:
-    """Return the wait of a request whose clock runs, or `None` if it has no time for another try."""
-    left = ticket.deadline.left()
-    if asked is not None:
-        delay = min(delay, max(asked, left / 2))  # jitter must not cost it its last chance
-    if delay >= left:
-        return None
-    return delay
-
-
-def within_rows_time(ticket: Ticket, delay: float, asked: float | None, health: Health) -> float | None:
-    """Return the wait of a row whose clock stands still meanwhile, or `None` if it has no time for another try."""
-    deadline = ticket.deadline
-    if asked is not None and asked > deadline.seconds:
-        return None
-    if deadline.left() > 0:
+    def _within_deadline(self, delay: float) -> float | None:
+        left = self.ticket.deadline.left()
+        if self.asked is not None:
+            delay = min(delay, max(self.asked, left / 2))  # jitter must not cost it its last chance
+        if delay >= left:
+            return None
         return delay
-    # An outage may swallow a request without a word, which shows only when the row's time is up.
-    if _may_be_set_up_wrongly(ticket, health) or not deadline.renew_once():
-        return None
-    return delay
+
+    def _row_has_time(self) -> bool:
+        """An outage may swallow requests, or fail them slowly. So a row whose time is up may get that time again."""
+        ticket = self.ticket
+        deadline = ticket.deadline
+        if self.asked is not None and self.asked > deadline.seconds:
+            return False
+        if deadline.left() > 0:
+            return True
+        if self._may_be_set_up_wrongly() or not self._is_outage_short():
+            return False
+        if self._fails_alone():
+            ticket.lone_timeouts += 1
+            if ticket.lone_timeouts > _LONE_TIMEOUTS_FORGIVEN:
+                return False
+        else:
+            self._ask_for_witness()  # at once, since each try takes long and may be billed
+        deadline.renew()
+        return True
+
+    def _fails_alone(self) -> bool:
+        """Return whether the model is answering other requests, and not merely was when this one began to fail."""
+        ticket, health = self.ticket, self.health
+        if self.outage.is_down or not health.has_answered_since(ticket.failing_since):
+            return False
+        if health.answered_at > ticket.previous_try_at:
+            return True
+        assert ticket.run is not None
+        asked_at = ticket.run.asked_for_witness_at
+        return asked_at > ticket.failing_since and health.has_answered_since(asked_at)
+
+    def _is_outage_short(self) -> bool:
+        began_at = self.outage.began_at
+        if self.ticket.run is not None:  # what failed before the run began may have been another outage
+            began_at = max(began_at, self.ticket.run.started_at)
+        return self.now - began_at < PATIENCE
+
+    def _may_be_set_up_wrongly(self) -> bool:
+        """Nothing but silence from a server is more often a wrong address or timeout than an outage."""
+        run = self.ticket.run
+        return not self.health.has_ever_replied and not (run is not None and run.has_answered_rows)
+
+    def _ask_for_witness(self) -> None:
+        """Bad rows that stand together look just like an outage, and take up all of a run's places."""
+        run = self.ticket.run
+        if run is not None and run.asked_for_witness_at <= self.ticket.failing_since:  # one serves all that are failing
+            run.asked_for_witness_at = self.now
+            run.ask_for_witness()

@@ -7,11 +7,11 @@ A request is held back only on evidence, which expires: refusals (`Throttle`), o
 import math
 from collections import defaultdict
 
-from systemone._scheduling import patience
 from systemone._scheduling.backlog import Backlog
 from systemone._scheduling.faults import Fault
 from systemone._scheduling.health import Health
 from systemone._scheduling.limits import Limit
+from systemone._scheduling.patience import FailedTry
 from systemone._scheduling.throttle import Throttle
 from systemone._scheduling.ticket import Ticket
 
@@ -68,41 +68,33 @@ class Policy:
 
     def note_failure(self, ticket: Ticket, fault: Fault, asked: float | None, now: float) -> float | None:
         """Return the seconds to wait before trying the request again, or `None` if that is its end."""
-        if not fault.meaning.falls_back:  # it says nothing of the model
+        concerns_the_model = fault.meaning.falls_back
+        if not concerns_the_model:
             return None
-        if fault is Fault.BUSY:
-            ticket.was_told_busy = True
-            if self._adapts and self._health.is_busy_a_limit(now):
-                fault = Fault.THROTTLED
+        throttle = self._throttles[ticket.size]
+        if fault in (Fault.THROTTLED, Fault.BUSY):
+            ticket.was_turned_away = True
+        if fault is Fault.BUSY and self._adapts and self._health.is_busy_a_limit(now):
+            fault = Fault.THROTTLED
         if fault is Fault.THROTTLED and self._adapts:
-            self._throttles[ticket.size].note_refusal(ticket, now)
+            throttle.note_refusal(ticket, now)
         if fault is Fault.TIMED_OUT:
             self._backlog.note_timeout(ticket, now)
-        outage = self._health.note_failure(ticket, fault, now)
         ticket.note_failure(fault, now)
+        outage = self._health.note_failure(ticket, fault, now)
         if not fault.meaning.is_retried or not ticket.retries.count:
             return None
-        failure = patience.Failure(
-            asked=asked or None,  # "wait 0 s" is no reason not to back off
-            outage=outage,
-            is_paced=self._throttles[ticket.size].is_holding(now),
+        asked = asked or None  # "wait 0 s" is no reason not to back off
+        must_sit_out_throttling = fault is Fault.THROTTLED and (asked is not None or throttle.delay(now) > 0)
+        if ticket.has_backup and must_sit_out_throttling:
+            return None
+        failed = FailedTry(
+            ticket,
+            now,
+            asked,
+            self._health,
+            outage,
+            is_paced=throttle.is_holding(now),
             is_working_on_others=next(iter(self._in_flight)) is not ticket,
         )
-        return self._backoff(ticket, failure, now)
-
-    def _backoff(self, ticket: Ticket, failure: patience.Failure, now: float) -> float | None:
-        asked = failure.asked
-        if ticket.has_backup and ticket.fault is Fault.THROTTLED:
-            must_wait = asked is not None or self._throttles[ticket.size].delay(now) > 0
-            if must_wait:
-                return None
-        is_patient = self._adapts and not ticket.has_backup
-        if is_patient:
-            delay = patience.patient_backoff(ticket, failure, self._health, now)
-        else:
-            delay = patience.usual_backoff(ticket, asked)
-        if delay is None:
-            return None
-        if ticket.waits_off_the_clock:
-            return patience.within_rows_time(ticket, delay, asked, self._health)
-        return patience.within_deadline(ticket, delay, asked)
+        return failed.backoff(is_patient=self._adapts and not ticket.has_backup)

@@ -8,10 +8,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from systemone._scheduling.faults import Fault
+
 if TYPE_CHECKING:
     from systemone._runtime.base import Runtime
     from systemone._runtime.deadline import Deadline
-    from systemone._scheduling.faults import Fault
     from systemone._scheduling.limits import Demand, Limit
     from systemone._scheduling.policy import Policy
     from systemone._scheduling.queue import Queue
@@ -51,12 +52,15 @@ class Ticket:
     has_waited: bool = False  # in the queue, or for another try
     sent_at: float = math.nan  # of its last try
     failures: int = 0
-    was_told_busy: bool = False
-    has_asked_for_witness: bool = False
+    failed_at: float = math.inf  # of its last try
+    previous_try_at: float = math.inf  # when the try before that failed; or else when the first one left
+    was_turned_away: bool = False  # refused, or told that the server is busy
+    lone_timeouts: int = 0
     retries_used: int = 0  # those that counted: a refusal or an outage uses none
     first_failed_at: float = math.inf
     fault: Fault | None = None  # of its last try
-    fault_since: float = math.inf  # when its tries began to meet that fault
+    failing_since: float = math.inf  # when the first of its tries left that failed, and was not refused
+    counted_against: tuple[Hashable, ...] = ()  # the scopes of outages in which it has counted as a failed request
 
     @property
     def waits_off_the_clock(self) -> bool:
@@ -66,10 +70,12 @@ class Ticket:
     def note_failure(self, fault: Fault, now: float) -> None:
         self.failures += 1
         self.has_waited = True
+        self.previous_try_at = min(self.failed_at, self.sent_at)
+        self.failed_at = now
         self.first_failed_at = min(self.first_failed_at, now)
-        if fault is not self.fault:
-            self.fault = fault
-            self.fault_since = now
+        self.fault = fault
+        if fault is not Fault.THROTTLED:
+            self.failing_since = min(self.failing_since, self.sent_at)
 
 
 def size_class(body: bytes) -> int:
