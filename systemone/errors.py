@@ -105,7 +105,18 @@ class BillingError(SystemOneError):
 
 
 class BudgetError(SystemOneError):
-    """Your own `Budget` is spent, or cannot be kept count of. The request was not sent."""
+    """Your own `Budget` is spent, or cannot be kept count of. The request was not sent.
+
+    Attributes:
+        budget: The budget that refused. It is left out of a pickle, since its store's URL may have a password.
+        code: `"budget_spent"`; `"budget_unavailable"` if its store cannot be used; or `"budget_unpriced"` if it has a
+            cap on cost, and a reply had neither a cost nor a price.
+    """
+
+    budget: systemone.Budget | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, vars(self) | {"budget": None}
 
 
 class RateLimitError(SystemOneError):

@@ -97,11 +97,12 @@ def is_listening(port):
 class Redis:
     """A real one, which saves nothing."""
 
-    def __init__(self, program):
+    def __init__(self, program, *options):
         port, self.password = free_port(), "open-sesame"
+        self.program, self.port = program, port
         self.url = f"redis://:{self.password}@127.0.0.1:{port}/0"
         command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", self.password]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen([*command, *map(str, options)], stdout=subprocess.DEVNULL)
         assert eventually(lambda: is_listening(port))
 
     def ask(self, *words):

@@ -1,9 +1,10 @@
 """The calls behind the files in data/, which earlier releases wrote. Users have such files, so never edit them."""
 
 import datetime as dt
+import json
 
 import httpx
-from support import JPEG, PNG, URL
+from support import JPEG, ONE, PNG, URL, YES, reply
 
 import systemone as so
 
@@ -69,3 +70,17 @@ def clients_of_0_2_0(cache, **options):
         "backup": down.with_fallback(keyed),
         "tenant's backup": down.with_fallback(keyed).with_options(api_key="tenant-key"),
     }
+
+
+def priced_echo(request):
+    usage = {"input_tokens": 10, "output_tokens": 1, "cost": 0.001}
+    return httpx.Response(200, json=reply(dict.fromkeys(json.loads(request.content)["questions"], YES), usage=usage))
+
+
+def calls_of_0_3_0(store, respond, budget):
+    """Return the replies to the calls behind the stores that release 0.3.0 wrote."""
+    client = so.Client(url=URL, model="m", cache=store, budget=budget, transport=httpx.MockTransport(respond))
+    copies = [client.with_options(tenant="acme"), client.with_options(headers={"Authorization": "Bearer header-key"})]
+    responses = [one.ask(TEXT, ONE) for one in (client, *copies)]
+    responses += [outcome.response for outcome in client.map(list("abcd"), ONE, pack=so.Pack(4, check=0))]
+    return [response.replies[0] for response in responses]

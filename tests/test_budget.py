@@ -1,8 +1,8 @@
 """Counting and capping what is spent."""
 
 import asyncio
+import json
 import pickle
-import random
 
 import httpx
 import polars as pl
@@ -39,13 +39,13 @@ def test_a_burst_does_not_overrun_the_cap(clock, caps):
     started, results = clock.now, clock.run(work())
     assert {type(result) for result in results} == {so.Response, so.BudgetError}
     assert 100 <= len(model.sent) == budget.spent_tokens / 11 <= 101
-    assert clock.now - started < 0.5  # so they still went out together
+    assert clock.now - started < 101 * 0.12  # so near a cap they go one by one, and the rest hear at once
 
 
-def priced(cost, latency, name, noul=0.55):
+def priced(cost, latency, name, noul=0.55, tokens=1):
     async def respond(request):
         await asyncio.sleep(latency)
-        usage = {"input_tokens": 1, "output_tokens": 0, "cost": cost}
+        usage = {"input_tokens": tokens, "output_tokens": 0, "cost": cost}
         return httpx.Response(200, json=reply({"q": {"type": "noul", "noul": noul}}, usage=usage))
 
     return so.AsyncClient(url=URL, model=name, transport=httpx.MockTransport(respond))
@@ -80,8 +80,9 @@ def test_a_spent_budget_stops_a_run_with_its_rows(fake_client):
 def test_a_cost_cap_that_cannot_be_counted_stops_after_one_request(httpx_mock):
     httpx_mock.add_response(json=OK)
     budget = so.Budget(cost=0.5)
-    with pytest.raises(so.BudgetError, match="did not report"):
+    with pytest.raises(so.BudgetError, match="did not report") as caught:
         list(so.Client(url=URL, model="m", budget=budget).map(list("abcdef"), ONE))
+    assert (caught.value.code, caught.value.budget) == ("budget_unpriced", budget)
     assert budget.spent_cost is None
 
 
@@ -140,22 +141,6 @@ async def each_of(client, states):
     return await asyncio.gather(*(client.ask(state, ONE) for state in states), return_exceptions=True)
 
 
-@pytest.mark.parametrize("seed", range(20))
-@pytest.mark.soak
-def test_a_cap_is_passed_by_one_request_at_most_whatever_came_first(clock, seed):
-    luck = random.Random(seed)
-    overhead, density, cap = luck.choice([0, 300, 2000]), luck.uniform(0.1, 0.9), luck.choice([5000, 20_000, 200_000])
-
-    def tokens_for(request):
-        return overhead + (1500 if b"assets" in request.content else round(density * len(request.content)))
-
-    client, billed = billing(tokens_for, budget=so.Budget(tokens=cap))
-    clock.run(each_of(client, [luck.choice([[so.Image(PNG + bytes(200_000))], "x", "x" * 5000])]))
-    clock.run(each_of(client, ["x" * round(luck.lognormvariate(5, 1) + 1) for _ in range(300)] * 2))
-    assert sum(billed) <= cap + max(billed)
-    assert sum(billed) >= cap or len(billed) == 601
-
-
 def test_requests_that_time_out_count_at_their_estimate(clock):
     client, billed = billing(lambda _: 100, latency=9, timeout=1, budget=so.Budget(tokens=300))
     errors = [clock.run(each_of(client, ["s"]))[0] for _ in range(20)]
@@ -189,8 +174,8 @@ def test_a_first_reply_that_is_lost_counts_for_its_text_and_its_images():
     assert 1500 < counted([so.Image(PNG)]) < 1700
 
 
-def test_a_near_cap_holds_up_nothing_once_the_cost_is_known(clock):
-    client = priced(0.001, 1, "m").with_options(budget=so.Budget(cost=0.5))
+def test_a_small_cap_on_cost_holds_up_nothing_once_the_price_is_known(clock):
+    client = priced(0.00002, 1, "m", tokens=100).with_options(budget=so.Budget(cost=0.5))
     assert seconds_for(clock, gathered(client, 100)) < 2.5
 
 
@@ -238,6 +223,9 @@ def test_a_backup_is_counted_at_its_own_price(clock):
         ({"cost": 0.01, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.2}}, {}, {}, 0.21),
         ({"cost": 0.21, "is_byok": False, "cost_details": {"upstream_inference_cost": 0.2}}, {}, {}, 0.21),
         ({}, {"provider_metadata": {"gateway": {"cost": "0.21"}}}, {}, 0.21),
+        ({}, {"provider_metadata": {"gateway": {"cost": "0.21", "marketCost": "0.3"}}}, {}, 0.21),
+        ({}, {"provider_metadata": {"gateway": {"cost": "0", "marketCost": "0.21"}}}, {}, 0.21),
+        ({}, {"provider_metadata": {"gateway": {"cost": "0"}}}, {}, 0),
         ({}, {}, {"x-litellm-response-cost": "2.1e-01"}, 0.21),
         ({"cost": 0.01, "is_byok": True}, {}, {}, None),
         ({}, {}, {"x-litellm-response-cost": "nan"}, None),
@@ -272,3 +260,67 @@ def test_a_spent_budget_refuses_without_waiting_for_a_turn(clock):
     for _ in range(2):
         with pytest.raises(so.BudgetError):
             clock.run(spent.ask("s", ONE))
+
+
+def test_cheap_prose_does_not_let_a_burst_of_digits_overrun_the_cap(clock):
+    def tokens_for(request):
+        return len(request.content) if b"1111" in request.content else len(request.content) // 5
+
+    client, billed = billing(tokens_for, budget=so.Budget(tokens=50_000))
+    clock.run(each_of(client, ["word " * 200]))
+    clock.run(each_of(client, ["1" * 1000] * 200))
+    assert 50_000 <= sum(billed) <= 50_000 + max(billed)
+
+
+def test_a_server_that_counts_the_state_for_each_question_does_not_overrun_the_cap(clock):
+    billed, questions = [], {f"q{number}": so.Noul() for number in range(40)}
+
+    async def respond(request):
+        billed.append(40 * len(json.loads(request.content)["state"]))
+        await asyncio.sleep(0.1)
+        return httpx.Response(200, json=reply(dict.fromkeys(questions, YES), usage={"input_tokens": billed[-1]}))
+
+    async def work():
+        await asyncio.gather(*(client.ask("1" * 2000, questions) for _ in range(100)), return_exceptions=True)
+
+    client = so.AsyncClient(
+        url=URL, model="m", transport=httpx.MockTransport(respond), budget=so.Budget(tokens=500_000)
+    )
+    clock.run(work())
+    assert 500_000 <= sum(billed) <= 500_000 + max(billed)
+
+
+def test_a_tenant_that_waits_for_room_does_not_use_up_the_clients_rate(clock):
+    client = Model(clock, latency=2).client(rate=20)
+
+    async def work():
+        near_its_cap = asyncio.create_task(
+            each_of(client.with_options(tenant="a", budget=so.Budget(tokens=99)), "x" * 9)
+        )
+        started = clock.now
+        await gathered(client, 100)
+        seconds = clock.now - started
+        await near_its_cap
+        return seconds
+
+    assert clock.run(work()) < 2 + 105 / 20
+
+
+def test_an_error_says_which_budget_and_why(tmp_path):
+    total = so.Budget(tokens=100, store=tmp_path / "store", name="all")
+    tenant = so.Budget(tokens=0, store=tmp_path / "store", name="acme")
+    client = FakeServer({"q": True}).client(budget=total)
+    with pytest.raises(so.BudgetError, match="'acme' is spent") as caught:
+        client.with_options(budget=tenant).ask("s", ONE)
+    assert (caught.value.budget, caught.value.budget.name, caught.value.code) == (tenant, "acme", "budget_spent")
+    unreachable = so.Budget(store=tmp_path / "missing" / "store", name="acme")
+    with pytest.raises(so.BudgetError, match="'acme' cannot be kept") as caught:
+        client.with_options(budget=unreachable).ask("s", ONE)
+    assert (caught.value.budget, caught.value.code) == (unreachable, "budget_unavailable")
+
+
+def test_the_error_of_a_budget_that_cannot_be_pickled_can_be():
+    with pytest.raises(so.BudgetError) as caught:
+        FakeServer().client(budget=so.Budget(tokens=0)).ask("s", ONE)
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert (copy.code, copy.budget, str(copy)) == ("budget_spent", None, str(caught.value))

@@ -407,3 +407,29 @@ def test_below_is_a_number_from_0_to_1(first, backup, below):
     assert first.client().with_escalation(backup.client(), below=1).ask("s", ONE)["q"].value
     with pytest.raises(so.ConfigError, match="from 0 to 1"):
         first.client().with_escalation(backup.client(), below=below)
+
+
+def test_an_outage_is_logged_at_its_start_and_at_its_end(clock, caplog):
+    caplog.set_level(logging.INFO, "systemone")
+    main = Model(clock)
+    client = main.client("main", retries=0).with_fallback(Model(clock).client("spare"))
+
+    async def calls(status, seconds):
+        main.status = status
+        for _ in range(seconds):
+            await client.with_options(tenant="any").ask("s", ONE)
+            await asyncio.sleep(0.9)
+
+    for _ in range(2):
+        clock.run(calls(503, 100))
+        clock.run(calls(200, 100))
+    assert [(record.levelname, record.message[:24]) for record in caplog.records] == [
+        ("WARNING", "Falling back from main t"),
+        ("INFO", "main is answering again."),
+    ] * 2
+
+
+def test_a_provider_that_throttles_on_and_off_is_warned_of_once_a_minute(clock, caplog):
+    client = Model(clock, noise=0.3, retry_after=1).client("main").with_fallback(Model(clock).client("spare"))
+    clock.run(mapped(client, 100, concurrency=1))
+    assert len(caplog.records) == 1

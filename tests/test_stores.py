@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import multiprocessing
 import os
 import pickle
@@ -10,12 +11,14 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
+from pathlib import Path
 
 import httpx
 import pytest
 from loopback import eventually, free_port, until
-from stored import DECISIONS, clients_of_0_2_0
+from stored import DECISIONS, calls_of_0_3_0, clients_of_0_2_0, priced_echo
 from support import ONE, ROOT, URL, echo, sql
 
 import systemone as so
@@ -66,48 +69,40 @@ def test_a_cap_holds_across_processes_and_a_restart(server, store, kind):
 
 
 @pytest.mark.parametrize("kind", ["sync", "async"])
-def test_processes_buy_each_request_once(server, store, kind):
-    def work():
-        states = [str(number) for number in range(21)]
-        assert [outcome.response.model for outcome in mapped(kind, states, url=server.url, cache=store)] == states
-
-    slowly(server, 0.1)
-    in_processes(work)
-    assert len(server.states) == 21
-
-
-@pytest.mark.soak
-def test_a_killed_process_frees_nothing_and_blocks_nobody_while_a_slow_one_keeps_its_lease(server, store):
+def test_processes_share_what_they_bought_and_never_wait_for_each_other(server, store, kind):
     async def handler(exchange):
-        if exchange.state == "slow":
-            await until(lambda: server.states.count("killed") == 2)
-            await asyncio.sleep(0.5)
-        elif server.states.count("killed") == 1:
+        await until(lambda: len(server.states) >= 2)  # so neither is answered until both have asked
+        exchange.respond()
+
+    def work():
+        assert mapped(kind, ["s"], url=server.url, cache=store)[0].response.model == "s"
+
+    server.handler = handler
+    in_processes(work, count=2)
+    in_processes(work, count=2)
+    assert len(server.states) == 2
+
+
+def test_a_killed_process_frees_nothing_and_holds_others_up_only_until_its_deadline(server, store):
+    async def handler(exchange):
+        if exchange.state == "killed":
             return os.kill(doomed.pid, signal.SIGKILL)
         return exchange.respond()
 
-    def ask(state, **options):
-        return so.Client(url=server.url, model="m", cache=store, **options).ask(state, ONE)
+    def ask(state, timeout):
+        return so.Client(url=server.url, model="m", budget=budget, timeout=timeout).ask(state, ONE)
 
     server.handler, budget = handler, so.Budget(tokens=1000, store=store)
-    slow = [FORK.Process(target=ask, args=["slow"]) for _ in range(2)]
-    doomed = FORK.Process(target=ask, args=["killed"], kwargs={"budget": budget})
-    for process in slow:
-        process.start()
-    assert eventually(lambda: server.states)
+    doomed = FORK.Process(target=ask, args=["killed", 1])
     doomed.start()
     doomed.join()
     estimate = budget.spent_tokens
-    assert ask("killed", budget=budget).model == "killed"
-    for process in slow:
-        process.join()
+    assert ask("next", 10).model == "next"
     assert estimate > TOKENS and budget.spent_tokens == estimate + TOKENS
-    assert server.states.count("slow") == 1
 
 
-@pytest.mark.soak
 def test_a_slow_request_keeps_its_reservation(server, store):
-    slowly(server, 6.5)  # longer than one lasts unless it is renewed
+    slowly(server, 0.5)
     with pytest.raises(so.BudgetError, match="spent"):
         mapped("sync", ["a", "b"], url=server.url, budget=so.Budget(tokens=TOKENS, store=store))
     assert len(server.states) == 1
@@ -212,7 +207,7 @@ def stalled(store, request):
             yield
 
 
-def test_a_stalled_store_blocks_no_loop_and_a_budget_then_refuses(store, request, caplog):
+def test_a_stalled_store_blocks_no_loop_and_a_call_under_a_budget_runs_out_of_time(store, request, caplog):
     async def main():
         calls = asyncio.gather(cached.ask("s", ONE), capped.ask("s", ONE), return_exceptions=True)
         turns = 0
@@ -225,7 +220,7 @@ def test_a_stalled_store_blocks_no_loop_and_a_budget_then_refuses(store, request
     cached, capped = server.async_client(cache=store, timeout=0.4), server.async_client(budget=budget, timeout=0.4)
     with stalled(store, request):
         answer, refusal, turns = asyncio.run(main())
-    assert (answer["q"].value, type(refusal), len(server.requests)) == (True, so.BudgetError, 1)
+    assert (answer["q"].value, type(refusal), len(server.requests)) == (True, so.APITimeoutError, 1)
     assert turns > 100 and "answers are not kept" in caplog.text
     assert eventually(lambda: budget.spent_tokens == 0)
 
@@ -295,3 +290,78 @@ def test_a_patch_has_empty_stores_of_its_own(store):
             with pytest.raises(so.BudgetError):
                 client.ask("other", ONE)
     assert budget.spent_cost == 0.25
+
+
+@pytest.mark.parametrize("make", [so.Cache, lambda store: so.Budget(store=store)])
+@pytest.mark.parametrize(
+    "address",
+    [
+        "10.0.0.5:6379",
+        "10.0.0.5",
+        "localhost",
+        "[::1]:6379",
+        "cache.internal:6379/0",
+        "acme.redis.example:6380,password=hunter2/x=,ssl=True",
+        "password=hunter2/x,acme.redis.example:6380",
+        ":hunter2@cache.internal",
+        "redis+sentinel://:hunter2@cache.internal",
+        '"redis://:hunter2@cache.internal"',
+        " redis://:hunter2@cache.internal",
+        "REDIS://:hunter2@cache.internal",
+        "REDIS_URL=redis://:hunter2@cache.internal",
+        Path("redis://:hunter2@cache.internal"),
+        "${REDIS_URL}",
+    ],
+)
+def test_an_address_is_never_taken_for_a_file(tmp_path, monkeypatch, make, address):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(so.ConfigError, match="redis://") as caught:
+        make(address)
+    assert "hunter2" not in str(caught.value) and not list(tmp_path.iterdir())
+
+
+def test_a_file_may_have_a_colon_in_its_whole_path(tmp_path):
+    assert so.Cache(tmp_path / "run-10:30").path.exists()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"api_key": "their-key"},
+        {"headers": {"Authorization": "Bearer their-key"}},
+        {"headers": {"X-Api-Key": "their-key"}},
+        {"headers": {"X-Api-Key": "their-key", "X-Gateway-Token": "ours"}},
+    ],
+)
+@pytest.mark.parametrize("is_a_copy", [True, False])
+def test_clear_finds_a_tenant_by_its_key_wherever_that_was_given(store, options, is_a_copy):
+    other = FakeServer({"q": True}).client(cache=store)
+    theirs = other.with_options(**options) if is_a_copy else FakeServer({"q": True}).client(cache=store, **options)
+    assert [is_hit(theirs), is_hit(other), is_hit(theirs)] == [False, False, True]
+    so.Cache(store).clear(tenant="their-key")
+    assert [is_hit(theirs), is_hit(other)] == [False, True]
+
+
+def test_clear_beside_a_reader_leaves_no_text_behind(tmp_path):
+    path = tmp_path / "cache"
+    client = FakeServer({"q": "Zebediah"}).client(cache=path)
+    client.ask("Zebediah", {"q": so.Text()})
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as reader:
+        reader.executescript("BEGIN; SELECT count(*) FROM replies")
+        threading.Timer(0.3, reader.rollback).start()
+        so.Cache(path).clear()
+        assert not any(b"Zebediah" in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_a_store_from_0_3_0_has_its_entries_and_its_counts(store, request):
+    if store.startswith("redis"):
+        for command in json.loads((ROOT / "tests" / "data" / "redis-0.3.0.json").read_text()):
+            request.getfixturevalue("redis_server").ask(*command)
+    else:
+        shutil.copy(ROOT / "tests" / "data" / "store-0.3.0.db", store)
+    budget = so.Budget(tokens=10**6, store=store, name="acme")
+    assert (budget.spent_tokens, budget.spent_cost) == (44, 0.004)
+    assert all(reply.cached for reply in calls_of_0_3_0(store, lambda _: httpx.Response(400), budget))
+    so.Cache(store).clear(tenant="header-key")
+    assert [reply.cached for reply in calls_of_0_3_0(store, priced_echo, budget)] == [True, True, False] + [True] * 4
+    assert (budget.spent_tokens, budget.spent_cost) == (55, 0.005)

@@ -129,3 +129,39 @@ def test_metrics_have_durations_tokens_costs_throttling_queues_and_fallbacks(fak
     [duration], queued = points["gen_ai.client.operation.duration"], points["systemone.client.queue.duration"]
     assert duration.count == 1 and duration.sum >= sum(point.sum for point in queued) > 0
     assert sum(point.count for point in queued) == 4 and "private" not in data.to_json()
+
+
+@pytest.fixture
+def points(monkeypatch):
+    """Returns the data points so far, by their metric's name."""
+    reader = InMemoryMetricReader()
+    provider = MeterProvider([reader])
+    monkeypatch.setattr(metrics, "get_meter_provider", lambda: provider)
+
+    def read():
+        found = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
+        return {metric.name: metric.data.data_points for metric in found}
+
+    return read
+
+
+def test_metrics_have_exact_names_priced_costs_and_cache_hits(points, tmp_path):
+    server = FakeServer({"a": True, "b": None}, usage={"input_tokens": 1000})
+    models = {"decision": "jev", "extraction": "clairic"}
+    client = server.client(model=models, budget=so.Budget(price=100), cache=tmp_path / "cache")
+    for _ in range(3):
+        client.ask("s", {"a": so.Noul(), "b": so.Text()})
+    found = points()
+    for name in ("gen_ai.request.model", "gen_ai.response.model"):
+        assert {point.attributes[name] for metric in found.values() for point in metric} == {"jev", "clairic"}
+    assert [point.value for point in found["systemone.client.cost"]] == [0.1, 0.1]
+    assert [point.value for point in found["systemone.client.cache.hits"]] == [2, 2]
+    assert [point.count for point in found["gen_ai.client.operation.duration"]] == [1]
+
+
+def test_a_meter_from_before_advice_on_buckets_is_used_without_it(points, monkeypatch):
+    meter = type(metrics.get_meter_provider().get_meter("any"))
+    create = meter.create_histogram
+    monkeypatch.setattr(meter, "create_histogram", lambda self, name, unit="", description="": create(self, name, unit))
+    FakeServer({"q": True}).client().ask("s", ONE)
+    assert points()["gen_ai.client.operation.duration"][0].count == 1

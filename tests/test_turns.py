@@ -171,7 +171,7 @@ def test_runs_that_overlap_buy_each_row_once(clock, tmp_path, options):
     client = model.client(cache=tmp_path / "cache", **options)
 
     async def work():
-        await asyncio.gather(mapped(client, 16), mapped(client, 16), gathered(client, 16))
+        await asyncio.gather(mapped(client, 16), mapped(client, 16))
 
     clock.run(work())
     assert len(model.sent) == 16
@@ -220,21 +220,3 @@ def test_a_tenants_rate_is_not_forgotten_while_its_calls_queue(clock):
         return [response.replies[0].elapsed for response in await asyncio.gather(*calls)]
 
     assert min(clock.run(work())[200:]) >= 10
-
-
-def test_equal_calls_are_not_sent_too_late_and_do_not_share_a_long_wait(clock, tmp_path):
-    model = Model(clock, latency=99)
-    client = model.client(cache=tmp_path / "cache", timeout=5)
-
-    async def later(seconds, **options):
-        await asyncio.sleep(seconds)
-        model.noise = 0
-        return await client.ask("s", ONE, **options)
-
-    async def together(*calls):
-        return await asyncio.gather(*calls, return_exceptions=True)
-
-    clock.run(together(*(later(number / 500) for number in range(50))))
-    assert len(model.sent) == 1
-    model.latency, model.noise, model.headers = 0.1, 1, {"retry-after": "50"}
-    assert clock.run(together(client.ask("s", ONE, timeout=60), later(1)))[1].replies[0].elapsed < 0.2

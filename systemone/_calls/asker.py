@@ -15,7 +15,7 @@ from systemone._providers.address import Address
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Reply, Result
 from systemone._runtime.base import Runtime
-from systemone._runtime.deadline import FOREVER, Deadline
+from systemone._runtime.deadline import Deadline
 from systemone._scheduling.scheduler import Scheduler
 from systemone._scheduling.ticket import CallRecord
 from systemone.errors import ConfigError
@@ -27,6 +27,7 @@ class Try(NamedTuple):
     seconds_queued: float
     was_throttled: bool
     reply: Reply | None
+    cost: float | None  # as reported, or by a budget's price
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -59,9 +60,6 @@ class Context:
         if self.caller.run is None:
             return nullcontext()
         return self.deadline.suspended()
-
-    def longest_wait(self) -> float:
-        return self.deadline.left() if self.caller.run is None else FOREVER
 
     def sleep(self, seconds: float) -> Awaitable[None]:
         return (self.caller.run or self.runtime).sleep(seconds)

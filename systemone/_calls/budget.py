@@ -36,7 +36,7 @@ class Budget:
         price: What a million input tokens cost, for replies that report no cost. A number is for the client that the
             budget is given to. A mapping has one for each `"provider"` or `"provider/model"`.
         store: A file or a `redis://` URL to keep the count in, so that it holds across processes and restarts.
-        name: Budgets with the same `store`, `name` and `per` are one budget.
+        name: Budgets with the same `store`, `name` and `per` share one count. Each holds it against its own caps.
         per: Whether the count starts again each `"day"` or `"month"`, in UTC.
 
     Raises:
@@ -81,6 +81,11 @@ class Budget:
         super().__setattr__(name, value)
 
     @property
+    def name(self) -> str:
+        """The name that it has in its store, which is `"default"` unless you gave one."""
+        return self._name
+
+    @property
     def spent_tokens(self) -> int:
         """The tokens used so far. A request whose usage is not known, or not yet, counts at its estimate."""
         return self._spent().amount.tokens
@@ -95,7 +100,14 @@ class Budget:
         try:
             return finish(self._ledger().spent(self._account(), Wait(THREADS, _LONGEST_READ)))
         except StoreError as error:
-            raise self._unreachable(error) from None
+            raise self._unavailable_error(error) from None
+
+    @property
+    def _identity(self) -> object:
+        """It is equal for budgets that share a count."""
+        if self._location is None:
+            return self
+        return self._location, self._name, self._per
 
     def _ledger(self) -> Ledger:
         if self._location is None:
@@ -115,11 +127,26 @@ class Budget:
             return self.price.get(f"{provider}/{model}", self.price.get(provider))
         return self.price if is_own else None
 
-    def _unreachable(self, error: StoreError) -> BudgetError:
+    def _spent_error(self, cap: Literal["tokens", "cost"]) -> BudgetError:
+        advice = f"To go on, raise budget.{cap}."
+        return self._error("budget_spent", f"is spent: its cap on {cap} is {getattr(self, cap):,.10g}. {advice}")
+
+    def _unpriced_error(self) -> BudgetError:
+        advice = "Give the budget a price= for this provider, or cap tokens= instead."
+        return self._error("budget_unpriced", f"cannot keep its cap, since a reply did not report its cost. {advice}")
+
+    def _unavailable_error(self, error: StoreError) -> BudgetError:
         assert self._location is not None
-        return BudgetError(
-            f"The budget cannot be kept, since {shared_store(self._location).name} cannot be used: {error}."
-        )
+        store = shared_store(self._location).name
+        return self._error("budget_unavailable", f"cannot be kept, since {store} cannot be used: {error}.")
+
+    def _error(self, code: str, problem: str) -> BudgetError:
+        which = "The budget" if self._location is None else f"The budget {self._name!r}"
+        return BudgetError(f"{which} {problem}", code=code, budget=self)
+
+    def _refuse_after_a_fork(self) -> None:
+        if self._process != os.getpid():
+            self._refuse_another_process()
 
     def _refuse_another_process(self) -> None:
         if self._location is None and (self.tokens is not None or self.cost is not None):

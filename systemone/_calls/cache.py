@@ -4,6 +4,7 @@ import datetime as dt
 import hashlib
 import logging
 import os
+import re
 import time
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from systemone._stores.opening import checked_location, new_store, shared_store,
 from systemone.errors import ConfigError
 
 LONGEST_WAIT = 30.0
+
+_SCHEME = re.compile(r"^(bearer|basic|token|key|api-?key) +", re.IGNORECASE)
 
 
 def cache_key(scope: str, url: str, body: bytes) -> bytes:
@@ -32,8 +35,13 @@ def hashed(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
+def bare_key(credential: str) -> str:
+    """Return a header's value without the word that comes before the key."""
+    return _SCHEME.sub("", credential.strip())
+
+
 class Cache:
-    """Keeps valid replies, so that a rerun pays only for what is missing. Processes that share it buy each once.
+    """Keeps valid replies, so that a rerun pays only for what is missing.
 
     Args:
         path: A file, which is created for its owner alone if it does not exist; or a `redis://` URL (extra `redis`).
@@ -69,7 +77,8 @@ class Cache:
         """Remove every reply, or one tenant's. Budgets in the same store are left as they are.
 
         Args:
-            tenant: The name that was given to `with_options`; for a tenant that has none, its key.
+            tenant: The name that was given to `with_options`; for a tenant that has none, its key, even
+                if that was given in a header.
 
         Raises:
             ConfigError: The store cannot be used.
@@ -77,9 +86,13 @@ class Cache:
         Example:
             so.Cache("answers.sqlite").clear(tenant="acme")
         """
-        owner = None if tenant is NOT_GIVEN else hashed(checked_tenant(tenant))
+        owners = None
+        if tenant is not NOT_GIVEN:
+            name = checked_tenant(tenant)
+            # Entries from 0.3.0 know a key that came in a header by the header's whole value.
+            owners = {hashed(form) for form in (name, bare_key(name), f"Bearer {name}")}
         try:
-            finish(self._store.clear(owner, Wait(THREADS, LONGEST_WAIT)))
+            finish(self._store.clear(owners, Wait(THREADS, LONGEST_WAIT)))
         except StoreError as error:
             raise self._unusable(error) from None
 

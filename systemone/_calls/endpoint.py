@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from systemone._calls.asker import Context
 from systemone._calls.caller import Caller
-from systemone._calls.estimates import Size
+from systemone._calls.estimates import size_of
 from systemone._calls.exchange import Exchange
 from systemone._calls.reservation import Reservation
 from systemone._calls.settings import Settings
 from systemone._calls.translation import Translation, error_for
 from systemone._frozen import FrozenDict
-from systemone._json import dumps, loads
+from systemone._json import loads
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Reading
 from systemone._protocol.request import State
@@ -71,9 +71,7 @@ class EndpointCall:
         request = HttpRequest("POST", url, headers, translation.payload.body, settings.address.describe(url), model)
         reservation = None
         if budgets := context.caller.budgets + settings.budgets:
-            assets, whole = set(translation.request.assets.values()), len(request.body)
-            text = len(dumps(translation.request.state)) + len(translation.request.asked.json) if assets else whole
-            size = Size(text, len(assets), whole)
+            size = size_of(translation.request, request.body)
             reservation = Reservation(budgets, settings.address, model, size, settings.estimates.get())
         return Exchange(settings, self.scheduler, request, context, self._accept, reservation)
 

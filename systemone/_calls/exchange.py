@@ -17,14 +17,14 @@ from systemone._stores.base import Wait
 from systemone._transport.faults import timed_out
 from systemone._transport.messages import HttpReply, HttpRequest, shown_url
 from systemone._transport.secrets import redact
-from systemone.errors import APIConnectionError, APITimeoutError, SystemOneError
+from systemone.errors import APITimeoutError, SystemOneError
 
 T = TypeVar("T")
 
 logger = logging.getLogger("systemone")
 
-_LONGEST_RESERVING = 10.0
-_LONGEST_SETTLING = 1.0  # after which it is done in the background
+_LONGEST_SETTLING = 1.0  # seconds, after which it is done in the background
+_REQUEST_TIMEOUT = 408  # the server gave up on reading the request, so no model saw it
 
 
 class Exchange(Generic[T]):
@@ -43,58 +43,83 @@ class Exchange(Generic[T]):
         self.attempts = 0
         self.started_at = time.monotonic()
         self.paid_for: Reply | None = None  # the last try's reply, even if it was rejected
-        self._settings, self._scheduler, self._request, self._accept = settings, scheduler, request, accept
-        caller = context.caller
+        self.has_turn = False
+        self.backoff = 0.0  # the seconds that it is to wait, or is waiting, before its next try
+        self._settings = settings
+        self._scheduler = scheduler
+        self._request = request
+        self._accept = accept
         self._reservation = reservation
-        self._has_turn = False
-        self._seconds_queued = 0.0
         self._ticket = Ticket(
             context.runtime,
             context.deadline,
             context.call,
-            caller.tenant.identity,
-            caller.run,
+            context.caller.tenant.identity,
+            context.caller.run,
             context.has_backup,
             settings.retries,
             model=(request.url, request.model),
             size=size_class(request.body),
         )
+        self._seconds_queued = 0.0
         self._token_receipt: object = None  # of the token that was last sent
         self._rejected_receipt: object = None
         self._may_retry = True
         self._last_failure: SystemOneError | None = None
-        self.backoff = 0.0
 
     async def run(self) -> T:
         while True:
-            await self.wait_for_turn()
-            if (result := await self.attempt()) is not None:
+            await self._wait_for_turn()
+            if (result := await self._use_turn()) is not None:
                 return result
+            if self.backoff:
+                await self._back_off()
 
-    async def take_turn_if_free(self) -> bool:
-        """Return whether the request may leave now. If so, `attempt` or `withdraw` must follow."""
-        if not self._has_turn and not self.backoff:
-            try:
-                await self._authorize()
-                limits = self._reservation.limits if self._reservation else ()
-                self._has_turn = self._scheduler.enter_if_free(self._ticket, self._settings.rates, limits)
-            except SystemOneError as error:
-                self._fail_unsent(error)
-        return self._has_turn
-
-    async def wait_for_turn(self) -> None:
-        if self.backoff:
-            await self._back_off()
-        if not await self.take_turn_if_free():
-            started = time.monotonic()
-            try:
-                if self._reservation is not None:
-                    await self._reservation.refuse_if_spent(self._wait_to_reserve())
+    async def _wait_for_turn(self) -> None:
+        reservation = self._reservation
+        try:
+            await self._authorize()
+            limits = reservation.limits if reservation else ()
+            if not self._scheduler.enter_if_free(self._ticket, self._settings.rates, limits):
+                started = time.monotonic()
+                if reservation is not None:
+                    await reservation.refuse_if_spent(self.context)
                 await self._scheduler.wait_for_turn(self._ticket)
-            except SystemOneError as error:
-                self._fail_unsent(error)
-            self._has_turn = True
-            self._seconds_queued += time.monotonic() - started
+                self._seconds_queued += time.monotonic() - started
+        except SystemOneError as error:
+            self._fail_unsent(error)
+        self.has_turn = True
+
+    async def _use_turn(self) -> T | None:
+        """Return `None` if another turn is needed."""
+        error: SystemOneError | None = None
+        seconds_to_settle = 0.0  # a call that is being cancelled waits for nothing
+        self._request.was_sent = False
+        self.paid_for = None
+        try:
+            if not await self._reserve():
+                self.has_turn = False
+                self._scheduler.withdraw(self._ticket)
+                return None
+            result, error = await self._send()
+            seconds_to_settle = min(self.context.deadline.left() / 2, _LONGEST_SETTLING)
+            self.has_turn = False
+            backoff = self._scheduler.leave(self._ticket, error)
+            if error is not None and not self._plan_retry(error, backoff):
+                raise error
+            return result
+        finally:
+            if self.has_turn:
+                self.has_turn = False
+                self._scheduler.abandon(self._ticket)
+            if self._reservation is not None:
+                await self._reservation.settle(self._usage_after(error), Wait(self.context.runtime, seconds_to_settle))
+
+    async def _reserve(self) -> bool:
+        try:
+            return self._reservation is None or await self._reservation.make(self.context)
+        except SystemOneError as error:
+            self._fail_unsent(error)
 
     def _fail_unsent(self, error: SystemOneError) -> NoReturn:
         if self._last_failure is not None and isinstance(error, APITimeoutError):
@@ -102,89 +127,63 @@ class Exchange(Generic[T]):
         self._describe(error)
         raise error
 
-    def withdraw(self) -> None:
-        """Give back the turn, if it has one that is unused."""
-        if self._has_turn:
-            self._has_turn = False
-            self._scheduler.withdraw(self._ticket)
-
-    async def attempt(self) -> T | None:
-        """Use the turn. Return `None` if another is needed."""
-        reservation, seconds_to_settle = self._reservation, 0.0
-        usage: Usage | None = FREE
-        try:
-            if reservation is not None and not await self._reserve(reservation):
-                return None
-            usage = None
-            result, error = await self._send()
-            usage = self._usage_after(error)
-            seconds_to_settle = min(self.context.deadline.left() / 2, _LONGEST_SETTLING)
-            self._has_turn = False
-            backoff = self._scheduler.leave(self._ticket, error)
-            if error is not None and not self._plan_retry(error, backoff):
-                raise error
-            return result
-        except BaseException:
-            if self._has_turn:
-                self._has_turn = False
-                self._scheduler.abandon(self._ticket)
-            raise
-        finally:
-            self.withdraw()
-            if reservation is not None:
-                await reservation.settle(usage, Wait(self.context.runtime, seconds_to_settle))
-
-    async def _reserve(self, reservation: Reservation) -> bool:
-        try:
-            return await reservation.make(self._wait_to_reserve())
-        except SystemOneError as error:
-            self._fail_unsent(error)
-
-    def _wait_to_reserve(self) -> Wait:
-        return Wait(self.context.runtime, min(0.9 * self.context.deadline.left(), _LONGEST_RESERVING))
-
     async def _send(self) -> tuple[T | None, SystemOneError | None]:
-        journal, result, failure = self.context.journal, None, None
+        journal = self.context.journal
         self.attempts += 1
         journal.attempts += 1
-        self.paid_for, self._may_retry = None, True
+        self._may_retry = True
+        result = failure = None
         try:
             result = self._receive(await self._scheduler.connections.send(self._request, self.context.deadline))
         except SystemOneError as error:
-            self._describe(failure := error)
+            failure = error
+            self._describe(failure)
         if journal.tries is not None:
-            was_throttled = failure is not None and fault_of(failure) is Fault.THROTTLED
-            queued, self._seconds_queued = self._seconds_queued, 0.0
-            journal.tries.append(Try(self._settings.address, self._request.model, queued, was_throttled, self.paid_for))
+            journal.tries.append(self._try_for_metrics(failure))
         return result, failure
+
+    def _try_for_metrics(self, failure: SystemOneError | None) -> Try:
+        reply = self.paid_for
+        cost = None
+        if reply is not None:
+            cost = self._reservation.cost_of(reply.usage) if self._reservation else reply.usage.cost
+        was_throttled = failure is not None and fault_of(failure) is Fault.THROTTLED
+        record = Try(self._settings.address, self._request.model, self._seconds_queued, was_throttled, reply, cost)
+        self._seconds_queued = 0.0
+        return record
 
     def _usage_after(self, error: SystemOneError | None) -> Usage | None:
         """Return what the try used, or `None` if it may have been billed but that is not known."""
         if self.paid_for is not None:
             return self.paid_for.usage
-        if isinstance(error, APIConnectionError):
-            return None if error.connected else FREE
-        if error and error.status and error.status >= 300 and error.status not in (504, 524):
-            return FREE
-        return None
+        status = None if error is None else error.status
+        if error is None or status is None:  # no reply came, or the call was cancelled
+            never_arrived = error is not None and fault_of(error) in (Fault.UNREACHABLE, Fault.OUT_OF_FILES)
+            return None if self._request.was_sent and not never_arrived else FREE
+        was_accepted = status < 300  # and then its reply could not be read
+        may_be_billed = fault_of(error).meaning.may_be_billed and status != _REQUEST_TIMEOUT
+        return None if was_accepted or may_be_billed else FREE
 
     def _plan_retry(self, error: SystemOneError, backoff: float | None) -> bool:
-        if error.status == 401 and self._settings.credentials.renewable and self._rejected_receipt is None:
-            self._rejected_receipt, backoff = self._token_receipt, 0.0
+        has_new_token_to_try = self._settings.credentials.renewable and self._rejected_receipt is None
+        if error.status == 401 and has_new_token_to_try:
+            self._rejected_receipt = self._token_receipt
+            backoff = 0.0
         elif backoff is None or not self._may_retry:
             return False
         logger.info("Attempt %d failed with %s; next in %.2f s", self.attempts, type(error).__name__, backoff)
-        self._last_failure, self.backoff = error, backoff
+        self._last_failure = error
+        self.backoff = backoff
         self.context.journal.retries += 1
         return True
 
     async def _back_off(self) -> None:
-        context, seconds, self.backoff = self.context, self.backoff, 0.0
         if self._ticket.waits_off_the_clock:
-            with context.deadline.suspended():
-                await context.sleep(seconds)
+            with self.context.deadline.suspended():
+                await self.context.sleep(self.backoff)
         else:
-            await context.sleep(seconds)
+            await self.context.sleep(self.backoff)
+        self.backoff = 0.0
 
     def _describe(self, error: SystemOneError) -> None:
         error.attempts = self.attempts

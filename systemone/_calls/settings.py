@@ -12,10 +12,11 @@ from typing import Any, Self, TypeAlias, TypedDict, Unpack, cast, get_args
 import httpx
 
 from systemone._calls.budget import Budget
-from systemone._calls.cache import Cache, hashed
+from systemone._calls.cache import Cache, bare_key, hashed
 from systemone._calls.caller import Caller, Covered, Tenant, checked_tenant
 from systemone._calls.credentials import Credentials, Key, credentials_from
 from systemone._calls.estimates import Estimates
+from systemone._calls.fallback_log import FallbackLog
 from systemone._calls.reuse import scope_of
 from systemone._dialects.models import SELF_HOSTED_CLEF_CUT, facts_of
 from systemone._json import dumps
@@ -83,6 +84,7 @@ class Settings:
     rates: tuple[tuple[Hashable, float], ...] = field(default=(), repr=False)
     budgets: tuple[Covered, ...] = ()
     estimates: PerProcess[Estimates] = field(default_factory=lambda: PerProcess(Estimates), repr=False)
+    fallback_log: PerProcess[FallbackLog] = field(default_factory=lambda: PerProcess(FallbackLog), repr=False)
     http_client: httpx.Client | httpx.AsyncClient | None = field(default=None, repr=False)
     tenant: Tenant = field(default=Tenant(), repr=False)
     own_keys: dict[str, str] = field(default_factory=dict, repr=False)  # those given to the constructor, by header
@@ -172,8 +174,10 @@ class Settings:
     def owner(self, caller: Caller) -> str:
         """Return what `Cache.clear` finds a tenant's entries by."""
         tenant = caller.tenant if caller.tenant.name or caller.tenant.keys else self.tenant
-        name = tenant.name or dict(tenant.keys).get("authorization")
-        return hashed(name) if name else ""
+        if tenant.name:
+            return hashed(tenant.name)
+        keys = dict(tenant.keys) or self.own_keys
+        return " ".join(hashed(bare_key(key)) for key in keys.values() if key)
 
     def _at_rate(self, rate: float | None, owner: Hashable) -> Self:
         if rate is None or (owner, rate) in self.rates:

@@ -8,9 +8,9 @@ from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
-from systemone._calls.asker import Journal
+from systemone._calls.asker import Journal, Try
 from systemone._providers.address import Address
-from systemone._response.replies import total_usage
+from systemone._response.replies import Reply, total_usage
 from systemone._version import __version__
 
 _UNOBSERVED = nullcontext()
@@ -65,12 +65,16 @@ class _Meters:
         meter = provider.get_meter("systemone", __version__)
 
         def histogram(name: str, unit: str, description: str, buckets: Iterable[float]) -> Any:
-            return meter.create_histogram(name, unit, description, explicit_bucket_boundaries_advisory=buckets)
+            try:
+                return meter.create_histogram(name, unit, description, explicit_bucket_boundaries_advisory=buckets)
+            except TypeError:  # opentelemetry-api takes advice on buckets only from 1.30
+                return meter.create_histogram(name, unit, description)
 
         self.duration = histogram("gen_ai.client.operation.duration", "s", "How long a call took", _SECONDS)
         self.tokens = histogram("gen_ai.client.token.usage", "{token}", "The tokens of a request", _TOKENS)
         self.queued = histogram("systemone.client.queue.duration", "s", "How long a try waited for its turn", _SECONDS)
-        self.cost = meter.create_counter("systemone.client.cost", "1", "The cost that providers reported")
+        self.cost = meter.create_counter("systemone.client.cost", "1", "The cost of replies, as reported or priced")
+        self.cache_hits = meter.create_counter("systemone.client.cache.hits", "{reply}", "Replies from the cache")
         self.throttled = meter.create_counter("systemone.client.throttled", "{request}", "Tries that were throttled")
         self.fallbacks = meter.create_counter("systemone.client.fallbacks", "{fallback}", "Moves to the next provider")
 
@@ -89,21 +93,43 @@ def _measured(meters: _Meters, journal: Journal) -> Iterator[None]:
         raise
     finally:
         if journal.attempts or failure:  # an answer from the cache would only hide how long the provider takes
-            meters.duration.record(time.monotonic() - started, _names_in(journal) | failure)
+            meters.duration.record(time.monotonic() - started, _names_of_the_last_asked(journal) | failure)
         for one in journal.tries:
-            names = _names([(one.address, one.model)], [one.reply.model] if one.reply else [])
-            meters.queued.record(one.seconds_queued, names)
-            if one.was_throttled:
-                meters.throttled.add(1, names)
-            if one.reply is not None:
-                usage = one.reply.usage
-                for kind, count in _known({"input": usage.input_tokens, "output": usage.output_tokens}).items():
-                    meters.tokens.record(count, names | {"gen_ai.token.type": kind})
-                if usage.cost is not None:
-                    meters.cost.add(usage.cost, names)
+            _record_try(meters, one)
+        for reply in journal.replies:
+            if reply.cached:
+                meters.cache_hits.add(1, _names(_targets_of(reply, journal), [reply.model]))
         for name, details in journal.switches:
             if name == "fallback":
                 meters.fallbacks.add(1, details)
+
+
+def _record_try(meters: _Meters, one: Try) -> None:
+    names = _names([(one.address, one.model)], [one.reply.model] if one.reply else [])
+    meters.queued.record(one.seconds_queued, names)
+    if one.was_throttled:
+        meters.throttled.add(1, names)
+    if one.cost is not None:
+        meters.cost.add(one.cost, names)
+    if one.reply is not None:
+        usage = one.reply.usage
+        for kind, count in _known({"input": usage.input_tokens, "output": usage.output_tokens}).items():
+            meters.tokens.record(count, names | {"gen_ai.token.type": kind})
+
+
+def _names_of_the_last_asked(journal: Journal) -> dict[str, object]:
+    """A metric is grouped by its names, so each must be a real model's, even if the call went to several."""
+    last = journal.targets[-1:]
+    answering = [reply.model for reply in journal.replies if _targets_of(reply, journal) == last]
+    return _names(last, answering[-1:])
+
+
+def _targets_of(reply: Reply, journal: Journal) -> list[tuple[Address, str]]:
+    """Return the one address and model that a reply came from, if the call asked that."""
+    for address, model in reversed(journal.targets):
+        if address.provider.name == reply.provider and model == reply._asked_for:
+            return [(address, model)]
+    return []
 
 
 def _names_in(journal: Journal) -> dict[str, object]:

@@ -218,7 +218,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
     def with_fallback(self, backup: Self, *, after: float | None = None) -> Self:
         """Return a client that asks `backup` when this one's provider is down, throttling or out of credit.
 
-        It moves on after a connection fault, a timeout, 402, 429 or 5xx, and logs a warning. A provider that keeps
+        It moves on after a connection fault, a timeout, 402, 429 or 5xx, and warns once. A provider that keeps
         failing or throttling is skipped, and tried again now and then. Each client keeps its own key, model and
         cache. This one's budget covers both.
 

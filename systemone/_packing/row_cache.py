@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from systemone._calls.asker import Context
-from systemone._calls.cache import LONGEST_WAIT, Cache, cache_key
 from systemone._calls.endpoint import result_of
 from systemone._calls.settings import Settings
+from systemone._calls.shelf import Shelf
 from systemone._json import dumps, finite, loads
 from systemone._packing.bundle import Item
 from systemone._protocol.reading import read, rejection
 from systemone._response.replies import Reply, Result, Usage
-from systemone._stores.base import Address, Entry, StoreError, Wait, new_entry
+from systemone._stores.base import Entry, Slot, new_entry
 
 _UNSPENT = Usage().unspent()
 
@@ -18,18 +18,12 @@ _UNSPENT = Usage().unspent()
 class RowCache:
     """A run that checks does not trust what a run without a check has kept."""
 
-    def __init__(
-        self, cache: Cache, settings: Settings, model: str, scope: str, owner: str, *, only_checked: bool
-    ) -> None:
+    def __init__(self, shelf: Shelf, settings: Settings, model: str, *, only_checked: bool) -> None:
         self._only_checked = only_checked
-        self._cache, self._settings, self._model, self._scope, self._owner = cache, settings, model, scope, owner
+        self._shelf, self._settings, self._model = shelf, settings, model
 
     async def find(self, items: Sequence[Item], context: Context) -> list[Result | None]:
-        newer_than = self._cache._newer_than()
-        try:
-            entries = await self._cache._store.get(self._addresses(items), newer_than, _wait(context))
-        except StoreError as error:
-            raise self._cache._unusable(error) from None
+        entries = await self._shelf.find(self._addresses(items), context)
         return [entry and self._recalled(entry, item) for entry, item in zip(entries, items, strict=True)]
 
     async def keep(self, items: Sequence[Item], context: Context, *, is_checked: bool) -> None:
@@ -41,16 +35,15 @@ class RowCache:
                 answers = {name: finding.wire for name, finding in item.packed.findings.items()}
                 body = _encoded({"model": reply.model, "pack": reply.pack, "checked": is_checked, "answers": answers})
                 entries[address] = new_entry(reply.request_id, body)
-        try:
-            await self._cache._store.put(entries, self._cache.max_age, _wait(context))
-        except StoreError as error:
-            raise self._cache._unusable(error) from None
+        await self._shelf.keep(entries, context)
+        if context.journal.cache_fault is not None:
+            raise context.journal.cache_fault
 
-    def _addresses(self, items: Sequence[Item]) -> list[Address]:
+    def _addresses(self, items: Sequence[Item]) -> list[Slot]:
         inputs, url = items[0].subject.subject.state.inputs, self._settings.address.url
         head = dumps(["packed", self._model, inputs.reference_date, inputs.extra_body]).encode()
         bodies = (b"\n".join((head, item.questions.json.encode(), item.state_json)) for item in items)
-        return [Address(cache_key(self._scope, url, body), self._owner) for body in bodies]
+        return [self._shelf.slot_for(url, body) for body in bodies]
 
     def _recalled(self, entry: Entry, item: Item) -> Result | None:
         data = loads(entry.body)
@@ -65,10 +58,6 @@ class RowCache:
         source = {"provider": self._settings.address.provider.name, "pack": data["pack"], "_asked_for": self._model}
         reply = Reply(reading.model or None, _UNSPENT, entry.request_id, None, None, None, cached=True, **source)
         return result_of(reading, reply)
-
-
-def _wait(context: Context) -> Wait:
-    return Wait(context.runtime, min(context.deadline.left(), LONGEST_WAIT))
 
 
 def _encoded(data: object) -> bytes:

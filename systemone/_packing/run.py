@@ -24,6 +24,7 @@ from systemone._bulk.workers import Workers
 from systemone._calls.asker import Asker, Journal
 from systemone._calls.inquiry import Inquiry, Plan
 from systemone._calls.settings import Settings
+from systemone._calls.shelf import Shelf
 from systemone._packing.answered import AlreadyAnswered
 from systemone._packing.bundle import Capacity, Item, packed_subject, refusal_to_pack, shares_of, unpack
 from systemone._packing.check import PackingCheck
@@ -66,12 +67,9 @@ class PackedRun(Run):
         self._answered = AlreadyAnswered()
         self._plan_for_answered = dataclasses.replace(settings.plan, asker=packing.with_first(self._answered))
         self._cache: RowCache | None = None
-        if packing.first.cache is not None and (scope := packing.first.cache_scope(self._caller)) is not None:
-            owner = packing.first.owner(self._caller)
+        if (shelf := Shelf.of(packing.first, self._caller)) is not None:
             only_checked = not self._has_passed and not packing.is_measured
-            self._cache = RowCache(
-                packing.first.cache, packing.first, packing.model, scope, owner, only_checked=only_checked
-            )
+            self._cache = RowCache(shelf, packing.first, packing.model, only_checked=only_checked)
         self._only_todays = self._caller.answering_now is not None
         self._checker = dataclasses.replace(self._caller, answering_now={})  # an older model's answers prove nothing
         self._to_look_up: list[Item] = []

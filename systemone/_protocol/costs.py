@@ -19,11 +19,20 @@ def with_whole_cost(reply: JsonObject, headers: Mapping[str, str]) -> JsonObject
     elif (litellms := headers.get("x-litellm-response-cost")) is not None:
         said = [litellms]
     elif "provider_metadata" in reply:
-        said = [_at(reply, "provider_metadata", "gateway", "cost")]  # Vercel's
+        said = [_vercels_cost(_at(reply, "provider_metadata", "gateway"))]
     if said:
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             return {**reply, "usage": {**usage, "cost": round(sum(map(float, said)), 12)}}
     return reply
+
+
+def _vercels_cost(gateway: Any) -> Any:
+    """With the user's own vendor key, Vercel charges nothing, and the vendor's bill is the market's price."""
+    cost = _at(gateway, "cost")
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if float(cost) == 0:
+            return _at(gateway, "marketCost") or cost
+    return cost
 
 
 def _at(data: Any, *path: str) -> Any:

@@ -7,7 +7,8 @@ from collections.abc import Awaitable, Callable
 from systemone._scheduling.ticket import Ticket
 
 _TIMER_LAG = 0.02  # a sleep can overshoot by this much, which would otherwise lower a high rate
-_POLL = 0.01
+_POLL = 0.01  # seconds; another process may make room, and cannot say so
+_POLLING_SECONDS = 1.0  # after a budget last had no room
 _GRACE_TO_START = 0.05  # for a row that had only just started when the caller turned away
 _GRACE_IN_QUEUE = 0.005  # a quick caller is away for a moment after every row
 
@@ -24,6 +25,9 @@ class Limit:
     def note_leaving(self, ticket: Ticket, now: float, has_queued: bool) -> None:
         """Hear that a request leaves."""
 
+    def note_unused_turn(self) -> None:
+        """Hear that a request which left was not sent after all."""
+
 
 class Rate(Limit):
     """Spaces requests evenly, at so many a second."""
@@ -39,21 +43,42 @@ class Rate(Limit):
         earliest = now - _TIMER_LAG if has_queued else now
         self.busy_until = max(self.busy_until, earliest) + self._interval
 
+    def note_unused_turn(self) -> None:
+        self.busy_until -= self._interval
+
 
 class Polling(Limit):
-    """While a budget has no room, one request at a time leaves the queue to ask it again."""
+    """While a budget has no room, one request at a time leaves the queue to ask it again.
+
+    Each that finds room lets two more ask, so that much room is soon filled, and little room draws no crowd.
+    """
 
     is_advice = True
-    is_needed = False
-    _asked_at = -math.inf
+
+    def __init__(self) -> None:
+        self._full_at = -math.inf
+        self._asked_at = -math.inf
+        self._free_passes = 0
 
     def delay(self, now: float) -> float:
-        if self.is_needed:
-            return max(self._asked_at + _POLL - now, 0.0)
-        return 0.0
+        if self._free_passes or now - self._full_at > _POLLING_SECONDS:
+            return 0.0
+        return max(self._asked_at + _POLL - now, 0.0)
 
     def note_leaving(self, ticket: Ticket, now: float, has_queued: bool) -> None:
         self._asked_at = now
+        self._free_passes = max(self._free_passes - 1, 0)
+
+    def note_room(self) -> None:
+        self._free_passes += 2
+
+    def note_no_room(self) -> None:
+        self._full_at = time.monotonic()
+        self._free_passes = 0
+
+    def stop(self) -> None:
+        """Let all ask at once, to hear that they are refused."""
+        self._full_at = -math.inf
 
 
 class Demand(Limit):

@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from systemone._runtime.base import Runtime
 from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
-from systemone._scheduling.flights import Flights
 from systemone._scheduling.health import PATIENCE, Health
 from systemone._scheduling.limits import Limit, Rate
 from systemone._scheduling.policy import Policy
@@ -54,7 +53,6 @@ class Scheduler:
         self.connections = connections
         self.max_concurrency = max_concurrency
         self._adapts = adapts
-        self.flights = Flights()
         self._spare_threads: weakref.WeakValueDictionary[Hashable, threading.Semaphore] = weakref.WeakValueDictionary()
         self._lock = threading.RLock()  # the garbage collector can end an abandoned call while this is held
         self._queues: dict[object, Queue] = {}
@@ -110,8 +108,10 @@ class Scheduler:
             return backoff
 
     def withdraw(self, ticket: Ticket) -> None:
-        """End a turn that says nothing about the provider."""
+        """Give back a turn in which nothing was sent."""
         with self._lock:
+            for limit in ticket.limits:
+                limit.note_unused_turn()
             self._free_slot(ticket, time.monotonic())
 
     def abandon(self, ticket: Ticket) -> None:

@@ -53,6 +53,9 @@ class Throttle(Limit):
         self._last_turn_at = min(turn_at, now)
         self._admitted += 1
 
+    def note_unused_turn(self) -> None:
+        self._admitted = max(self._admitted - 1, 0.0)
+
     def note_refusal(self, ticket: Ticket, now: float) -> None:
         self._fade(now)
         its_admission = _left_after(now - ticket.sent_at)

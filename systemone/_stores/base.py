@@ -2,17 +2,20 @@
 
 import enum
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from systemone._runtime.base import Runtime
 
-HOLD_SECONDS = 5.0  # how long a lease or a reservation outlives its process, which renews it while it lives
-DEAD_HOLD_SECONDS = 86_400  # how long one is kept after that: its process may only be paused, and can still settle it
+DEAD_HOLD_SECONDS = 86_400  # for which a hold is kept after its end: its process may only be paused, and settle it yet
 
 
 class StoreError(Exception):
     """The store cannot be used now. The message says why, and has no password."""
+
+
+class StoreTimeout(StoreError):
+    """The wait for the store ended first. The store may be healthy, and the process busy."""
 
 
 class Wait(NamedTuple):
@@ -22,11 +25,12 @@ class Wait(NamedTuple):
     seconds: float
 
 
-class Address(NamedTuple):
+class Slot(NamedTuple):
     """Where a reply is kept."""
 
     key: bytes
-    owner: str  # a hash of its tenant, or empty
+    owner: str  # the hashes that `clear` finds it by, with spaces between them
+    old_key: bytes | None = None  # the key that it has in an SQLite row of format 1, if that differs
 
 
 class Entry(NamedTuple):
@@ -51,7 +55,8 @@ class Hold(NamedTuple):
     account: str
     token: str
     estimate: Amount  # it counts at once, and for good unless it is settled
-    margin: Amount  # it keeps others waiting, for as long as the hold lives
+    margin: Amount  # from the estimate up to the most that the request can use; it only keeps others waiting
+    seconds: float  # after which the margin ends, even if the process has been killed
 
 
 class Spent(NamedTuple):
@@ -70,24 +75,24 @@ class Room(enum.IntEnum):
     NO_MONEY = 3
 
 
-def room_under(cap: Amount, counted: Amount, live: list[tuple[Amount, Amount]]) -> Room:
-    """Decide on a reservation, given each live hold's estimate and margin. The Redis store does the same in Lua."""
-    room = Room.RESERVED
-    for unit, refusal in enumerate((Room.NO_TOKENS, Room.NO_MONEY)):
-        if counted[unit] - sum(estimate[unit] for estimate, _ in live) >= cap[unit]:
-            return refusal
-        if counted[unit] + sum(margin[unit] for _, margin in live) >= cap[unit]:
-            room = Room.NOT_YET
-    return room
+def room_under(cap: Amount, counted: Amount, estimates: Amount, margins: Amount) -> Room:
+    """Decide on a reservation, given the sums over the holds that have not ended. Redis does the same in Lua."""
+    if counted.tokens - estimates.tokens >= cap.tokens:
+        return Room.NO_TOKENS
+    if counted.nanos - estimates.nanos >= cap.nanos:
+        return Room.NO_MONEY
+    if counted.tokens + margins.tokens >= cap.tokens or counted.nanos + margins.nanos >= cap.nanos:
+        return Room.NOT_YET
+    return Room.RESERVED
 
 
 class Ledger(Protocol):
+    """Doing an operation twice counts nothing twice, so one whose reply was lost can be done again."""
+
     async def reserve(self, hold: Hold, cap: Amount, wait: Wait) -> Room: ...
 
     async def settle(self, hold: Hold, used: Spent, wait: Wait) -> None:
         """Count what was used in place of the estimate. Without such a hold, nothing happens."""
-
-    async def renew_hold(self, hold: Hold, wait: Wait) -> None: ...
 
     async def spent(self, account: str, wait: Wait) -> Spent: ...
 
@@ -98,20 +103,15 @@ class Store(Ledger, Protocol):
     async def open(self, wait: Wait) -> None:
         """Refuse a place that can never serve. A server that is down may come back, so it is not asked."""
 
-    def peek(self, address: Address, newer_than: float, old_key: bytes | None) -> Entry | None:
-        """Return a reply if that takes no waiting. `old_key` is what a row of format 1 would have."""
+    def peek(self, slot: Slot) -> Entry | None:
+        """Return a reply if that takes no waiting."""
 
-    async def get_or_lease(self, address: Address, newer_than: float, token: str, wait: Wait) -> Entry | bool:
-        """Return the reply; or else whether the lease on buying it is now this token's. That also renews one."""
+    async def get(self, slots: Sequence[Slot], wait: Wait) -> list[Entry | None]: ...
 
-    async def get(self, addresses: Sequence[Address], newer_than: float, wait: Wait) -> list[Entry | None]: ...
+    async def put(self, entries: Mapping[Slot, Entry], max_age: float | None, wait: Wait) -> None: ...
 
-    async def put(self, entries: Mapping[Address, Entry], max_age: float | None, wait: Wait) -> None:
-        """Store replies, and end any leases on them."""
-
-    async def release(self, address: Address, token: str, wait: Wait) -> None: ...
-
-    async def clear(self, owner: str | None, wait: Wait) -> None: ...
+    async def clear(self, owners: Collection[str] | None, wait: Wait) -> None:
+        """Remove the replies that have any of these hashes, or else all."""
 
     def close(self) -> None:
         """Let go of any file. Further use opens it again."""

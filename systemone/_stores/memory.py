@@ -1,40 +1,59 @@
 """The ledger of a budget that has no store."""
 
 import threading
+from dataclasses import dataclass, field
 
 from systemone._runtime.per_process import PerProcess
 from systemone._stores.base import Amount, Hold, Room, Spent, Wait, room_under
 
-_NOTHING = Spent(Amount(), 0)
+
+@dataclass
+class _Account:
+    counted: Amount = field(default_factory=Amount)
+    unpriced: int = 0
+    # The sums over the requests in flight.
+    estimates: Amount = field(default_factory=Amount)
+    margins: Amount = field(default_factory=Amount)
+    hold_tokens: set[str] = field(default_factory=set)
 
 
 class MemoryLedger:
+    """Its holds need no time limit, since they end with their process."""
+
     def __init__(self) -> None:
         self._lock = PerProcess(threading.RLock)
-        self._accounts: dict[str, Spent] = {}
-        self._holds: dict[str, Hold] = {}
+        self._accounts: dict[str, _Account] = {}
 
     async def reserve(self, hold: Hold, cap: Amount, wait: Wait) -> Room:
         with self._lock.get():
-            live = [(other.estimate, other.margin) for other in self._holds.values() if other.account == hold.account]
-            room = room_under(cap, self._accounts.get(hold.account, _NOTHING).amount, live)
+            account = self._accounts.get(hold.account) or self._accounts.setdefault(hold.account, _Account())
+            room = room_under(cap, account.counted, account.estimates, account.margins)
             if room is Room.RESERVED:
-                self._holds[hold.token] = hold
-                self._add(hold.account, *hold.estimate, 0)
+                account.hold_tokens.add(hold.token)
+                account.counted = _plus(account.counted, hold.estimate)
+                account.estimates = _plus(account.estimates, hold.estimate)
+                account.margins = _plus(account.margins, hold.margin)
             return room
 
     async def settle(self, hold: Hold, used: Spent, wait: Wait) -> None:
         with self._lock.get():
-            if self._holds.pop(hold.token, None):
-                self._add(hold.account, *used.beyond(hold))
-
-    async def renew_hold(self, hold: Hold, wait: Wait) -> None:
-        """Its holds end with the process anyway."""
+            account = self._accounts.get(hold.account)
+            if account is None or hold.token not in account.hold_tokens:
+                return
+            account.hold_tokens.remove(hold.token)
+            account.counted = _plus(_minus(account.counted, hold.estimate), used.amount)
+            account.unpriced += used.unpriced
+            account.estimates = _minus(account.estimates, hold.estimate)
+            account.margins = _minus(account.margins, hold.margin)
 
     async def spent(self, account: str, wait: Wait) -> Spent:
-        return self._accounts.get(account, _NOTHING)
+        found = self._accounts.get(account) or _Account()
+        return Spent(found.counted, found.unpriced)
 
-    def _add(self, account: str, tokens: int, nanos: int, unpriced: int) -> None:
-        old = self._accounts.get(account, _NOTHING)
-        total = Amount(old.amount.tokens + tokens, old.amount.nanos + nanos)
-        self._accounts[account] = Spent(total, old.unpriced + unpriced)
+
+def _plus(one: Amount, other: Amount) -> Amount:
+    return Amount(one.tokens + other.tokens, one.nanos + other.nanos)
+
+
+def _minus(one: Amount, other: Amount) -> Amount:
+    return Amount(one.tokens - other.tokens, one.nanos - other.nanos)

@@ -12,6 +12,16 @@ from systemone._stores.base import Store
 from systemone.errors import ConfigError
 
 _REDIS = re.compile(r"(rediss?|valkeys?|unix)://")
+# Taken for a file, an address would give each machine a store of its own, and so its own cap.
+_LIKE_AN_ADDRESS = re.compile(
+    r"""
+    ^(?![a-z]:[\\/])[^\\/]*:         # a colon before any slash, other than a drive's: a scheme, a port or a password
+    | password=
+    | ^(localhost|[0-9]+(\.[0-9]+){3})$
+    | ^\$[{(]?\w+[)}]?$              # a variable that was never filled in
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 stand_in_stores: list[Callable[[str | Path], Store]] = []  # the last one gives the store for every location
 
@@ -22,8 +32,11 @@ def checked_location(given: object) -> str | Path:
         raise ConfigError("A store needs the path of a file, which may be in a temporary folder, or a redis:// URL.")
     if isinstance(given, str) and _REDIS.match(given):
         return given
-    if re.match(r"\s*\w\w+:/", str(given)):  # a Path has only one slash there
-        raise ConfigError("A store's URL must be a string that starts with redis://, rediss://, valkey:// or unix://.")
+    if _LIKE_AN_ADDRESS.search(str(given).strip()):  # it is not quoted, since it may have a password
+        raise ConfigError(
+            "The store looks like a server's address. Its URL must be a string that starts with redis://, rediss://, "
+            "valkey:// or unix://, with no quotes or spaces around it. If it is a file, give its whole path."
+        )
     return Path(given).expanduser().absolute()
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,8 +14,6 @@ from systemone._response.replies import Result
 from systemone._runtime.deadline import Deadline
 from systemone._scheduling.faults import Fault, Skipped, fault_of
 from systemone.errors import SystemOneError
-
-logger = logging.getLogger("systemone")
 
 
 @dataclass(slots=True)
@@ -122,15 +119,19 @@ class _FallbackCall:
             self._errors = {index: refusal, **self._errors}  # it must not hide the outage
             raise
         try:
-            return await call.run(dataclasses.replace(context, caller=caller) if index else context)
+            result = await call.run(dataclasses.replace(context, caller=caller) if index else context)
         except SystemOneError as error:
             self._errors.pop(index, None)
             self._errors[index] = error
             raise
+        if not all(reply.cached for reply in result.replies):
+            link = self._links[index]
+            link.settings.fallback_log.get().note_answer(link.name, context.call.started_at)
+        return result
 
     def _note_switch(self, context: Context, index: int, reason: str) -> None:
         first, backup = self._links[index].name, self._links[index + 1].name
-        logger.warning("Falling back from %s to %s, after %s.", first, backup, reason)
+        self._links[index].settings.fallback_log.get().note_fallback(first, backup, reason)
         context.journal.switches.append(("fallback", {"from": first, "to": backup, "reason": reason}))
 
 

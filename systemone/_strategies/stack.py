@@ -37,7 +37,7 @@ def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Aske
     @functools.cache
     def model_asker(model: str) -> Asker:
         endpoint = Endpoint(settings, scheduler, model)
-        asker = endpoint if settings.cache is None else Cached(endpoint, settings.cache)
+        asker = endpoint if settings.cache is None else Cached(endpoint)
         return WithinLimits(asker, settings.limits_of(model))
 
     model, dialect = settings.model, settings.address.provider.dialect

@@ -42,6 +42,9 @@ class _Connector(aiohttp.TCPConnector):
             self._held[task] = connection.protocol, connection.transport
         return connection
 
+    def has_connected(self, task: object) -> bool:
+        return task in self._held
+
     def note_end(self, task: object) -> None:
         """Hear that a task's request has ended. Another task may have its connection already."""
         if task in self._held:
@@ -93,6 +96,7 @@ class OverAiohttp:
             self._connector.drop_idle_before(started)
         finally:
             self._in_flight -= 1
+            request.was_sent = self._connector.has_connected(task)
             self._connector.note_end(task)
             if deadline.left() <= TIMER_SLACK:
                 self._connector.drop_idle_before(started)

@@ -54,7 +54,7 @@ class Lanes:
         started = time.monotonic()
         lane = self._idle.take() or _Lane(lane_options(self._url))
         try:
-            outgoing = messages.for_lane(request, {"trace": lane.trace})
+            outgoing = messages.for_transport(request, {"trace": lane.trace})
             reply = await _read(await lane.transport.handle_async_request(outgoing))
         except BaseException as fault:
             was_given_up = isinstance(fault, asyncio.CancelledError) and deadline.left() > TIMER_SLACK

@@ -1,6 +1,7 @@
 """Between our messages and httpx's, for the sync and async senders alike."""
 
 import functools
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 import httpx
@@ -17,17 +18,35 @@ def timeouts(seconds: float) -> dict[str, float]:
     return {"connect": seconds, "read": seconds, "write": seconds, "pool": seconds}
 
 
+class _Body(httpx.ByteStream):
+    """Notes when it is read, which is the one sign of sending that every transport gives, and every mock too."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request.body)
+        self._request = request
+
+    def __iter__(self) -> Iterator[bytes]:
+        self._request.was_sent = True
+        yield self._request.body
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        self._request.was_sent = True
+        yield self._request.body
+
+
+class _Outgoing(httpx.Request):
+    @property
+    def content(self) -> bytes:
+        """A mock or a hook may look at it without having read it."""
+        return self.read()
+
+
 def for_transport(request: HttpRequest, extensions: dict[str, Any]) -> httpx.Request:
-    outgoing = for_lane(request, extensions)
-    outgoing.read()  # a mock looks at its `content`
-    return outgoing
-
-
-def for_lane(request: HttpRequest, extensions: dict[str, Any]) -> httpx.Request:
     """Given a stream, httpx leaves the framing headers to us, which takes half the time."""
-    url, headers = _parse_url(request.url), _headers_for(request.url, tuple(request.headers.items()))
-    stream = httpx.ByteStream(request.body)
-    outgoing = httpx.Request(request.method, url, headers=headers, stream=stream, extensions=extensions)
+    headers = _headers_for(request.url, tuple(request.headers.items()))
+    outgoing = _Outgoing(
+        request.method, _parse_url(request.url), headers=headers, stream=_Body(request), extensions=extensions
+    )
     outgoing.headers["Content-Length"] = str(len(request.body))
     return outgoing
 
@@ -46,9 +65,10 @@ def for_client(
         raise ConfigError("The http_client has been closed. Keep it open while this client is in use.")
     url = _parse_url(request.url)
     params = client.params.merge(url.params) if client.params else None
-    return client.build_request(
+    built = client.build_request(
         request.method, url, params=params, headers=request.headers, content=request.body, extensions=extensions
     )
+    return _Outgoing(built.method, built.url, headers=built.headers, stream=_Body(request), extensions=built.extensions)
 
 
 def start_body(response: httpx.Response) -> Body:

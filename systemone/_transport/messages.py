@@ -16,6 +16,7 @@ class HttpRequest:
     server: str  # what messages call the other side
     model: str = ""
     secrets: tuple[str, ...] = field(default=(), repr=False)  # the credentials in it, in case of an echo
+    was_sent: bool = False  # whether its body has begun to go out; until then it cannot be billed
 
 
 @dataclass(slots=True)

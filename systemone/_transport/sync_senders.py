@@ -44,7 +44,7 @@ class Lanes:
             with watch or Watch(deadline) as watch:
                 watch.follow(lane.socket)
                 extensions = _extensions(deadline, watch.trace_connecting)
-                response = lane.transport.handle_request(messages.for_lane(request, extensions))
+                response = lane.transport.handle_request(messages.for_transport(request, extensions))
                 lane.socket = _socket_of(response)
                 reply = _read(response, deadline)
         except BaseException:
