@@ -1,6 +1,7 @@
 """The answer cache, as its user sets it up."""
 
 import datetime as dt
+import functools
 import hashlib
 import logging
 import os
@@ -31,6 +32,7 @@ def cache_key(scope: str, url: str, body: bytes) -> bytes:
     return digest.digest()
 
 
+@functools.lru_cache(maxsize=64)  # the same few scopes and tenants come with every call
 def hashed(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
@@ -58,6 +60,7 @@ class Cache:
     """
 
     _has_warned = False
+    _was_last_a_hit = True
 
     def __init__(
         self, path: str | os.PathLike[str], max_age: float | dt.timedelta | None = None, namespace: str | None = None

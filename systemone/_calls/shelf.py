@@ -39,7 +39,9 @@ class Shelf:
         return Slot(cache_key(self._scope, url, body), self._owner, old_key)
 
     def peek(self, slot: Slot) -> Entry | None:
-        """Return a reply if that takes no waiting."""
+        """Return a reply if that takes no waiting. While a cache is being filled it is not worth the look."""
+        if not self._cache._was_last_a_hit:
+            return None
         return self._if_fresh(self.store.peek(slot))
 
     async def find(self, slots: Sequence[Slot], context: Context) -> list[Entry | None]:
@@ -48,7 +50,9 @@ class Shelf:
                 entries = await self.store.get(slots, _wait(context, SPARE_SHARE * context.deadline.left()))
         except StoreError:
             return [None] * len(slots)
-        return [self._if_fresh(entry) for entry in entries]
+        fresh = [self._if_fresh(entry) for entry in entries]
+        self._cache._was_last_a_hit = any(fresh)
+        return fresh
 
     async def keep(self, entries: Mapping[Slot, Entry], context: Context) -> None:
         wait = _wait(context, max(SPARE_SHARE * context.deadline.left(), _SHORTEST_WRITE))

@@ -4,9 +4,12 @@ Logic is written once, as coroutines that wait only through a `Runtime`. The blo
 `finish` can run those coroutines without an event loop, and therefore also inside one.
 """
 
+import contextlib
 import contextvars
+import functools
 import threading
-from collections.abc import Callable, Coroutine, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -22,7 +25,9 @@ class Signal(Protocol):
 
     def set(self) -> None: ...
 
-    def set_from_any_thread(self) -> None: ...
+    @property
+    def call_in_its_domain(self) -> Callable[[Callable[[], None]], object]:
+        """What runs a function where `set` may be called. It is equal for the signals of one domain."""
 
     async def wait(self, seconds: float) -> None: ...
 
@@ -55,6 +60,21 @@ class Runtime(Protocol):
 
     async def wait(self, future: Future[Any], seconds: float) -> None:
         """Wait until the future is done or the time is up, and leave it running for other waiters."""
+
+
+def wake_from_any_thread(signals: Iterable[Signal]) -> None:
+    """Set signals, and interrupt each event loop only once for all of its own."""
+    by_domain: defaultdict[Callable[[Callable[[], None]], object], list[Signal]] = defaultdict(list)
+    for signal in signals:
+        by_domain[signal.call_in_its_domain].append(signal)
+    for call, own in by_domain.items():
+        with contextlib.suppress(RuntimeError):  # the loop has ended
+            call(functools.partial(_set_all, own))
+
+
+def _set_all(signals: list[Signal]) -> None:
+    for signal in signals:
+        signal.set()
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:

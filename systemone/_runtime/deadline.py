@@ -1,9 +1,8 @@
 """When a call must end."""
 
-import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 
 from systemone._runtime.per_process import PerProcess
 
@@ -56,18 +55,22 @@ class Deadline:
         if self._outer is not None:
             self._outer._extend(seconds)
 
-    @contextlib.contextmanager
-    def suspended(self) -> Iterator[None]:
-        """Leave the time spent in this block out of the count. Blocks may overlap."""
+    def suspended(self) -> AbstractContextManager[None]:
+        """Leave the time spent in this `with` block out of the count. Blocks may overlap."""
+        return self
+
+    def __enter__(self) -> None:
         with _lock.get():
             if not self._suspensions:
                 self._suspended_at = time.monotonic()
             self._suspensions += 1
-        try:
-            with self._outer.suspended() if self._outer else contextlib.nullcontext():
-                yield
-        finally:
-            with _lock.get():
-                if self._suspensions == 1:
-                    self._at += time.monotonic() - self._suspended_at
-                self._suspensions -= 1
+        if self._outer is not None:
+            self._outer.__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        with _lock.get():
+            if self._suspensions == 1:
+                self._at += time.monotonic() - self._suspended_at
+            self._suspensions -= 1
+        if self._outer is not None:
+            self._outer.__exit__()

@@ -1,7 +1,6 @@
 """The runtime of `AsyncClient`."""
 
 import asyncio
-import contextlib
 import inspect
 import threading
 from collections.abc import Callable, Sequence
@@ -32,9 +31,9 @@ class _Signal(asyncio.Future[None]):
 
     __call__ = set
 
-    def set_from_any_thread(self) -> None:
-        with contextlib.suppress(RuntimeError):  # the loop has ended
-            self.get_loop().call_soon_threadsafe(self)
+    @property
+    def call_in_its_domain(self) -> Callable[[Callable[[], None]], object]:
+        return self.get_loop().call_soon_threadsafe
 
     async def wait(self, seconds: float) -> None:
         timer = self.get_loop().call_later(seconds, self)

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import operator
 import threading
 import time
 from collections import deque
@@ -21,7 +22,9 @@ class _Signal:
     def set(self) -> None:
         self._event.set()
 
-    set_from_any_thread = set
+    @property
+    def call_in_its_domain(self) -> Callable[[Callable[[], None]], object]:
+        return operator.call
 
     async def wait(self, seconds: float) -> None:
         self._event.wait(seconds)

@@ -159,10 +159,10 @@ class RedisStore:
 
     async def _ask(self, wait: Wait, *words: object) -> Any:
         if wait.seconds <= 0:
-            self._pipe.get().send(Command(words, lambda: None))
+            self._pipe.get().send(Command(words, None))
             raise StoreTimeout("there was no time left to wait for it")
         signal = wait.runtime.signal()
-        command = Command(words, signal.set_from_any_thread)
+        command = Command(words, signal)
         self._pipe.get().send(command)
         await signal.wait(wait.seconds)
         if not command.is_done:

@@ -6,13 +6,14 @@ a caller can stop waiting at its deadline.
 
 import queue
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import redis
 from redis.backoff import ExponentialBackoff
 from redis.retry import Retry
+
+from systemone._runtime.base import Signal, wake_from_any_thread
 
 _SOCKET_TIMEOUT = 2.0
 _IDLE_SECONDS = 30.0  # then the connection is closed, well before a NAT would drop it in silence
@@ -26,7 +27,7 @@ class Command:
     """It may reach the server twice, if the reply to the first is lost."""
 
     words: tuple[object, ...]
-    wake: Callable[[], None]
+    signal: Signal | None  # of whoever waits for it
     is_done: bool = False
     result: Any = None  # or the exception
 
@@ -50,7 +51,7 @@ class Pipe:
             for command, result in zip(batch, self._results(batch), strict=True):
                 command.result = result
                 command.is_done = True
-                command.wake()
+            wake_from_any_thread([command.signal for command in batch if command.signal is not None])
 
     def _next_batch(self) -> list[Command]:
         """Return nothing once the thread has been idle for a while, and should end."""

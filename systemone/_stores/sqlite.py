@@ -30,8 +30,8 @@ _LOCK_POLLS = (0.0002, 0.001, 0.002, 0.005)  # seconds; another writer usually h
 _WRITES_BETWEEN_CHECKPOINTS = 500
 _SECONDS_BETWEEN_SWEEPS = 1.0
 
-_REPLY = "SELECT request_id, CAST(body AS BLOB), stored_at FROM replies WHERE key = ?"
-_OLD_REPLY = f"{_REPLY} AND owner IS NULL"
+_REPLY = """SELECT request_id, CAST(body AS BLOB), stored_at FROM replies WHERE key = ?1
+    UNION ALL SELECT request_id, CAST(body AS BLOB), stored_at FROM replies WHERE key = ?2 AND owner IS NULL LIMIT 1"""
 _PUT = "REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?)"
 # A few at a time, so that no call pays for a whole backlog.
 _SWEEP = """DELETE FROM replies WHERE rowid IN
@@ -156,9 +156,7 @@ class SqliteStore:
 
 
 def _entry_in(database: sqlite3.Connection, slot: Slot) -> Entry | None:
-    row = database.execute(_REPLY, (slot.key,)).fetchone()
-    if row is None and slot.old_key is not None:
-        row = database.execute(_OLD_REPLY, (slot.old_key,)).fetchone()
+    row = database.execute(_REPLY, (slot.key, slot.old_key)).fetchone()
     if row is None:
         return None
     return Entry(*row)
