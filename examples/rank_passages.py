@@ -1,29 +1,21 @@
-"""Rank passages for a query, 30 to a request: SYSTEMONE_PROVIDER=... python examples/rank_passages.py"""
+"""Rank passages for a query: SYSTEMONE_PROVIDER=... python examples/rank_passages.py"""
 
 from collections.abc import Sequence
 
 import systemone as so
 
-BATCH = 30
 LEVELS = ["unrelated", "on the topic, but no answer", "answers it in part", "answers it fully"]
+
+
+class Passage(so.Questions):
+    relevance = so.Score("How well does the passage answer the query?", LEVELS)
 
 
 def rank(client: so.Client, query: str, passages: Sequence[str]) -> list[tuple[str, float]]:
     """Return the passages with their scores, the best first. Ties keep their order, which is often a search's own."""
-    batches = [
-        {f"p{number}": passage for number, passage in enumerate(passages[start : start + BATCH])}
-        for start in range(0, len(passages), BATCH)
-    ]
-    outcomes = client.map(
-        batches,
-        lambda batch: {name: so.Score(f"How well does passage {name} answer the query?", LEVELS) for name in batch},
-        state=lambda batch: {"query": query, "passages": batch},
-    )
-    scored = [
-        (passage, outcome.response.answer(name, so.ScoreAnswer).value)
-        for outcome in outcomes
-        for name, passage in outcome.state.items()
-    ]
+    # Each passage has a request of its own, so that none can sway the score of another.
+    outcomes = client.map(passages, Passage, state=lambda passage: {"query": query, "passage": passage})
+    scored = [(outcome.state, outcome.value.relevance.value) for outcome in outcomes]
     return sorted(scored, key=lambda pair: -pair[1])
 
 

@@ -166,7 +166,10 @@ class ExtractionError(SystemOneError):
 
 
 class PackingError(SystemOneError):
-    """Packing changes the answers to `question`: in `changed` of the `checked` rows that were asked both ways."""
+    """Packing changes the answers to `question`: in `changed` of the `checked` rows that were asked both ways.
+
+    Without a `question`, packing costs over twice the tokens.
+    """
 
     changed: int = 0
     checked: int = 0

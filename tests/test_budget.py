@@ -324,3 +324,17 @@ def test_the_error_of_a_budget_that_cannot_be_pickled_can_be():
         FakeServer().client(budget=so.Budget(tokens=0)).ask("s", ONE)
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.code, copy.budget, str(copy)) == ("budget_spent", None, str(caught.value))
+
+
+def test_one_free_reply_does_not_let_a_burst_overrun_a_cap_on_cost(clock):
+    costs = iter([0] + [0.01] * 100)
+
+    async def respond(request):
+        await asyncio.sleep(0.1)
+        return httpx.Response(200, json=reply({"q": YES}, usage={"input_tokens": 10, "cost": next(costs)}))
+
+    budget = so.Budget(cost=0.02)
+    client = so.AsyncClient(url=URL, model="m", budget=budget, transport=httpx.MockTransport(respond))
+    clock.run(each_of(client, "s"))
+    clock.run(each_of(client, "x" * 100))
+    assert budget.spent_cost == 0.02

@@ -124,3 +124,38 @@ def test_a_sync_call_inside_a_loop_does_not_wait_for_that_loop(store):
         asking.cancel()
 
     asyncio.run(main())
+
+
+def test_a_call_does_not_follow_one_that_has_less_time(clock, tmp_path):
+    client = Model(clock, latency=1.85).client(cache=tmp_path / "cache")
+
+    async def work():
+        return await asyncio.gather(*(client.ask("s", ONE, timeout=time) for time in (1, 2)), return_exceptions=True)
+
+    assert [type(result) for result in clock.run(work())] == [so.APITimeoutError, so.Response]
+
+
+def test_a_row_does_not_hang_behind_a_call_that_does(clock, tmp_path):
+    model = Model(clock, latency=1e5)
+    client = model.client(cache=tmp_path / "cache", timeout=None)
+
+    async def work():
+        hanging = asyncio.create_task(client.ask("0", ONE))
+        await asyncio.sleep(1)
+        model.latency = 0.1
+        await asyncio.wait_for(mapped(client, 1, timeout=5), 6)
+        hanging.cancel()
+
+    clock.run(work())
+
+
+def test_a_follower_keeps_to_its_own_max_age(redis_server):
+    server, url = FakeServer({"q": True}), redis_server.emptied()
+    lasting, brief = server.async_client(cache=url), server.async_client(cache=so.Cache(url, max_age=0.01))
+
+    async def main():
+        await lasting.ask("s", ONE)
+        await asyncio.sleep(0.05)
+        return await asyncio.gather(lasting.ask("s", ONE), brief.ask("s", ONE))
+
+    assert [response.replies[0].cached for response in asyncio.run(main())] == [True, False]

@@ -135,14 +135,14 @@ def test_a_row_with_an_image_fails_alone():
 def test_no_packed_answer_is_handed_out_or_kept_if_the_check_fails(tmp_path):
     model = Model(packed=lambda state: 0.1)
     client, handed_out = model.client(cache=tmp_path / "cache"), []
-    with pytest.raises(so.PackingError, match="8 of 16 answers") as caught:
+    with pytest.raises(so.PackingError, match="4 of 4 answers to 'odd' that were yes") as caught:
         handed_out += client.map(texts(400), ODD, pack=SMALL)
-    assert (handed_out, caught.value.question, caught.value.changed, caught.value.checked) == ([], "odd", 8, 16)
-    assert sorted(model.sizes) == [1] * 16 + [8] * 2
+    assert (handed_out, caught.value.question, caught.value.changed, caught.value.checked) == ([], "odd", 4, 4)
+    assert sorted(model.sizes) == [1] * 8 + [8]  # the first pack shows it
     assert not any(outcome.replies[0].cached for outcome in client.map(texts(16), ODD, pack=UNCHECKED))
     with pytest.raises(so.PackingError):
         client.annotate(pd.DataFrame({"s": texts(400)[100:]}), ODD, state="s", pack=SMALL)
-    assert client.partial["answered_by"].dropna().tolist() == ["custom/m-1"] * 16
+    assert client.partial["answered_by"].dropna().tolist() == ["custom/m-1"] * 8
 
 
 def test_a_model_that_stops_reading_packs_is_caught_as_the_run_goes():
@@ -178,7 +178,8 @@ def test_a_rare_option_that_is_lost_is_caught():
     def answer(label):
         return choice(label, {option: float(option == label) for option in ("usual", "rare")})
 
-    model = Model(lambda text: answer("rare" if text in ("row 7", "row 77") else "usual"), lambda _: answer("usual"))
+    rare = ("row 7", "row 77", "row 177")
+    model = Model(lambda text: answer("rare" if text in rare else "usual"), lambda _: answer("usual"))
     assert not passes(model, {"q": so.Choice("?", ["usual", "rare"])})
 
 

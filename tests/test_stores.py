@@ -311,6 +311,13 @@ def test_a_patch_has_empty_stores_of_its_own(store):
         "REDIS_URL=redis://:hunter2@cache.internal",
         Path("redis://:hunter2@cache.internal"),
         "${REDIS_URL}",
+        "%REDIS_URL%",
+        "redis//:hunter2@cache:6379",
+        "redis://127.0.0.1:1/0,password=hunter2",
+        "redis://127.0.0.1,password=hunter2",
+        "redis://127.0.0.1/0&password=hunter2",
+        "acme.abc123.cache.amazonaws.com",
+        "10.0.0.5/0",
     ],
 )
 def test_an_address_is_never_taken_for_a_file(tmp_path, monkeypatch, make, address):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -24,6 +24,7 @@ from systemone.errors import ExtractionError, InvalidRequestError, SystemOneErro
 _Finished: TypeAlias = dict[str, object]
 
 _NOT_ANSWERED: _Finished = {"error": "Not answered: the run stopped first."}
+_WITHDRAWN: _Finished = {"error": "Not answered: its packed answers were withdrawn, since the check failed."}
 
 
 @dataclass(slots=True)
@@ -125,6 +126,12 @@ class Table:
         for reply in outcome.replies:
             if reply.model is not None:
                 self._versions.setdefault((reply.provider, reply._asked_for), set()).add(reply.model)
+
+    def withdraw(self, indices: Iterable[int]) -> None:
+        usage = [column.name for column in self._row_columns if column.is_usage]
+        for index in indices:
+            cells = self._finished[index]
+            self._finished[index] = {name: cells.get(name) for name in usage} | _WITHDRAWN
 
     def _warn_of_mixed_versions(self) -> None:
         mixed = [" and ".join(sorted(models)) for models in list(self._versions.values()) if len(models) > 1]

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -119,3 +119,6 @@ class Items:
 
     def record(self, outcome: Outcome[Any]) -> None:
         """The caller gets each outcome from the iterator."""
+
+    def withdraw(self, indices: Iterable[int]) -> None:
+        """What the caller has been handed cannot be taken back."""

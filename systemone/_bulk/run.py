@@ -5,13 +5,14 @@ start, and requests leave, only while the caller waits there. So once the caller
 nothing further is read or sent. `triage` says which faults stop the whole run.
 """
 
+import contextlib
 import dataclasses
 import functools
 import math
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from systemone._bulk.outcome import Outcome
@@ -22,7 +23,7 @@ from systemone._bulk.triage import Next, Streak, is_shared
 from systemone._bulk.workers import Input, Workers
 from systemone._calls.asker import Context, Journal
 from systemone._calls.inquiry import Inquiry, Plan, Subject
-from systemone._runtime.base import Runtime, finish
+from systemone._runtime.base import Job, Runtime, finish
 from systemone._scheduling.faults import Stopped
 from systemone._scheduling.limits import Demand
 from systemone.errors import SystemOneError
@@ -50,6 +51,9 @@ class Rows(Protocol):
     def record(self, outcome: Outcome[Any]) -> None:
         """Hear of a row as soon as it has finished. Workers call this, in any order."""
 
+    def withdraw(self, indices: Iterable[int]) -> None:
+        """Forget the answers of rows that were recorded, since they cannot be trusted after all."""
+
 
 @dataclass
 class RunSettings:
@@ -66,11 +70,15 @@ class RunSettings:
 class RunRow:
     index: int
     item: object
+    subject: RowSubject | SystemOneError | None = None  # `None` if an earlier row's answers will serve
+    is_new: bool = True  # false if it has been started already, as a witness, or needs no asking
+    journal: Journal = field(default_factory=Journal)
     outcome: Outcome[Any] | None = None
-    journal: Journal | None = None
 
 
 class Run:
+    """The methods without an underscore are also for its jobs, which may be on other threads."""
+
     def __init__(
         self, items: object, rows: Rows, settings: RunSettings, workers: Workers, progress: Progress | None
     ) -> None:
@@ -80,10 +88,13 @@ class Run:
         self._workers = workers
         self._progress = progress
         self._demand = Demand(workers.sleep, self._ask_for_witness, settings.rate)
-        self._caller = dataclasses.replace(settings.plan.caller, run=self._demand)
+        self.runtime = settings.runtime
+        self.plan = settings.plan
+        self.caller = dataclasses.replace(settings.plan.caller, run=self._demand)
         self._streak = Streak()
         self._to_hand_out: deque[RunRow] = deque()  # in order as they start; or, if order is not kept, as they finish
         self._started_early: dict[int, RunRow] = {}
+        self._handed_back: deque[tuple[RunRow, Inquiry]] = deque()  # rows that have been read, and wait for a place
         self._running: set[object] = set()
         self._to_triage: deque[Callable[[], None]] = deque()  # left by the workers, for the caller's thread
         self._known_good: Subject | None = None
@@ -99,6 +110,10 @@ class Run:
     def unread(self) -> list[Outcome[Any]]:
         rows = [*self._to_hand_out, *sorted(self._started_early.values(), key=lambda row: row.index)]
         return [row.outcome for row in rows if row.outcome is not None]
+
+    @property
+    def suspects_every_row(self) -> bool:
+        return self._streak.is_suspicious
 
     async def next(self) -> Outcome[Any] | None:
         """Return the next outcome, or `None` at the end."""
@@ -120,7 +135,7 @@ class Run:
     def close(self) -> None:
         if not self._is_closed:
             self._is_closed = True
-            self._stop(None)
+            self.stop(None)
             self._workers.close()
             if self._progress is not None:
                 self._progress.close()
@@ -129,16 +144,68 @@ class Run:
         self.close()
         await self._workers.closed()
 
+    def stop(self, failure: BaseException | None) -> None:
+        """Send nothing more. The failure is raised once the requests in flight have ended."""
+        self._failure = self._failure or failure
+        self._is_stopped = True
+        self._demand.has_stopped = True
+        self._workers.wake_sleepers()
+
+    def context(self) -> Context:
+        return self.plan.context(self.runtime, self.caller)
+
+    def note_start(self, row: RunRow) -> None:
+        """From now on, a table that is stopped shows what the row has used."""
+        self._rows.note_start(row.index, row.journal)
+
+    def hand_back(self, row: RunRow, inquiry: Inquiry) -> None:
+        """Have a row asked in a job of its own, ahead of the rows that have not been read."""
+        self._handed_back.append((row, inquiry))
+        self.notify()
+
+    def notify(self) -> None:
+        """Let the caller see the rows that a job has finished so far."""
+        self._workers.notify()
+
+    async def together(self, jobs: Sequence[Job]) -> None:
+        """Do several things in one job, which must be the only one that is running."""
+        threads = self.plan.scheduler.get().spare_threads(self.caller.tenant.identity, for_rows=True)
+        await self.runtime.together(jobs, self._settings.concurrency, threads, contextlib.nullcontext)
+
+    async def ask(self, row: RunRow, inquiry: Inquiry) -> None:
+        """Take a row to its outcome, unless its fault stops the run."""
+        subject = row.subject
+        context = self.context()
+        context.journal = row.journal  # it may have the row's share of a pack already
+        self.note_start(row)
+        try:
+            response = await inquiry.run(context)
+            assert isinstance(subject, RowSubject)
+            self._known_good = subject.subject
+            self._demand.has_answered_rows = True
+            form = subject.asked.form
+            value = response.answers if form is None else form.fill(response, self._settings.validation_context).value
+            self._finish(row, Outcome(row.index, row.item, response, value))
+        except SystemOneError as error:
+            if error is subject or not self._stops_the_run(error, row):
+                self._finish(row, Outcome(row.index, row.item, error, None))
+        if context.journal.attempts:
+            self._has_heard = True
+        if context.journal.cache_fault is not None:  # a run that could not be resumed should not go on paying
+            self.stop(context.journal.cache_fault)
+
+    # The caller's side
+
     async def _next(self) -> Outcome[Any] | None:
         while True:
             is_idle = not self._running  # read first: a job has left its results before it leaves this set
             while self._to_triage:
                 self._to_triage.popleft()()
-            has_started = not self._is_stopped and (self._start_witness() or self._start_something(is_idle))
+            has_started = not self._is_stopped and (self._start_witness() or await self._start_something(is_idle))
             self._starts += has_started
             if has_started and self._starts % _STARTS_BETWEEN_YIELDS == 0:
                 await self._workers.wait(0)  # or an event loop would starve, as cached rows never suspend
-            if self._to_hand_out and self._to_hand_out[0].outcome is not None:
+            if self._can_hand_out():
                 return self._to_hand_out.popleft().outcome
             if has_started:
                 continue
@@ -149,20 +216,110 @@ class Run:
                 return None
             await self._workers.wait(math.inf)
 
-    def _start_something(self, is_idle: bool) -> bool:
+    def _can_hand_out(self) -> bool:
+        return bool(self._to_hand_out) and self._to_hand_out[0].outcome is not None
+
+    async def _start_something(self, is_idle: bool) -> bool:
         """Start one job, if there is room for it. Return whether anything was done."""
-        concurrency, streak = self._settings.concurrency, self._streak
-        if self._caller.answering_now is not None and self._settings.has_cache and not self._has_heard:
-            concurrency = 1  # one row shows who answers now, and then the cache may have all the others
-        if len(self._running) >= concurrency:
+        streak = self._streak
+        if len(self._running) >= self._places():
             return False
         step, distance = streak.next(
-            is_idle=is_idle, rows_ahead=self._source.rows_ahead, has_known_good_row=self._known_good is not None
+            is_idle=is_idle, rows_ahead=self._rows_ahead(), has_known_good_row=self._known_good is not None
         )
+        if step is Next.THE_NEXT_ROW:
+            return await self._start_more()
         if step is Next.NOTHING_EVER and streak.last_error is not None:
             streak.last_error.add_note(f"The run stopped, because {streak.length} rows failed one after another.")
-            self._stop(streak.last_error)
-        return self._take(step, distance)
+            self.stop(streak.last_error)
+        return self._call_witness(step, distance)
+
+    def _places(self) -> int:
+        must_learn_who_answers = self.caller.answering_now is not None and self._settings.has_cache
+        if must_learn_who_answers and not self._has_heard:
+            return 1  # one row shows who answers now, and then the cache may have all the others
+        return self._settings.concurrency
+
+    def _rows_ahead(self) -> bool | None:
+        """Return whether there are more rows; `None` if there may be, but they can only be read in order."""
+        ahead = self._source.rows_ahead
+        if ahead is False and self._handed_back:
+            return True
+        return ahead
+
+    async def _start_more(self) -> bool:
+        return self._start_handed_back() or self._start_next_row()
+
+    def _start_handed_back(self, distance: float = 0.0) -> bool:
+        if not self._handed_back:
+            return False
+        place = round(distance * (len(self._handed_back) - 1))
+        row, inquiry = self._handed_back[place]
+        del self._handed_back[place]
+        self._start(row, inquiry)
+        return True
+
+    def _start_next_row(self) -> bool:
+        if not self._may_read_ahead() or (row := self._read_next_row()) is None:
+            return False
+        if row.is_new:
+            self._start_row(row)
+        return True
+
+    def _may_read_ahead(self) -> bool:
+        """Rows are handed out in order, so all that finish wait in memory behind one that is slow."""
+        held = len(self._to_hand_out) / self._settings.concurrency
+        if held < _READ_AHEAD:
+            return True
+        return held < _READ_AHEAD_OF_A_RETRY and self._to_hand_out[0].journal.retries > 0
+
+    def _read_next_row(self) -> RunRow | None:
+        try:
+            pulled = self._source.pull()
+            if isinstance(pulled, Input):
+                return None
+            row = self._started_early.pop(pulled[0], None) or self._new_row(*pulled)
+        except Exception as error:
+            self._end_input(error)
+            return None
+        if self._rows.is_ordered:
+            self._to_hand_out.append(row)
+        return row
+
+    def _new_row(self, index: int, item: object) -> RunRow:
+        subject = self._rows.subject_for(index, item)
+        if subject is None and self._progress is not None:
+            self._progress.add_repeat()
+        return RunRow(index, item, subject, is_new=subject is not None)
+
+    def _end_input(self, error: Exception) -> None:
+        """The input, or a function of the row, has raised. The rows before that are still answered."""
+        self._failure = self._failure or error
+        self._source.has_ended = True
+
+    def _inquiry_for(self, row: RunRow) -> Inquiry:
+        assert row.subject is not None
+        return Inquiry(self.plan, row.subject.subject if isinstance(row.subject, RowSubject) else row.subject)
+
+    def _start_row(self, row: RunRow) -> None:
+        row.is_new = False
+        self._start(row, self._inquiry_for(row))
+
+    def _start(self, row: RunRow, inquiry: Inquiry) -> None:
+        if inquiry.is_ready(self.caller):
+            finish(self.ask(row, inquiry))
+        else:
+            self._spawn(functools.partial(self.ask, row, inquiry))
+
+    def _spawn(self, job: Callable[[], Awaitable[None]]) -> None:
+        self._running.add(job)
+        try:
+            self._workers.spawn(functools.partial(self._work_on, job), len(self._running))
+        except BaseException:
+            self._running.discard(job)
+            raise
+
+    # Witnesses, which tell bad rows from a fault of every row
 
     def _ask_for_witness(self) -> None:
         self._wants_witness = True
@@ -174,72 +331,47 @@ class Run:
             return False
         self._wants_witness = False
         step, distance = self._streak.witness(
-            rows_ahead=self._source.rows_ahead, has_known_good_row=self._known_good is not None
+            rows_ahead=self._rows_ahead(), has_known_good_row=self._known_good is not None
         )
-        return self._take(step, distance)
+        return self._call_witness(step, distance)
 
-    def _take(self, step: Next, distance: float) -> bool:
+    def _call_witness(self, step: Next, distance: float) -> bool:
         """Return whether anything was started."""
-        try:
-            if step is Next.THE_NEXT_ROW:
-                return self._may_read_ahead() and self._start_next_row()
-            if step is Next.A_DISTANT_ROW:
-                row = RunRow(*self._source.take_early(distance))
-                self._started_early[row.index] = row
-                self._start(row)
-                return True
-        except Exception as error:  # from the input or a function of the row; rows in flight are still handed out
-            self._failure = self._failure or error
-            self._is_stopped = True
-            return False
+        if step is Next.THE_NEXT_ROW:
+            return self._start_handed_back() or self._start_next_row()
+        if step is Next.A_DISTANT_ROW:
+            return self._start_distant_row(distance)
         if step is Next.A_KNOWN_GOOD_ROW and not self._has_witness_out:
             self._has_witness_out = True
             self._spawn(self._ask_known_good_row)
             return True
         return False
 
-    def _may_read_ahead(self) -> bool:
-        """Rows are handed out in order, so all that finish wait in memory behind one that is slow."""
-        held = len(self._to_hand_out) / self._settings.concurrency
-        if held < _READ_AHEAD:
+    def _start_distant_row(self, distance: float) -> bool:
+        if not self._source.rows_ahead:
+            return self._start_handed_back(distance)
+        try:
+            row = self._new_row(*self._source.take_early(distance))
+        except Exception as error:
+            self._end_input(error)
             return True
-        journal = self._to_hand_out[0].journal
-        return held < _READ_AHEAD_OF_A_RETRY and journal is not None and journal.retries > 0
-
-    def _start_next_row(self) -> bool:
-        pulled = self._source.pull()
-        if isinstance(pulled, Input):
-            return False
-        early = self._started_early.pop(pulled[0], None)
-        row = early or RunRow(*pulled)
-        if self._rows.is_ordered:
-            self._to_hand_out.append(row)
-        if early is None:
-            self._start(row)
+        self._started_early[row.index] = row
+        if row.is_new:
+            self._start_row(row)
         return True
 
-    def _start(self, row: RunRow) -> None:
-        subject = self._rows.subject_for(row.index, row.item)
-        if subject is None:
-            if self._progress is not None:
-                self._progress.add_repeat()
-        else:
-            self._start_row(row, subject)
-
-    def _start_row(self, row: RunRow, subject: RowSubject | SystemOneError) -> None:
-        inquiry = Inquiry(self._settings.plan, subject.subject if isinstance(subject, RowSubject) else subject)
-        if inquiry.is_ready(self._caller):
-            finish(self._ask(row, subject, inquiry))
-        else:
-            self._spawn(functools.partial(self._ask, row, subject, inquiry))
-
-    def _spawn(self, job: Callable[[], Awaitable[None]]) -> None:
-        self._running.add(job)
+    async def _ask_known_good_row(self) -> None:
+        """If a row that was answered before fails now, the fault is the provider's and not the rows'."""
+        assert self._known_good is not None
         try:
-            self._workers.spawn(functools.partial(self._work_on, job), len(self._running))
-        except BaseException:
-            self._running.discard(job)
-            raise
+            await Inquiry(self._settings.plan_without_cache(), self._known_good).run(self.context())
+        except SystemOneError:
+            return
+        finally:
+            self._has_witness_out = False
+        self._to_triage.append(self._streak.note_known_good_row_answered)
+
+    # The jobs' side
 
     async def _work_on(self, job: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -247,52 +379,18 @@ class Run:
         except Stopped:
             pass
         except BaseException as error:  # from the caller's transport or hooks, or a cancellation
-            self._stop(error)
+            self.stop(error)
         finally:
             self._running.discard(job)
             self._workers.notify()
 
-    def _context(self) -> Context:
-        return self._settings.plan.context(self._settings.runtime, self._caller)
-
-    async def _ask(self, row: RunRow, subject: RowSubject | SystemOneError, inquiry: Inquiry) -> None:
-        context = self._context()
-        if row.journal is not None:  # it has been in a pack
-            context.journal.replies += row.journal.replies
-        row.journal = context.journal
-        self._rows.note_start(row.index, context.journal)
-        try:
-            response = await inquiry.run(context)
-            assert isinstance(subject, RowSubject)
-            self._known_good, form = subject.subject, subject.asked.form
-            self._demand.has_answered_rows = True
-            value = response.answers if form is None else form.fill(response, self._settings.validation_context).value
-            self._finish(row, Outcome(row.index, row.item, response, value))
-        except SystemOneError as error:
-            if error is subject or not self._stops_the_run(error, row):
-                self._finish(row, Outcome(row.index, row.item, error, None))
-        self._has_heard |= context.journal.attempts > 0
-        if context.journal.cache_fault is not None:  # a run that could not be resumed should not go on paying
-            self._stop(context.journal.cache_fault)
-
-    async def _ask_known_good_row(self) -> None:
-        """If a row that was answered before fails now, the fault is the provider's and not the rows'."""
-        assert self._known_good is not None
-        try:
-            await Inquiry(self._settings.plan_without_cache(), self._known_good).run(self._context())
-        except SystemOneError:
-            return
-        finally:
-            self._has_witness_out = False
-        self._to_triage.append(self._streak.note_known_good_row_answered)
-
     def _stops_the_run(self, error: SystemOneError, row: RunRow) -> bool:
-        if not is_shared(error, self._settings.plan.timeout, self._known_good is not None, self._rows.per_row):
+        if not is_shared(error, self.plan.timeout, self._known_good is not None, self._rows.per_row):
             return False
         error.add_note(f"The run stopped at row {row.index}, because other rows would meet this fault too.")
         if error.retry_after:
             error.add_note(f"The server asks for a wait of {error.retry_after:g} s. A longer timeout= sits it out.")
-        self._stop(error)
+        self.stop(error)
         return True
 
     def _finish(self, row: RunRow, outcome: Outcome[Any]) -> None:
@@ -301,8 +399,3 @@ class Run:
         row.outcome = outcome
         if not self._rows.is_ordered:
             self._to_hand_out.append(row)
-
-    def _stop(self, failure: BaseException | None) -> None:
-        self._failure = self._failure or failure
-        self._demand.has_stopped = self._is_stopped = True
-        self._workers.wake_sleepers()

@@ -17,17 +17,21 @@ class Source:
     @property
     def rows_ahead(self) -> bool | None:
         """Whether there are more rows; `None` if there may be, but they can only be read in order."""
+        if self.has_ended:
+            return False
         if self._sequence is not None:
             return len(self._sequence) - self._position > len(self._taken_early)
-        return False if self.has_ended else None
+        return None
 
     def pull(self) -> tuple[int, object] | Input:
         """Return the next index and item. Of one that was taken early, only the index is of use."""
+        if self.has_ended:
+            return Input.HAS_ENDED
         item: object = Input.HAS_ENDED
-        if self._sequence is not None and self._position < len(self._sequence):
-            item = self._sequence[self._position]
-        elif self._sequence is None and not self.has_ended:
+        if self._sequence is None:
             item = self._workers.pull()
+        elif self._position < len(self._sequence):
+            item = self._sequence[self._position]
         if isinstance(item, Input):
             self.has_ended = item is Input.HAS_ENDED
             return item

@@ -38,6 +38,7 @@ class Threads:
     def _work(self) -> None:
         while (job := self._jobs.get()) is not None:
             finish(job())
+        self._jobs.put(None)  # for the next thread; Ctrl-C may have started one that was never counted
 
     def notify(self) -> None:
         self._changed.set()
@@ -53,8 +54,7 @@ class Threads:
         self._stopped.set()
 
     def close(self) -> None:
-        for _ in range(self._threads):
-            self._jobs.put(None)
+        self._jobs.put(None)
 
     async def closed(self) -> None:
         """Threads cannot be cancelled. They end with their requests."""

@@ -68,8 +68,8 @@ class Context:
 class Call(Protocol):
     """Questions about a state, checked and ready to be asked."""
 
-    def is_ready(self, caller: Caller) -> bool:
-        """Whether `run` has its result at hand, and so will not wait for anything."""
+    def at_hand(self, caller: Caller) -> Result | None:
+        """Return the result if it is known already. `run` will then give it without waiting for anything."""
 
     @property
     def requests(self) -> int:

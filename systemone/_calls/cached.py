@@ -1,6 +1,5 @@
 """A request on a client that has a cache: it is looked up, and otherwise bought and stored."""
 
-import math
 import time
 from dataclasses import dataclass
 
@@ -38,17 +37,17 @@ class _CachedCall:
         self._models_now: set[str | None] | None = None
         self._at_hand: Result | None = None
 
-    def is_ready(self, caller: Caller) -> bool:
+    def at_hand(self, caller: Caller) -> Result | None:
         settings, translation = self._call.settings, self._call.translation
         if self._place is None and (shelf := Shelf.of(settings, caller)) is not None:
             slot = shelf.slot_for(translation.url, translation.payload.body)
             self._place = (shelf, slot)
             self._models_now = caller.models_now(settings.address.url, translation.request.model)
             self._at_hand = self._recall(shelf.peek(slot))
-        return self._at_hand is not None
+        return self._at_hand
 
     async def run(self, context: Context) -> Result:
-        self.is_ready(context.caller)
+        self.at_hand(context.caller)
         if self._place is None:
             return await self._call.run(context)
         self._call.note_target(context)
@@ -57,9 +56,8 @@ class _CachedCall:
         return result
 
     async def _share_or_fetch(self, shelf: Shelf, slot: Slot, context: Context) -> Result:
-        give_up_at = math.inf  # a row's clock stands still while it follows
-        if context.caller.run is None:
-            give_up_at = time.monotonic() + SPARE_SHARE * context.deadline.left()
+        share = SPARE_SHARE if context.caller.run is None else 1  # a row's clock stands still while it follows
+        give_up_at = time.monotonic() + share * context.deadline.left()
         own = Flight((shelf.store.name, slot.key), context)
         leader = own
         try:
@@ -67,12 +65,12 @@ class _CachedCall:
                 leader = own.begin()
                 if leader is own or not await leader.follow(context, give_up_at):
                     break
-                if (shared := self._recall(leader.entry)) is not None:
+                if (shared := self._recall(shelf.if_fresh(leader.entry))) is not None:
                     return shared
             return await self._fetch(shelf, slot, own, context)
         except APITimeoutError:
             # The time that it spent following may be just what it lacked, and then the leader has the answer by now.
-            if (shared := self._recall(leader.entry)) is not None:
+            if (shared := self._recall(shelf.if_fresh(leader.entry))) is not None:
                 return shared
             raise
         finally:

@@ -50,8 +50,8 @@ class EndpointCall:
     translation: Translation
     requests = 1
 
-    def is_ready(self, caller: Caller) -> bool:
-        return False
+    def at_hand(self, caller: Caller) -> None:
+        return None
 
     async def run(self, context: Context) -> Result:
         self.note_target(context)

@@ -124,6 +124,8 @@ class Exchange(Generic[T]):
     def _fail_unsent(self, error: SystemOneError) -> NoReturn:
         if self._last_failure is not None and isinstance(error, APITimeoutError):
             raise self._last_failure from None  # why a retry was needed says more than that it came too late
+        if isinstance(error, APITimeoutError) and self._reservation is not None and self._reservation.lacked_room:
+            error.add_note("It waited for room in its budget, whose cap is so near that few requests may go at once.")
         self._describe(error)
         raise error
 

@@ -4,6 +4,7 @@ Waiting must never cost a call its answer. So a request follows another only whi
 call waits for a small share of its time at most.
 """
 
+import math
 import time
 from collections.abc import Hashable
 from typing import Any
@@ -16,6 +17,7 @@ from systemone._scheduling.limits import Demand
 from systemone._stores.base import Entry
 
 _LONGEST_BACKOFF_FOLLOWED = 2.0  # seconds; a longer wait binds only the request that was told it
+_SIMILAR_TIMEOUT = 0.95  # a backup gets what is left of a call's time, which is never twice the same
 _SECONDS_BETWEEN_LOOKS = 0.1  # at whether the leader is still worth following
 _LONGEST_ABSENCE = 1.0  # seconds; a run's caller who has been away for longer may have left it for good
 
@@ -25,7 +27,7 @@ _flights: PerProcess[dict[Hashable, "Flight"]] = PerProcess(dict)
 class Flight:
     """A request that is being looked up or bought. Whoever `begin` returns their own flight to must `land` it."""
 
-    __slots__ = ("_followers", "_has_landed", "_key", "_run", "entry", "exchange")
+    __slots__ = ("_followers", "_has_landed", "_key", "_run", "_timeout", "entry", "exchange")
 
     def __init__(self, request: Hashable, context: Context) -> None:
         self.exchange: Exchange[Any] | None = None  # once it is being bought
@@ -33,12 +35,17 @@ class Flight:
         # Threads and each event loop are apart, since a thread that waited for a loop might be the one that runs it.
         self._key = (request, context.runtime.domain())
         self._run: Demand | None = context.caller.run
+        self._timeout = context.deadline.seconds
         self._followers: list[Signal] = []
         self._has_landed = False
 
     def begin(self) -> "Flight":
         """Return the flight of an equal request that is under way, or else this one."""
-        return _flights.get().setdefault(self._key, self)
+        flights = _flights.get()
+        leader = flights.setdefault(self._key, self)
+        if leader._timeout < _SIMILAR_TIMEOUT * self._timeout:  # it could time out where this one would be answered
+            leader = flights[self._key] = self
+        return leader
 
     def land(self) -> None:
         flights = _flights.get()
@@ -50,6 +57,8 @@ class Flight:
 
     async def follow(self, context: Context, give_up_at: float) -> bool:
         """Wait for it to land. Return false if it is better not to wait any longer."""
+        if self._run is not None and self._run is context.caller.run:  # its leader is no slower than it would be
+            give_up_at = math.inf
         while True:
             signal = context.runtime.signal()
             self._followers.append(signal)  # before the look below, or another thread could land it in between

@@ -9,6 +9,7 @@ from systemone._calls.caller import Caller
 from systemone._calls.telemetry import observed
 from systemone._protocol.request import Inputs, State
 from systemone._questions.sets import Questions, QuestionSet, compile_questions, declared_class
+from systemone._response.replies import Result
 from systemone._response.response import Response
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
@@ -67,7 +68,7 @@ class Inquiry:
 
     def is_ready(self, caller: Caller) -> bool:
         """Whether `run` will end without waiting for anything."""
-        return isinstance(self._call, SystemOneError) or self._call.is_ready(caller)
+        return isinstance(self._call, SystemOneError) or self._call.at_hand(caller) is not None
 
     async def run(self, context: Context) -> Response[Any]:
         with observed(context.journal) if self.is_observed else nullcontext():
@@ -76,6 +77,10 @@ class Inquiry:
             except SystemOneError as error:
                 error.replies = tuple(context.journal.replies)
                 raise
+
+    async def result(self, context: Context) -> Result:
+        """Run it, for a caller that makes responses of its own."""
+        return (await self.run(context))._result
 
     async def _respond(self, context: Context) -> Response[Any]:
         if isinstance(self._call, SystemOneError):

@@ -45,6 +45,7 @@ class Reservation:
     ) -> None:
         self._model = (address.url, model)
         self._size = size
+        self.lacked_room = False
         self._estimates = estimates
         self._shares: dict[object, _Share] = {}
         for budget, given_to in covers:
@@ -115,6 +116,7 @@ class Reservation:
         else:
             share.hold = None
         if room is Room.NOT_YET:
+            self.lacked_room = True
             budget._polling.note_no_room()
         # This comes after reserving, since the reply that made room may be the very one that had no cost.
         if has_cap_on_cost and share.price is None and self._model in self._estimates.unpriced:
@@ -143,7 +145,7 @@ class Reservation:
 
     def _most_cost(self, price: float | None) -> float:
         reported = self._estimates.dearest_token.get(self._model)
-        if price is None and reported is None:
+        if price is None and not reported:  # one free reply does not show that the next is free
             return _GENEROUS_COST
         given = (price or 0.0) / _TOKENS_TO_A_PRICE
         return max(given, reported or 0.0) * self._size.most_tokens

@@ -42,7 +42,7 @@ class Shelf:
         """Return a reply if that takes no waiting. While a cache is being filled it is not worth the look."""
         if not self._cache._was_last_a_hit:
             return None
-        return self._if_fresh(self.store.peek(slot))
+        return self.if_fresh(self.store.peek(slot))
 
     async def find(self, slots: Sequence[Slot], context: Context) -> list[Entry | None]:
         try:
@@ -50,7 +50,7 @@ class Shelf:
                 entries = await self.store.get(slots, _wait(context, SPARE_SHARE * context.deadline.left()))
         except StoreError:
             return [None] * len(slots)
-        fresh = [self._if_fresh(entry) for entry in entries]
+        fresh = [self.if_fresh(entry) for entry in entries]
         self._cache._was_last_a_hit = any(fresh)
         return fresh
 
@@ -64,7 +64,15 @@ class Shelf:
             fault = context.journal.cache_fault = self._cache._unusable(error)
         self._cache._note_write(fault)
 
-    def _if_fresh(self, entry: Entry | None) -> Entry | None:
+    async def remove(self, owner: str, context: Context) -> bool:
+        """Remove the entries that have this owner. Return whether that could be done."""
+        try:
+            await self.store.clear([owner], Wait(context.runtime, LONGEST_WAIT))
+        except StoreError:
+            return False
+        return True
+
+    def if_fresh(self, entry: Entry | None) -> Entry | None:
         if entry is None or entry.stored_at <= self._cache._newer_than():
             return None
         return entry

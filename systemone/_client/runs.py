@@ -19,7 +19,8 @@ from systemone._content.encoding import Content
 from systemone._extras import import_extra
 from systemone._packing.bundle import refusal_to_pack
 from systemone._packing.pack import Pack
-from systemone._packing.run import PackedRun, PackSettings
+from systemone._packing.packer import PackSettings
+from systemone._packing.run import PackedRun
 from systemone._protocol.request import Inputs, model_for
 from systemone.errors import invalid
 
@@ -73,11 +74,11 @@ class Runner:
         first = Route(route.settings, route.scheduler)
         for_packs = first.changed(first.settings.changed(cache=None, allow_truncation=False)).plan()
         backup = next((partner for partner in route.partners if isinstance(partner, Backup)), None)
+        seconds_before_backup = None
         if backup is not None:
-            for_packs.timeout = min(backup.after or for_packs.timeout / 2, for_packs.timeout)
-        for_checks = dataclasses.replace(first.plan(), timeout=for_packs.timeout)
+            seconds_before_backup = min(backup.after or for_packs.timeout / 2, for_packs.timeout)
         pack = given if isinstance(given, Pack) else Pack(given)
-        return PackSettings(pack, route.settings, model, for_packs, for_checks, route.asker, backup is not None)
+        return PackSettings(pack, route.settings, model, for_packs, first.plan(), route.asker, seconds_before_backup)
 
     def _for_table(self, options: FrameOptions) -> TableOptions:
         from systemone._bulk.frames import TableOptions

@@ -2,18 +2,15 @@
 
 import dataclasses
 import functools
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from systemone._bulk.rows import RowSubject
 from systemone._bulk.run import RunRow
 from systemone._calls.inquiry import Subject
 from systemone._frozen import FrozenDict
 from systemone._json import dumps
 from systemone._protocol.envelopes import question_at
-from systemone._protocol.limits import Limits
 from systemone._protocol.request import State
 from systemone._questions.base import Question
 from systemone._questions.sets import QuestionSet
@@ -21,8 +18,6 @@ from systemone._response.replies import Finding, Reply, Result, Usage
 from systemone.errors import InvalidRequestError, invalid
 
 _TYPES = ("noul", "choice", "score")
-_BYTES_A_TOKEN = 3
-_MOST_TOKENS, _MOST_STATE_TOKENS = 60_000, 30_000  # a little under Jev's, for a model whose own are not known
 _BYTES_A_MENTION = 80  # what naming an item adds to a question
 
 
@@ -42,62 +37,22 @@ class Item:
     """A row on its way through a packed run."""
 
     row: RunRow
-    subject: RowSubject
+    subject: Subject
     packed: Result | None = None
     alone: Result | None = None
     state_json: bytes = field(init=False)
     weight: int = field(init=False)  # about the bytes that it adds to a request
 
     def __post_init__(self) -> None:
-        self.state_json = dumps(self.subject.subject.state.data).encode()
-        mentions = _BYTES_A_MENTION * len(self.questions.questions)
-        self.weight = len(self.state_json) + len(self.questions.json) + mentions
-
-    @property
-    def questions(self) -> QuestionSet:
-        return self.subject.subject.questions
-
-
-class Capacity:
-    """How much fits in a pack: by the model's known limits, and by what its server has refused."""
-
-    def __init__(self, size: int, limits: Limits) -> None:
-        self._size, self._most_questions = size, limits.questions or math.inf
-        self._most_weight = _BYTES_A_TOKEN * (0.9 * limits.context if limits.context else _MOST_TOKENS)
-        self._heaviest_answered = 0
-        self._refused: list[int] = []
-
-    def count_that_fits(self, items: Iterable[Item]) -> int:
-        most_weight = self._most_weight
-        if self._refused:
-            most_weight = min(most_weight, max(min(self._refused) * 0.55, self._heaviest_answered))
-        count = questions = weight = state = 0
-        for item in items:
-            questions += len(item.questions.questions)
-            weight, state = weight + item.weight, state + len(item.state_json)
-            is_over = weight > most_weight or state > _BYTES_A_TOKEN * _MOST_STATE_TOKENS
-            if count and (is_over or questions > self._most_questions or count == self._size):
-                break
-            count += 1
-        return count
-
-    def note(self, items: Sequence[Item], *, was_answered: bool) -> None:
-        weight = sum(item.weight for item in items)
-        if was_answered:
-            self._heaviest_answered = max(self._heaviest_answered, weight)
-        else:
-            self._refused.append(weight)
-        self._refused = [refused for refused in self._refused if refused > self._heaviest_answered]
-
-    def note_bad_row(self) -> None:
-        """A row that also fails alone explains the refusals, so their size was not the cause."""
-        self._refused.clear()
+        questions = self.subject.questions
+        self.state_json = dumps(self.subject.state.data).encode()
+        self.weight = len(self.state_json) + len(questions.json) + _BYTES_A_MENTION * len(questions.questions)
 
 
 def packed_subject(items: Sequence[Item]) -> Subject:
-    questions = _packed_questions(tuple(item.questions for item in items))
-    data = {f"item_{place}": item.subject.subject.state.data for place, item in enumerate(items, 1)}
-    return Subject(questions, State(data, items[0].subject.subject.state.inputs, {}, {}, questions), None)
+    questions = _packed_questions(tuple(item.subject.questions for item in items))
+    data = {f"item_{place}": item.subject.state.data for place, item in enumerate(items, 1)}
+    return Subject(questions, State(data, items[0].subject.state.inputs, {}, {}, questions), None)
 
 
 @functools.lru_cache(maxsize=4)
@@ -140,7 +95,7 @@ def unpack(result: Result, items: Sequence[Item], shares: Sequence[Reply]) -> No
     """Give each item its answers and their violations, under its own names."""
     for place, (item, reply) in enumerate(zip(items, shares, strict=True), 1):
         prefix, findings = f"item_{place}.", {}
-        for name in item.questions.questions:
+        for name in item.subject.questions.questions:
             found = result.findings[prefix + name]
             findings[name] = Finding(found.answer, found.wire, reply, None, found.truncated)
         violations = [

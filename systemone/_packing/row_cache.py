@@ -1,5 +1,6 @@
 """Keeps each packed row by itself, so that it is found again however the rows fall into packs."""
 
+import os
 from collections.abc import Sequence
 
 from systemone._calls.asker import Context
@@ -16,34 +17,46 @@ _UNSPENT = Usage().unspent()
 
 
 class RowCache:
-    """A run that checks does not trust what a run without a check has kept."""
+    """For one run. A run that checks does not trust what a run without a check has kept."""
 
     def __init__(self, shelf: Shelf, settings: Settings, model: str, *, only_checked: bool) -> None:
+        self._shelf = shelf
+        self._settings = settings
+        self._model = model
         self._only_checked = only_checked
-        self._shelf, self._settings, self._model = shelf, settings, model
+        self._mark = f"run-{os.urandom(8).hex()}"  # one more owner of its entries, so that no keys need be remembered
+        self._has_kept = False
 
     async def find(self, items: Sequence[Item], context: Context) -> list[Result | None]:
-        entries = await self._shelf.find(self._addresses(items), context)
+        entries = await self._shelf.find(self._slots(items), context)
         return [entry and self._recalled(entry, item) for entry, item in zip(entries, items, strict=True)]
 
     async def keep(self, items: Sequence[Item], context: Context, *, is_checked: bool) -> None:
         entries = {}
-        for address, item in zip(self._addresses(items), items, strict=True):
+        for slot, item in zip(self._slots(items), items, strict=True):
             assert item.packed is not None
             if all(violation.severity == "note" for violation in item.packed.violations):
                 reply = item.packed.replies[0]
                 answers = {name: finding.wire for name, finding in item.packed.findings.items()}
                 body = _encoded({"model": reply.model, "pack": reply.pack, "checked": is_checked, "answers": answers})
-                entries[address] = new_entry(reply.request_id, body)
-        await self._shelf.keep(entries, context)
-        if context.journal.cache_fault is not None:
-            raise context.journal.cache_fault
+                entries[Slot(slot.key, f"{slot.owner} {self._mark}")] = new_entry(reply.request_id, body)
+        if entries:
+            self._has_kept = True
+            await self._shelf.keep(entries, context)
 
-    def _addresses(self, items: Sequence[Item]) -> list[Slot]:
-        inputs, url = items[0].subject.subject.state.inputs, self._settings.address.url
-        head = dumps(["packed", self._model, inputs.reference_date, inputs.extra_body]).encode()
-        bodies = (b"\n".join((head, item.questions.json.encode(), item.state_json)) for item in items)
-        return [self._shelf.slot_for(url, body) for body in bodies]
+    async def withdraw(self, context: Context) -> bool:
+        """Remove all that this run has kept. Return whether that could be done."""
+        return not self._has_kept or await self._shelf.remove(self._mark, context)
+
+    def _slots(self, items: Sequence[Item]) -> list[Slot]:
+        slots = []
+        if items:
+            inputs = items[0].subject.state.inputs
+            head = dumps(["packed", self._model, inputs.reference_date, inputs.extra_body]).encode()
+            for item in items:
+                body = b"\n".join((head, item.subject.questions.json.encode(), item.state_json))
+                slots.append(self._shelf.slot_for(self._settings.address.url, body))
+        return slots
 
     def _recalled(self, entry: Entry, item: Item) -> Result | None:
         data = loads(entry.body)
@@ -52,11 +65,22 @@ class RowCache:
         if self._only_checked and not data.get("checked"):
             return None
         data |= {"model": data.get("model") or "", "usage": {"input_tokens": 0, "output_tokens": 0}}
-        reading = read(data, item.questions, None)
-        if rejection(reading, data, item.questions, self._settings.validation) is not None:
+        questions = item.subject.questions
+        reading = read(data, questions, None)
+        if rejection(reading, data, questions, self._settings.validation) is not None:
             return None
-        source = {"provider": self._settings.address.provider.name, "pack": data["pack"], "_asked_for": self._model}
-        reply = Reply(reading.model or None, _UNSPENT, entry.request_id, None, None, None, cached=True, **source)
+        reply = Reply(
+            reading.model or None,
+            _UNSPENT,
+            entry.request_id,
+            truncated=None,
+            state_text=None,
+            _body=None,
+            cached=True,
+            provider=self._settings.address.provider.name,
+            pack=data["pack"],
+            _asked_for=self._model,
+        )
         return result_of(reading, reply)
 
 

@@ -17,8 +17,10 @@ _LIKE_AN_ADDRESS = re.compile(
     r"""
     ^(?![a-z]:[\\/])[^\\/]*:         # a colon before any slash, other than a drive's: a scheme, a port or a password
     | password=
-    | ^(localhost|[0-9]+(\.[0-9]+){3})$
-    | ^\$[{(]?\w+[)}]?$              # a variable that was never filled in
+    | //[^/]*:                       # a URL whose scheme has lost its colon
+    | ^(localhost|[0-9]+(\.[0-9]+){3})(/[0-9]+)?$
+    | ^[\w.-]+\.(com|net|io|cloud|internal|local|svc)(/[0-9]+)?$
+    | ^[$%][{(]?\w+[)}%]?$           # a variable that was never filled in
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -55,7 +57,10 @@ def new_store(location: str | Path) -> Store:
     try:
         store: Store = kind(location)
     except (ValueError, TypeError):
-        raise ConfigError("The store's URL cannot be read. Write marks in its password as %2F and the like.") from None
+        raise ConfigError(
+            "The store's URL cannot be read. Write it as redis://user:password@host:port/0, or as rediss:// for TLS, "
+            "with only redis-py's options after it. Write marks in the password as %2F and the like."
+        ) from None
     return store
 
 

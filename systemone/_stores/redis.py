@@ -3,6 +3,8 @@
 import functools
 import logging
 import math
+import re
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -24,6 +26,7 @@ from systemone._stores.redis_pipe import Command, Pipe
 from systemone._transport.secrets import redact, secrets_in
 
 logger = logging.getLogger("systemone")
+_watching = PerProcess(threading.Lock)
 
 _PREFIX = "systemone:1:"
 _KEYS_TO_A_SCAN = 1000
@@ -85,9 +88,10 @@ class RedisStore:
         if url.startswith("valkey"):
             url = url.replace("valkey", "redis", 1)
         parts = urlsplit(url)
-        if "@" in parts.path + parts.query + parts.fragment:  # so part of the password has been taken for the host
-            raise ValueError
-        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        place = parts.netloc.rpartition("@")[2] + parts.path
+        if "@" in parts.query + parts.fragment or not _is_plain(parts.scheme, place):
+            raise ValueError  # part of a password may have been taken for the place, which messages show
+        self.name = f"{parts.scheme}://{place}"
         self._secrets = [*filter(None, [unquote(parts.password or "")]), *secrets_in({}, url)]
         self._reservations: dict[str, int] = {}  # by account: how many it has had, which can only grow
         self._pipe = PerProcess(functools.partial(Pipe, url))
@@ -139,18 +143,19 @@ class RedisStore:
 
     def _watch_count(self, account: str, reservations: int, *, has_gone_back: bool, known: int) -> None:
         """Warn if the server has lost what it was told. `known` is what was known before this request was sent."""
-        latest = self._reservations.get(account, 0)
-        if has_gone_back and latest >= known:  # or else another request has just warned
+        with _watching.get():
+            latest = self._reservations.get(account, 0)
+            is_news = has_gone_back and latest >= known  # or else another request has just noticed
+            if len(self._reservations) > _MOST_ACCOUNTS_WATCHED:
+                self._reservations.clear()
+            self._reservations[account] = reservations if is_news else max(latest, reservations)
+        if is_news:
             logger.warning(
                 "The count of budget %r in %s has gone back, so what was spent can be spent again. "
                 "The server was restarted without persistence, failed over, or lost the key.",
                 account.partition(":")[2],
                 self.name,
             )
-            latest = 0
-        if len(self._reservations) > _MOST_ACCOUNTS_WATCHED:
-            self._reservations.clear()
-        self._reservations[account] = max(latest, reservations)
 
     async def _about(self, hold: Hold, wait: Wait, script: str, *arguments: object) -> Any:
         keys = (f"{_PREFIX}account:{hold.account}", f"{_PREFIX}holds:{hold.account}")
@@ -171,6 +176,12 @@ class RedisStore:
             said = redact(str(command.result), self._secrets)[:_LONGEST_COMPLAINT].rstrip(".")
             raise StoreError(f"{type(command.result).__name__}: {said}")
         return command.result
+
+
+def _is_plain(scheme: str, place: str) -> bool:
+    """Return whether it is just a socket's path, or a host with its port and the number of its database."""
+    pattern = r"[^@=]+" if scheme == "unix" else r"[\w.:\[\]%-]*/?\d*/?"
+    return re.fullmatch(pattern, place) is not None
 
 
 def _entry(request_id: bytes | None, body: bytes | None, stored_at: bytes | None) -> Entry | None:

@@ -34,8 +34,8 @@ class _BranchesCall:
     def requests(self) -> int:
         return self.first.requests + 1
 
-    def is_ready(self, caller: Caller) -> bool:
-        return False
+    def at_hand(self, caller: Caller) -> None:
+        return None
 
     async def run(self, context: Context) -> Result:
         total = await self.first.run(context)

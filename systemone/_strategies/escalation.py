@@ -41,8 +41,11 @@ class _EscalationCall:
     def requests(self) -> int:
         return self.first.requests
 
-    def is_ready(self, caller: Caller) -> bool:
-        return False
+    def at_hand(self, caller: Caller) -> Result | None:
+        result = self.first.at_hand(caller)
+        if result is None or any(self._is_unsure(name, result) for name in self.questions.questions):
+            return None
+        return result
 
     async def run(self, context: Context) -> Result:
         result = await self.first.run(context)

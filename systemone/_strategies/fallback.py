@@ -50,8 +50,8 @@ class _FallbackCall:
         self._prepared = {0: first}
         self._errors: dict[int, SystemOneError] = {}  # the last is the one to raise
 
-    def is_ready(self, caller: Caller) -> bool:
-        return self._prepared[0].is_ready(caller)
+    def at_hand(self, caller: Caller) -> Result | None:
+        return self._prepared[0].at_hand(caller)
 
     async def run(self, context: Context) -> Result:
         passed_over: dict[int, Fault] = {}

@@ -83,8 +83,8 @@ class RowsCall:
         questions = {name: question for row in rows for name, question in row.questions.items()}
         return self._asker.inner.prepare(QuestionSet(questions), self._state)
 
-    def is_ready(self, caller: Caller) -> bool:
-        return False
+    def at_hand(self, caller: Caller) -> None:
+        return None
 
     async def run(self, context: Context) -> Result:
         first = await self._first.run(context)
@@ -177,8 +177,8 @@ class _Batch:
     whole: RowsCall
     rows: Sequence[_Row]
 
-    def is_ready(self, caller: Caller) -> bool:
-        return False
+    def at_hand(self, caller: Caller) -> None:
+        return None
 
     async def run(self, context: Context) -> Result:
         try:

@@ -96,8 +96,8 @@ class RoundsCall:
     def _prepare(self, batches: list[dict[str, Question[Any]]]) -> Call:
         return Merged([self._inner.prepare(QuestionSet(batch), self._state) for batch in batches if batch])
 
-    def is_ready(self, caller: Caller) -> bool:
-        return False
+    def at_hand(self, caller: Caller) -> None:
+        return None
 
     async def run(self, context: Context) -> Result:
         results = []

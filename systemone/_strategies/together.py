@@ -19,7 +19,7 @@ _MOST_AT_ONCE = 64  # of one round
 class Runnable(Protocol[T_co]):
     """A `Call`, or something like one with another result."""
 
-    def is_ready(self, caller: Caller) -> bool: ...
+    def at_hand(self, caller: Caller) -> T_co | None: ...
 
     async def run(self, context: Context) -> T_co: ...
 
@@ -36,7 +36,7 @@ async def run_all(calls: Sequence[Runnable[T_co]], context: Context) -> list[T_c
     failures: dict[int, BaseException] = {}
     waiting = []
     for index, call in enumerate(calls):
-        if call.is_ready(context.caller):
+        if call.at_hand(context.caller) is not None:
             results[index] = await call.run(context)
         else:
             waiting.append(index)
@@ -72,8 +72,13 @@ class Merged:
 
     calls: Sequence[Call]
 
-    def is_ready(self, caller: Caller) -> bool:
-        return all(call.is_ready(caller) for call in self.calls)
+    def at_hand(self, caller: Caller) -> Result | None:
+        results = []
+        for call in self.calls:
+            if (result := call.at_hand(caller)) is None:
+                return None
+            results.append(result)
+        return Result.merged(results)
 
     @property
     def requests(self) -> int:

@@ -72,8 +72,8 @@ class _WindowsCall:
         state = dataclasses.replace(self._state, data=self._text[place.start : place.stop])
         return self._asker.inner.prepare(questions, state)
 
-    def is_ready(self, caller: Caller) -> bool:
-        return False
+    def at_hand(self, caller: Caller) -> None:
+        return None
 
     async def run(self, context: Context) -> Result:
         seen = _in_text_order(await _read_all(self._windows, context))
@@ -106,8 +106,8 @@ class _Window:
     place: range
     call: Call
 
-    def is_ready(self, caller: Caller) -> bool:
-        return False
+    def at_hand(self, caller: Caller) -> None:
+        return None
 
     async def run(self, context: Context) -> list[WindowResult]:
         can_halve = len(self.place) > _SHORTEST

@@ -1,0 +1,53 @@
+"""How many rows fit in a pack: by the model's known limits, and by what its server has refused or been too slow for."""
+
+import math
+from collections.abc import Iterable
+
+from systemone._packing.bundle import Item
+from systemone._protocol.limits import Limits
+
+_BYTES_A_TOKEN = 3
+# A little under Jev's limits, for a model whose own are not known.
+_MOST_TOKENS = 60_000
+_MOST_STATE_TOKENS = 30_000
+_SHARE_OF_THE_CONTEXT = 0.9  # the rest is for the server's own prompt
+_SHARE_OF_A_REFUSED = 0.55  # a little over half, since rows differ in size
+
+
+class Capacity:
+    def __init__(self, size: int, limits: Limits) -> None:
+        self._size = size
+        self._most_questions = limits.questions or math.inf
+        most_tokens = _SHARE_OF_THE_CONTEXT * limits.context if limits.context else _MOST_TOKENS
+        self._most_weight = _BYTES_A_TOKEN * most_tokens
+        self._heaviest_answered = 0
+        self._refused: list[int] = []  # the weights of those that were heavier than any that was answered
+
+    def count_that_fits(self, items: Iterable[Item]) -> int:
+        """Return how many of the first rows make a pack. That is at least one."""
+        most_weight = self._most_weight
+        if refused := self._refused:
+            most_weight = min(most_weight, max(_SHARE_OF_A_REFUSED * min(refused), self._heaviest_answered))
+        count = questions = weight = state = 0
+        for item in items:
+            questions += len(item.subject.questions.questions)
+            weight += item.weight
+            state += len(item.state_json)
+            is_too_heavy = weight > most_weight or state > _BYTES_A_TOKEN * _MOST_STATE_TOKENS
+            if count and (is_too_heavy or questions > self._most_questions or count == self._size):
+                break
+            count += 1
+        return count
+
+    def note_answered(self, items: Iterable[Item]) -> None:
+        self._heaviest_answered = max(self._heaviest_answered, sum(item.weight for item in items))
+        self._refused = [weight for weight in self._refused if weight > self._heaviest_answered]
+
+    def note_refused(self, items: Iterable[Item]) -> None:
+        weight = sum(item.weight for item in items)
+        if weight > self._heaviest_answered:
+            self._refused = [*self._refused, weight]
+
+    def note_bad_row(self) -> None:
+        """A row that also fails alone explains the refusals, so their size was not the cause."""
+        self._refused = []

@@ -1,0 +1,309 @@
+"""What the jobs of a packed run do: each buys its pack, halves it if it fails, checks it, and hands its rows on.
+
+A row that has its first provider's answers goes on as any other row does, to an escalation or the filling of a model.
+So does a row that no pack could answer, which is asked alone. Faults, fallbacks and outages need no rules here.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from systemone._bulk.run import Run
+from systemone._bulk.triage import is_shared
+from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
+from systemone._calls.inquiry import Inquiry, Plan, Subject
+from systemone._calls.settings import Settings
+from systemone._calls.shelf import Shelf
+from systemone._packing.bundle import Item, packed_subject, shares_of, unpack
+from systemone._packing.capacity import Capacity
+from systemone._packing.check import PackingCheck
+from systemone._packing.pack import Pack
+from systemone._packing.row_cache import RowCache
+from systemone._protocol.request import State
+from systemone._questions.sets import QuestionSet
+from systemone._response.replies import Reply, Result
+from systemone._runtime.base import finish
+from systemone._runtime.deadline import Deadline
+from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
+from systemone.errors import InvalidRequestError, PackingError, SystemOneError
+
+_ENOUGH_OF_THE_TRIAL = 0.9  # of the rows to check; a few bad rows among them should not cost a second trial
+
+
+@dataclass
+class PackSettings:
+    pack: Pack
+    first: Settings  # of the first provider, which alone gets packs, since only it is checked
+    model: str
+    for_packs: Plan
+    for_checks: Plan
+    with_first: Callable[[Asker], Asker]  # the run's asker, with another in the first provider's place
+    seconds_before_backup: float | None  # if there is one
+    is_measured: bool = False  # against labels, to see what packing does, whether or not it saves anything
+
+
+@dataclass(slots=True)
+class _Answered:
+    """Takes the first provider's place for one row, whose answers have come."""
+
+    result: Result
+    requests = 0
+
+    def prepare(self, questions: QuestionSet, state: State) -> Call:
+        return self
+
+    def at_hand(self, caller: Caller) -> Result:
+        return self.result
+
+    async def run(self, context: Context) -> Result:
+        return self.result
+
+
+class Packer:
+    def __init__(self, run: Run, settings: PackSettings) -> None:
+        self.check = PackingCheck()
+        self.capacity = Capacity(settings.pack.size, settings.first.limits_of(settings.model))
+        self.rows_to_check = settings.pack.check
+        self.has_passed = settings.pack.check == 0
+        self._run = run
+        self._settings = settings
+        self._checker = dataclasses.replace(run.caller, answering_now={})  # an older model's answers prove nothing
+        self._on_trial: Sequence[Item] = ()
+        self._cache: RowCache | None = None
+        if (shelf := Shelf.of(settings.first, run.caller)) is not None:
+            only_checked = not self.has_passed and not settings.is_measured
+            self._cache = RowCache(shelf, settings.first, settings.model, only_checked=only_checked)
+
+    async def missing_among(self, items: list[Item]) -> list[Item]:
+        """Hand on the rows that the cache has, and return the others."""
+        if self._cache is None:
+            return items
+        missing = []
+        for item, found in zip(items, await self._cache.find(items, self._run.context()), strict=True):
+            if found is not None and await self._may_stand(item, found):
+                item.row.journal.replies += found.replies
+                self._hand_on(item, found)
+            else:
+                missing.append(item)
+        return missing
+
+    async def answer(self, items: Sequence[Item]) -> None:
+        """The job for one pack, once the trial has been passed."""
+        await self._buy(items, self._check_and_deliver)
+
+    async def try_out(self, packs: Sequence[Sequence[Item]]) -> None:
+        """The job for the first packs. Their rows are also asked alone, and are held back until all are compared."""
+        self._on_trial = [item for pack in packs for item in pack]
+        # One pack goes first. If it costs too much or is plainly wrong, the others are never bought.
+        for round_ in (packs[:1], packs[1:]):
+            await self._together([functools.partial(self._buy, pack, _hold_back) for pack in round_])
+            bought = [item for pack in round_ for item in pack if item.packed is not None]
+            await self._compare_all(bought[: self.rows_to_check - self.check.rows])
+            if await self._has_failed():
+                return
+        held = [item for item in self._on_trial if item.packed is not None]
+        self._on_trial = ()
+        self.has_passed = self.check.rows >= math.ceil(_ENOUGH_OF_THE_TRIAL * self.rows_to_check)
+        if self.has_passed:
+            await self._deliver(held)
+            return
+        for item in held:
+            self._hand_on(item, item.alone)
+
+    def keep_answers_alone(self) -> None:
+        """If a run stops during its trial, these answers are sound and paid for, so it keeps them."""
+        for item in self._on_trial:
+            if item.alone is not None and item.row.outcome is None:
+                self._hand_on(item, item.alone)
+
+    async def _may_stand(self, item: Item, found: Result) -> bool:
+        """An evaluation uses only what today's model gave, in packs of the same size."""
+        if self._run.caller.answering_now is None:
+            return True
+        models = self._checker.models_now(self._settings.first.address.url, self._settings.model)
+        assert models is not None
+        if not models and await self._ask_alone(item) is None:
+            models.add("")  # no model has that name, so nothing stands, and no further row is asked to find out
+        return found.replies[0].pack == self._settings.pack.size and found.replies[0].model in models
+
+    async def _buy(self, items: Sequence[Item], deliver: Callable[[Sequence[Item]], Awaitable[None]]) -> None:
+        """Get answers for these rows, in as few packs as the server takes."""
+        while items:
+            if self._run.suspects_every_row:  # then the run must try single rows, and decide whether to stop
+                self._hand_back(items)
+                return
+            count = self.capacity.count_that_fits(items)
+            part, items = items[:count], items[count:]
+            if len(part) == 1:
+                await self._ask_left_over(part[0])
+            elif (fault := await self._buy_pack(part)) is None:
+                self.capacity.note_answered(part)
+                await deliver(part)
+            elif self._is_worth_halving(part, fault):
+                middle = len(part) // 2
+                await self._buy(part[:middle], deliver)
+                await self._buy(part[middle:], deliver)
+            else:
+                self._hand_back(part)
+
+    async def _buy_pack(self, items: Sequence[Item]) -> SystemOneError | Skipped | None:
+        """Give each item its packed answers, or return why it has none."""
+        replies: list[Reply] = []
+        try:
+            result = await self._ask_first(self._settings.for_packs, packed_subject(items), self._run.caller, replies)
+        except (SystemOneError, Skipped) as fault:
+            return fault
+        finally:
+            for reply in replies:  # a reply that was rejected has been paid for too
+                shares = shares_of(reply, items, self._settings.pack.size)
+                for item, share in zip(items, shares, strict=True):
+                    item.row.journal.replies.append(share)
+                    self._run.note_start(item.row)
+        unpack(result, items, shares)
+        return None
+
+    def _is_worth_halving(self, items: Sequence[Item], fault: SystemOneError | Skipped) -> bool:
+        """Halves find a bad row, or fit where the whole did not. Either way later packs learn from it."""
+        if isinstance(fault, Skipped):
+            return False
+        meaning = fault_of(fault).meaning
+        may_be_too_large = not meaning.falls_back or meaning.may_be_billed  # it was refused, or took too long
+        is_for_all = not isinstance(fault, InvalidRequestError) and is_shared(
+            fault, self._settings.for_packs.timeout, any_answered=False, per_row=()
+        )
+        if is_for_all:
+            return False
+        if may_be_too_large:
+            self.capacity.note_refused(items)
+        has_backup = self._settings.seconds_before_backup is not None
+        return not (meaning.falls_back and has_backup)
+
+    async def _ask_first(self, plan: Plan, subject: Subject, caller: Caller, replies: list[Reply]) -> Result:
+        """Ask the first provider. With a backup at hand, that waits out throttling, but no outage."""
+        context = plan.context(self._run.runtime, caller)
+        try:
+            if (seconds := self._settings.seconds_before_backup) is not None:
+                hasty = dataclasses.replace(context, deadline=Deadline(seconds), has_backup=True)
+                try:
+                    return await Inquiry(plan, subject).result(hasty)
+                except (SystemOneError, Skipped) as fault:
+                    await context.sleep(self._wait_asked_by(fault, plan))
+                    context.deadline = Deadline(plan.timeout)
+            return await Inquiry(plan, subject).result(context)
+        finally:
+            replies += context.journal.replies
+
+    def _wait_asked_by(self, fault: SystemOneError | Skipped, plan: Plan) -> float:
+        """Return the seconds until a throttled request may be tried again. Raise any other fault."""
+        if isinstance(fault, Skipped):
+            if fault.fault is Fault.THROTTLED:
+                return 0.0
+            raise fault
+        seconds = fault.retry_after or 0.0
+        if fault_of(fault) is Fault.THROTTLED and self._settings.first.retries.count and seconds <= plan.timeout:
+            return seconds
+        raise fault
+
+    async def _ask_left_over(self, item: Item) -> None:
+        await self._run.ask(item.row, Inquiry(self._run.plan, item.subject))
+        if item.row.outcome is not None and item.row.outcome.error is not None:
+            self.capacity.note_bad_row()
+        self._run.notify()
+
+    async def _ask_alone(self, item: Item) -> Result | None:
+        with contextlib.suppress(SystemOneError, Skipped):
+            plan = self._settings.for_checks
+            item.alone = await self._ask_first(plan, item.subject, self._checker, item.row.journal.replies)
+        return item.alone
+
+    async def _compare_all(self, items: Sequence[Item]) -> None:
+        failures_allowed = (1 - _ENOUGH_OF_THE_TRIAL) * self.rows_to_check
+        failures: list[Item] = []
+
+        async def compare(item: Item) -> None:
+            if len(failures) > failures_allowed:  # the trial is lost, and in an outage the rest would fail too
+                return
+            if await self._ask_alone(item) is None:
+                failures.append(item)
+
+        await self._together([functools.partial(compare, item) for item in items])
+        for item in items:  # in their order, so that the verdict does not depend on which reply came first
+            if item.alone is not None and item.packed is not None:
+                self.check.add(item.alone, item.packed)
+
+    async def _together(self, jobs: Sequence[Callable[[], Awaitable[None]]]) -> None:
+        """If the run stops, the requests in flight are still waited for, since they are paid for."""
+
+        async def until_stopped(job: Callable[[], Awaitable[None]]) -> None:
+            with contextlib.suppress(Stopped):
+                await job()
+
+        await self._run.together([functools.partial(until_stopped, job) for job in jobs])
+
+    async def _check_and_deliver(self, items: Sequence[Item]) -> None:
+        sample = None
+        if self._settings.pack.check:
+            sample = self.check.sample_from([item.packed for item in items if item.packed is not None])
+        if sample is None:
+            await self._deliver(items)
+            return
+        sampled = items[sample.place]
+        await self._deliver([item for item in items if item is not sampled])
+        with contextlib.suppress(Stopped):
+            await self._ask_alone(sampled)
+        if sampled.alone is not None and sampled.packed is not None:
+            self.check.add(sampled.alone, sampled.packed, is_chosen=sample.is_chosen)
+        if not await self._has_failed():
+            await self._deliver([sampled])
+
+    async def _has_failed(self) -> bool:
+        """Judge the rows so far. If they fail, stop the run, and take back what it has cached."""
+        failure = self.check.judge()
+        if failure is not None:
+            self._run.stop(failure)
+            await self._withdraw(failure)
+        return failure is not None
+
+    async def _deliver(self, items: Sequence[Item]) -> None:
+        if self.check.failure is not None:
+            return
+        for item in items:  # first, since nothing can interrupt this
+            self._hand_on(item, item.packed)
+        self._run.notify()
+        if self._cache is None:
+            return
+        context = self._run.context()
+        await self._cache.keep(items, context, is_checked=0 < self._settings.pack.check == self.rows_to_check)
+        if context.journal.cache_fault is not None:  # a run that could not be resumed should not go on paying
+            self._run.stop(context.journal.cache_fault)
+        if self.check.failure is not None:  # it failed meanwhile, in another job
+            await self._withdraw(self.check.failure)
+
+    async def _withdraw(self, failure: PackingError) -> None:
+        if self._cache is not None and not await self._cache.withdraw(self._run.context()):
+            failure.add_note("This run's packed answers could not be removed from the cache. Clear it.")
+
+    def _hand_on(self, item: Item, result: Result | None) -> None:
+        """Let a row go on from these answers. Without any, it is asked alone."""
+        if result is None:
+            self._hand_back([item])
+            return
+        plan = dataclasses.replace(self._run.plan, asker=self._settings.with_first(_Answered(result)))
+        inquiry = Inquiry(plan, item.subject)
+        if inquiry.is_ready(self._run.caller):
+            inquiry.is_observed = result.replies[0].cached  # or else its pack was
+            finish(self._run.ask(item.row, inquiry))
+        else:  # a stronger model must be asked
+            self._run.hand_back(item.row, inquiry)
+
+    def _hand_back(self, items: Sequence[Item]) -> None:
+        for item in items:
+            self._run.hand_back(item.row, Inquiry(self._run.plan, item.subject))
+
+
+async def _hold_back(items: Sequence[Item]) -> None:
+    """Rows on trial keep their packed answers, and go nowhere yet."""
