@@ -82,11 +82,11 @@ if typing.TYPE_CHECKING:
     from systemone._client.async_client import AsyncClient
     from systemone._definitions import dump_questions, load_questions
     from systemone._evaluation.comparison import Change, Comparison
+    from systemone._evaluation.fitting import ThresholdFit, fit_threshold
     from systemone._evaluation.measures import QuestionReport
     from systemone._evaluation.report import Report
     from systemone._evaluation.thresholds import Thresholds
     from systemone._extract.form import Extraction
-    from systemone._thresholds import ThresholdFit, fit_threshold
 else:
     # Imported on use, so that a program that only asks does not wait for them, or for asyncio.
     _ON_USE = {
@@ -102,8 +102,8 @@ else:
         "QuestionReport": "_evaluation.measures",
         "Report": "_evaluation.report",
         "Thresholds": "_evaluation.thresholds",
-        "ThresholdFit": "_thresholds",
-        "fit_threshold": "_thresholds",
+        "ThresholdFit": "_evaluation.fitting",
+        "fit_threshold": "_evaluation.fitting",
     }
 
     def __getattr__(name: str) -> object:

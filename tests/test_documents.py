@@ -333,7 +333,8 @@ def test_a_frame_has_the_member_and_every_members_columns(make):
         ["Letter", "Ann", None, None],
         ["Invoice", None, True, None],
     ]
-    assert (report["member"].accuracy, report["Letter.sender"].counts["correct_null"]) == (1, 1)
+    assert report["member"].accuracy == 1
+    assert pa.table(report.table)["Letter.sender_correct"].to_pylist() == [True, None]  # an invoice has no sender
 
 
 def test_rows_with_dates_and_nested_models_go_in_a_frame():

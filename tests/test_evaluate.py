@@ -7,6 +7,7 @@ import logging
 import pickle
 import random
 from decimal import Decimal
+from fractions import Fraction
 from typing import Literal
 
 import pandas as pd
@@ -109,13 +110,19 @@ WRITTEN = [
     (so.DateTime(), dt.datetime(2026, 3, 14, 0, 30), ["2026-03-14 00:30", "14 March 2026, 12:30 am"]),
     (so.Duration(unit="days"), 3, ["3", "3 days", dt.timedelta(days=3)]),
     (so.Text(), "1234", [1234.0, " 1234"]),
-    (so.List(), ["a", "b"], ["B; a", '["a", "b"]', ["b", "a"]]),
+    (so.List(), ["a", "b"], ["B; a", '["a", "b"]', ["b", "a"], "['a', 'b']", "['a' 'b']"]),
+    (so.List(), ["a | b", "1234"], ["a | b; 1234"]),
+    (AMOUNT, Decimal("3.90"), ["RM 3.90", "3,90 zł", "Rs. 3.90", Fraction(39, 10)]),
+    (AMOUNT, Decimal("-7.25"), ["$(7.25)", "($7.25)", "(7.25) USD"]),
+    (so.Score("?", ["1 star", "2 stars", "3 stars", "4 stars"]), 2, [3, "3", "3.0", "3 stars"]),
+    (so.Score("?", ["5 - poor", "4 - fair", "3 - good"]), 2, [3]),
+    (so.Score("?", ["within 24 hours", "this week", "never"]), 1, [1, "1.0"]),
 ]
 
 
 @pytest.mark.parametrize(("question", "answer", "labels"), WRITTEN)
 def test_labels_are_read_as_people_write_them(question, answer, labels):
-    report = evaluate(FakeServer({"q": answer}).client(), ["a b 1234"] * len(labels), labels, {"q": question})
+    report = evaluate(FakeServer({"q": answer}).client(), ["a | b 1234"] * len(labels), labels, {"q": question})
     assert report.table["q_correct"].tolist() == [True] * len(labels)
 
 
@@ -132,6 +139,11 @@ def test_labels_are_read_as_people_write_them(question, answer, labels):
         (AMOUNT, "1.234", "decimals or thousands"),
         (AMOUNT, "12,34,5", "not a number"),
         (so.List(), "Smith, Ann", "one item or several"),
+        (so.List(), "Lamp | brass", "one item or several"),
+        *[(AMOUNT, text, "not a number") for text in ("$ 400 mil", "1,5 Mio", "12.00 CR", "ca. 400", "-(3)", 1j)],
+        (so.Text(), ["Acme", "Acme Ltd"], "is a list"),
+        (so.Text(), "['Acme', 'Acme Ltd']", "is a list"),
+        (so.Score("?", ["1-2 days", "3-5 days", "longer"]), 1, "not one of"),
     ],
 )
 def test_a_doubtful_label_is_refused_by_its_row_before_anything_is_sent(question, label, reason):
@@ -269,3 +281,51 @@ def test_a_default_is_no_invented_value():
     frame = pd.DataFrame({"s": "x", "label": [None, "0", "3"]})
     counts = FakeServer({"tip": None}).client().evaluate(frame, Bill, state="s", labels={"tip": "label"})["tip"].counts
     assert [verdict for verdict, count in counts.items() if count] == ["correct", "missed", "correct_null"]
+
+
+def test_a_refusal_names_all_the_bad_labels_that_fit():
+    with pytest.raises(so.InvalidRequestError, match=r"'x0', in row 1 .*'x9', in row 10 .* 3 more") as caught:
+        evaluate(FakeServer().client(), ["s"] * 14, ["billing", *(f"x{number}" for number in range(13))])
+    assert caught.value.param == "labels.team"
+
+
+def test_a_sheets_blank_rows_are_left_out():
+    report = evaluate(FakeServer({"q": "a"}).client(), ["a", "", None], ["a", "", None], {"q": so.Text()})
+    assert (report["q"].accuracy, report["q"].counts["failed"]) == (1, 0)
+
+
+def test_rows_that_failed_in_one_run_are_no_verdict_on_the_wording():
+    server, states = by_first_word(), [f"billing {number}" for number in range(40)]
+    earlier = evaluate(server.client(), states, ["billing"] * 40)
+    server.fail(500, times=8)
+    change = evaluate(server.client(retries=0), states, ["billing"] * 40, concurrency=1).compare(earlier)["team"]
+    assert (change.difference, change.lost, change.failed) == (0, [], list(range(8)))
+    assert "worse" not in str(change) and "8 rows that failed" in str(change)
+
+
+def test_a_report_shows_the_commonest_labels_score_and_each_options_count():
+    labels = ["billing"] * 88 + ["shipping"] * 12
+    report = evaluate(by_first_word().client(), ["billing"] * 86 + ["shipping"] * 2 + ["billing"] * 12, labels)
+    assert "86.0% right" in str(report) and "always answering 'billing' would be 88.0% right" in str(report)
+    assert "of 100 rows (2 distinct)" in str(report)
+    assert "      88        98        88%     98%  'billing'" in str(report) and "labelled" in report._repr_html_()
+
+
+def test_options_that_are_not_listed_are_not_said_to_have_done_better():
+    options = list("abcdefghij")
+    server = FakeServer({"q": lambda state: options[options.index(state) - 1]})
+    assert "2 more options, which did no worse" in str(
+        evaluate(server.client(), options, options, {"q": so.Choice("?", options)})
+    )
+
+
+def test_the_chart_of_precision_starts_near_its_lowest_point():
+    assert ">90%<" in report_with([True] * 96 + [False] * 4)._repr_html_()
+
+
+def test_a_wrong_line_item_is_shown():
+    rows = so.Records("Lines", {"item": so.Text(), "amount": so.Number()})
+    server = FakeServer({"q": [{"item": "Lamp", "amount": 3}]})
+    assert (
+        "lamp, 4" in evaluate(server.client(), ["Lamp 3"], [[{"item": "Lamp", "amount": 4}]], {"q": rows})._repr_html_()
+    )

@@ -120,7 +120,7 @@ def test_what_cannot_work_is_refused_before_sending(client, frame, questions, st
 def test_a_prefix_avoids_a_clash_and_progress_is_on(client, httpx_mock, capsys):
     httpx_mock.add_callback(echo)
     table = client.annotate(pd.DataFrame({"q": ["a"], "error": [1]}), ONE, state="q", prefix="ai_")
-    assert list(table.columns) == ["q", "error", "ai_q", "ai_q_p", "ai_answered_by", "ai_error"]
+    assert list(table.columns) == ["q", "error", "ai_q", "ai_q_p", "ai_answered_by", "ai_origins", "ai_error"]
     assert "1/1" in capsys.readouterr().err
 
 

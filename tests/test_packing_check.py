@@ -2,6 +2,7 @@
 
 import json
 import random
+import threading
 
 import httpx
 import pandas as pd
@@ -96,3 +97,46 @@ def test_a_late_failure_hands_out_no_further_packed_answer():
     with pytest.raises(so.PackingError):
         list(outcomes)
     assert outcomes.unread == []
+
+
+def test_a_failed_check_is_not_hidden_by_what_stopped_the_run_first():
+    def broken():
+        yield from texts(400)
+        has_ended.set()
+        raise ValueError
+
+    def packed(text):
+        return float(is_odd(text) == (int(text[4:]) < 16 or not has_ended.wait(10)))
+
+    has_ended = threading.Event()
+    model = Model(packed=packed)
+    with pytest.raises(so.PackingError) as caught:
+        list(model.client().map(broken(), ODD, pack=so.Pack(2, check=8), concurrency=256))
+    assert isinstance(caught.value.__cause__, ValueError)
+
+
+def test_a_larger_check_does_not_trust_what_a_smaller_one_kept(tmp_path):
+    model = Model(lambda text: 0.95 if text.endswith("50") else 0.05, lambda text: 0.05)
+    client = model.client(cache=tmp_path / "cache")
+    list(client.map(texts(1000), ODD, pack=so.Pack(32, check=20)))
+    with pytest.raises(so.PackingError):
+        list(client.map(texts(1000), ODD, pack=so.Pack(32, check=400)))
+
+
+def test_a_resumed_run_with_rows_missing_here_and_there_is_still_packed(tmp_path):
+    model = Model()
+    client = model.client(cache=tmp_path / "cache")
+    list(client.map([text for number, text in enumerate(texts(3000)) if number % 5], ODD, pack=SMALL))
+    model.bodies.clear()
+    list(client.map(texts(3000), ODD, pack=SMALL, concurrency=2))
+    assert len(model.bodies) < 600 / 3
+
+
+def test_a_lone_row_is_packed_too_so_that_all_have_one_origin():
+    assert {outcome.replies[0].pack for outcome in Model().client().map(texts(9), ODD, pack=UNCHECKED)} == {8}
+
+
+def test_a_server_that_fails_on_every_pack_is_soon_asked_about_single_rows():
+    model = Model(refuse=lambda body: httpx.Response(500) if isinstance(body["state"], dict) else None)
+    assert all(outcome.response for outcome in model.client().map(texts(400), ODD, pack=UNCHECKED, concurrency=1))
+    assert len(model.bodies) < 410

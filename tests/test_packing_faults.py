@@ -183,3 +183,13 @@ def test_ctrl_c_while_a_worker_starts_leaves_none_running(monkeypatch):
     with contextlib.suppress(KeyboardInterrupt):
         list(FakeServer({"q": True}).client().map(list("abcd"), ONE, pack=so.Pack(2, check=0)))
     assert eventually(lambda: not started[0].is_alive())
+
+
+def test_a_silent_server_stops_a_packed_run_about_as_soon_as_any_other(clock):
+    async def work():
+        return [outcome async for outcome in Model(clock, latency=1e6).client().map(["s"] * 1000, ONE, pack=pack)]
+
+    pack = so.Pack(32, check=0)
+    with pytest.raises(so.APITimeoutError):
+        clock.run(work())
+    assert clock.now - 1000 < 6 * 60

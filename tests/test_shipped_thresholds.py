@@ -62,14 +62,8 @@ def thresholds(server):
 def test_each_side_has_its_own_threshold_in_a_response_and_in_a_table(server, thresholds, name, make):
     states, expected = ["yes 0.99", "yes 0.8", "no 0.8", "no 0.6"], [True, False, True, False]
     assert [thresholds.accepts(server.client().ask(state, QUESTIONS), name) for state in states] == expected
-    table = server.client().annotate(make({"s": [*states, ""]}), QUESTIONS, state="s", include=["p_null"], prefix="ai_")
+    table = server.client().annotate(make({"s": [*states, ""]}), QUESTIONS, state="s", prefix="ai_")
     assert pa.array(thresholds.accepts(table, name, prefix="ai_")).to_pylist() == [*expected, False]
-
-
-def test_a_null_whose_sureness_is_not_in_the_table_goes_to_a_person(server, thresholds, caplog):
-    table = server.client().annotate(pd.DataFrame({"s": ["no 0.8"]}), QUESTIONS, state="s")
-    assert thresholds.accepts(table, "paid").tolist() == [False]
-    assert "p_null" in caplog.text
 
 
 @pytest.mark.parametrize("change", ["model", "wording"])
@@ -101,7 +95,12 @@ def test_damaged_thresholds_are_refused(data):
 
 def test_format_1_still_loads(server):
     stored = json.loads((ROOT / "tests" / "data" / "thresholds-0.3.0.json").read_text())
-    assert so.Thresholds.from_dict(stored, QUESTIONS).accepts(server.client().ask("yes 0.99", QUESTIONS), "team")
+    old = so.Thresholds.from_dict(stored, QUESTIONS)
+    for thresholds in (old, so.Thresholds.from_dict(old.to_dict(), QUESTIONS)):
+        table = server.client().annotate(pl.DataFrame({"s": ["yes 0.99", "yes 0.6"]}), QUESTIONS, state="s")
+        assert thresholds.accepts(table, "team").to_list() == [True, False]
+        assert not thresholds.accepts(server.client().ask("yes 0.99", QUESTIONS | {"spam": so.Noul()}), "spam")
+        assert not thresholds.accepts(FakeServer(answers, model="new").client().ask("yes 0.99", QUESTIONS), "team")
 
 
 def test_too_few_rows_give_a_reason_and_accept_nothing(server):

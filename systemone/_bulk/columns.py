@@ -12,8 +12,12 @@ from systemone._bulk.rows import Asked
 from systemone._extract.filling import Slot
 from systemone._extract.flat import cell_of, field_type
 from systemone._questions.base import PlainType, Question
-from systemone._questions.decisions import by_label
+from systemone._questions.decisions import Score, by_label
+from systemone._response.claims import cell_for
+from systemone._response.origin import Origin
 from systemone._response.replies import Reply
+
+ORIGINS = "origins"
 
 _SPAN: PlainType = {"start": int, "end": int, "text": str}
 
@@ -56,6 +60,7 @@ def row_columns(include: Collection[str], allow_truncation: bool) -> list[Column
     if allow_truncation:
         columns.append(Column("truncated", bool, lambda outcome: outcome.response.truncated))
     columns.append(Column("answered_by", str, _everyone))
+    columns.append(Column(ORIGINS, str, _origins))
     return columns
 
 
@@ -102,6 +107,8 @@ def _evidence_columns(
 
     if traits.p_yes:
         add("p", float, lambda answer: getattr(answer, "noul", None))  # one that was read from a PDF has none
+    if isinstance(question, Score):
+        add("level", int, operator.attrgetter("level"))
     if traits.interval:
         add("p10", question.plain_type, operator.attrgetter("p10"))
         add("p90", question.plain_type, operator.attrgetter("p90"))
@@ -132,13 +139,23 @@ def _ranked(answer: Any) -> list[dict[str, object]]:
 
 def _who(name: str, outcome: Outcome[Any]) -> str | None:
     if name in outcome.response:
-        return outcome.response._answered_by(name)
+        return outcome.response._origin(name).answered_by
     return None
 
 
 def _everyone(outcome: Outcome[Any]) -> str | None:
     response = outcome.response
-    return ", ".join(dict.fromkeys(response._answered_by(name) for name in response)) or None
+    return _joined(tuple(response._origin(name) for name in response))
+
+
+@functools.lru_cache(maxsize=64)  # so that the rows of a long table share one text
+def _joined(origins: tuple[Origin, ...]) -> str | None:
+    return ", ".join(dict.fromkeys(origin.answered_by for origin in origins)) or None
+
+
+def _origins(outcome: Outcome[Any]) -> str:
+    response = outcome.response
+    return cell_for({name: response._claim(name) for name in response})
 
 
 def _models(outcome: Outcome[Any]) -> str | None:

@@ -10,21 +10,22 @@ import pyarrow as pa
 
 from systemone._bulk.arrays import Arrays, DoesNotFit
 from systemone._bulk.cells import Cells, Row, StateColumns, as_narwhals
-from systemone._bulk.columns import Column, answer_columns, row_columns
-from systemone._bulk.origins import questions_behind, remember_questions
+from systemone._bulk.columns import ORIGINS, Column, answer_columns, row_columns
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.rows import NOTHING, Asked, Recipe, RowSubject
 from systemone._calls.asker import Journal
 from systemone._extract.flat import Unfilled
-from systemone._json import JsonObject
 from systemone._questions.base import PlainType
 from systemone.errors import ExtractionError, InvalidRequestError, SystemOneError, invalid
 
-# A finished row's cells by column. The garbage collector does not look into a dict of plain values.
-_Finished: TypeAlias = dict[str, object]
+_NOT_ANSWERED = "Not answered: the run stopped first."
+_WITHDRAWN = "Not answered: its packed answers were withdrawn, since the check failed."
 
-_NOT_ANSWERED: _Finished = {"error": "Not answered: the run stopped first."}
-_WITHDRAWN: _Finished = {"error": "Not answered: its packed answers were withdrawn, since the check failed."}
+# A row's error, and then its cells from the last column to the first. So a row without answers needs no cells for them.
+# A tuple takes a third of the memory of a dict, and the garbage collector does not look into one of plain values.
+_Finished: TypeAlias = tuple[object, ...]
+
+_UNFINISHED: _Finished = (_NOT_ANSWERED,)
 
 
 @dataclass(slots=True)
@@ -52,13 +53,11 @@ class Table:
         self._row_columns = row_columns(self._include, options.allow_truncation)
         self._answer_columns: list[Column] = []  # with a function for `questions`, the first row settles them
         self._columns_in_flight: dict[int, list[Column]] = {}
-        self._finished = [_NOT_ANSWERED] * len(wrapped)
+        self._finished = [_UNFINISHED] * len(wrapped)
         self._unfinished: dict[int, Journal] = {}
         self._first_with: dict[bytes, int] = {}
         self._repeats: dict[int, int] = {}
         self._versions: dict[tuple[str | None, str | None], set[str]] = {}  # by the provider and model asked for
-        self._earlier_definitions = questions_behind(frame)
-        self._definitions: dict[str, JsonObject | None] = {}
         self.has_answers = False
         self._refuse_clashes()
         if self._recipe.fixed_questions is not None:
@@ -92,9 +91,6 @@ class Table:
         return self._recipe.subject_for(Row(self._cells, index))
 
     def _columns_for(self, asked: Asked) -> list[Column]:
-        for name, definition in asked.questions.definitions.items():
-            if self._definitions.setdefault(name, definition) != definition:
-                self._definitions[name] = None
         columns = answer_columns(asked, self._include, same_options="questions" not in self.per_row)
         if not self._answer_columns:
             self._answer_columns = columns
@@ -119,19 +115,30 @@ class Table:
         self._unfinished[index] = journal
 
     def record(self, outcome: Outcome[Any]) -> None:
-        columns = self._columns_in_flight.pop(outcome.index, self._answer_columns) + self._row_columns
-        finished = self._finished[outcome.index] = self._read(outcome, columns)
+        answer_columns = self._columns_in_flight.pop(outcome.index, self._answer_columns)
+        error, cells = self._read(outcome, answer_columns + self._row_columns)
+        self._finished[outcome.index] = self._row_of(error, cells)
         self._unfinished.pop(outcome.index, None)
-        self.has_answers |= finished["error"] is None
+        self.has_answers |= error is None
         for reply in outcome.replies:
             if reply.model is not None:
                 self._versions.setdefault((reply.provider, reply._asked_for), set()).add(reply.model)
 
     def withdraw(self, indices: Iterable[int]) -> None:
-        usage = [column.name for column in self._row_columns if column.is_usage]
+        usage = {column.name for column in self._row_columns if column.is_usage}
         for index in indices:
-            cells = self._finished[index]
-            self._finished[index] = {name: cells.get(name) for name in usage} | _WITHDRAWN
+            cells = self._cells_of(self._finished[index])
+            self._finished[index] = self._row_of(_WITHDRAWN, {name: cells.get(name) for name in usage})
+
+    @property
+    def _last_column_first(self) -> list[Column]:
+        return (self._answer_columns + self._row_columns)[::-1]
+
+    def _row_of(self, error: object, cells: Mapping[str, object]) -> _Finished:
+        return (error, *[cells.get(column.name) for column in self._last_column_first])
+
+    def _cells_of(self, row: _Finished) -> dict[str, object]:
+        return {column.name: cell for column, cell in zip(self._last_column_first, row[1:], strict=False)}
 
     def _warn_of_mixed_versions(self) -> None:
         mixed = [" and ".join(sorted(models)) for models in list(self._versions.values()) if len(models) > 1]
@@ -143,7 +150,7 @@ class Table:
                 "; ".join(mixed),
             )
 
-    def _read(self, outcome: Outcome[Any], columns: list[Column]) -> _Finished:
+    def _read(self, outcome: Outcome[Any], columns: list[Column]) -> tuple[str | None, dict[str, object]]:
         error = None if outcome.error is None else f"{type(outcome.error).__name__}: {outcome.error}"
         cells: dict[str, object] = {}
         if isinstance(outcome.error, ExtractionError):
@@ -158,32 +165,34 @@ class Table:
                     error = error or (
                         f"The value of {column.name!r} does not fit a {self._arrays.arrow_type(column.type)} column."
                     )
-        cells["error"] = error
-        return cells
+        if error is not None:
+            cells[ORIGINS] = None  # so that nothing accepts it
+        return error, cells
 
     def result(self, flags: Mapping[str, Sequence[bool | None]] | None = None) -> Any:
         """Return the frame, with the rows that have finished so far, and with any further columns of `flags`."""
         self._warn_of_mixed_versions()
         rows = list(self._finished)  # after an interrupt, threads may still be recording
         for index, journal in list(self._unfinished.items()):  # some of their requests may have been paid for
-            if rows[index] is _NOT_ANSWERED:
+            if rows[index] is _UNFINISHED:
                 stopped: Outcome[Any] = Outcome(index, None, SystemOneError(replies=tuple(journal.replies)), None)
-                rows[index] = self._read(stopped, self._row_columns) | _NOT_ANSWERED
+                rows[index] = self._row_of(_NOT_ANSWERED, self._read(stopped, self._row_columns)[1])
         unpaid = {column.name: 0 for column in self._row_columns if column.is_usage}
         for index, first in self._repeats.items():
-            rows[index] = rows[first] | unpaid
+            rows[index] = rows[first]
+            if unpaid:
+                rows[index] = self._row_of(rows[first][0], self._cells_of(rows[first]) | unpaid)
         columns: dict[str, tuple[PlainType, list[object]]] = {}
-        for column in self._answer_columns + self._row_columns:
-            columns[self._prefix + column.name] = column.type, [row.get(column.name) for row in rows]
-        columns[f"{self._prefix}error"] = str, [row["error"] for row in rows]
+        for place, column in reversed(list(enumerate(self._last_column_first, 1))):
+            cells = [row[place] if place < len(row) else None for row in rows]
+            columns[self._prefix + column.name] = column.type, cells
+        columns[f"{self._prefix}error"] = str, [row[0] for row in rows]
         columns |= {self._prefix + name: (bool, list(cells)) for name, cells in (flags or {}).items()}
         frame = self._arrays.added_to_frame(columns)
         if self._is_batch:
             frame = pa.RecordBatch.from_arrays(
                 [column.combine_chunks() for column in frame.columns], schema=frame.schema
             )
-        own = {self._prefix + name: definition for name, definition in list(self._definitions.items())}
-        remember_questions(frame, {**self._earlier_definitions, **own})
         return frame
 
 

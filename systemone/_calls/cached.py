@@ -1,5 +1,7 @@
 """A request on a client that has a cache: it is looked up, and otherwise bought and stored."""
 
+import json
+import re
 import time
 from dataclasses import dataclass
 
@@ -9,6 +11,7 @@ from systemone._calls.endpoint import Answered, Endpoint, EndpointCall, result_o
 from systemone._calls.flights import Flight
 from systemone._calls.reuse import is_out_of_date, is_sound
 from systemone._calls.shelf import SPARE_SHARE, Shelf
+from systemone._calls.translation import MODEL_BEHIND
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Reply, Result
@@ -18,6 +21,7 @@ from systemone._transport.secrets import blank, echoed
 from systemone.errors import APITimeoutError, SystemOneError
 
 _MOST_FOLLOWED = 2  # equal requests that came to nothing; or else all would fail one after another
+_KEPT_MODEL_BEHIND = re.compile(rb'\{"%s":("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*"),' % MODEL_BEHIND.encode())
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -34,7 +38,7 @@ class _CachedCall:
     def __init__(self, call: EndpointCall) -> None:
         self._call = call
         self._place: tuple[Shelf, Slot] | None = None
-        self._models_now: set[str | None] | None = None
+        self._models_now: set[str] | None = None
         self._at_hand: Result | None = None
 
     def at_hand(self, caller: Caller) -> Result | None:
@@ -85,7 +89,7 @@ class _CachedCall:
         answered: Answered = await flight.exchange.run()
         flight.exchange = None
         if self._models_now is not None:
-            self._models_now.add(answered.reading.model)
+            self._models_now.add(answered.result.replies[0]._answerer)
         flight.entry = self._entry_for(answered)
         if flight.entry is not None:
             await shelf.keep({slot: flight.entry}, context)
@@ -98,20 +102,20 @@ class _CachedCall:
         # A secret that is in the state too can be neither stored nor blanked.
         if not is_sound(answered.reading) or echoed(secrets, self._call.translation.payload.body):
             return None
-        return new_entry(reply.request_id, blank(secrets, reply.body))
+        body = _with_model_behind(blank(secrets, reply.body), answered.result.replies[0]._behind)
+        return new_entry(reply.request_id, body)
 
     def _recall(self, entry: Entry | None) -> Result | None:
         """Return what a stored reply says, if it passes the same checks as a new one."""
         if entry is None:
             return None
         translation = self._call.translation
+        body, behind = _without_model_behind(entry.body)
         try:
-            reading, error = translation.read(HttpReply(200, {}, entry.body), cached=True)
+            reading, error = translation.read(HttpReply(200, {}, body), cached=True)
         except SystemOneError:
             return None
         if error is not None or not is_sound(reading) or is_out_of_date(reading, translation.request, entry.stored_at):
-            return None
-        if self._models_now is not None and reading.model not in self._models_now:
             return None
         record = Reply(
             reading.model,
@@ -123,5 +127,22 @@ class _CachedCall:
             cached=True,
             provider=self._call.settings.address.provider.name,
             _asked_for=translation.request.model,
+            _behind=behind,
         )
+        if self._models_now is not None and record._answerer not in self._models_now:
+            return None
         return result_of(reading, record)
+
+
+def _with_model_behind(body: bytes, model: str) -> bytes:
+    """A cache keeps no headers. So this one goes into the reply's object, which earlier releases can still read."""
+    if not model or not body.startswith(b"{"):
+        return body
+    return b'{"%s":%s,%s' % (MODEL_BEHIND.encode(), json.dumps(model).encode(), body[1:])
+
+
+def _without_model_behind(body: bytes) -> tuple[bytes, str]:
+    match = _KEPT_MODEL_BEHIND.match(body)
+    if match is None:
+        return body, ""
+    return b"{" + body[match.end() :], json.loads(match[1])

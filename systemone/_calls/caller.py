@@ -47,9 +47,9 @@ class Caller:
     run: Demand | None = None  # if the call is a row
     by_way_of: tuple[Settings, ...] = ()  # the clients that it came to first
     # If only today's models will do: those that have answered in this run, by the address and model that were asked.
-    answering_now: dict[tuple[str, str], set[str | None]] | None = None
+    answering_now: dict[tuple[str, str], set[str]] | None = None
 
-    def models_now(self, url: str, model: str) -> set[str | None] | None:
+    def models_now(self, url: str, model: str) -> set[str] | None:
         """Return the models whose cached replies may be used, or `None` for any. Whoever buys a reply adds to it."""
         if self.answering_now is None:
             return None

@@ -11,7 +11,7 @@ from systemone._calls.estimates import size_of
 from systemone._calls.exchange import Exchange
 from systemone._calls.reservation import Reservation
 from systemone._calls.settings import Settings
-from systemone._calls.translation import Translation, error_for
+from systemone._calls.translation import MODEL_BEHIND, Translation, error_for
 from systemone._frozen import FrozenDict
 from systemone._json import loads
 from systemone._protocol.listing import ModelInfo
@@ -89,6 +89,7 @@ class EndpointCall:
             elapsed=time.monotonic() - exchange.started_at,
             headers=FrozenDict(without_secrets(reply.headers, reply.secrets)),
             _asked_for=self.translation.request.model,
+            _behind=reply.headers.get(MODEL_BEHIND, ""),
         )
         exchange.paid_for = record
         exchange.context.journal.replies.append(record)
@@ -98,8 +99,9 @@ class EndpointCall:
 
 
 def result_of(reading: Reading, reply: Reply) -> Result:
+    origin = reply._origin
     findings = {
-        name: Finding(answer, reading.wire[name], reply, reading.text, reply.truncated)
+        name: Finding(answer, reading.wire[name], reply, reading.text, reply.truncated, origin)
         for name, answer in reading.answers.items()
     }
     return Result(findings, [reply], reading.violations)

@@ -19,6 +19,8 @@ from systemone._transport.messages import HttpReply
 from systemone._transport.secrets import BLANK, echoed, redact
 from systemone.errors import APIConnectionError, InvalidResponseError, SystemOneError, UnsupportedQuestionTypeError
 
+MODEL_BEHIND = "x-litellm-model-name"  # the header in which that gateway names the model behind an alias
+
 # A dialect may take its provider's shapes for granted. These say that a reply had another.
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 
@@ -110,7 +112,7 @@ class Translation:
             return False
         if usage.get("truncated") is True or usage.get("state_tokens_dropped"):
             return True
-        behind_an_alias = reply.headers.get("x-litellm-model-name", "")
+        behind_an_alias = reply.headers.get(MODEL_BEHIND, "")
         for model in {self.request.model, str(data.get("model")), behind_an_alias}:
             if model and usage.get("input_tokens") in self._settings.cuts_of(model):
                 return True

@@ -36,7 +36,7 @@ def shown(value: object) -> str:
         more = [muted(f"… {len(value) - _MOST_ITEMS} more")] if len(value) > _MOST_ITEMS else []
         return ", ".join([*(f"<bdi>{shown(item)}</bdi>" for item in value[:_MOST_ITEMS]), *more]) or muted("no items")
     if isinstance(value, tuple):  # a path through a taxonomy
-        return escaped(" > ".join(value))
+        return escaped(" > ".join(map(str, value)))
     if isinstance(value, enum.Enum):
         return escaped(f"{type(value).__name__}.{value.name}")
     if isinstance(value, float):

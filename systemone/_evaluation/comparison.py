@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from systemone._evaluation.measures import QuestionReport
+from systemone._evaluation.phrases import counted
 from systemone._evaluation.statistics import paired_interval
+from systemone._questions.base import brief
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,12 +18,14 @@ class Change:
         interval: Where the true difference lies, with 95% confidence.
         gained: The positions of the rows that are right now, and were not.
         lost: The positions of the rows that were right, and no longer are.
+        failed: The positions of the rows that got no answer in one of the runs. They count in none of the above.
     """
 
     difference: float
     interval: tuple[float, float]
     gained: list[int]
     lost: list[int]
+    failed: list[int]
 
     @property
     def may_be_chance(self) -> bool:
@@ -34,15 +38,23 @@ class Change:
             verdict = "That may be chance."
         low, high = (100 * end for end in self.interval)
         size = f"{100 * self.difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
-        return f"{size}, with {len(self.gained):,} rows gained and {len(self.lost):,} lost. {verdict}"
+        change = f"{size}, with {counted(len(self.gained), 'row')} gained and {len(self.lost):,} lost. {verdict}"
+        if not self.failed:
+            return change
+        return f"{change} Left out are {counted(len(self.failed), 'row')} that failed in a run: {brief(self.failed)}."
 
 
 def change_between(earlier: QuestionReport, later: QuestionReport) -> Change:
-    pairs = list(zip(earlier._cases, later._cases, strict=True))
+    before = {case.position: case for case in earlier._cases}
+    both = [(before[now.position], now) for now in later._cases if now.position in before]
+    failed = [now.position for then, now in both if then.given is None or now.given is None]
+    pairs = [(then, now) for then, now in both if then.given is not None and now.given is not None]
+    if not pairs:
+        return Change(0.0, (-1.0, 1.0), [], [], failed)
     gained = [now.position for then, now in pairs if now.is_right and not then.is_right]
     lost = [now.position for then, now in pairs if then.is_right and not now.is_right]
     interval = paired_interval(len(gained), len(lost), len(pairs))
-    return Change((len(gained) - len(lost)) / len(pairs), interval, gained, lost)
+    return Change((len(gained) - len(lost)) / len(pairs), interval, gained, lost, failed)
 
 
 class Comparison(Mapping[str, Change]):

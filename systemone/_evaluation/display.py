@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from systemone._display.charts import svg
 from systemone._display.text import ACCENT, escaped, muted, shown, table
-from systemone._evaluation.measures import Case, QuestionReport
+from systemone._evaluation.measures import Case, QuestionReport, readable
 
 _WIDTH, _HEIGHT, _LEFT, _TOP = 200, 110, 34, 8
+_LOWEST_PRECISIONS = (0.98, 0.9, 0.8, 0.5, 0.0)  # at which the axis may start, each with a round figure halfway up
 _MOST_POINTS, _BINS, _MOST_MISTAKES, _MOST_QUESTIONS = 100, 10, 5, 30
 
 
@@ -25,7 +26,7 @@ def question_html(name: str, report: QuestionReport) -> str:
     ranked = sorted((case.sureness, case.is_right) for case in report._cases if case.sureness is not None)[::-1]
     figures = [_precision_by_coverage(ranked), _accuracy_by_confidence(ranked)] if ranked else []
     if options := report._weakest_options():
-        figures.append(table([dict(zip(("option", "precision", "recall"), row, strict=True)) for row in options]))
+        figures.append(table([line._asdict() for line in options]) + muted(report._further_options() or ""))
     boxes = "".join(f"<div>{figure}</div>" for figure in figures)
     parts.append(f'<div style="display:flex;flex-wrap:wrap;gap:8px 20px;margin:8px 0">{boxes}</div>')
     if report._wrong:
@@ -38,8 +39,8 @@ def _mistakes(cases: Sequence[Case]) -> str:
     cells = [muted(heading) for heading in ("row", "sure", "answer", "label", "state")]
     for case in cases:
         sure = "" if case.sureness is None else f"{case.sureness:.2f}"
-        label = [item for item, _ in case.label] if isinstance(case.label, frozenset) else case.label
-        texts = [str(case.position), sure, shown(case.given and case.given.value), shown(label), escaped(case.state)]
+        answer = shown(case.given and case.given.value)
+        texts = [str(case.position), sure, answer, shown(readable(case.label)), escaped(case.state.excerpt)]
         cells += [f"<bdi>{text}</bdi>" for text in texts]
     columns = "max-content max-content fit-content(25%) fit-content(25%) 1fr"
     return f'<div style="display:grid;grid-template-columns:{columns};gap:0 14px">{"".join(cells)}</div>'
@@ -56,10 +57,12 @@ def _precision_by_coverage(ranked: Sequence[tuple[float, bool]]) -> str:
         if coverage == 1 or coverage - last_drawn >= 1 / _MOST_POINTS:
             points.append((coverage, right / accepted))
             last_drawn = coverage
-    line = " ".join("{:.1f},{:.1f}".format(*_place(*point)) for point in [(0, points[0][1]), *points])
-    return _plot(
-        "Precision against coverage", f'<polyline points="{line}" fill="none" stroke="{ACCENT}" stroke-width="2"/>'
-    )
+    # What matters is a few points below 100%, which a whole axis would flatten.
+    worst = min(precision for _, precision in points)
+    lowest = next(lowest for lowest in _LOWEST_PRECISIONS if lowest <= worst)
+    line = " ".join("{:.1f},{:.1f}".format(*_place(*point, lowest)) for point in [(0, points[0][1]), *points])
+    curve = f'<polyline points="{line}" fill="none" stroke="{ACCENT}" stroke-width="2"/>'
+    return _plot("Precision against coverage", curve, lowest)
 
 
 def _accuracy_by_confidence(ranked: Sequence[tuple[float, bool]]) -> str:
@@ -72,16 +75,17 @@ def _accuracy_by_confidence(ranked: Sequence[tuple[float, bool]]) -> str:
     return _plot("Accuracy against confidence", shapes)
 
 
-def _place(x: float, y: float) -> tuple[float, float]:
-    return _LEFT + x * _WIDTH, _TOP + (1 - y) * _HEIGHT
+def _place(x: float, y: float, lowest: float = 0) -> tuple[float, float]:
+    height = (y - lowest) / (1 - lowest)
+    return _LEFT + x * _WIDTH, _TOP + (1 - height) * _HEIGHT
 
 
-def _plot(title: str, shapes: str) -> str:
+def _plot(title: str, shapes: str, lowest: float = 0) -> str:
     grid = labels = ""
     for share, anchor in ((0, "start"), (0.5, "middle"), (1, "end")):
         x, y = _place(share, share)
         grid += f"M{_LEFT},{y} h{_WIDTH} M{x},{_TOP} v{_HEIGHT} "
-        labels += f'<text x="{_LEFT - 4}" y="{y + 3}" text-anchor="end">{share:.0%}</text>'
+        labels += f'<text x="{_LEFT - 4}" y="{y + 3}" text-anchor="end">{lowest + share * (1 - lowest):.0%}</text>'
         labels += f'<text x="{x}" y="{_TOP + _HEIGHT + 13}" text-anchor="{anchor}">{share:.0%}</text>'
     axes = f'<path d="{grid}" stroke="#8884"/><g fill="currentColor" opacity=".72" font-size="10">{labels}</g>'
     return f"<div>{muted(title)}</div>{svg(_LEFT + _WIDTH + 8, _TOP + _HEIGHT + 16, axes + shapes)}"

@@ -3,14 +3,14 @@
 import datetime as dt
 import enum
 import functools
-import json
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, TypeAlias
 
-from systemone._evaluation.written import as_date, as_flag, as_moment, as_number, as_text, as_time
+from systemone._evaluation.written import as_date, as_flag, as_items, as_moment, as_number, as_text, as_time
 from systemone._extract.flat import field_value
 from systemone._questions.amounts import Duration
 from systemone._questions.base import Question, brief
@@ -19,17 +19,19 @@ from systemone._questions.lists import List
 from systemone._questions.options import label_of
 from systemone._questions.records import Records
 from systemone._questions.taxonomy import ITSELF, Taxonomy
+from systemone.errors import invalid
 
 Reader: TypeAlias = Callable[[Any], Hashable]
 """Raises `ValueError` with what is wrong, in words that can follow the label."""
 
 _READERS: dict[object, Reader] = {
     bool: as_flag,
-    str: as_text,
+    str: lambda cell: as_text(_one_value(cell)),
     dt.date: as_date,
     dt.time: as_time,
     dt.datetime: as_moment,
 }
+_MOST_NAMED = 10
 _BETWEEN_LEVELS = re.compile(r" ?(?:->|::|[>/|:\u2192\u00bb\u203a]) ?")
 
 
@@ -50,20 +52,45 @@ def reader_of(question: Question[Any]) -> Reader | None:
     if isinstance(question, Taxonomy):
         return _path_reader(question)
     if isinstance(question, Score):
-        levels = [(as_text(text), level) for level, text in enumerate(question.criteria)]
-        if any(text.isdigit() for text, _ in levels):  # such as stars from 1, which positions from 0 would shift
-            return _Spellings(levels).read
-        return _Spellings(levels, [(str(level), level) for _, level in levels]).read
+        return _level_reader(question)
     if isinstance(question, Records):
         return functools.partial(_items, functools.partial(_record, question))
     if isinstance(question, List):
         item = {"text": as_text, "date": as_date}.get(question.items, _number_reader(question))
-        return functools.partial(_items, item, may_hold_commas=question.items == "text")
+        return functools.partial(_items, item, is_free_text=question.items == "text")
     if isinstance(question, Duration):
         return functools.partial(_length, question)
     if question.value_type in (int, float, Decimal):
         return _number_reader(question)
     return _READERS.get(question.value_type)
+
+
+class BadLabels:
+    """Collects the labels that cannot be read, so that one refusal names them all, or as many as fit."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._param = ""
+        self._named: list[str] = []
+
+    def read(self, read: Reader, cell: object, param: str, column: Hashable, row: int) -> Hashable:
+        try:
+            return read(cell)
+        except ValueError as error:
+            problem = str(error)
+        except (TypeError, ArithmeticError, AttributeError):
+            problem = f"is a {type(cell).__name__}, which cannot be read as a label"
+        self._count += 1
+        self._param = self._param or param
+        if len(self._named) < _MOST_NAMED:
+            self._named.append(f"{brief(cell)}, in row {row} (counting from 0) of the column {column!r}, {problem}.")
+        return None
+
+    def refuse_any(self) -> None:
+        if self._count > len(self._named):
+            self._named.append(f"{self._count - len(self._named):,} more cannot be read either.")
+        if self._count:
+            raise invalid(self._param, " ".join(self._named))
 
 
 def set_reader(members: Iterable[object]) -> Reader:
@@ -82,12 +109,41 @@ class _Spellings:
             self._meanings |= meanings
 
     def read(self, cell: object) -> Hashable:
-        meanings = self._meanings.get(as_text(cell), [])
+        text = as_text(cell)
+        # A column of whole numbers that has an empty cell is saved with decimals.
+        meanings = self._meanings.get(text) or self._meanings.get(re.sub(r"^(\d+)\.0+$", r"\1", text), [])
         if len(meanings) > 1:
             raise ValueError(f"could be any of {brief(meanings)}")
         if not meanings:
             raise ValueError(f"is not one of {brief(list(dict.fromkeys(one[0] for one in self._meanings.values())))}")
         return meanings[0]
+
+
+def _one_value(cell: object) -> object:
+    is_saved_list = isinstance(cell, str) and re.fullmatch(r"""\[['"].*['"]\]""", cell.strip(), re.DOTALL)
+    if is_saved_list or (isinstance(cell, Iterable) and not isinstance(cell, str | bytes)):
+        raise ValueError("is a list, and the question has one text for its answer")
+    return cell
+
+
+def _level_reader(question: Score) -> Reader:
+    """A level is its text, or a number. That is its position from 0, unless the levels have numbers of their own."""
+    levels = [(as_text(text), level) for level, text in enumerate(question.criteria)]
+    numerals = [re.findall(r"-?\d+", text) for text, _ in levels]
+    firsts = [int(found[0]) for found in numerals if found]
+    steps = {later - earlier for earlier, later in itertools.pairwise(firsts)}
+    if len(firsts) == len(levels) and steps in ({1}, {-1}):  # such as stars from 1
+        return _Spellings(levels, [(str(number), level) for level, number in enumerate(firsts)]).read
+    if any(text.isdigit() for text, _ in levels):
+        return _Spellings(levels).read
+    # A number that stands in another level's text could mean that one.
+    positions = [
+        (str(level), level)
+        for _, level in levels
+        if not any(str(level) in found for other, found in enumerate(numerals) if other != level)
+    ]
+    starts_with_a_numeral = any(text[:1].isdigit() for text, _ in levels)
+    return _Spellings(levels, [] if starts_with_a_numeral else positions).read
 
 
 def _option_reader(options: Mapping[str, object]) -> Reader:
@@ -153,18 +209,17 @@ def _length(question: Duration[Any], cell: object) -> Hashable:
     return _number_reader(question)(match[1])
 
 
-def _items(read: Reader, cell: Any, splits: str = ";|\n", may_hold_commas: bool = False) -> Hashable:
+def _items(read: Reader, cell: Any, splits: str = ";|\n", is_free_text: bool = False) -> Hashable:
     """Return the items with how often each comes, since their order is no part of being right."""
-    if isinstance(cell, str) and cell.lstrip().startswith("["):
-        try:
-            cell = json.loads(cell)
-        except (ValueError, RecursionError):
-            raise ValueError("is not a JSON list") from None
-    elif isinstance(cell, str):
-        parts = re.split(f"[{splits}]", cell)
-        if may_hold_commas and len(parts) == 1 and "," in cell:
+    if isinstance(cell, str) and (saved := as_items(cell)) is not None:
+        cell = saved
+    elif isinstance(cell, str) and is_free_text:  # an item may have a comma or a bar in it
+        parts = re.split("[;\n]", cell)
+        if len(parts) == 1 and re.search("[,|]", cell):
             raise ValueError("may be one item or several. End each item with a semicolon")
         cell = parts
+    elif isinstance(cell, str):
+        cell = re.split(f"[{splits}]", cell)
     items = cell if isinstance(cell, Iterable) else [cell]
     return frozenset(Counter(read(item) for item in items if not is_blank(item)).items()) or None
 

@@ -3,13 +3,18 @@
 import statistics
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
+from systemone._evaluation.binding import BoundQuestion
+from systemone._evaluation.phrases import counted, percent, rows_with_distinct
 from systemone._evaluation.statistics import share_interval
-from systemone._json import JsonObject
 from systemone._questions.base import brief
+from systemone._response.claims import Claim
 
-_MOST_LINES = 8
+_MOST_OPTIONS_SHOWN = 8
+_MOST_CONFUSIONS_SHOWN = 3
+_RIGHT = ("correct", "correct_null")
 
 
 class Given(NamedTuple):
@@ -17,40 +22,60 @@ class Given(NamedTuple):
 
     compared: Hashable  # its value, in the form that labels have
     value: object
-    side: str
-    sureness: float | None
-    answered_by: str | None
+    claim: Claim | None  # a set of options has none of its own
+    was_asked: bool  # a field of another member of a union was not
+    has_row_failed: bool  # since the answers did not make a valid model
     point: float | None  # of a score or an estimate
     bounds: tuple[float, float] | None
+
+
+class StateNote(NamedTuple):
+    digest: bytes
+    excerpt: str
 
 
 class Case(NamedTuple):
     """A labelled row."""
 
     position: int
-    verdict: str
+    verdict_on_answer: str
     label: Hashable
-    given: Given | None  # unless the row failed
-    state: str  # how it starts
+    given: Given | None  # unless no answer came
+    state: StateNote
     miss: float | None  # how far off a score or an estimate is
     is_inside: bool | None
 
     @property
+    def verdict(self) -> str:
+        if self.given is not None and self.given.has_row_failed:
+            return "failed"
+        return self.verdict_on_answer
+
+    @property
     def is_right(self) -> bool:
-        return self.verdict in ("correct", "correct_null")
+        return self.verdict in _RIGHT
+
+    @property
+    def is_answer_right(self) -> bool:
+        """Whether the answer itself is, even if its row then failed."""
+        return self.verdict_on_answer in _RIGHT
+
+    @property
+    def claim(self) -> Claim | None:
+        return None if self.given is None else self.given.claim
 
     @property
     def sureness(self) -> float | None:
-        return None if self.given is None else self.given.sureness
+        claim = self.claim
+        return None if claim is None else claim.sureness
 
 
-def side_of(value: object) -> str:
-    """Return which of a question's thresholds an answer falls under. Many easy noes must not vouch for a rare yes."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if value is None or (isinstance(value, list) and not value):
-        return "null"
-    return "value"
+class OptionLine(NamedTuple):
+    option: Hashable
+    labelled: int
+    answered: int
+    precision: str
+    recall: str
 
 
 class QuestionReport:
@@ -70,55 +95,84 @@ class QuestionReport:
     """
 
     def __init__(
-        self, cases: Sequence[Case], definition: JsonObject | None, *, has_options: bool, may_be_null: bool
+        self, cases: Sequence[Case], bound: BoundQuestion | None, *, has_options: bool, may_be_null: bool
     ) -> None:
-        self._cases, self._definition = cases, definition
+        self._cases = cases
+        self._bound = bound
         right = sum(case.is_right for case in cases)
         self.accuracy: float = right / max(len(cases), 1)
         self.interval: tuple[float, float] = share_interval(right, len(cases))
-        verdicts = ["correct", "wrong", *(["missed", "invented", "correct_null"] * may_be_null), "failed"]
+        verdicts = ["correct", "wrong", "failed"]
+        if may_be_null:
+            verdicts = ["correct", "wrong", "missed", "invented", "correct_null", "failed"]
         self.counts: dict[str, int] = dict.fromkeys(verdicts, 0) | Counter(case.verdict for case in cases)
 
-        answered = [(case, case.given) for case in cases if case.given is not None]
-        self._wrong = sorted((case for case, _ in answered if not case.is_right), key=lambda one: -(one.sureness or 0))
+        answered = [case for case in cases if case.verdict != "failed"]
+        self._wrong = sorted((case for case in answered if not case.is_right), key=lambda case: -(case.sureness or 0))
         self.mistakes: list[int] = [case.position for case in self._wrong]
         self.mean_absolute_error: float | None = _mean([case.miss for case in cases])
         self.within_interval: float | None = _mean([case.is_inside for case in cases])
 
-        pairs = Counter((case.label, given.compared) for case, given in answered if has_options)
-        labelled = Counter(case.label for case in cases if has_options)
-        chosen = Counter(given.compared for _, given in answered if has_options)
-        options = [option for option, _ in (labelled + chosen).most_common()]
-        self.precision: dict[Hashable, float | None] = {one: _share(pairs[one, one], chosen[one]) for one in options}
-        self.recall: dict[Hashable, float | None] = {one: _share(pairs[one, one], labelled[one]) for one in options}
+        self._labelled = Counter(case.label for case in cases)
+        pairs = Counter((case.label, case.given.compared) for case in answered if has_options and case.given)
+        self._chosen = Counter(case.given.compared for case in answered if has_options and case.given)
+        options = [option for option, _ in (self._labelled + self._chosen).most_common() if has_options]
+        self.precision: dict[Hashable, float | None] = {
+            option: _share(pairs[option, option], self._chosen[option]) for option in options
+        }
+        self.recall: dict[Hashable, float | None] = {
+            option: _share(pairs[option, option], self._labelled[option]) for option in options
+        }
         self.confusions: dict[tuple[Hashable, Hashable], int] = {
-            pair: count for pair, count in pairs.most_common() if pair[0] != pair[1]
+            (label, answer): count for (label, answer), count in pairs.most_common() if label != answer
         }
 
+    def _labels_by_position(self) -> dict[int, Hashable]:
+        return {case.position: case.label for case in self._cases if case.label is not None}
+
     def _headline(self) -> str:
-        low, high = self.interval
-        return f"{self.accuracy:.1%} right (95% interval {low:.1%} to {high:.1%}) of {len(self._cases):,} rows"
+        if not self._cases:
+            return "no labelled rows"
+        low, high = (percent(end, 1) for end in self.interval)
+        # A row that could not be asked has no state to be the same as another's.
+        distinct = len({case.state.digest or case.position for case in self._cases})
+        rows = rows_with_distinct(len(self._cases), distinct)
+        return f"{percent(self.accuracy, 1)} right (95% interval {low} to {high}) of {rows}"
 
     def _details(self) -> list[str]:
         lines = [", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())]
+        for label, count in self._labelled.most_common(1):
+            if count > 1:
+                always = "nothing" if label is None else brief(readable(label))
+                lines.append(f"always answering {always} would be {percent(count / len(self._cases), 1)} right")
         if self.mean_absolute_error is not None:
             lines.append(f"mean absolute error {self.mean_absolute_error:,.4g}")
         if self.within_interval is not None:
-            lines.append(f"{self.within_interval:.0%} of the labels are inside the 80% interval")
+            lines.append(f"{percent(self.within_interval)} of the labels are inside the 80% interval")
         return lines
 
-    def _weakest_options(self) -> list[tuple[Hashable, str, str]]:
+    def _weakest_options(self) -> list[OptionLine]:
         options = sorted(self.recall, key=lambda one: min(self.recall[one] or 0, self.precision[one] or 0))
-        return [(one, _percent(self.precision[one]), _percent(self.recall[one])) for one in options[:_MOST_LINES]]
+        return [
+            OptionLine(
+                one, self._labelled[one], self._chosen[one], percent(self.precision[one]), percent(self.recall[one])
+            )
+            for one in options[:_MOST_OPTIONS_SHOWN]
+        ]
+
+    def _further_options(self) -> str | None:
+        further = len(self.recall) - _MOST_OPTIONS_SHOWN
+        return f"... and {counted(further, 'more option')}, which did no worse" if further > 0 else None
 
     def __repr__(self) -> str:
         lines = [self._headline(), *self._details()]
         if options := self._weakest_options():
-            lines.append("precision  recall  option")
-            lines += [f"{precision:>9}  {recall:>6}  {brief(option)}" for option, precision, recall in options]
-        if len(self.recall) > len(options):
-            lines.append(f"... and {len(self.recall) - len(options)} options that did better")
-        for (label, answer), count in list(self.confusions.items())[:3]:
+            lines.append("labelled  answered  precision  recall  option")
+        for option, labelled, answered, precision, recall in options:
+            lines.append(f"{labelled:>8,}  {answered:>8,}  {precision:>9}  {recall:>6}  {brief(option)}")
+        if further := self._further_options():
+            lines.append(further)
+        for (label, answer), count in list(self.confusions.items())[:_MOST_CONFUSIONS_SHOWN]:
             lines.append(f"{count:,} of {brief(label)} taken for {brief(answer)}")
         return "\n  ".join(lines)
 
@@ -137,5 +191,12 @@ def _share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.0%}"
+def readable(label: object) -> object:
+    """Return a label as it would be written, from the form in which it is compared."""
+    if isinstance(label, frozenset):  # a list's items, each with how often it comes
+        return sorted((readable(item) for item, count in label for _ in range(count)), key=str)
+    if isinstance(label, tuple):  # a record's cells
+        return ", ".join("-" if cell is None else str(cell) for cell in label)
+    if isinstance(label, Decimal):
+        return float(label)
+    return label

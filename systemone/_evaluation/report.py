@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from systemone._evaluation.comparison import Comparison, change_between
+from systemone._evaluation.fitting import check_shares
 from systemone._evaluation.measures import QuestionReport
 from systemone._evaluation.thresholds import Thresholds, fit_question
 from systemone._questions.base import brief
 from systemone._response.replies import Usage
-from systemone._thresholds import check_shares
 from systemone.errors import invalid
 
 
@@ -66,7 +66,7 @@ class Report(Mapping[str, QuestionReport]):
         if self._states != earlier._states and not self._has_cells_of(earlier):
             raise invalid("earlier", "is a report on different rows. Evaluate both on one frame, in the same order.")
         for name in names:
-            ours, theirs = ([(case.position, case.label) for case in one[name]._cases] for one in (self, earlier))
+            ours, theirs = (one[name]._labels_by_position() for one in (self, earlier))
             if ours != theirs:
                 raise invalid("earlier", f"has different labels for {name!r}, so its rows are not the same test.")
         return Comparison({name: change_between(earlier[name], self[name]) for name in names})
@@ -113,8 +113,8 @@ class Report(Mapping[str, QuestionReport]):
         return len(self._questions)
 
     def _summary(self) -> str:
-        answers = (case.given for question in self.values() for case in question._cases if case.given)
-        sources = sorted({given.answered_by for given in answers if given.answered_by})
+        origins = {case.claim.origin for question in self.values() for case in question._cases if case.claim}
+        sources = sorted(set(map(str, origins)))
         parts = [f"{len(self.table):,} rows, answered by {', '.join(sources) or 'nobody'}"]
         if self.usage.input_tokens is not None:
             parts.append(f"{self.usage.input_tokens:,} input tokens")

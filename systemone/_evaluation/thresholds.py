@@ -1,114 +1,77 @@
-"""Thresholds that remember what they were fitted for. docs/thresholds.md has their format, which must keep loading."""
+"""Thresholds that remember what they were fitted for."""
 
-import hashlib
-import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import UnionType
-from typing import Annotated, Any, Literal, overload
+from typing import Any, overload
 
-from pydantic import BaseModel, Field, ValidationError
-
-from systemone._bulk.origins import questions_behind
 from systemone._bulk.rows import Asked
-from systemone._evaluation.measures import Case, QuestionReport, side_of
+from systemone._evaluation import thresholds_format
+from systemone._evaluation.binding import BoundQuestion, ClaimsTable, Gatekeeper, response_in
+from systemone._evaluation.fits import Fit, Judged, fit_groups
+from systemone._evaluation.fitting import flags_like
+from systemone._evaluation.measures import QuestionReport
+from systemone._evaluation.phrases import percent, rows_with_distinct
+from systemone._evaluation.thresholds_format import FittedQuestion, Group
 from systemone._extract.form import Extraction
-from systemone._json import JsonObject, dumps
-from systemone._questions.base import brief
+from systemone._json import JsonObject
+from systemone._questions.base import Question, brief
 from systemone._questions.sets import QuestionMapping
+from systemone._response.claims import Claim
 from systemone._response.response import Response
-from systemone._thresholds import fit_threshold, flags_like, rows_needed
-from systemone.errors import ConfigError, invalid
 
-_Share = Annotated[float, Field(ge=0, le=1, strict=True)]
-
-
-class _Fit(BaseModel):
-    answered_by: str
-    side: Literal["yes", "no", "value", "null"]
-    rows: int
-    threshold: _Share | None
-    coverage: _Share
-    reason: str | None
+_NOT_ONE_QUESTION = "It is not one fixed question: it differs by row, or is a set whose options each need their labels."
+_NO_SURENESS = "No answer said how sure it was."
+_SIDES = {"yes": "a yes", "no": "a no", "value": "a value", "null": "a null"}
 
 
-class Fitted(BaseModel):
-    question: dict[str, Any] | None
-    fingerprint: str | None  # it covers the order of the options too, which a tool that sorts keys would lose
-    fits: list[_Fit]
-    reason: str | None  # why none of them has a threshold
-
-
-class _Stored(BaseModel):
-    format: Literal[1]
-    precision: _Share
-    guarantee: _Share
-    questions: dict[str, Fitted]
-
-
-def _fingerprint(definition: JsonObject | None) -> str:
-    return hashlib.sha256(dumps(definition).encode()).hexdigest()[:16]
-
-
-def fit_question(report: QuestionReport, precision: float, guarantee: float) -> Fitted:
-    """Fit a threshold for each model and each side, since being sure means something else for each."""
-    definition = report._definition
-    if definition is None:
-        reason = "It is not one fixed question: it differs by row, or is a set whose options each need their labels."
-        return Fitted(question=None, fingerprint=None, fits=[], reason=reason)
-    groups: dict[tuple[str, Any], list[Case]] = defaultdict(list)
+def fit_question(report: QuestionReport, precision: float, guarantee: float) -> FittedQuestion:
+    """Fit a threshold for each origin and each side, since being sure means something else for each."""
+    if report._bound is None:
+        return FittedQuestion(BoundQuestion(question=None, fingerprint=None), {})
+    groups: dict[Group, list[Judged]] = defaultdict(list)
     for case in report._cases:
-        if case.given is not None and case.given.answered_by and case.sureness is not None:
-            groups[case.given.answered_by, case.given.side].append(case)
-    # The groups share the risk, so that the guarantee is for them all together. One that is too small takes none.
-    risk = 1 - guarantee
-    risk /= max(1, sum(len(cases) >= rows_needed(precision, risk) for cases in groups.values()))
-    fits = []
-    for (who, side), cases in sorted(groups.items()):
-        sureness, right = [case.sureness for case in cases], [case.is_right for case in cases]
-        fit = fit_threshold(sureness, right, precision, guarantee=1 - risk)
-        found = {"threshold": fit.threshold, "coverage": fit.coverage, "reason": fit.reason}
-        fits.append(_Fit.model_validate({"answered_by": who, "side": side, "rows": len(cases), **found}))
-    why_none = None
-    if all(fit.threshold is None for fit in fits):
-        why_none = max(fits, key=lambda fit: fit.rows).reason if fits else "No answer said how sure it was."
-    return Fitted(question=definition, fingerprint=_fingerprint(definition), fits=fits, reason=why_none)
+        claim = case.claim
+        if claim is not None and claim.sureness is not None:
+            groups[Group(claim.origin, claim.side)].append(
+                Judged(claim.sureness, case.is_answer_right, case.state.digest, claim.option)
+            )
+    in_order = dict(sorted(groups.items(), key=lambda item: (str(item[0].origin), item[0].side)))
+    return FittedQuestion(report._bound, fit_groups(in_order, precision, 1 - guarantee))
 
 
 class Thresholds:
     """Says which answers can be acted on without a person. Get it from `Report.thresholds` or `from_dict`.
 
-    It accepts only answers to the questions, and from the models, that it was fitted for.
+    It accepts only answers whose origin it was fitted for: the same question, model and way of asking.
 
     Attributes:
         precision: The share of accepted answers that are right, at the least.
         guarantee: For each question, the chance over samples that this is so.
-        reasons: Why a question has no threshold, by name. All its answers go to a person.
+        reasons: By question, why some or all of its answers go to a person however sure they are.
 
     Example:
         if thresholds.accepts(response, "team"):
             route(response["team"].value)
     """
 
-    def __init__(self, fitted: Mapping[str, Fitted], precision: float, guarantee: float) -> None:
+    def __init__(self, fitted: Mapping[str, FittedQuestion], precision: float, guarantee: float) -> None:
         self._fitted = dict(fitted)
+        self._gatekeeper = Gatekeeper()
         self.precision: float = precision
         self.guarantee: float = guarantee
-        self.reasons: dict[str, str] = {name: one.reason for name, one in fitted.items() if one.reason}
-        self._warned_of: set[str] = set()
+        self.reasons: dict[str, str] = {name: reason for name, one in fitted.items() if (reason := _reason(one))}
 
     def to_dict(self) -> JsonObject:
         """Return the thresholds as JSON-safe data, to review and to commit. Later releases will still read it."""
-        return _Stored(
-            format=1, precision=self.precision, guarantee=self.guarantee, questions=self._fitted
-        ).model_dump()
+        return thresholds_format.write(self._fitted, self.precision, self.guarantee)
 
     @staticmethod
     def from_dict(data: Mapping[str, Any], questions: type | UnionType | QuestionMapping) -> "Thresholds":
         """Load thresholds, for the questions that your program asks now.
 
         Args:
-            data: What `to_dict` gave.
+            data: What `to_dict` gave, in this release or an earlier one.
             questions: A `Questions` subclass, a mapping from name to question, or a model to fill.
 
         Returns:
@@ -120,128 +83,95 @@ class Thresholds:
         Example:
             thresholds = so.Thresholds.from_dict(json.loads(Path("thresholds.json").read_text()), Ticket)
         """
-        try:
-            stored = _Stored.model_validate(data)
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "the data"
-            raise ConfigError(f"This is not what Thresholds.to_dict() gives: {where}: {first['msg']}.") from None
-        definitions = Asked.of(questions).questions.definitions
-        for name, fitted in stored.questions.items():
-            if fitted.fingerprint not in (None, _fingerprint(definitions.get(name))):
-                problem = (
-                    "has changed since its thresholds were fitted" if name in definitions else "is no longer asked"
-                )
-                raise ConfigError(f"The question {name!r} {problem}. Evaluate it, and fit them again.", question=name)
-        return Thresholds(stored.questions, stored.precision, stored.guarantee)
+        fitted, precision, guarantee = thresholds_format.read(data)
+        asked = Asked.of(questions).questions
+        for name, one in fitted.items():
+            one.bound.refuse_if_changed(name, asked, "its thresholds were")
+        return Thresholds(fitted, precision, guarantee)
 
     @overload
-    def accepts(self, answers: Response[Any] | Extraction[Any], name: str) -> bool: ...
+    def accepts(self, answers: Response[Any] | Extraction[Any], name: str | Question[Any]) -> bool: ...
     @overload
-    def accepts(self, answers: object, name: str, *, prefix: str = "") -> Any: ...
-    def accepts(self, answers: object, name: str, *, prefix: str = "") -> Any:
+    def accepts(self, answers: object, name: str | Question[Any], *, prefix: str = "") -> Any: ...
+    def accepts(self, answers: object, name: str | Question[Any], *, prefix: str = "") -> Any:
         """Say whether an answer can be acted on.
 
-        It is false for an answer to another wording, or from another model or packing, and logs one warning of each.
+        It is false for an answer of an origin that the thresholds were not fitted for, and logs one warning of each.
 
         Args:
             answers: A response, what `extract` returned, or a table from `annotate`.
-            name: The question's name.
+            name: The question, or its name.
             prefix: What was given to `annotate`.
 
         Returns:
             True or false; for a table, a column of those, which is false for a row that failed.
 
         Raises:
-            KeyError: That question had no labels, or is not among the answers.
+            KeyError: That question had no labels.
+            InvalidRequestError: The table has no `origins` column.
 
         Example:
             sure = thresholds.accepts(table, "team")
             automatic, for_review = table[sure], table[~sure]
         """
-        if name not in self._fitted:
+        known = self._name_of(name)
+        if (response := response_in(answers)) is not None:
+            return known in response and self._accepts(known, response._claim(known))
+        table = ClaimsTable(answers, prefix, "answers")
+        flags = [known in claims and self._accepts(known, claims[known]) for claims in table]
+        return flags_like(table.frame[table.column].to_native(), flags)
+
+    def _name_of(self, name: str | Question[Any]) -> str:
+        names = [name] if isinstance(name, str) and name in self._fitted else []
+        if isinstance(name, Question):
+            names = [known for known, one in self._fitted.items() if one.bound.fingerprint == name.fingerprint]
+        if not names:
             raise KeyError(f"{name!r} had no labels. The thresholds are for {brief(list(self._fitted))}.")
-        if isinstance(answers, Extraction):
-            answers = answers.response
-        if not isinstance(answers, Response):
-            return self._accepted_rows(answers, name, prefix)
-        if not self._fitted[name].fits or (name not in answers and name in answers._asked.questions):
-            return False
-        answer, who = answers[name], answers._answered_by(name)
-        is_same = self._has_wording(name, answers._definitions.get(name))
-        return is_same and self._passes(name, [who], side_of(answer.value), answer.sureness)
+        if len(names) > 1:
+            raise KeyError(f"This question was asked as {' and '.join(map(repr, names))}. Give its name.")
+        return names[0]
 
-    def _accepted_rows(self, table: object, name: str, prefix: str) -> Any:
-        from systemone._bulk.cells import Cells, as_narwhals
-
-        frame = as_narwhals(table)
-        cells = Cells(frame)
-        for needed in ("answered_by", "error"):
-            if prefix + needed not in cells.positions:
-                raise invalid("answers", f"has no column {prefix + needed!r}. Pass annotate's table, with its prefix=.")
-        asked = questions_behind(table)
-        flags = [False] * len(frame)
-        if self._fitted[name].fits and (prefix + name not in asked or self._has_wording(name, asked[prefix + name])):
-            flags = [self._accepts_row(row, name) for row in _rows(cells, len(frame), name, prefix)]
-        return flags_like(frame[prefix + "error"].to_native(), flags)
-
-    def _accepts_row(self, row: Mapping[str, Any], name: str) -> bool:
-        who = row.get("answered_by") or row["row_answered_by"]
-        if row["error"] or not who:
-            return False
-        value, sureness = row.get("value"), row.get("confidence")
-        side = side_of(value)
-        if row.get("p") is not None:
-            is_yes = row["p"] >= (self._fitted[name].question or {}).get("threshold", 0.5)
-            side = side_of(is_yes)
-            sureness = row["p"] if is_yes else round(1 - row["p"], 12)
-        elif value is None or sureness is None:  # a null, for which a field may have its default
-            side, sureness = "null", row.get("p_null")
-            if sureness is None and any(fit.side == "null" and fit.threshold for fit in self._fitted[name].fits):
-                self._warn(f"The table does not say how sure the nulls of {name!r} are. Pass include=['p_null'].")
-        return self._passes(name, who.split(", "), side, sureness)
-
-    def _has_wording(self, name: str, definition: JsonObject | None) -> bool:
-        fitted = self._fitted[name]
-        is_same = fitted.fingerprint == _fingerprint(definition)
-        if not is_same:
-            self._warn(f"The question {name!r} was not asked as it was when its thresholds were fitted.")
-        return is_same
-
-    def _passes(self, name: str, sources: list[str], side: str, sureness: float | None) -> bool:
-        """`sources` has who gave the answer. A table's row also names any model of the other family."""
-        fits = [fit for fit in self._fitted[name].fits if fit.answered_by in sources]
-        if not fits:
-            known = " and ".join(dict.fromkeys(fit.answered_by for fit in self._fitted[name].fits))
-            self._warn(f"{name!r} was answered by {', '.join(sources)}, but its thresholds were fitted on {known}.")
-        thresholds = [fit.threshold for fit in fits if fit.side == side]
-        if sureness is None or not thresholds:
-            return False
-        return all(threshold is not None and sureness >= threshold for threshold in thresholds)
-
-    def _warn(self, problem: str) -> None:
-        if problem not in self._warned_of:
-            self._warned_of.add(problem)
-            logging.getLogger("systemone").warning("%s Such answers are not accepted.", problem)
+    def _accepts(self, name: str, claim: Claim) -> bool:
+        groups = self._fitted[name].fits
+        of_its_origin = self._gatekeeper.fitted_for(name, claim.origin, ((group.origin, group) for group in groups))
+        fits = [groups[group] for group in of_its_origin if group.side == claim.side]
+        return bool(fits) and all(fit.accepts(claim.sureness, claim.option) for fit in fits)
 
     def __repr__(self) -> str:
         lines = [f"Thresholds for a precision of {self.precision:g}"]
         for name, fitted in self._fitted.items():
             if not fitted.fits:
-                lines.append(f"{name}: none. {fitted.reason}")
-            for fit in fitted.fits:
-                found = f"none. {fit.reason}"
-                if fit.threshold is not None:
-                    found = f"from {fit.threshold:.3g}, which accepts {fit.coverage:.0%} of {fit.rows:,} rows"
-                lines.append(f"{name}, {fit.side} from {fit.answered_by}: {found}")
+                lines.append(f"{name}: none. {self.reasons[name]}")
+            for group, fit in fitted.fits.items():
+                lines.append(f"{name}, {group.side} from {group.origin}: {describe(fit)}")
         return "\n  ".join(lines)
 
 
-def _rows(cells: Any, count: int, name: str, prefix: str) -> Iterator[dict[str, Any]]:
-    wanted = {"value": name, "error": "error", "row_answered_by": "answered_by"}
-    wanted |= {suffix: f"{name}_{suffix}" for suffix in ("answered_by", "confidence", "p", "p_null")}
-    columns = {key: prefix + column for key, column in wanted.items() if prefix + column in cells.positions}
-    if not columns.keys() & {"confidence", "p"}:
-        raise KeyError(f"The table has no column that says how sure {prefix + name!r} is.")
-    for index in range(count):
-        yield {key: cells.get(column, index) for key, column in columns.items()}
+def describe(fit: Fit) -> str:
+    if fit.threshold is None:
+        return f"none. {fit.reason}"
+    rows = rows_with_distinct(fit.rows, fit.distinct)
+    found = f"from {fit.threshold:.12g}, which accepts {percent(fit.coverage)} of {rows}"
+    return f"{found}. {_refusal(fit)}" if fit.refused else found
+
+
+def _reason(fitted: FittedQuestion) -> str:
+    if not fitted.fits:
+        return _NOT_ONE_QUESTION if fitted.bound.fingerprint is None else _NO_SURENESS
+    has_several_origins = len({group.origin for group in fitted.fits}) > 1
+    reasons = []
+    for group, fit in fitted.fits.items():
+        reason = _refusal(fit) if fit.refused else fit.reason
+        if reason is None:
+            continue
+        if has_several_origins:
+            reason = f"For {_SIDES[group.side]} from {group.origin}: {reason}"
+        elif group.side != "value" or len(fitted.fits) > 1:
+            reason = f"For {_SIDES[group.side]}: {reason}"
+        reasons.append(reason)
+    return " ".join(reasons)
+
+
+def _refusal(fit: Fit) -> str:
+    options = ", ".join(map(repr, fit.refused))
+    return f"The labels show that answers of {options} fall short, so those are never accepted."

@@ -1,18 +1,38 @@
 """Reads values as people write them in a sheet. What could mean two things raises `ValueError`, with the reason."""
 
+import ast
 import calendar
 import contextlib
 import datetime as dt
+import json
 import numbers
 import re
 import unicodedata
 from decimal import Decimal
+from fractions import Fraction
 
 _FLAGS = dict.fromkeys(("yes", "y", "true", "t", "1"), True) | dict.fromkeys(("no", "n", "false", "f", "0"), False)
 _MONTHS = [name.lower() for name in calendar.month_name]
-_CURRENCY = r"(?:[a-z]{0,2}[$¢£¥₠-⃀]|[a-z]{3})"
-_AMOUNT = re.compile(rf"([-+(]?) ?{_CURRENCY}? ?(-?)([.,]?\d[\d.,' ]*?) ?{_CURRENCY}? ?([-)]?)")
+# Only known names, since any other word beside a number may change it, as "mil", "Mio" and "CR" do.
+_CURRENCY_CODES = """
+    aed afn all amd ang aoa ars aud awg azn bam bbd bdt bgn bhd bif bmd bnd bob brl bsd btn bwp byn bzd cad cdf chf clp
+    cny cop crc cup cve czk djf dkk dop dzd egp ern etb eur fjd fkp gbp gel ghs gip gmd gnf gtq gyd hkd hnl hrk htg huf
+    idr ils inr iqd irr isk jmd jod jpy kes kgs khr kmf kpw krw kwd kyd kzt lak lbp lkr lrd lsl lyd mad mdl mga mkd mmk
+    mnt mop mru mur mvr mwk mxn myr mzn nad ngn nio nok npr nzd omr pab pen pgk php pkr pln pyg qar ron rsd rub rwf sar
+    sbd scr sdg sek sgd shp sle sos srd ssp stn syp szl thb tjs tmt tnd top try ttd twd tzs uah ugx usd uyu uzs ves vnd
+    vuv wst xaf xcd xof xpf yer zar zmw zwg rmb
+"""
+_CURRENCY_WORDS = r"rm|rs\.?|rp\.?|kr\.?|s?fr\.?|zł|kč|lei|ksh|tl|euros?|dollars?|円|元"
+_CURRENCY = rf"(?:[a-z]{{0,2}}[$¢£¥₠-⃀]|{'|'.join(_CURRENCY_CODES.split())}|{_CURRENCY_WORDS})"
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+(]?) ?{_CURRENCY}? ?(?P<inner_sign>[-(]?)(?P<digits>[.,]?\d[\d.,' ]*?) ?"
+    rf"(?P<inner_end>\)?) ?{_CURRENCY}? ?(?P<end>[-)]?)"
+)
+_NEGATIVE = ("-", "()")
+_SIGNS = ("", "+", *_NEGATIVE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}")
+_QUOTED = r"(?:'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\")"
+_AS_NUMPY_PRINTS = re.compile(rf"\[(?:(?:{_QUOTED})\s*)+\]")
 _CLOCK = re.compile(r"(\d\d?)(?::(\d\d))?(?::(\d\d))? ?(?:([ap])\.?m\.?)?")
 
 
@@ -32,18 +52,18 @@ def as_flag(cell: object) -> bool:
 
 def as_number(cell: object, places: int | None = None) -> Decimal:
     """`places` are the most that the question allows, which can show that a comma only groups digits."""
-    if isinstance(cell, numbers.Number) and not isinstance(cell, bool):
+    if isinstance(cell, Fraction):
+        cell = float(cell)
+    if isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool):
         return Decimal(f"{cell:.15g}" if isinstance(cell, float) else str(cell))
     text = as_text(cell).replace("\u2212", "-").replace("\u2019", "'")
     if re.fullmatch(r"-?\d+(\.\d+)?e[-+]?\d{1,3}", text):
         return Decimal(text)
     match = _AMOUNT.fullmatch(text)
-    if match is None or (match[1] == "(") != (match[4] == ")"):
-        raise ValueError("is not a number")
-    amount = _unsigned(match[3], places)
-    if match[1] in ("-", "(") or match[2] or match[4]:
-        return -amount
-    return amount
+    if match is None or (signs := "".join(match.group("sign", "inner_sign", "inner_end", "end"))) not in _SIGNS:
+        raise ValueError("is not a number. Write it in full, with no word but a currency")
+    amount = _unsigned(match["digits"], places)
+    return amount.copy_negate() if signs in _NEGATIVE else amount
 
 
 def _unsigned(digits: str, places: int | None) -> Decimal:
@@ -111,3 +131,17 @@ def as_moment(cell: object) -> dt.datetime:
     if match is None:
         raise ValueError("is not a date with a time")
     return dt.datetime.combine(as_date(match[1]), as_time(match[2]))
+
+
+def as_items(text: str) -> list[object] | None:
+    """Return the items of a list that was saved as JSON, or as Python or NumPy prints it; or `None` for other text."""
+    text = text.strip()
+    if _AS_NUMPY_PRINTS.fullmatch(text):  # without commas, Python would join its texts into one
+        text = f"[{','.join(re.findall(_QUOTED, text))}]"
+    if not text.startswith(("[", "{'", "('")):
+        return None
+    for parse in (json.loads, ast.literal_eval):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if isinstance(items := parse(text), list | tuple | set):
+                return list(items)
+    raise ValueError("is not a JSON list")

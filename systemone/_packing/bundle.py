@@ -73,11 +73,26 @@ def shares_of(reply: Reply, items: Sequence[Item], size: int) -> list[Reply]:
     inputs, outputs = _divided(usage.input_tokens, weights), _divided(usage.output_tokens, weights)
     cost_a_byte = None if usage.cost is None else usage.cost / sum(weights)
     extras = [usage.extra] + [FrozenDict()] * (len(items) - 1)  # nothing says how they could be divided
-    shared = reply.cached, reply.provider, reply.attempts, reply.elapsed, reply.headers, size, reply._asked_for
     shares = []
     for read, written, extra, weight in zip(inputs, outputs, extras, weights, strict=True):
         used = Usage(read, written, extra, None if cost_a_byte is None else cost_a_byte * weight)
-        shares.append(Reply(reply.model, used, reply.request_id, reply.truncated, None, None, *shared))
+        shares.append(
+            Reply(
+                reply.model,
+                used,
+                reply.request_id,
+                reply.truncated,
+                state_text=None,
+                _body=None,
+                provider=reply.provider,
+                attempts=reply.attempts,
+                elapsed=reply.elapsed,
+                headers=reply.headers,
+                pack=size,
+                _asked_for=reply._asked_for,
+                _behind=reply._behind,
+            )
+        )
     return shares
 
 
@@ -93,11 +108,12 @@ def _divided(total: int | None, weights: Sequence[int]) -> Sequence[int | None]:
 
 def unpack(result: Result, items: Sequence[Item], shares: Sequence[Reply]) -> None:
     """Give each item its answers and their violations, under its own names."""
+    origin = shares[0]._origin
     for place, (item, reply) in enumerate(zip(items, shares, strict=True), 1):
         prefix, findings = f"item_{place}.", {}
         for name in item.subject.questions.questions:
             found = result.findings[prefix + name]
-            findings[name] = Finding(found.answer, found.wire, reply, None, found.truncated)
+            findings[name] = Finding(found.answer, found.wire, reply, None, found.truncated, origin)
         violations = [
             dataclasses.replace(violation, path=violation.path.replace(prefix, "", 1))
             for violation in result.violations

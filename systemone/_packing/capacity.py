@@ -23,6 +23,10 @@ class Capacity:
         self._heaviest_answered = 0
         self._refused: list[int] = []  # the weights of those that were heavier than any that was answered
 
+    @property
+    def has_refusals(self) -> bool:
+        return bool(self._refused)
+
     def count_that_fits(self, items: Iterable[Item]) -> int:
         """Return how many of the first rows make a pack. That is at least one."""
         most_weight = self._most_weight

@@ -10,6 +10,7 @@ import functools
 import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from systemone._bulk.run import Run
 from systemone._bulk.triage import is_shared
@@ -29,7 +30,9 @@ from systemone._response.replies import Reply, Result
 from systemone._runtime.base import finish
 from systemone._runtime.deadline import Deadline
 from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
-from systemone.errors import InvalidRequestError, PackingError, SystemOneError
+from systemone.errors import APITimeoutError, InvalidRequestError, PackingError, SystemOneError
+
+_Deliver: TypeAlias = Callable[[Sequence[Item]], Awaitable[None]]
 
 _ENOUGH_OF_THE_TRIAL = 0.9  # of the rows to check; a few bad rows among them should not cost a second trial
 
@@ -75,8 +78,8 @@ class Packer:
         self._on_trial: Sequence[Item] = ()
         self._cache: RowCache | None = None
         if (shelf := Shelf.of(settings.first, run.caller)) is not None:
-            only_checked = not self.has_passed and not settings.is_measured
-            self._cache = RowCache(shelf, settings.first, settings.model, only_checked=only_checked)
+            least_check = 0 if settings.is_measured else settings.pack.check
+            self._cache = RowCache(shelf, settings.first, settings.model, least_check)
 
     async def missing_among(self, items: list[Item]) -> list[Item]:
         """Hand on the rows that the cache has, and return the others."""
@@ -128,9 +131,9 @@ class Packer:
         assert models is not None
         if not models and await self._ask_alone(item) is None:
             models.add("")  # no model has that name, so nothing stands, and no further row is asked to find out
-        return found.replies[0].pack == self._settings.pack.size and found.replies[0].model in models
+        return found.replies[0].pack == self._settings.pack.size and found.replies[0]._answerer in models
 
-    async def _buy(self, items: Sequence[Item], deliver: Callable[[Sequence[Item]], Awaitable[None]]) -> None:
+    async def _buy(self, items: Sequence[Item], deliver: _Deliver, *, is_half: bool = False) -> None:
         """Get answers for these rows, in as few packs as the server takes."""
         while items:
             if self._run.suspects_every_row:  # then the run must try single rows, and decide whether to stop
@@ -138,17 +141,25 @@ class Packer:
                 return
             count = self.capacity.count_that_fits(items)
             part, items = items[:count], items[count:]
-            if len(part) == 1:
+            if len(part) == 1 and (is_half or self.capacity.has_refusals):
                 await self._ask_left_over(part[0])
             elif (fault := await self._buy_pack(part)) is None:
                 self.capacity.note_answered(part)
                 await deliver(part)
-            elif self._is_worth_halving(part, fault):
-                middle = len(part) // 2
-                await self._buy(part[:middle], deliver)
-                await self._buy(part[middle:], deliver)
-            else:
+            elif not self._is_worth_halving(part, fault):
                 self._hand_back(part)
+            elif not isinstance(fault, APITimeoutError):
+                await self._buy_halves(part, deliver)
+            elif await self._ask_left_over(part[0]):  # or else the server is silent, and each half would wait in vain
+                await self._buy_halves(part[1:], deliver)
+            else:
+                self._hand_back([*part[1:], *items])
+                return
+
+    async def _buy_halves(self, items: Sequence[Item], deliver: _Deliver) -> None:
+        middle = len(items) // 2
+        for half in (items[:middle], items[middle:]):
+            await self._buy(half, deliver, is_half=True)
 
     async def _buy_pack(self, items: Sequence[Item]) -> SystemOneError | Skipped | None:
         """Give each item its packed answers, or return why it has none."""
@@ -171,7 +182,7 @@ class Packer:
         if isinstance(fault, Skipped):
             return False
         meaning = fault_of(fault).meaning
-        may_be_too_large = not meaning.falls_back or meaning.may_be_billed  # it was refused, or took too long
+        may_be_too_large = fault_of(fault) not in (Fault.THROTTLED, Fault.BUSY, Fault.UNREACHABLE)
         is_for_all = not isinstance(fault, InvalidRequestError) and is_shared(
             fault, self._settings.for_packs.timeout, any_answered=False, per_row=()
         )
@@ -208,11 +219,14 @@ class Packer:
             return seconds
         raise fault
 
-    async def _ask_left_over(self, item: Item) -> None:
+    async def _ask_left_over(self, item: Item) -> bool:
+        """Return whether it was answered."""
         await self._run.ask(item.row, Inquiry(self._run.plan, item.subject))
-        if item.row.outcome is not None and item.row.outcome.error is not None:
-            self.capacity.note_bad_row()
         self._run.notify()
+        outcome = item.row.outcome
+        if outcome is not None and outcome.error is not None:
+            self.capacity.note_bad_row()
+        return outcome is not None and outcome.error is None
 
     async def _ask_alone(self, item: Item) -> Result | None:
         with contextlib.suppress(SystemOneError, Skipped):
@@ -277,7 +291,7 @@ class Packer:
         if self._cache is None:
             return
         context = self._run.context()
-        await self._cache.keep(items, context, is_checked=0 < self._settings.pack.check == self.rows_to_check)
+        await self._cache.keep(items, context, self.rows_to_check, self._settings.pack.check)
         if context.journal.cache_fault is not None:  # a run that could not be resumed should not go on paying
             self._run.stop(context.journal.cache_fault)
         if self.check.failure is not None:  # it failed meanwhile, in another job

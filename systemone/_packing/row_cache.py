@@ -1,5 +1,6 @@
 """Keeps each packed row by itself, so that it is found again however the rows fall into packs."""
 
+import math
 import os
 from collections.abc import Sequence
 
@@ -7,7 +8,7 @@ from systemone._calls.asker import Context
 from systemone._calls.endpoint import result_of
 from systemone._calls.settings import Settings
 from systemone._calls.shelf import Shelf
-from systemone._json import dumps, finite, loads
+from systemone._json import JsonObject, dumps, finite, loads
 from systemone._packing.bundle import Item
 from systemone._protocol.reading import read, rejection
 from systemone._response.replies import Reply, Result, Usage
@@ -17,13 +18,13 @@ _UNSPENT = Usage().unspent()
 
 
 class RowCache:
-    """For one run. A run that checks does not trust what a run without a check has kept."""
+    """For one run. It does not trust what a run with a smaller check has kept."""
 
-    def __init__(self, shelf: Shelf, settings: Settings, model: str, *, only_checked: bool) -> None:
+    def __init__(self, shelf: Shelf, settings: Settings, model: str, least_check: int) -> None:
         self._shelf = shelf
         self._settings = settings
         self._model = model
-        self._only_checked = only_checked
+        self._least_check = least_check
         self._mark = f"run-{os.urandom(8).hex()}"  # one more owner of its entries, so that no keys need be remembered
         self._has_kept = False
 
@@ -31,14 +32,18 @@ class RowCache:
         entries = await self._shelf.find(self._slots(items), context)
         return [entry and self._recalled(entry, item) for entry, item in zip(entries, items, strict=True)]
 
-    async def keep(self, items: Sequence[Item], context: Context, *, is_checked: bool) -> None:
+    async def keep(self, items: Sequence[Item], context: Context, checked: int, asked_to_check: int) -> None:
+        """A small evaluation has `checked` fewer rows than it was asked to."""
+        is_checked = 0 < asked_to_check == checked
         entries = {}
         for slot, item in zip(self._slots(items), items, strict=True):
             assert item.packed is not None
             if all(violation.severity == "note" for violation in item.packed.violations):
                 reply = item.packed.replies[0]
                 answers = {name: finding.wire for name, finding in item.packed.findings.items()}
-                body = _encoded({"model": reply.model, "pack": reply.pack, "checked": is_checked, "answers": answers})
+                data: JsonObject = {"model": reply.model, "pack": reply.pack, "checked": is_checked, "check": checked}
+                data["answers"] = answers
+                body = _encoded(data | {"behind": reply._behind} if reply._behind else data)
                 entries[Slot(slot.key, f"{slot.owner} {self._mark}")] = new_entry(reply.request_id, body)
         if entries:
             self._has_kept = True
@@ -62,7 +67,8 @@ class RowCache:
         data = loads(entry.body)
         if not isinstance(data, dict) or "answers" not in data or not isinstance(data.get("pack"), int):
             return None
-        if self._only_checked and not data.get("checked"):
+        rows_checked = data.get("check", math.inf) if data.get("checked") else 0  # 0.3.0 did not say how many
+        if not isinstance(rows_checked, int | float) or rows_checked < self._least_check:
             return None
         data |= {"model": data.get("model") or "", "usage": {"input_tokens": 0, "output_tokens": 0}}
         questions = item.subject.questions
@@ -80,6 +86,7 @@ class RowCache:
             provider=self._settings.address.provider.name,
             pack=data["pack"],
             _asked_for=self._model,
+            _behind=str(data.get("behind", "")),
         )
         return result_of(reading, reply)
 

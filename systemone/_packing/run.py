@@ -31,16 +31,20 @@ class PackedRun(Run):
         self._packing = packing
         self._packer = Packer(self, packing)
         self._gathered: deque[Item] = deque()  # rows that have been read, and that the cache does not have
+        self._too_few_to_pack = 0  # the rows that went alone for that reason
         self._is_trial_out = False
         self._bought_packed = array("q")  # a table's rows, in case they must be withdrawn
 
     async def _next(self) -> Outcome[Any] | None:
         try:
             return await super()._next()
-        except BaseException:
-            if self._packer.check.failure is not None:
+        except BaseException as error:
+            failure = self._packer.check.failure
+            if failure is not None:
                 self._withdraw_packed_answers()
             self._packer.keep_answers_alone()
+            if failure is not None and failure is not error and isinstance(error, Exception):
+                raise failure from error  # whatever stopped the run first, its caller must distrust what it was handed
             raise
 
     def _can_hand_out(self) -> bool:
@@ -106,7 +110,9 @@ class PackedRun(Run):
             return True
         if self._packing.is_measured and not is_enough:
             packer.rows_to_check = min(packer.rows_to_check, max(len(gathered) // _ROWS_FOR_EACH_CHECKED, 1))
-        if len(gathered) < _ROWS_FOR_EACH_CHECKED * packer.rows_to_check:
+        # Among many cached rows, enough may never be gathered at once. A long run is then checked bit by bit.
+        if len(gathered) + self._too_few_to_pack < _ROWS_FOR_EACH_CHECKED * packer.rows_to_check:
+            self._too_few_to_pack += len(gathered)
             self._hand_back_gathered()
             return True
         return not self._running and self._start_trial()
@@ -114,7 +120,7 @@ class PackedRun(Run):
     def _start_trial(self) -> bool:
         packs = [self._take_pack()]
         rows = len(packs[0])
-        while rows < self._packer.rows_to_check - self._packer.check.rows:
+        while self._gathered and rows < self._packer.rows_to_check - self._packer.check.rows:
             packs.append(self._take_pack())
             rows += len(packs[-1])
         self._is_trial_out = True

@@ -4,6 +4,7 @@ import builtins
 import copy
 import dataclasses
 import functools
+import hashlib
 import os
 import reprlib
 from decimal import Decimal
@@ -30,7 +31,7 @@ from typing_extensions import TypeVar
 from systemone._content.assets import Asset
 from systemone._content.encoding import Content, Encoder
 from systemone._frozen import Frozen, freeze, thaw
-from systemone._json import JsonObject
+from systemone._json import JsonObject, dumps
 from systemone._questions.check import Check, Span
 from systemone._wire.schema import check_request
 
@@ -227,6 +228,16 @@ class Question(Frozen, Generic[A_co]):
         """Return the wire form, with any settings that are applied here."""
         return self.to_dict()
 
+    @property
+    def fingerprint(self) -> str:
+        """A short hash of the definition, which tells one wording from another."""
+        return fingerprint_of(self.definition())
+
+    @property
+    def variant(self) -> str:
+        """Whatever changes how it is asked, though its definition does not show that."""
+        return ""
+
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> A_co:
         """Apply the type's rules to `data`, which is `raw` after any repairs, and build the answer."""
         raise NotImplementedError
@@ -291,3 +302,7 @@ def _is_blank(instructions: Content) -> bool:
     if isinstance(instructions, str):
         return not instructions.strip()
     return isinstance(instructions, dict | list | tuple) and not instructions
+
+
+def fingerprint_of(definition: JsonObject) -> str:
+    return hashlib.sha256(dumps(definition).encode()).hexdigest()[:16]

@@ -95,6 +95,11 @@ class Records(Question[RecordsAnswer]):
     def plain_type(self) -> PlainType:
         return [{name: field.plain_type for name, field in self.fields.items()}]
 
+    @property
+    def variant(self) -> str:
+        flags = [name for name, field in self.fields.items() if isinstance(field, OptionalFlag)]
+        return f"may be not stated: {', '.join(flags)}" if flags else ""
+
     def plain_value(self, answer: RecordsAnswer) -> object:
         return [{name: _plain_cell(self.fields[name], cell) for name, cell in row.items()} for row in answer.value]
 

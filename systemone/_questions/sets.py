@@ -128,6 +128,10 @@ class QuestionSet:
         return {name: question.definition() for name, question in self.questions.items()}
 
     @functools.cached_property
+    def wordings(self) -> dict[str, str]:
+        return {name: question.fingerprint for name, question in self.questions.items()}
+
+    @functools.cached_property
     def by_family(self) -> dict[Family, QuestionSet]:
         """The set split by family, the decisions first."""
         groups: dict[Family, dict[str, Question[Any]]] = {"decision": {}, "extraction": {}}

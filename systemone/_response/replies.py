@@ -9,6 +9,7 @@ from systemone._frozen import FrozenDict, freeze, thaw
 from systemone._json import JsonObject, finite
 from systemone._questions import Answer
 from systemone._questions.check import Violation
+from systemone._response.origin import Origin
 
 _NOTHING: FrozenDict[str, object] = FrozenDict()
 
@@ -126,12 +127,22 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=FrozenDict, repr=False)
     pack: int | None = None
     _asked_for: str | None = field(default=None, repr=False, compare=False)  # the model, which may be an alias
+    _behind: str = field(default="", repr=False, compare=False)  # the model that a gateway says is behind the alias
+
+    @property
+    def _answerer(self) -> str:
+        """It differs between replies from different models, even behind one alias."""
+        return f"{self.model} {self._behind}"
+
+    @property
+    def _origin(self) -> Origin:
+        model = self.model or self._asked_for or ""
+        return Origin(self.provider, model, self._behind, pack=self.pack or 0, truncated=bool(self.truncated))
 
     @property
     def answered_by(self) -> str:
         """The provider and the model, as in `"typesafe/jev-1.14"`, and the packing if there was any."""
-        who = f"{self.provider}/{self.model or 'unknown'}"
-        return who if self.pack is None else f"{who} (pack={self.pack})"
+        return self._origin._replace(truncated=False).answered_by
 
     @property
     def body(self) -> Any:
@@ -168,14 +179,19 @@ class Finding:
     wire: JsonObject  # its JSON after repairs
     reply: Reply
     text: str | None  # what its spans count into
-    truncated: bool | None  # whether any request behind it was
+    truncated: bool | None  # whether any request behind it was; `None` if a server did not say
+    origin: Origin  # the response adds the wording, since strategies ask other questions in its place
 
-    @property
-    def answered_by(self) -> str:
-        """What thresholds tell answers apart by. One from part of the state is not as good as one from all of it."""
-        if self.truncated:
-            return f"{self.reply.answered_by} (truncated)"
-        return self.reply.answered_by
+    @classmethod
+    def put_together(
+        cls, answer: Answer, wire: JsonObject, text: str | None, main: "Finding", parts: Sequence["Finding"]
+    ) -> "Finding":
+        """Return an answer that was made from several. `main` is the one whose reply stands for it."""
+        truncated = any_truncated(part.truncated for part in (main, *parts))
+        return cls(answer, wire, main.reply, text, truncated, main.origin.with_help_from(part.origin for part in parts))
+
+    def with_origin(self, origin: Origin) -> "Finding":
+        return Finding(self.answer, self.wire, self.reply, self.text, self.truncated, origin)
 
 
 @dataclass(slots=True)

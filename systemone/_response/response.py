@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import functools
 import time
 from collections.abc import Iterator, KeysView, Mapping
 from decimal import Decimal
@@ -29,6 +30,8 @@ from systemone._questions.sets import (
     compile_questions,
     declared_class,
 )
+from systemone._response.claims import Claim, claim_of
+from systemone._response.origin import Origin
 from systemone._response.replies import Record, Reply, Result, Usage, any_truncated, total_usage
 
 A_co = TypeVar("A_co", covariant=True, default=Mapping[str, Answer])
@@ -182,8 +185,14 @@ class Response(Generic[A_co]):
         """
         return self._result.findings[self._checked_name(question)].reply
 
-    def _answered_by(self, name: str) -> str:
-        return self._result.findings[name].answered_by
+    def _origin(self, name: str) -> Origin:
+        origin = self._result.findings[name].origin
+        if origin.wording != "":  # it was read back, and knows how it was really asked
+            return origin
+        return _worded(origin, self._asked.wordings[name], self._asked.questions[name].variant)
+
+    def _claim(self, name: str) -> Claim:
+        return claim_of(self._by_name[name], self._origin(name))
 
     def keys(self) -> KeysView[str]:
         """Return the questions' names. So `dict(response)` gives the answers by name."""
@@ -211,7 +220,8 @@ class Response(Generic[A_co]):
         from systemone._response import stored  # imported on use, for a quicker start
 
         asked = {name: self._asked.questions[name] for name in self}
-        return stored.write(self._result, asked, Record(self._record.time, self._definitions))
+        origins = {name: self._origin(name) for name in self}
+        return stored.write(self._result, asked, origins, Record(self._record.time, self._definitions))
 
     @staticmethod
     def from_dict(
@@ -261,6 +271,11 @@ class Response(Generic[A_co]):
         shown = [f"{name}={brief(answer.value)}" for name, answer in list(self._by_name.items())[:8]]
         more = [f"... {len(self) - len(shown)} more"] if len(self) > len(shown) else []
         return f"<Response from {brief(self.model)}: {', '.join(shown + more)}>"
+
+
+@functools.lru_cache(maxsize=1024)  # so that the rows of a long run share a few
+def _worded(origin: Origin, wording: str, variant: str) -> Origin:
+    return origin._replace(wording=wording, variant=variant)
 
 
 def wire_answers(response: Response[Any]) -> dict[str, JsonObject]:

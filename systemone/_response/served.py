@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Union, get_args
+from typing import TYPE_CHECKING, Any, NotRequired, TypeAlias, Union, get_args
 
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema
@@ -10,6 +10,7 @@ from pydantic_core import CoreSchema
 from systemone._json import JsonObject
 from systemone._questions.serialising import ANSWER_CLASSES, record_type, schema_for
 from systemone._questions.sets import compile_questions, declared_class
+from systemone._response.origin import Origin
 from systemone._response.replies import Finding, Record, Reply, Result, Usage
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _USAGE = record_type("Usage", {"input_tokens": int | None, "output_tokens": int | None, "cost": float | None})
 _SOURCE = record_type("AnsweredBy", {"provider": str | None, "model": str | None})
+_ORIGIN: TypeAlias = dict[str, str | bool | int | None]
 
 
 def response_schema(kind: type[Response[Any]], annotation: object, handler: GetCoreSchemaHandler) -> CoreSchema:
@@ -25,6 +27,7 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
     fields = {
         "answers": declared or dict[str, any_answer],
         "answered_by": dict[str, _SOURCE],  # type: ignore[valid-type]
+        "origins": NotRequired[dict[str, _ORIGIN]],
         "model": str | None,
         "request_id": str | None,
         "usage": _USAGE,
@@ -41,6 +44,7 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
         return {
             "answers": response.answers if declared else {name: response[name] for name in response},
             "answered_by": {name: {"provider": r.provider, "model": r.model} for name, r in replies.items()},
+            "origins": {name: response._origin(name).to_dict() for name in response},
             "model": response.model,
             "request_id": response.request_id,
             "usage": {
@@ -68,7 +72,16 @@ def _result(given: JsonObject) -> Result:
     for provider, model in sorted(dict.fromkeys(sources.values()), key=lambda source: source[1] != given["model"]):
         own_usage, request_id = (Usage(0, 0), None) if replies else (usage, given["request_id"])
         replies[provider, model] = Reply(model, own_usage, request_id, truncated, None, None, provider=provider)
-    findings = {
-        name: Finding(answer, answer.raw, replies[sources[name]], None, truncated) for name, answer in answers.items()
-    }
+    findings = {}
+    for name, answer in answers.items():
+        reply = replies[sources[name]]
+        findings[name] = Finding(answer, answer.raw, reply, None, truncated, _origin_in(given, name, reply))
     return Result(findings, list(replies.values()), [])
+
+
+def _origin_in(given: JsonObject, name: str, reply: Reply) -> Origin:
+    if "origins" not in given:  # as 0.3.0 served it
+        return Origin.from_older_release(
+            provider=reply.provider, model=reply.model, wording="", truncated=bool(reply.truncated)
+        )
+    return Origin.from_dict(given["origins"].get(name))

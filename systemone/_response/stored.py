@@ -10,12 +10,13 @@ from pydantic import Field, ValidationError
 
 from systemone._frozen import FrozenDict, thaw
 from systemone._json import JsonObject, finite, is_too_deep, parse_float, written_out
-from systemone._questions.base import Question, brief
+from systemone._questions.base import Question, brief, fingerprint_of
 from systemone._questions.check import Span, Violation
 from systemone._questions.decisions import OptionQuestion
 from systemone._questions.read_option import as_answered
 from systemone._questions.rereading import Misfit, every_span, reread
 from systemone._questions.sets import FormQuestions, QuestionSet, compile_questions
+from systemone._response.origin import Origin
 from systemone._response.replies import Finding, Record, Reply, Result, any_truncated, total_usage, usage_from
 from systemone._wire.base import Array, Object, WireModel
 from systemone._wire.schema import problems
@@ -74,11 +75,14 @@ class _Stored(WireModel):
     violations: Array[_StoredViolation]
     replies: Array[_StoredReply]
     evidence: Object[_Evidence] = Field(default_factory=dict)  # 0.1.0 had none
+    origins: Object[Object[Any]] | None = None  # from 0.4.0
     time: str | None = None
     questions: Object[Object[Any]] | None = None
 
 
-def write(result: Result, asked: Mapping[str, Question[Any]], record: Record) -> JsonObject:
+def write(
+    result: Result, asked: Mapping[str, Question[Any]], origins: Mapping[str, Origin], record: Record
+) -> JsonObject:
     """`asked` has the questions that were answered."""
     moment = None if record.time is None else dt.datetime.fromtimestamp(record.time, dt.UTC).isoformat()
     positions = {id(reply): position for position, reply in enumerate(result.replies)}
@@ -96,6 +100,7 @@ def write(result: Result, asked: Mapping[str, Question[Any]], record: Record) ->
             for reply in result.replies
         ],
         "evidence": {name: _evidence(asked[name], result.findings[name], positions) for name in asked},
+        "origins": {name: origin.to_dict() for name, origin in origins.items()},
     }
 
 
@@ -150,6 +155,7 @@ def read(data: object, questions: QuestionSet | None, state: str | None) -> tupl
             evidence = parsed.evidence.get(name) or _old_evidence(question, replies)
             reply = replies[evidence.reply]
             _restore_numbers(wire, evidence)
+            origin = _origin_in(plain, name, reply, evidence)
         except (LookupError, TypeError, ValueError):
             raise _damaged(f"the evidence for {name!r} does not fit the rest") from None
         path, spans = f"answers.{name}", [Span(**span.model_dump()) for span in evidence.spans]
@@ -160,8 +166,21 @@ def read(data: object, questions: QuestionSet | None, state: str | None) -> tupl
             answer = reread(question, wire, path, text, spans, waived)
         except Misfit as misfit:
             raise _mismatch(str(misfit), name) from None
-        findings[name] = Finding(answer, wire, reply, text, evidence.truncated)
+        findings[name] = Finding(answer, wire, reply, text, evidence.truncated, origin)
     return questions, Result(findings, replies, violations), record
+
+
+def _origin_in(data: JsonObject, name: str, reply: Reply, evidence: _Evidence) -> Origin:
+    if data.get("origins") is not None:
+        return Origin.from_dict(data["origins"][name])
+    definition = (data.get("questions") or {}).get(name)
+    return Origin.from_older_release(
+        provider=reply.provider,
+        model=reply.model,
+        wording="" if definition is None else fingerprint_of(definition),  # or else that of the questions given
+        pack=reply.pack or 0,
+        truncated=bool(evidence.truncated),
+    )
 
 
 def _own_questions(definitions: JsonObject, evidence: Mapping[str, _Evidence]) -> QuestionSet:

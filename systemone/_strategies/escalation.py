@@ -45,13 +45,13 @@ class _EscalationCall:
         result = self.first.at_hand(caller)
         if result is None or any(self._is_unsure(name, result) for name in self.questions.questions):
             return None
-        return result
+        return self._as_selected(result, [])
 
     async def run(self, context: Context) -> Result:
         result = await self.first.run(context)
         unsure = [name for name in self.questions.questions if self._is_unsure(name, result)]
         if not unsure:
-            return result
+            return self._as_selected(result, [])
         first, strong = self.escalation.first, self.escalation.strong
         details: dict[str, str | int] = {"from": first.name, "to": strong.name, "questions": len(unsure)}
         context.journal.switches.append(("escalation", details))
@@ -63,10 +63,27 @@ class _EscalationCall:
             for violation in result.violations
             if question_at(violation.path, "answers", self.questions.questions) not in unsure
         ]
-        return Result.merged([result, better])
+        return self._as_selected(result, [better])
+
+    def _as_selected(self, first: Result, better: list[Result]) -> Result:
+        """Each model sees only the rows that the threshold leaves it, so that is part of every answer's origin."""
+        total = Result.merged([first, *better])
+        for name in self.questions.questions:
+            threshold = self._threshold_for(name)
+            if threshold is None or first.findings[name].answer.sureness is None:
+                continue
+            how = f"kept from {threshold:g}"
+            if self._is_unsure(name, first):
+                how = f"escalated under {threshold:g} from {first.findings[name].origin}"
+            finding = total.findings[name]
+            total.findings[name] = finding.with_origin(finding.origin.selected(how))
+        return total
+
+    def _threshold_for(self, name: str) -> float | None:
+        below = self.escalation.below
+        return below.get(name) if isinstance(below, dict) else below
 
     def _is_unsure(self, name: str, result: Result) -> bool:
-        below = self.escalation.below
-        threshold = below.get(name, 0.0) if isinstance(below, dict) else below
+        threshold = self._threshold_for(name)
         sureness = result.findings[name].answer.sureness
-        return sureness is not None and sureness < threshold
+        return threshold is not None and sureness is not None and sureness < threshold

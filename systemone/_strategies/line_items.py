@@ -23,7 +23,7 @@ from systemone._questions.options import label_of
 from systemone._questions.records import OptionalFlag, Records
 from systemone._questions.sets import FormQuestions, QuestionSet
 from systemone._questions.values import ValueAnswer
-from systemone._response.replies import Finding, Result, any_truncated
+from systemone._response.replies import Finding, Result
 from systemone._strategies.together import refuse_many_requests, run_all
 from systemone.errors import InputTooLargeError, InvalidResponseError, SystemOneError
 
@@ -124,10 +124,10 @@ class RowsCall:
             if row.span is not None:
                 twins[row.span.text].append(row.span.start)
         wire: JsonObject = {"type": "records", "value": [], "property_spans": [], "confidences": [], "row_spans": []}
-        flags = [listing.truncated]
+        parts: list[Finding] = []
         for row in rows:
             cells = {column: total.findings.pop(key) for column, key in zip(records.fields, row.questions, strict=True)}
-            flags += [cell.truncated for cell in cells.values()]
+            parts += cells.values()
             spans = {}
             for column, cell in cells.items():
                 where = f".value[{row.number - 1}].{column}"
@@ -142,7 +142,7 @@ class RowsCall:
             raise InvalidResponseError(message, violations=tuple(check.violations), question=name)
         total.violations += check.violations
         answer = records.read(wire, wire, Check(listing.text))  # each cell has passed the rules already
-        return Finding(answer, wire, listing.reply, listing.text, any_truncated(flags))
+        return Finding.put_together(answer, wire, listing.text, listing, parts)
 
 
 def _written(field: Question[Any], cell: Finding) -> object:

@@ -14,7 +14,7 @@ from systemone._questions.lists import ListAnswer
 from systemone._questions.read_option import as_answered
 from systemone._questions.records import RecordsAnswer
 from systemone._questions.values import ValueAnswer
-from systemone._response.replies import Finding, Result, any_truncated
+from systemone._response.replies import Finding, Result
 
 _NEAR_A_CUT = 32  # characters, since a model may leave out the stump of a word
 _MOST_RIVALS_NAMED = 5
@@ -60,7 +60,7 @@ def merge(
         source = min(findings, key=lambda finding: finding.wire["confidence"])
         wire = {**_listed(question, _merge_items(name, text, seen, overlaps)), "confidence": source.wire["confidence"]}
     answer = as_answered(name, question, wire).read(wire, wire, Check(text))  # each window has passed the rules already
-    return Finding(answer, wire, source.reply, text, any_truncated(finding.truncated for finding in findings))
+    return Finding.put_together(answer, wire, text, source, findings)
 
 
 @dataclass(slots=True)

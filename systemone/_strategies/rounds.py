@@ -15,7 +15,7 @@ from systemone._questions.decisions import MOST_OPTIONS, Choice, ChoiceAnswer
 from systemone._questions.pick import Pick
 from systemone._questions.sets import QuestionSet
 from systemone._questions.taxonomy import Taxonomy
-from systemone._response.replies import Finding, Reply, Result, Usage, any_truncated
+from systemone._response.replies import Finding, Reply, Result, Usage
 from systemone._strategies.pick import MOST_CHARACTERS, pick
 from systemone._strategies.searches import Search, SubChoice, in_step
 from systemone._strategies.taxonomy import most_options, walk
@@ -117,12 +117,11 @@ class RoundsCall:
         for (name, findings), wire in zip(findings_of.items(), self._wires, strict=True):
             answer: Answer = self._questions.questions[name].read(wire, wire, Check(None))
             if findings:
-                truncated = any_truncated(finding.truncated for finding in findings)
-                total.findings[name] = Finding(answer, wire, findings[-1].reply, findings[-1].text, truncated)
+                total.findings[name] = Finding.put_together(answer, wire, findings[-1].text, findings[-1], findings)
             else:  # it had only one possible answer
                 total.replies.append(Reply(None, Usage(0, 0, cost=0), None, False, None, None, provider=self._provider))
                 context.journal.replies.append(total.replies[-1])
-                total.findings[name] = Finding(answer, wire, total.replies[-1], None, False)
+                total.findings[name] = Finding(answer, wire, total.replies[-1], None, False, total.replies[-1]._origin)
         return total
 
     async def _run_round(self, context: Context) -> Result:

@@ -80,8 +80,10 @@ class _WindowsCall:
         overlaps = await self._read_doubtful_overlaps(seen, context)
         total = Result.merged(window.result for window in (*seen, *overlaps.values()))
         notes: list[Violation] = []
+        how_cut = f"{self._asker.windows.size}, overlap {self._asker.windows.overlap}"
         for name, question in self._questions.questions.items():
-            total.findings[name] = merge(name, question, self._text, seen, overlaps, notes)
+            merged = merge(name, question, self._text, seen, overlaps, notes)
+            total.findings[name] = merged.with_origin(merged.origin._replace(windows=how_cut))
         total.violations += notes
         if notes and self._asker.is_strict:
             message = f"{notes[0].path}: windows found different values [windows-disagree]. See .violations."

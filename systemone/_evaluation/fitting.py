@@ -15,6 +15,8 @@ from typing import Any
 
 from systemone._binomial import chance_of_at_most
 
+NO_PRECISION = "These rows support no precision at all. Check that the labels are right, and in line with the answers."
+
 _CANDIDATES = 100  # evenly spaced in coverage
 
 
@@ -90,7 +92,7 @@ def fit_threshold(
         fit = so.fit_threshold(table["team_confidence"], table["team"] == table["label"], precision=0.95)
     """
     check_shares(precision, guarantee)
-    sample, risk = _Sample(sorted(_rows(confidences, correct))), 1 - guarantee
+    sample, risk = Sample(_rows(confidences, correct)), 1 - guarantee
     accepted = sample.most_accepted(precision, risk)
     if accepted:
         return ThresholdFit(sample.scores[-accepted], accepted / len(sample.scores), precision)
@@ -103,8 +105,9 @@ def check_shares(precision: float, guarantee: float) -> None:
             raise ValueError(f"{name} must be between 0 and 1, such as 0.95. No sample can show certainty.")
 
 
-class _Sample:
-    def __init__(self, rows: list[tuple[float, bool]]) -> None:
+class Sample:
+    def __init__(self, rows: Iterable[tuple[float, bool]]) -> None:
+        rows = sorted(rows)
         self.scores = [score for score, _ in rows]
         self._wrong_in_top = [0, *itertools.accumulate(not right for _, right in reversed(rows))]
 
@@ -145,7 +148,7 @@ def _shares_of_risk(count: int, precision: float, risk: float) -> dict[int, floa
     return {first * 2**step: risk / shares for step in range(shares) if first <= count}
 
 
-def _why_none(sample: _Sample, precision: float, risk: float) -> str:
+def _why_none(sample: Sample, precision: float, risk: float) -> str:
     count, needed = len(sample.scores), rows_needed(precision, risk)
     if count < needed:
         return f"{count} rows are too few: a precision of {precision:g} needs {needed}, even if all are right."
@@ -153,7 +156,7 @@ def _why_none(sample: _Sample, precision: float, risk: float) -> str:
         if sample.most_accepted(percent / 100, risk):
             supported = f"These rows support a precision of {percent / 100:g}, but not {precision:g}"
             return f"{supported}. Label more, or ask for less."
-    return "These rows support no precision at all. Check that the labels are right, and in line with the answers."
+    return NO_PRECISION
 
 
 def _rows(confidences: Iterable[Any], correct: Iterable[Any]) -> Iterator[tuple[float, bool]]:

@@ -1,0 +1,111 @@
+"""Thresholds as JSON-safe data, and back. docs/formats.md has the formats, which later releases must keep reading."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, NonNegativeInt
+
+from systemone._evaluation.binding import BoundQuestion, Share, StoredOrigin, parsed
+from systemone._evaluation.fits import Fit
+from systemone._json import JsonObject
+from systemone._response.claims import Side
+from systemone._response.origin import Origin
+
+_ANSWERED_BY = re.compile(
+    r"(?P<provider>[^/]*)/?(?P<model>.*?)( \(pack=(?P<pack>\d+)\))?(?P<cut> \(truncated\))?", re.S
+)
+
+
+class Group(NamedTuple):
+    origin: Origin
+    side: Side
+
+
+class FittedQuestion(NamedTuple):
+    bound: BoundQuestion
+    fits: dict[Group, Fit]
+
+
+class StoredFit(BaseModel):
+    rows: NonNegativeInt
+    distinct: NonNegativeInt | None = None
+    threshold: Share | None
+    coverage: Share
+    reason: str | None
+    refused: list[str] = []
+
+    def fit(self) -> Fit:
+        return Fit(self.rows, self.distinct, self.threshold, self.coverage, self.reason, tuple(self.refused))
+
+
+def fields_of(fit: Fit) -> JsonObject:
+    return fit._asdict() | {"refused": list(fit.refused)}
+
+
+class _Fit(StoredFit):
+    origin: StoredOrigin
+    side: Side
+
+
+class _Question(BoundQuestion):
+    fits: list[_Fit]
+
+
+class _Format2(BaseModel):
+    format: Literal[2]
+    precision: Share
+    guarantee: Share
+    questions: dict[str, _Question]
+
+
+class _OldFit(StoredFit):
+    answered_by: str
+    side: Side
+
+
+class _OldQuestion(BoundQuestion):
+    fits: list[_OldFit]
+
+
+class _Format1(BaseModel):
+    precision: Share
+    guarantee: Share
+    questions: dict[str, _OldQuestion]
+
+
+def write(fitted: Mapping[str, FittedQuestion], precision: float, guarantee: float) -> JsonObject:
+    questions = {}
+    for name, (bound, fits) in fitted.items():
+        written = [{"origin": origin.to_dict(), "side": side, **fields_of(fit)} for (origin, side), fit in fits.items()]
+        questions[name] = bound.model_dump() | {"fits": written}
+    return {"format": 2, "precision": precision, "guarantee": guarantee, "questions": questions}
+
+
+def read(data: object) -> tuple[dict[str, FittedQuestion], float, float]:
+    """Return the questions, the precision and the guarantee."""
+    stored: _Format1 | _Format2
+    if isinstance(data, Mapping) and data.get("format") == 1:
+        stored = parsed(_Format1, data, "Thresholds")
+    else:
+        stored = parsed(_Format2, data, "Thresholds")
+    fitted = {}
+    for name, one in stored.questions.items():
+        bound = BoundQuestion(question=one.question, fingerprint=one.fingerprint, variant=one.variant)
+        fits = {Group(_origin_of(fit, bound), fit.side): fit.fit() for fit in one.fits}
+        fitted[name] = FittedQuestion(bound, fits)
+    return fitted, stored.precision, stored.guarantee
+
+
+def _origin_of(fit: _Fit | _OldFit, bound: BoundQuestion) -> Origin:
+    if isinstance(fit, _Fit):
+        return Origin.from_dict(fit.origin)
+    parts = _ANSWERED_BY.fullmatch(fit.answered_by)
+    assert parts is not None  # every part may be empty
+    return Origin.from_older_release(
+        provider=parts["provider"],
+        model=None if parts["model"] == "unknown" else parts["model"],
+        wording=bound.fingerprint or "",
+        pack=int(parts["pack"] or 0),
+        truncated=parts["cut"] is not None,
+    )

@@ -1,0 +1,97 @@
+"""What an answer claims, and how surely: all that thresholds and verdicts judge it by.
+
+A response gives claims, and so does the `origins` cell of its row in a table. docs/storing.md has that cell's format.
+"""
+
+import functools
+import json
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+from systemone._questions import Answer
+from systemone._questions.decisions import ChoiceAnswer, ScoreAnswer
+from systemone._questions.taxonomy import TaxonomyAnswer
+from systemone._response.origin import Origin
+
+Side: TypeAlias = Literal["yes", "no", "value", "null"]
+"""Each has a threshold of its own. Many easy noes must not vouch for a rare yes."""
+
+_SIDES = get_args(Side)
+_encode = json.JSONEncoder(separators=(",", ":")).encode  # as ASCII, which any file's encoding keeps
+
+
+class Claim(NamedTuple):
+    origin: Origin
+    side: Side
+    sureness: float | None
+    option: str | None = None  # the label of a choice, the level of a score, or a taxonomy's path
+    mean: float | None = None  # of a score
+
+
+def claim_of(answer: Answer, origin: Origin) -> Claim:
+    side = side_of(answer.value)
+    if isinstance(answer, ChoiceAnswer):
+        return Claim(origin, side, answer.sureness, answer.choice)
+    if isinstance(answer, ScoreAnswer):
+        return Claim(origin, side, answer.sureness, str(answer.level), answer.value)
+    if isinstance(answer, TaxonomyAnswer):
+        return Claim(origin, side, answer.sureness, " > ".join(answer.value))
+    return Claim(origin, side, answer.sureness)
+
+
+def side_of(value: object) -> Side:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None or (isinstance(value, list) and not value):
+        return "null"
+    return "value"
+
+
+def cell_for(claims: Mapping[str, Claim]) -> str:
+    """Return JSON with each distinct source once, since the answers of a row mostly differ only in their wording."""
+    sources: dict[Origin, int] = {}
+    answers = {}
+    for name, claim in claims.items():
+        source = sources.setdefault(_source_of(claim.origin), len(sources))
+        entry = [source, claim.origin.wording, claim.side, claim.sureness]
+        if claim.option is not None:
+            entry.append(claim.option)
+        if claim.mean is not None:
+            entry.append(claim.mean)
+        answers[name] = entry
+    return f'{{"from":[{",".join(map(_source_json, sources))}],"answers":{_encode(answers)}}}'
+
+
+def claims_in(cell: object) -> dict[str, Claim]:
+    """Raise `ValueError` for anything but what `cell_for` gives."""
+    try:
+        data = json.loads(cell)  # type: ignore[arg-type]
+        sources = [tuple(source.items()) for source in data["from"]]
+        return {name: _claim(sources, *entry) for name, entry in data["answers"].items()}
+    except (TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+
+
+def _claim(
+    sources: list[Any], source: int, wording: str, side: Side, sureness: Any, option: Any = None, mean: Any = None
+) -> Claim:
+    is_sureness = sureness is None or (type(sureness) in (int, float) and 0 <= sureness <= 1)
+    is_mean = mean is None or type(mean) in (int, float)
+    if side not in _SIDES or not is_sureness or not is_mean or not isinstance(option, str | None):
+        raise ValueError("an answer's entry is damaged")
+    return Claim(_origin_from(sources[source], wording), side, sureness, option, mean)
+
+
+@functools.lru_cache(maxsize=1024)
+def _source_of(origin: Origin) -> Origin:
+    return origin._replace(wording="")
+
+
+@functools.lru_cache(maxsize=64)
+def _source_json(source: Origin) -> str:
+    return _encode({name: part for name, part in source.to_dict().items() if name != "wording"})
+
+
+@functools.lru_cache(maxsize=1024)
+def _origin_from(source: tuple[tuple[str, object], ...], wording: str) -> Origin:
+    return Origin.from_dict(dict(source, wording=wording))
