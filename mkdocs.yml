@@ -50,6 +50,8 @@ nav:
       - reference.md
       - errors.md
       - validation.md
+      - labels.md
+      - formats.md
       - local.md
       - performance.md
       - architecture.md

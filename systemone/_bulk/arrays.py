@@ -52,6 +52,8 @@ class Arrays:
         """Return a value as its column holds it, or raise `DoesNotFit` here, where that spoils only its row."""
         if value is None or (type(value) is kind and kind in (bool, float, str)):
             return value
+        if kind is int and type(value) is int and value.bit_length() < 64:
+            return value
         try:
             if isinstance(kind, list):
                 cells = [self.cell(item, kind[0]) for item in value]

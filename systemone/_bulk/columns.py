@@ -65,7 +65,11 @@ def row_columns(include: Collection[str], allow_truncation: bool) -> list[Column
 
 
 def _of_answer(name: str, read: Callable[[Any], object]) -> Callable[[Outcome[Any]], object]:
-    return lambda outcome: read(outcome.response[name]) if name in outcome.response else None
+    def read_if_asked(outcome: Outcome[Any]) -> object:
+        answer = outcome.response._by_name.get(name)
+        return None if answer is None else read(answer)
+
+    return read_if_asked
 
 
 def _of_field(slot: Slot) -> Callable[[Outcome[Any]], object]:
@@ -96,11 +100,12 @@ def _evidence_columns(
     def sureness(outcome: Outcome[Any]) -> float | None:
         """A null has none, nor has a field that the answer did not fill."""
         response = outcome.response
-        if name not in response or response[name].value is None:
+        answer = response._by_name.get(name)
+        if answer is None or answer.value is None:
             return None
         if slot and cell_of(slot, outcome.value, response) is None:
             return None
-        return response[name].sureness
+        return answer.sureness
 
     def add(suffix: str, kind: PlainType, read: Callable[[Any], object]) -> None:
         columns.append(Column(f"{name}_{suffix}", kind, _of_answer(name, read)))
@@ -139,13 +144,12 @@ def _ranked(answer: Any) -> list[dict[str, object]]:
 
 def _who(name: str, outcome: Outcome[Any]) -> str | None:
     if name in outcome.response:
-        return outcome.response._origin(name).answered_by
+        return outcome.response._origins[name].answered_by
     return None
 
 
 def _everyone(outcome: Outcome[Any]) -> str | None:
-    response = outcome.response
-    return _joined(tuple(response._origin(name) for name in response))
+    return _joined(tuple(outcome.response._origins.values()))
 
 
 @functools.lru_cache(maxsize=64)  # so that the rows of a long table share one text
@@ -154,8 +158,7 @@ def _joined(origins: tuple[Origin, ...]) -> str | None:
 
 
 def _origins(outcome: Outcome[Any]) -> str:
-    response = outcome.response
-    return cell_for({name: response._claim(name) for name in response})
+    return cell_for(outcome.response._claims())
 
 
 def _models(outcome: Outcome[Any]) -> str | None:

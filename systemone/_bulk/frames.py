@@ -52,6 +52,7 @@ class Table:
         self._include = options.include
         self._row_columns = row_columns(self._include, options.allow_truncation)
         self._answer_columns: list[Column] = []  # with a function for `questions`, the first row settles them
+        self._last_column_first = self._row_columns[::-1]
         self._columns_in_flight: dict[int, list[Column]] = {}
         self._finished = [_UNFINISHED] * len(wrapped)
         self._unfinished: dict[int, Journal] = {}
@@ -99,6 +100,7 @@ class Table:
             except InvalidRequestError:
                 self._answer_columns = []
                 raise
+            self._last_column_first = (columns + self._row_columns)[::-1]
         return columns
 
     def _refuse_clashes(self, further: Sequence[str] = ()) -> None:
@@ -130,10 +132,6 @@ class Table:
             cells = self._cells_of(self._finished[index])
             self._finished[index] = self._row_of(_WITHDRAWN, {name: cells.get(name) for name in usage})
 
-    @property
-    def _last_column_first(self) -> list[Column]:
-        return (self._answer_columns + self._row_columns)[::-1]
-
     def _row_of(self, error: object, cells: Mapping[str, object]) -> _Finished:
         return (error, *[cells.get(column.name) for column in self._last_column_first])
 
@@ -155,9 +153,9 @@ class Table:
         cells: dict[str, object] = {}
         if isinstance(outcome.error, ExtractionError):
             outcome = Outcome(outcome.index, outcome.state, outcome.error.response, Unfilled(outcome.error.fields))
+        if outcome.error is not None:
+            columns = [column for column in columns if column.is_usage]
         for column in columns:
-            if outcome.error is not None and not column.is_usage:
-                continue
             try:
                 cells[column.name] = self._arrays.cell(column.read(outcome), column.type)
             except (DoesNotFit, OverflowError):

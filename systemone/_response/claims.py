@@ -1,12 +1,14 @@
 """What an answer claims, and how surely: all that thresholds and verdicts judge it by.
 
-A response gives claims, and so does the `origins` cell of its row in a table. docs/storing.md has that cell's format.
+A response gives claims, and so does the `origins` cell of its row in a table. docs/formats.md has that cell's format.
 """
 
 import functools
 import json
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import pydantic_core
 
 from systemone._questions import Answer
 from systemone._questions.decisions import ChoiceAnswer, ScoreAnswer
@@ -17,7 +19,6 @@ Side: TypeAlias = Literal["yes", "no", "value", "null"]
 """Each has a threshold of its own. Many easy noes must not vouch for a rare yes."""
 
 _SIDES = get_args(Side)
-_encode = json.JSONEncoder(separators=(",", ":")).encode  # as ASCII, which any file's encoding keeps
 
 
 class Claim(NamedTuple):
@@ -49,17 +50,16 @@ def side_of(value: object) -> Side:
 
 def cell_for(claims: Mapping[str, Claim]) -> str:
     """Return JSON with each distinct source once, since the answers of a row mostly differ only in their wording."""
-    sources: dict[Origin, int] = {}
+    sources, places = _sources_of(tuple([claim.origin for claim in claims.values()]))
     answers = {}
-    for name, claim in claims.items():
-        source = sources.setdefault(_source_of(claim.origin), len(sources))
-        entry = [source, claim.origin.wording, claim.side, claim.sureness]
-        if claim.option is not None:
-            entry.append(claim.option)
-        if claim.mean is not None:
-            entry.append(claim.mean)
+    for (name, (origin, side, sureness, option, mean)), place in zip(claims.items(), places, strict=True):
+        entry = [place, origin.wording, side, sureness]
+        if option is not None:
+            entry.append(option)
+        if mean is not None:
+            entry.append(mean)
         answers[name] = entry
-    return f'{{"from":[{",".join(map(_source_json, sources))}],"answers":{_encode(answers)}}}'
+    return f'{{"from":{sources},"answers":{_encode(answers)}}}'
 
 
 def claims_in(cell: object) -> dict[str, Claim]:
@@ -82,14 +82,18 @@ def _claim(
     return Claim(_origin_from(sources[source], wording), side, sureness, option, mean)
 
 
-@functools.lru_cache(maxsize=1024)
-def _source_of(origin: Origin) -> Origin:
-    return origin._replace(wording="")
+def _encode(data: object) -> str:
+    """Write ASCII, which any file's encoding keeps."""
+    return pydantic_core.to_json(data, ensure_ascii=True).decode()
 
 
-@functools.lru_cache(maxsize=64)
-def _source_json(source: Origin) -> str:
-    return _encode({name: part for name, part in source.to_dict().items() if name != "wording"})
+@functools.lru_cache(maxsize=64)  # most rows of a table have the same
+def _sources_of(origins: tuple[Origin, ...]) -> tuple[str, list[int]]:
+    """Return the JSON of the distinct origins without their wordings, and each origin's place among those."""
+    sources: dict[Origin, int] = {}
+    places = [sources.setdefault(origin._replace(wording=""), len(sources)) for origin in origins]
+    written = [{name: part for name, part in source.to_dict().items() if name != "wording"} for source in sources]
+    return _encode(written), places
 
 
 @functools.lru_cache(maxsize=1024)

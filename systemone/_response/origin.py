@@ -1,7 +1,7 @@
 """Where an answer came from: all that changes what its sureness means.
 
 Thresholds are fitted for one origin, and vouch for no other. So the origin goes wherever its answer goes: into a stored
-record, served JSON and a table's cells. docs/storing.md has its JSON, which later releases must keep reading.
+record, served JSON and a table's cells. docs/formats.md has its JSON, which later releases must keep reading.
 """
 
 from collections.abc import Iterable, Mapping

@@ -50,7 +50,7 @@ class Response(Generic[A_co]):
         response["refund"].value        # or by name
     """
 
-    __slots__ = ("_answers", "_asked", "_by_name", "_record", "_result")
+    __slots__ = ("_answers", "_asked", "_by_name", "_known_origins", "_record", "_result")
 
     def __init__(
         self, asked: QuestionSet, result: Result, declared: type[Questions] | None, record: Record | None = None
@@ -59,6 +59,7 @@ class Response(Generic[A_co]):
         self._by_name: Mapping[str, Answer] = FrozenDict(
             {name: result.findings[name].answer for name in asked.questions if name in result.findings}
         )
+        self._known_origins: Mapping[str, Origin] | None = None
         self._result = result
         self._asked = asked
         self._answers: Any = self._by_name if declared is None else answered(declared, self._by_name)
@@ -185,14 +186,20 @@ class Response(Generic[A_co]):
         """
         return self._result.findings[self._checked_name(question)].reply
 
-    def _origin(self, name: str) -> Origin:
-        origin = self._result.findings[name].origin
-        if origin.wording != "":  # it was read back, and knows how it was really asked
-            return origin
-        return _worded(origin, self._asked.wordings[name], self._asked.questions[name].variant)
+    @property
+    def _origins(self) -> Mapping[str, Origin]:
+        if self._known_origins is None:
+            findings = self._result.findings
+            unworded = tuple([(name, findings[name].origin) for name in self._by_name])
+            self._known_origins = _worded(unworded, self._asked)
+        return self._known_origins
+
+    def _claims(self) -> dict[str, Claim]:
+        origins = self._origins
+        return {name: claim_of(answer, origins[name]) for name, answer in self._by_name.items()}
 
     def _claim(self, name: str) -> Claim:
-        return claim_of(self._by_name[name], self._origin(name))
+        return claim_of(self._by_name[name], self._origins[name])
 
     def keys(self) -> KeysView[str]:
         """Return the questions' names. So `dict(response)` gives the answers by name."""
@@ -220,8 +227,7 @@ class Response(Generic[A_co]):
         from systemone._response import stored  # imported on use, for a quicker start
 
         asked = {name: self._asked.questions[name] for name in self}
-        origins = {name: self._origin(name) for name in self}
-        return stored.write(self._result, asked, origins, Record(self._record.time, self._definitions))
+        return stored.write(self._result, asked, self._origins, Record(self._record.time, self._definitions))
 
     @staticmethod
     def from_dict(
@@ -273,9 +279,13 @@ class Response(Generic[A_co]):
         return f"<Response from {brief(self.model)}: {', '.join(shown + more)}>"
 
 
-@functools.lru_cache(maxsize=1024)  # so that the rows of a long run share a few
-def _worded(origin: Origin, wording: str, variant: str) -> Origin:
-    return origin._replace(wording=wording, variant=variant)
+@functools.lru_cache(maxsize=16)  # so that the rows of a long run share a few
+def _worded(origins: tuple[tuple[str, Origin], ...], asked: QuestionSet) -> Mapping[str, Origin]:
+    worded = dict(origins)
+    for name, origin in origins:
+        if origin.wording == "":  # or else it was read back, and knows how it was really asked
+            worded[name] = origin._replace(wording=asked.wordings[name], variant=asked.questions[name].variant)
+    return worded
 
 
 def wire_answers(response: Response[Any]) -> dict[str, JsonObject]:

@@ -44,7 +44,7 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
         return {
             "answers": response.answers if declared else {name: response[name] for name in response},
             "answered_by": {name: {"provider": r.provider, "model": r.model} for name, r in replies.items()},
-            "origins": {name: response._origin(name).to_dict() for name in response},
+            "origins": {name: origin.to_dict() for name, origin in response._origins.items()},
             "model": response.model,
             "request_id": response.request_id,
             "usage": {

@@ -1,4 +1,4 @@
-"""A response as JSON-safe data, and back. docs/storing.md has the format, which later releases must keep reading."""
+"""A response as JSON-safe data, and back. docs/formats.md has the format, which later releases must keep reading."""
 
 import dataclasses
 import datetime as dt
