@@ -323,3 +323,36 @@ def test_the_precision_that_rows_are_said_to_support_gives_a_threshold(seed):
 def test_printed_thresholds_have_their_digits_and_their_distinct_rows():
     thresholds = fitted(FakeServer({"q": 0.9996}).client(), {"q": so.Noul()}, {"s": ["same"] * 59, "y": True}, q="y")
     assert "from 0.9996, which accepts 100% of 59 rows (1 distinct)" in str(thresholds)
+
+
+def test_a_side_that_no_labelled_row_had_is_among_the_reasons():
+    thresholds = fitted(FakeServer({"q": False}).client(), {"q": so.Noul()}, {"s": numbered(50), "y": False}, q="y")
+    assert thresholds.reasons == {"q": "For a yes: no labelled row got that answer."}
+
+
+def test_a_members_decision_is_wrong_in_a_row_of_another_member():
+    client = FakeServer({"member": "Letter", "Letter.tone": "kind"}).client()
+    frame = pd.DataFrame({"s": numbered(3), "is": ["Letter", "Letter", "Invoice"], "tone": ["kind", None, None]})
+    report = client.evaluate(frame, Invoice | Letter, state="s", labels={"member": "is", "Letter.tone": "tone"})
+    assert report["Letter.tone"].counts == {"correct": 1, "wrong": 1, "failed": 0}
+
+
+@pytest.mark.parametrize(
+    ("answered_by", "setup", "is_accepted"),
+    [
+        ("one/unknown", {"names_model": False}, True),
+        ("one/unknown", {}, False),
+        ("one/m", {"names_model": False}, False),
+        ("acme/eu/m", {"provider": "acme/eu"}, True),
+        ("acme/eu/m", {"provider": "acme", "model": "eu/m"}, True),
+        ("acme/eu/m", {"provider": "acme"}, False),
+    ],
+)
+def test_thresholds_of_format_1_accept_whom_they_did(answered_by, setup, is_accepted):
+    stored = Setup(("noul",)).thresholds().to_dict() | {"format": 1}
+    for fit in stored["questions"]["noul"]["fits"]:
+        fit["answered_by"] = answered_by
+        del fit["origin"]
+    setup = Setup(("noul",), **setup)
+    response = setup.client().ask("has 0.99", setup.questions)
+    assert so.Thresholds.from_dict(stored, setup.questions).accepts(response, "noul") is is_accepted

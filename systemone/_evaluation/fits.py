@@ -49,8 +49,8 @@ def fit_groups(groups: Mapping[K, Sequence[Judged]], precision: float, risk: flo
     for key, rows in groups.items():
         distinct = len({row.state for row in rows})
         if key not in sharing:
-            needed = rows_needed(precision, risk / (len(sharing) + 1))
-            fits[key] = Fit(len(rows), distinct, None, reason=_too_few(len(rows), needed, precision))
+            needed = rows_needed(precision, risk / len(groups))
+            fits[key] = Fit(len(rows), distinct, None, reason=_too_few(len(rows), needed, precision, len(groups)))
             continue
         sample = Sample([(row.sureness, row.is_right) for row in rows])
         accepted = sample.most_accepted(precision, risk / len(sharing))
@@ -73,10 +73,11 @@ def _sharing_the_risk(sizes: Mapping[K, int], precision: float, risk: float) -> 
     return largest_first[:count]
 
 
-def _too_few(rows: int, needed: int, precision: float) -> str:
+def _too_few(rows: int, needed: int, precision: float, groups: int) -> str:
     are = "is" if rows == 1 else "are"
     more = f"so label at least {needed - rows:,} more"
-    return f"{counted(rows, 'row')} {are} too few: a precision of {precision:g} needs {needed:,} here, {more}."
+    where = "" if groups == 1 else f" for each of the {groups} fits"
+    return f"{counted(rows, 'row')} {are} too few: a precision of {precision:g} needs {needed:,}{where}, {more}."
 
 
 def _too_many_wrong(key: K, sample: Sample, sizes: Mapping[K, int], precision: float, risk: float) -> str:

@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -45,6 +45,9 @@ def is_same(label: object, value: object) -> bool:
     return label == value
 
 
+_MAY_PART_ITEMS = {"text": ",|", "number": ",", "date": ""}
+
+
 def reader_of(question: Question[Any]) -> Reader | None:
     """Return `None` for a type that labels cannot judge."""
     if isinstance(question, OptionQuestion):
@@ -57,7 +60,7 @@ def reader_of(question: Question[Any]) -> Reader | None:
         return functools.partial(_items, functools.partial(_record, question))
     if isinstance(question, List):
         item = {"text": as_text, "date": as_date}.get(question.items, _number_reader(question))
-        return functools.partial(_items, item, is_free_text=question.items == "text")
+        return functools.partial(_items, item, doubtful=_MAY_PART_ITEMS[question.items])
     if isinstance(question, Duration):
         return functools.partial(_length, question)
     if question.value_type in (int, float, Decimal):
@@ -100,7 +103,8 @@ def set_reader(members: Iterable[object]) -> Reader:
 class _Spellings:
     """Finds what a text stands for. Each list of spellings is tried only if those before it do not have the text."""
 
-    def __init__(self, *lists: Iterable[tuple[str, Hashable]]) -> None:
+    def __init__(self, *lists: Sequence[tuple[str, Hashable]]) -> None:
+        self._first_spellings = [text for text, _ in lists[0]]
         self._meanings: dict[str, list[Hashable]] = {}
         for spellings in reversed(lists):
             meanings = defaultdict(list)
@@ -115,7 +119,7 @@ class _Spellings:
         if len(meanings) > 1:
             raise ValueError(f"could be any of {brief(meanings)}")
         if not meanings:
-            raise ValueError(f"is not one of {brief(list(dict.fromkeys(one[0] for one in self._meanings.values())))}")
+            raise ValueError(f"is not one of {brief(self._first_spellings)}")
         return meanings[0]
 
 
@@ -134,16 +138,12 @@ def _level_reader(question: Score) -> Reader:
     steps = {later - earlier for earlier, later in itertools.pairwise(firsts)}
     if len(firsts) == len(levels) and steps in ({1}, {-1}):  # such as stars from 1
         return _Spellings(levels, [(str(number), level) for level, number in enumerate(firsts)]).read
-    if any(text.isdigit() for text, _ in levels):
+    # If a level's text has a small number that is not its position, a label could count by either.
+    small = {str(number) for number in range(len(levels) + 1)}
+    has_other_count = any(small.intersection(found) - {str(level)} for level, found in enumerate(numerals))
+    if has_other_count or any(text[:1].isdigit() for text, _ in levels):
         return _Spellings(levels).read
-    # A number that stands in another level's text could mean that one.
-    positions = [
-        (str(level), level)
-        for _, level in levels
-        if not any(str(level) in found for other, found in enumerate(numerals) if other != level)
-    ]
-    starts_with_a_numeral = any(text[:1].isdigit() for text, _ in levels)
-    return _Spellings(levels, [] if starts_with_a_numeral else positions).read
+    return _Spellings(levels, [(str(level), level) for _, level in levels]).read
 
 
 def _option_reader(options: Mapping[str, object]) -> Reader:
@@ -209,17 +209,18 @@ def _length(question: Duration[Any], cell: object) -> Hashable:
     return _number_reader(question)(match[1])
 
 
-def _items(read: Reader, cell: Any, splits: str = ";|\n", is_free_text: bool = False) -> Hashable:
-    """Return the items with how often each comes, since their order is no part of being right."""
+def _items(read: Reader, cell: Any, splits: str = ";|\n", doubtful: str = "") -> Hashable:
+    """Return the items with how often each comes, since their order is no part of being right.
+
+    The `doubtful` characters may stand between items, or inside one.
+    """
     if isinstance(cell, str) and (saved := as_items(cell)) is not None:
         cell = saved
-    elif isinstance(cell, str) and is_free_text:  # an item may have a comma or a bar in it
-        parts = re.split("[;\n]", cell)
-        if len(parts) == 1 and re.search("[,|]", cell):
-            raise ValueError("may be one item or several. End each item with a semicolon")
-        cell = parts
     elif isinstance(cell, str):
-        cell = re.split(f"[{splits}]", cell)
+        separators = "".join(mark for mark in splits if mark not in doubtful)
+        cell = re.split(f"[{separators}]", cell)
+        if len(cell) == 1 and any(mark in cell[0] for mark in doubtful):
+            raise ValueError("may be one item or several. End each item with a semicolon")
     items = cell if isinstance(cell, Iterable) else [cell]
     return frozenset(Counter(read(item) for item in items if not is_blank(item)).items()) or None
 

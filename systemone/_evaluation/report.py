@@ -115,7 +115,8 @@ class Report(Mapping[str, QuestionReport]):
     def _summary(self) -> str:
         origins = {case.claim.origin for question in self.values() for case in question._cases if case.claim}
         sources = sorted(set(map(str, origins)))
-        parts = [f"{len(self.table):,} rows, answered by {', '.join(sources) or 'nobody'}"]
+        rows = {case.position for question in self.values() for case in question._cases}
+        parts = [f"{len(rows):,} rows, answered by {', '.join(sources) or 'nobody'}"]
         if self.usage.input_tokens is not None:
             parts.append(f"{self.usage.input_tokens:,} input tokens")
         parts.append("no cost reported" if self.usage.cost is None else f"cost {self.usage.cost:.4g}")

@@ -142,11 +142,20 @@ class LabelledTable(Table):
             verdict = target.verdict(label, given)
         else:
             verdict = None if label is None else "failed"
+        if verdict is None and given is not None and given.was_asked and self._is_of_another_member(target, index):
+            verdict = "wrong"
         if verdict is None:
             return None
         miss = is_inside = None
-        if given is not None and given.point is not None:
+        if given is not None and given.point is not None and label is not None:
             miss = abs(given.point - on_a_line(label))
             if given.bounds is not None:
                 is_inside = given.bounds[0] <= on_a_line(label) <= given.bounds[1]
         return Case(index, verdict, label, given, self._states[index], miss, is_inside)
+
+    def _is_of_another_member(self, target: Target | None, index: int) -> bool:
+        """Return whether the labels show that the row was taken for the wrong member of a union."""
+        if target is None or target.condition is None or target.condition.choice not in self._labels:
+            return False
+        which = self._case(target.condition.choice, index)
+        return which is not None and not which.is_answer_right

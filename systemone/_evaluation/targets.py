@@ -33,7 +33,7 @@ class Target:
         # Only where the state may have no value does an empty label say something.
         self.may_be_null = question is None or (question.family == "extraction" and not question.always_answers)
         self.has_options = question is not None and question.family == "decision"
-        self._is_of_one_member = self._slot is not None and self._slot.condition is not None
+        self.condition = None if self._slot is None else self._slot.condition  # of a field of one member of a union
         self.bound = None if question is None else BoundQuestion(**BoundQuestion.fields_for(asked.questions, name))
 
     def given(self, response: Response[Any], filled: object) -> Given:
@@ -61,7 +61,7 @@ class Target:
     def verdict(self, label: Hashable, given: Given | None) -> str | None:
         """Judge the answer itself. Return `None` if the row says nothing about this question."""
         if label is None:
-            is_another_member = self._is_of_one_member and (given is None or not given.was_asked)
+            is_another_member = self.condition is not None and (given is None or not given.was_asked)
             if is_another_member or not self.may_be_null:
                 return None
         if given is None:

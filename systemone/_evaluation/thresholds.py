@@ -21,8 +21,9 @@ from systemone._response.claims import Claim
 from systemone._response.response import Response
 
 _NOT_ONE_QUESTION = "It is not one fixed question: it differs by row, or is a set whose options each need their labels."
-_NO_SURENESS = "No answer said how sure it was."
+_NO_SURENESS = "No labelled row has an answer that says how sure it is."
 _SIDES = {"yes": "a yes", "no": "a no", "value": "a value", "null": "a null"}
+_OTHER_SIDE = {"yes": "no", "no": "yes", "null": "value"}  # many questions never give a null
 
 
 def fit_question(report: QuestionReport, precision: float, guarantee: float) -> FittedQuestion:
@@ -169,6 +170,9 @@ def _reason(fitted: FittedQuestion) -> str:
         elif group.side != "value" or len(fitted.fits) > 1:
             reason = f"For {_SIDES[group.side]}: {reason}"
         reasons.append(reason)
+    sides = {group.side for group in fitted.fits}
+    if len(sides) == 1 and (other := _OTHER_SIDE.get(*sides)):
+        reasons.append(f"For {_SIDES[other]}: no labelled row got that answer.")
     return " ".join(reasons)
 
 

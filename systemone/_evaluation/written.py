@@ -62,14 +62,14 @@ def as_number(cell: object, places: int | None = None) -> Decimal:
     match = _AMOUNT.fullmatch(text)
     if match is None or (signs := "".join(match.group("sign", "inner_sign", "inner_end", "end"))) not in _SIGNS:
         raise ValueError("is not a number. Write it in full, with no word but a currency")
-    amount = _unsigned(match["digits"], places)
+    amount = _unsigned(match["digits"], places, has_currency=re.search(_CURRENCY, text) is not None)
     return amount.copy_negate() if signs in _NEGATIVE else amount
 
 
-def _unsigned(digits: str, places: int | None) -> Decimal:
+def _unsigned(digits: str, places: int | None, has_currency: bool) -> Decimal:
     allows_three_places = places is None or places >= 3
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
-        if "." in digits and allows_three_places:
+        if "." in digits and allows_three_places and not has_currency:
             return Decimal(digits)
         if "." in digits or allows_three_places:
             raise ValueError("may have decimals or thousands. Write it without a mark for thousands")

@@ -15,6 +15,7 @@ class Origin(NamedTuple):
 
     provider: str | None = None
     model: str | None = None  # as the server named it, or else as it was asked for
+    unnamed: bool | None = False  # whether the server named none
     behind: str | None = ""  # the model that a gateway says is behind that name
     helpers: str | None = ""  # other models that gave parts of the answer
     wording: str | None = ""  # the question's fingerprint
@@ -26,7 +27,8 @@ class Origin(NamedTuple):
 
     @classmethod
     def from_older_release(cls, **known: Any) -> "Origin":
-        return cls(**(dict.fromkeys(cls._fields) | known))
+        """Those releases kept a model only if the server named it."""
+        return cls(**(dict.fromkeys(cls._fields) | known))._replace(unnamed=known["model"] is None)
 
     @classmethod
     def from_dict(cls, data: object) -> "Origin":
@@ -50,7 +52,11 @@ class Origin(NamedTuple):
     def differences_from(self, other: "Origin") -> list[str]:
         """Return the names of the parts that differ. This alone judges whether one origin may stand for another."""
         parts = zip(self._fields, self, other, strict=True)
-        return [name for name, ours, theirs in parts if ours != theirs and ours is not None and theirs is not None]
+        names = [name for name, ours, theirs in parts if ours != theirs and ours is not None and theirs is not None]
+        # Thresholds from 0.3.0 have the two as one text, and either may have a slash of its own.
+        if names and f"{self.provider}/{self.model}" == f"{other.provider}/{other.model}":
+            return [name for name in names if name not in ("provider", "model")]
+        return names
 
     def with_help_from(self, parts: Iterable["Origin"]) -> "Origin":
         """Return the origin of an answer that was put together from several requests."""
@@ -97,5 +103,5 @@ class Origin(NamedTuple):
 
 
 _USUAL = Origin()
-_TYPES = {"pack": int, "truncated": bool}
+_TYPES = {"pack": int, "truncated": bool, "unnamed": bool}
 _ALWAYS_WRITTEN = {"provider", "model", "wording"}

@@ -137,7 +137,9 @@ class Reply:
     @property
     def _origin(self) -> Origin:
         model = self.model or self._asked_for or ""
-        return Origin(self.provider, model, self._behind, pack=self.pack or 0, truncated=bool(self.truncated))
+        return Origin(
+            self.provider, model, not self.model, self._behind, pack=self.pack or 0, truncated=bool(self.truncated)
+        )
 
     @property
     def answered_by(self) -> str:
