@@ -171,7 +171,7 @@ def test_options_from_a_pdf_are_refused_before_sending_where_no_model_gives_them
 def test_a_field_that_was_read_from_another_row_is_an_error(connect):
     server = Bookkeeper("bkper", INVOICE)
     server.is_shifted = True
-    with pytest.raises(so.InvalidResponseError, match=r"lines\.value\[1\]\.item.*outside its row") as caught:
+    with pytest.raises(so.InvalidResponseError, match=r"lines\.value\[1\]\.amount.*another row") as caught:
         connect(server).extract(INVOICE.text, Invoice)
     assert caught.value.question == "lines" and len(caught.value.replies) == 3
     lenient = connect(server, validation="lenient").extract(INVOICE.text, Invoice).response
@@ -230,7 +230,7 @@ def test_a_fields_span_is_placed_in_its_row_though_the_server_counted_into_its_o
     assert len(response.violations) == is_shifted
 
 
-@pytest.mark.parametrize(("limits", "requests"), [(so.Limits(), 2), (so.Limits(context=8000), 3)])
+@pytest.mark.parametrize(("limits", "requests"), [(so.Limits(), 2), (so.Limits(context=8000), 6)])
 def test_rows_share_requests_as_far_as_the_models_context_allows(connect, limits, requests):
     document, _ = statement(120)
     server = Bookkeeper("bkper", document)

@@ -1,12 +1,13 @@
 """One request in its provider's dialect: the bytes that go out, and the reading of what comes back."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 
 from systemone._calls.settings import Settings
 from systemone._dialects.models import facts_of
 from systemone._dialects.standard import Dialect
-from systemone._dialects.writing import unsupported
+from systemone._dialects.writing import as_text, unsupported
 from systemone._json import JsonObject, is_cut_off, loads, loads_without_amounts
 from systemone._protocol.costs import with_whole_cost
 from systemone._protocol.envelopes import ErrorDetail, question_at
@@ -23,6 +24,10 @@ MODEL_BEHIND = "x-litellm-model-name"  # the header in which that gateway names 
 
 # A dialect may take its provider's shapes for granted. These say that a reply had another.
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
+
+_WORD = re.compile(r"\w\S*")
+_LEAST_TOKENS_A_WORD = 0.8
+_FEWEST_TOKENS_OF_A_CUT = 256  # no server cuts earlier, so a smaller count is of something else
 
 
 class Translation:
@@ -116,7 +121,15 @@ class Translation:
         for model in {self.request.model, str(data.get("model")), behind_an_alias}:
             if model and usage.get("input_tokens") in self._settings.cuts_of(model):
                 return True
+            if facts_of(model).may_read_only_the_start and self._is_far_below_its_words(usage.get("input_tokens")):
+                return True
         return False
+
+    def _is_far_below_its_words(self, tokens: object) -> bool:
+        """A text has at least as many tokens as words, so a count far below that is of a part of it."""
+        if not isinstance(tokens, int) or tokens < _FEWEST_TOKENS_OF_A_CUT:
+            return False
+        return tokens < _LEAST_TOKENS_A_WORD * len(_WORD.findall(as_text(self.request.state)))
 
 
 def error_for(

@@ -17,7 +17,7 @@ from systemone._scheduling.retry import without_waits
 from systemone._scheduling.scheduler import Scheduler
 from systemone._strategies.branches import InBranches
 from systemone._strategies.cutting import Windows
-from systemone._strategies.stack import provider_asker
+from systemone._strategies.stack import in_windows, provider_asker
 from systemone._transport.messages import Connections
 from systemone.errors import ConfigError
 
@@ -100,9 +100,7 @@ class Route:
         if windows is not None:
             if not isinstance(windows, Windows):
                 raise ConfigError("windows must be an so.Windows, such as so.Windows(20_000, overlap=1_000).")
-            from systemone._strategies.windows import InWindows  # imported on use, for a quicker start
-
-            asker = InWindows(asker, windows, settings.validation == "strict")
+            asker = in_windows(settings, asker, windows)
         caller = Caller(settings.tenant, settings.budgets)
         return Plan(InBranches(asker), self.scheduler, caller, settings.timeout, settings.allow_truncation)
 

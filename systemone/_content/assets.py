@@ -93,9 +93,11 @@ class Asset(Frozen):
 class Image(Asset):
     """An image for the model to look at. Put it anywhere in the state or in a question.
 
+    With the `images` extra, it is turned upright and made to fit the model's known limits.
+
     Args:
-        source: The path or the bytes of a PNG, JPEG or WebP, which are sent unchanged; or a Pillow image, which is
-            turned upright and goes as JPEG if it was opened from one, and otherwise as PNG.
+        source: The path or the bytes of a PNG, JPEG or WebP; or a Pillow image, which goes as JPEG if it was opened
+            from one, and otherwise as PNG.
 
     Raises:
         InvalidRequestError: It cannot be read, is of another format, has several pages, or is over 64 MiB.

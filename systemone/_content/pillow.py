@@ -9,7 +9,7 @@ from systemone.errors import InvalidRequestError, invalid
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
 _ALPHA_MODES = {"PA": "RGBA", "RGBa": "RGBA", "La": "LA"}
-_JPEG_FORMATS = ("JPEG", "MPO")  # a phone's photo is often MPO: a JPEG, followed by a depth map or a preview
+JPEG_FORMATS = ("JPEG", "MPO")  # a phone's photo is often MPO: a JPEG, followed by a depth map or a preview
 
 
 def encode_image(image: Any) -> bytes:
@@ -26,7 +26,7 @@ def _refusal(image: Any, error: Exception) -> InvalidRequestError:
 
 
 def _encode(image: Any) -> bytes:
-    is_jpeg = image.format in _JPEG_FORMATS
+    is_jpeg = image.format in JPEG_FORMATS
     if not is_jpeg and getattr(image, "n_frames", 1) > 1:
         raise ValueError(
             f"it has {image.n_frames} pages or frames. Send each as an image of its own: "
@@ -40,13 +40,13 @@ def _encode(image: Any) -> bytes:
         profile = image.info.get("icc_profile")
         upright.save(buffer, "JPEG", qtables=image.quantization, subsampling=sampling, icc_profile=profile)
     elif is_jpeg:
-        _in_eight_bits(upright).convert("RGB").save(buffer, "JPEG", quality=90)
+        in_eight_bits(upright).convert("RGB").save(buffer, "JPEG", quality=90)
     else:
-        _in_eight_bits(upright).save(buffer, "PNG")
+        in_eight_bits(upright).save(buffer, "PNG")
     return buffer.getvalue()
 
 
-def _in_eight_bits(image: Any) -> Any:
+def in_eight_bits(image: Any) -> Any:
     if image.mode in _PNG_MODES:
         return image
     if not image.mode.startswith(("I", "F")):

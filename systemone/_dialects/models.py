@@ -4,7 +4,11 @@ import functools
 import re
 from dataclasses import dataclass
 
+from systemone._content.fitting import ImageLimits
 from systemone._protocol.limits import NO_LIMITS, Limits
+
+_ANY_IMAGE = ImageLimits()
+_JEV_IMAGES = ImageLimits(least_side=280, most_side=1568, most_bytes=16 * 2**20, takes_webp=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -14,6 +18,12 @@ class ModelFacts:
     names: re.Pattern[str] | None = None  # that it takes for questions
     longest_option: int | None = None  # in characters
     other_cuts: tuple[int, ...] = ()  # token counts, beside `limits.context`, at which it has cut a state in silence
+    images: ImageLimits = _ANY_IMAGE
+
+    @property
+    def may_read_only_the_start(self) -> bool:
+        """Whether some hosts cut its state in silence, at a length that they do not state."""
+        return self.family == "clef"
 
 
 _CLEF_NAMES = re.compile(r"[A-Za-z0-9_.-]{1,100}")
@@ -27,10 +37,10 @@ _FACTS = {
     "clef-omni": ModelFacts("clef", Limits(64, 255, context=64_000), _CLEF_NAMES, other_cuts=(65_536,)),
     "clef": ModelFacts("clef", Limits(64, 255, context=65_536), _CLEF_NAMES),
     "clairic": ModelFacts("clairic", names=CLAIRIC_NAMES),
-    "jev": ModelFacts("jev", Limits(options=255)),
+    "jev": ModelFacts("jev", Limits(options=255), images=_JEV_IMAGES),
     "gemini": GEMINI,
     "gpt-6-luna": ModelFacts("luna", Limits(questions=400, options=255)),
-    "pplx-decider": ModelFacts("pplx", Limits(questions=128)),
+    "pplx-decider": ModelFacts("pplx", Limits(questions=128), images=ImageLimits(most_tiles=2048)),
     "tev1": ModelFacts("tev", Limits(options=24)),
 }
 _UNKNOWN = ModelFacts()

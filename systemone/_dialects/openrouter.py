@@ -1,6 +1,7 @@
 """OpenRouter: a gateway with a route of its own for extraction."""
 
 import dataclasses
+import math
 from typing import Any
 
 from systemone._content.assets import Asset
@@ -13,6 +14,7 @@ from systemone._json import JsonObject, dumps
 from systemone._protocol.request import Request
 from systemone._questions.base import Question
 from systemone._questions.check import Check
+from systemone._questions.values import ValueQuestion
 
 
 class OpenRouter(Gateway):
@@ -42,11 +44,25 @@ class OpenRouter(Gateway):
 
     def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
         # Its schema has neither of the flags that mark a generated answer.
-        if question.type in ("text", "number") and "guess" not in answer:
-            return clairic.read_generated(question, answer, check)
-        if question.type == "list" and (answer.get("value") is None or answer.get("spans") is None):
-            return clairic.read_generated(question, answer, check)
-        return clairic.repair_clairic(question, answer, check)
+        is_value = question.type in ("text", "number") and "guess" not in answer
+        is_list = question.type == "list" and (answer.get("value") is None or answer.get("spans") is None)
+        repair = clairic.read_generated if is_value or is_list else clairic.repair_clairic
+        return _with_probabilities(question, repair(question, answer, check), check)
+
+
+def _with_probabilities(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
+    """Its schema lets an extraction leave them out. Each is then an error, and as unsure as the value allows."""
+    least_sure: JsonObject = {}
+    if isinstance(question, ValueQuestion):
+        threshold = question.null_threshold
+        least_sure["p_null"] = math.nextafter(threshold, 1) if answer.get("value") is None else threshold
+    if isinstance(question, ValueQuestion) or question.type == "list":
+        least_sure["confidence"] = 0
+    for name, stand_in in least_sure.items():
+        if answer.get(name) is None:
+            check.error("schema", f".{name}", "is missing")
+            answer = {**answer, name: stand_in}
+    return answer
 
 
 def _is_extraction(request: Request) -> bool:

@@ -13,9 +13,10 @@ from systemone._extract.shapes import Shape, members_of, shape_of
 from systemone._json import JsonObject
 from systemone._questions.amounts import Duration, Number
 from systemone._questions.base import Question
-from systemone._questions.decisions import Choice, Noul, OptionQuestion
+from systemone._questions.decisions import Noul, OptionQuestion
 from systemone._questions.lists import List
 from systemone._questions.options import label_of, options_of_type
+from systemone._questions.pick import one_of
 from systemone._questions.scalars import as_decimal
 from systemone._questions.values import Date, DateTime, Text, Time
 
@@ -53,7 +54,7 @@ def question_for(shape: Shape) -> Question[Any] | None:
     if item is None:
         if options_of_type(shape.core):
             descriptions = {label_of(option): text for option, text in described_options(shape).items()}
-            return Choice(criteria=shape.core).amended({"criteria": descriptions})
+            return one_of(None, shape.core, len(descriptions)).amended({"criteria": descriptions})
         if shape.core not in _BUILDERS and _is_written_out(shape.core):
             return Text()
         if _is_number(shape.core):

@@ -1,7 +1,7 @@
 """A filled model's fields as the cells of a table."""
 
 import datetime as dt
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from systemone._extract.filling import Filler, Slot
-from systemone._extract.schemas import asked_fields, is_model
-from systemone._extract.shapes import Shape, shape_of
+from systemone._extract.records import RowField, row_fields
+from systemone._extract.schemas import is_model
+from systemone._extract.shapes import Shape
 from systemone._questions.base import Places, PlainType, Question
 from systemone._questions.options import options_of_type
 from systemone._response.response import Response
@@ -29,13 +30,7 @@ def _plain_type(shape: Shape, asked: PlainType) -> PlainType:
     if shape.item is not None and isinstance(asked, list):
         return [_plain_type(shape.item, asked[0])]
     if is_model(shape.core) and isinstance(asked, dict):
-        record = {}
-        for field in asked_fields(shape.core, ""):
-            prefix = f"{field.name}."
-            nested = {name.removeprefix(prefix): kind for name, kind in asked.items() if name.startswith(prefix)}
-            if own := asked.get(field.name) or nested:
-                record[field.name] = _plain_type(shape_of(field.info.annotation, field.info), own)
-        return record
+        return _record_type(row_fields(shape.core, ""), asked)
     if shape.core in _PLAIN:
         kind: type = shape.core
         return kind
@@ -43,6 +38,16 @@ def _plain_type(shape: Shape, asked: PlainType) -> PlainType:
         return Places(0)
     kinds = {type(option) for option in options_of_type(shape.core) or ()}
     return kinds.pop() if kinds in ({int}, {bool}) else asked
+
+
+def _record_type(fields: Sequence[RowField], columns: Mapping[str, PlainType]) -> dict[str, PlainType]:
+    record: dict[str, PlainType] = {}
+    for field, column, nested in fields:
+        if column in columns:
+            record[field.name] = _plain_type(field.shape, columns[column])
+        elif nested is not None and (inner := _record_type(nested, columns)):
+            record[field.name] = inner
+    return record
 
 
 @dataclass(frozen=True)

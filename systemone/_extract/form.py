@@ -20,12 +20,14 @@ from systemone._extract.unions import (
     description_of,
     member_validator,
     models_in,
+    refuse_many_fields,
     tag_of,
     validator_of,
 )
 from systemone._questions.base import TYPES, Question
-from systemone._questions.decisions import NONE_OF_THESE, NOT_STATED, Choice, Noul, OptionQuestion, yes_or_no
+from systemone._questions.decisions import NONE_OF_THESE, NOT_STATED, Noul, OptionQuestion, yes_or_no
 from systemone._questions.options import label_of
+from systemone._questions.pick import offering_none, one_of
 from systemone._questions.records import Records
 from systemone._questions.sets import Condition, FormQuestions, compile_questions, errors_under
 from systemone._response import stored
@@ -105,6 +107,7 @@ class Form(Generic[M_co]):
         self._questions: dict[str, Question[Any]] = {}
         self._conditions: dict[str, Condition] = {}
         self._shape = shape = shape_of(model)
+        refuse_many_fields(shape)
         self._outermost: Branch | Slot
         if is_model(model):
             self._outermost = self._branch(_Place((shape.core,)))
@@ -129,12 +132,12 @@ class Form(Generic[M_co]):
 
     def _add_field(self, field: ModelField, place: _Place) -> Slot:
         path, info = place.path + field.name, field.info
-        shape = shape_of(info.annotation, info)
+        shape = field.shape
         slot = Slot(path, field.key, shape, field.required, place.attribute + field.name, place.condition)
         own = own_builder(path, shape, info)
         if own is None and shape.item and is_model(shape.item.core):
             own = records_for(shape.item.core, path)
-        instructions = place.context + (shape.setting("description") or field.name)
+        instructions = place.context + field.description
         within = _Place(place.models, f"{path}.", f"{slot.attribute}.", f"{instructions}: ", place.condition)
         members = described_options(shape.item) if shape.item else None
         if own is None and is_model(shape.core):
@@ -172,9 +175,10 @@ class Form(Generic[M_co]):
         by_label = {model.__name__: model for model in models}
         if len(by_label) < len(models):
             raise refusal(slot.path, "two members of the union have one name. Rename one of them.")
-        which = Choice(instructions, {label: description_of(model) for label, model in by_label.items()})
+        descriptions = {label: description_of(model) for label, model in by_label.items()}
+        which = one_of(instructions, descriptions, len(descriptions))
         if slot.optional or not slot.required:
-            which = which.with_none_option(NONE_OF_THESE)
+            which = offering_none(which, NONE_OF_THESE)
         self._ask(slot.path, which, slot)
         slot.always_answers, slot.branches = which.always_answers, {}
         for label, model in by_label.items():
@@ -190,9 +194,9 @@ class Form(Generic[M_co]):
             if question is not None:
                 question = _instructed(question, text, context)
             if isinstance(question, OptionQuestion) and shape.optional and shape.core is not bool:
-                question = question.with_none_option(NONE_OF_THESE)
+                question = offering_none(question, NONE_OF_THESE)
             elif isinstance(question, OptionQuestion) and may_be_unstated:
-                question = question.with_none_option(NOT_STATED)
+                question = offering_none(question, NOT_STATED)
         if question is None:
             raise refusal(path, f"no question gives the type {shape}. {advice_for(shape)}")
         if isinstance(question, Records):

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import enum
+import functools
 import typing
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import SkipJsonSchema
 
-from systemone._extract.shapes import Shape
+from systemone._extract.shapes import Shape, shape_of
 from systemone._questions.base import Question
 from systemone._questions.options import options_of_type
 from systemone.errors import InvalidRequestError, invalid
@@ -27,6 +28,15 @@ class ModelField:
     info: FieldInfo
     key: tuple[str | int, ...]  # where the model's validators and `__init__` expect it in their input
     required: bool
+
+    @functools.cached_property
+    def shape(self) -> Shape:
+        return shape_of(self.info.annotation, self.info)
+
+    @property
+    def description(self) -> str:
+        """What a question about it says."""
+        return str(self.shape.setting("description") or self.name)
 
     @property
     def is_hidden(self) -> bool:
@@ -45,7 +55,7 @@ def is_model(kind: Any) -> bool:
 
 def asked_fields(model: type, path: str) -> list[ModelField]:
     """Return the fields to ask about. `path` is the model's own, and is empty for the outermost."""
-    fields = _fields_of(model)
+    fields = every_field(model)
     for name, value in vars(model).items():
         if isinstance(value, Question) and all(field.name != name for field in fields):
             where = f"{path}.{name}".removeprefix(".")
@@ -62,7 +72,8 @@ def refusal(path: str, problem: str) -> InvalidRequestError:
     return InvalidRequestError(f"{path}: {problem}", param=f"questions.{path}", question=path)
 
 
-def _fields_of(model: Any) -> list[ModelField]:
+@functools.lru_cache(maxsize=1024)  # a model may stand in many places of another
+def every_field(model: Any) -> list[ModelField]:
     config = getattr(model, "model_config", None) or getattr(model, "__pydantic_config__", {})
     optional_keys = getattr(model, "__optional_keys__", ())
     fields = []

@@ -1,6 +1,7 @@
 """What a union of models says of its members."""
 
 import dataclasses
+import functools
 import inspect
 from typing import Any, cast
 
@@ -8,12 +9,13 @@ from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import SchemaValidator
 from typing_extensions import is_typeddict
 
-from systemone._extract.schemas import ModelField, asked_fields, is_model
-from systemone._extract.shapes import members_of, shape_of
+from systemone._extract.schemas import ModelField, asked_fields, every_field, is_model
+from systemone._extract.shapes import Shape, members_of, shape_of
 from systemone._questions.options import label_of, options_of_type
 from systemone.errors import invalid
 
 MEMBER = "member"  # the name of the question that picks one, for a union that is no field
+_MOST_FIELDS = 10_000
 
 
 def models_in(kind: Any) -> tuple[type, ...]:
@@ -30,6 +32,23 @@ def can_fill(kind: object) -> bool:
         return False
     shape = shape_of(kind)
     return (is_model(shape.core) and shape.optional) or bool(models_in(shape.core))
+
+
+def refuse_many_fields(shape: Shape) -> None:
+    """Each member of a union has its own copy of all that is nested in it, so they double with every level."""
+    counts: dict[type, int] = {}
+
+    def fields_in(kind: Any) -> int:
+        if not is_model(kind):
+            return 1 + sum(map(fields_in, models_in(kind)))
+        if kind not in counts:
+            counts[kind] = 0  # a model that contains itself is refused later, with its path
+            counts[kind] = sum(fields_in(field.shape.core) for field in every_field(kind))
+        return counts[kind]
+
+    if (count := fields_in(shape.core)) > _MOST_FIELDS:
+        problem = f"has {count:,} fields in all the members of its unions, and may have {_MOST_FIELDS:,}"
+        raise invalid("into", f"{problem}. Extract the outer part first, and then the member that it gives.")
 
 
 def tag_of(field: ModelField) -> list[Any]:
@@ -55,6 +74,7 @@ def validator_of(kind: Any) -> SchemaValidator:
         raise invalid("into", f"pydantic cannot validate {shape_of(kind)}: {error.message}") from None
 
 
+@functools.lru_cache(maxsize=1024)  # a member may stand in many places of a model
 def member_validator(member: type) -> SchemaValidator | None:
     """Return what makes a member's instance, so that the union keeps it. It leaves out what the union runs again."""
     validator_of(member)

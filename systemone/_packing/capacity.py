@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from systemone._batches import in_batches
 from systemone._packing.bundle import Item
 from systemone._protocol.limits import Limits
 
@@ -32,16 +33,8 @@ class Capacity:
         most_weight = self._most_weight
         if refused := self._refused:
             most_weight = min(most_weight, max(_SHARE_OF_A_REFUSED * min(refused), self._heaviest_answered))
-        count = questions = weight = state = 0
-        for item in items:
-            questions += len(item.subject.questions.questions)
-            weight += item.weight
-            state += len(item.state_json)
-            is_too_heavy = weight > most_weight or state > _BYTES_A_TOKEN * _MOST_STATE_TOKENS
-            if count and (is_too_heavy or questions > self._most_questions or count == self._size):
-                break
-            count += 1
-        return count
+        most = (self._size, self._most_questions, most_weight, _BYTES_A_TOKEN * _MOST_STATE_TOKENS)
+        return len(next(in_batches(items, _sizes_of, most), ()))
 
     def note_answered(self, items: Iterable[Item]) -> None:
         self._heaviest_answered = max(self._heaviest_answered, sum(item.weight for item in items))
@@ -55,3 +48,8 @@ class Capacity:
     def note_bad_row(self) -> None:
         """A row that also fails alone explains the refusals, so their size was not the cause."""
         self._refused = []
+
+
+def _sizes_of(item: Item) -> tuple[int, int, int, int]:
+    """Return its rows, its questions, its weight and the bytes of its state."""
+    return 1, len(item.subject.questions.questions), item.weight, len(item.state_json)

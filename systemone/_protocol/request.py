@@ -60,11 +60,14 @@ class State:
     held: dict[str, Asset]  # the assets in the state itself
     mentions: dict[str, str]  # the placeholders in its strings, with their paths
     call_questions: QuestionSet  # all of the call's, of which a request may have only some
+    fitted: Mapping[Asset, Asset] | None = None  # what is sent in the place of some images
 
     def request(self, model: str, questions: QuestionSet) -> Request:
         inputs = self.inputs
         decides_only = inputs.reference_date is not None and "extraction" not in self.call_questions.by_family
         assets = self.assets_for(questions)
+        if self.fitted:
+            assets = {placeholder: self.fitted.get(asset, asset) for placeholder, asset in assets.items()}
         return Request(
             model, self.data, questions, assets, inputs.reference_date, dict(inputs.extra_body), decides_only
         )

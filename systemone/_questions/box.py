@@ -47,7 +47,7 @@ class BoxAnswer(BaseAnswer):
         """Return the box in pixels.
 
         Args:
-            width: The image's width as it was sent. A Pillow image is sent upright, so measure it upright too.
+            width: The width of your image when it is upright, as a viewer shows it.
             height: Its height.
 
         Returns:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Generic, Literal, overload
+from typing import Annotated, Any, Generic, Literal, overload
 
 from pydantic import Field
 from typing_extensions import TypeForm
@@ -15,7 +15,7 @@ from systemone._frozen import FrozenDict
 from systemone._json import JsonObject
 from systemone._questions.base import Setting, Traits
 from systemone._questions.check import Check
-from systemone._questions.decisions import MOST_OPTIONS, ChoiceAnswer, E, L, OptionQuestion, T, check_choice
+from systemone._questions.decisions import MOST_OPTIONS, Choice, ChoiceAnswer, E, L, OptionQuestion, T, check_choice
 from systemone._wire import models
 from systemone._wire.base import Object
 
@@ -101,3 +101,19 @@ class Pick(OptionQuestion[PickAnswer[T], T], Generic[T]):
         check_choice(answer.choice, answer.probabilities, {answer.choice: None, **answer.probabilities}, check)
         by_option = FrozenDict({self.options[label]: chance for label, chance in answer.probabilities.items()})
         return PickAnswer(raw, self.options[answer.choice], answer.choice, answer.confidence, by_option)
+
+
+def one_of(instructions: Content, criteria: Any, count: int) -> OptionQuestion[Any, Any]:
+    """Return a choice, or a pick if a choice cannot hold so many options."""
+    if count > MOST_OPTIONS:
+        return Pick(instructions, criteria)
+    return Choice(instructions, criteria)
+
+
+def offering_none(question: OptionQuestion[Any, Any], label: str) -> OptionQuestion[Any, Any]:
+    """Return a question with a further option that gives `None`. A choice that is full becomes a pick."""
+    is_full = isinstance(question, Choice) and len(question.options) == MOST_OPTIONS
+    if is_full and question.always_answers and label not in question.options:
+        kept = {name: getattr(question, name) for name in ("options", "value_type", "assets", "mentions")}
+        question = Pick(criteria=list(question.options)).amended(question.to_dict() | {"type": "pick"}, **kept)
+    return question.with_none_option(label)

@@ -12,7 +12,7 @@ from systemone._json import JsonObject
 from systemone._questions.amounts import Duration, Number
 from systemone._questions.base import BaseAnswer, PlainType, Question, Traits
 from systemone._questions.check import Check, Span
-from systemone._questions.decisions import Choice, Noul
+from systemone._questions.decisions import Noul, OptionQuestion
 from systemone._questions.options import label_of
 from systemone._questions.scalars import read_number
 from systemone._questions.sets import question_from
@@ -21,7 +21,7 @@ from systemone._wire import models
 from systemone._wire.base import Array, Object, WireModel
 from systemone.errors import invalid
 
-FIELD_TYPES = ("text", "number", "date", "time", "datetime", "duration", "noul", "choice")
+FIELD_TYPES = ("text", "number", "date", "time", "datetime", "duration", "noul", "choice", "pick")
 
 
 class OptionalFlag(Noul):
@@ -65,7 +65,7 @@ class Records(Question[RecordsAnswer]):
 
     Args:
         instructions: What each row is.
-        fields: A question for each field, by name: a `Noul`, a `Choice`, or one for a single value, such as a `Date`.
+        fields: A question for each field, by name: a `Noul`, a `Choice`, a `Pick`, or one for a single value.
 
     Raises:
         InvalidRequestError: There are no fields, or one is of another type, or is a noul with a threshold.
@@ -157,7 +157,7 @@ def _cell(field: Question[Any], cell: Any, where: str, check: Check) -> object:
         return None
     if isinstance(field, Number | Duration) and not isinstance(cell, str | bool):
         return read_number(cell, field.integer, field.decimals, where, check)
-    if isinstance(field, Choice) and cell in field.options:
+    if isinstance(field, OptionQuestion) and cell in field.options:
         return field.options[cell]
     if isinstance(field, Text | Noul) and isinstance(cell, field.value_type):
         return cell
@@ -167,7 +167,7 @@ def _cell(field: Question[Any], cell: Any, where: str, check: Check) -> object:
 
 
 def _plain_cell(field: Question[Any], cell: object) -> object:
-    if isinstance(field, Choice) and cell is not None:
+    if isinstance(field, OptionQuestion) and cell is not None:
         return label_of(cell)
     return cell
 

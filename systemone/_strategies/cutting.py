@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from systemone.errors import ConfigError
 
+SHORTEST_WINDOW = 200  # characters; if so few are too many, it is not the text that is too long
+
 # The best places to cut come first. A line's end is before a sentence's, which may be inside a table's cell.
 _STOP = r"[.!?][\"')\]\u201d\u2019]*"
 _LINE_ENDS = [re.compile(pattern) for pattern in (r"\n[^\S\n]*\n\s*", rf"{_STOP}[^\S\n]*\n", r"\n")]

@@ -41,7 +41,9 @@ class OptionsByExtractor:
 class RowByRow:
     """Reads `Records` from the standard types, where the server has none that can hold their fields."""
 
-    inner: Asker
+    inner: Asker  # of the rows' fields
+    lister: Asker  # of the rows, and of the call's other questions
+    window_size: int | None  # the most characters of the document that a request may have
     dialect: Dialect
     model: str  # that extracts
     limits: Limits
@@ -49,10 +51,10 @@ class RowByRow:
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
         if not questions.records:
-            return self.inner.prepare(questions, state)
+            return self.lister.prepare(questions, state)
         tables = {name: one for name, one in questions.records.items() if not self.dialect._holds(one, self.model)}
         if not tables:
-            return self.inner.prepare(questions, state)
-        from systemone._strategies.line_items import RowsCall  # imported on use, for a quicker start
+            return self.lister.prepare(questions, state)
+        from systemone._strategies.line_items.call import RowsCall  # imported on use, for a quicker start
 
         return RowsCall(self, questions, cast(dict[str, Records], tables), state)

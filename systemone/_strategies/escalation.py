@@ -81,7 +81,9 @@ class _EscalationCall:
 
     def _threshold_for(self, name: str) -> float | None:
         below = self.escalation.below
-        return below.get(name) if isinstance(below, dict) else below
+        if not isinstance(below, dict):
+            return below
+        return below.get(name, below.get(name.rpartition("#")[0]))  # a field of a row goes by its table
 
     def _is_unsure(self, name: str, result: Result) -> bool:
         threshold = self._threshold_for(name)

@@ -191,8 +191,8 @@ def _entries(finding: Finding) -> list[tuple[object, Span | None]]:
     for index, row in enumerate(answer.value):
         cells = answer.spans[index].values() if answer.spans else ()
         ends = [end for cell in cells if cell is not None for end in (cell.start, cell.end)]
-        if "row_spans" in finding.wire:
-            ends += finding.wire["row_spans"][index] or ()
+        if "row_spans" in finding.wire:  # a cell may stand in a heading that many rows share
+            ends = finding.wire["row_spans"][index] or ends
         span = Span(min(ends), max(ends), finding.text[min(ends) : max(ends)]) if ends and finding.text else None
         entries.append((tuple(row.values()), span))
     return entries

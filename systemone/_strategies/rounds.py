@@ -3,6 +3,7 @@
 import math
 from typing import Any, cast
 
+from systemone._batches import in_batches
 from systemone._calls.asker import Asker, Call, Context
 from systemone._calls.caller import Caller
 from systemone._json import JsonObject, dumps
@@ -30,6 +31,15 @@ SUB_CHOICE_MARK = "#"  # a sub-choice is named `question#level.number`, or `ques
 def _group_size(question: Question[Any], limits: Limits) -> int:
     wanted = question.group if isinstance(question, Pick) else None
     return min(wanted or limits.options or _SAFE_GROUP, limits.options or MOST_OPTIONS, MOST_OPTIONS)
+
+
+def _sizes_of(sub_choice: SubChoice) -> tuple[int, int, int]:
+    """Return its questions, its options and its characters."""
+    return 1, len(sub_choice.criteria), len(dumps([sub_choice.instructions, sub_choice.criteria]))
+
+
+def _as_choice(sub_choice: SubChoice) -> Choice[str]:
+    return Choice(sub_choice.instructions, sub_choice.criteria)
 
 
 class RoundsCall:
@@ -81,17 +91,9 @@ class RoundsCall:
 
     def _batches(self) -> list[dict[str, Question[Any]]]:
         """Put this round's sub-choices into as few requests as will hold them, since each pays for the state."""
-        batches: list[dict[str, Question[Any]]] = []
-        options = characters = 0
-        for name, sub_choice in self._sub_choices.items():
-            size = len(dumps([sub_choice.instructions, sub_choice.criteria]))
-            options, characters = options + len(sub_choice.criteria), characters + size
-            is_full = options > _OPTIONS_A_REQUEST or characters > MOST_CHARACTERS
-            if not batches or is_full or len(batches[-1]) == self._limits.questions:
-                batches.append({})
-                options, characters = len(sub_choice.criteria), size
-            batches[-1][name] = Choice(sub_choice.instructions, sub_choice.criteria)
-        return batches
+        most = (self._limits.questions or math.inf, _OPTIONS_A_REQUEST, MOST_CHARACTERS)
+        batches = in_batches(self._sub_choices, lambda name: _sizes_of(self._sub_choices[name]), most)
+        return [{name: _as_choice(self._sub_choices[name]) for name in names} for names in batches]
 
     def _prepare(self, batches: list[dict[str, Question[Any]]]) -> Call:
         return Merged([self._inner.prepare(QuestionSet(batch), self._state) for batch in batches if batch])

@@ -7,13 +7,16 @@ from systemone._calls.asker import Asker, Call
 from systemone._calls.cached import Cached
 from systemone._calls.endpoint import Endpoint
 from systemone._calls.settings import Settings
+from systemone._dialects.models import facts_of
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State, model_for
 from systemone._questions.sets import QuestionSet
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
+from systemone._strategies.cutting import Windows
 from systemone._strategies.documents import OptionsByExtractor, RowByRow
 from systemone._strategies.families import ByFamily
+from systemone._strategies.images import WithFittedImages
 from systemone._strategies.limits import WithinLimits
 
 
@@ -38,11 +41,23 @@ def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Aske
     def model_asker(model: str) -> Asker:
         endpoint = Endpoint(settings, scheduler, model)
         asker = endpoint if settings.cache is None else Cached(endpoint)
-        return WithinLimits(asker, settings.limits_of(model))
+        return WithinLimits(WithFittedImages(asker, facts_of(model).images), settings.limits_of(model))
 
     model, dialect = settings.model, settings.address.provider.dialect
-    decider, extractor = model_for(model, "decision"), model_for(model, "extraction")
     asker: Asker = ByFamily(model, dialect, model_asker)
-    asker = InRounds(asker, settings.limits_of(decider), settings.address.provider.name)
+    asker = InRounds(asker, settings.limits_of(model_for(model, "decision")), settings.address.provider.name)
     asker = OptionsByExtractor(asker, dialect, model)
-    return RowByRow(asker, dialect, extractor, settings.limits_of(extractor), settings.validation)
+    return _row_by_row(settings, asker, asker, None)
+
+
+def in_windows(settings: Settings, asker: Asker, windows: Windows) -> Asker:
+    """Return the asker for a long text. A table's rows are listed in windows, and then each is read once."""
+    from systemone._strategies.windows import InWindows  # imported on use, for a quicker start
+
+    return _row_by_row(settings, asker, InWindows(asker, windows, settings.validation == "strict"), windows.size)
+
+
+def _row_by_row(settings: Settings, inner: Asker, lister: Asker, window_size: int | None) -> Asker:
+    extractor = model_for(settings.model, "extraction")
+    dialect = settings.address.provider.dialect
+    return RowByRow(inner, lister, window_size, dialect, extractor, settings.limits_of(extractor), settings.validation)

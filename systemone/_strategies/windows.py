@@ -9,14 +9,13 @@ from systemone._calls.caller import Caller
 from systemone._protocol.request import State
 from systemone._questions.check import Violation
 from systemone._questions.decisions import NOT_STATED, OptionQuestion
+from systemone._questions.pick import offering_none
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Result
-from systemone._strategies.cutting import Windows, cut
+from systemone._strategies.cutting import SHORTEST_WINDOW, Windows, cut
 from systemone._strategies.merging import WindowResult, can_merge, has_unplaced_repeats, merge
 from systemone._strategies.together import MOST_REQUESTS, refuse_many_requests, run_all
 from systemone.errors import InputTooLargeError, InvalidResponseError, UnsupportedQuestionTypeError, invalid
-
-_SHORTEST = 200  # characters; if so few are too many, it is not the text that is too long
 
 
 @dataclass(slots=True)
@@ -33,7 +32,7 @@ class InWindows:
         asked = dict(questions.questions)
         for name, question in asked.items():
             if state.call_questions.is_form and isinstance(question, OptionQuestion):
-                asked[name] = question.with_none_option(NOT_STATED)  # most windows say nothing about it
+                asked[name] = offering_none(question, NOT_STATED)  # most windows say nothing about it
             elif not can_merge(question):
                 raise UnsupportedQuestionTypeError(
                     f"questions.{name}: there is no sound way to merge the type {question.type} over windows. "
@@ -112,7 +111,7 @@ class _Window:
         return None
 
     async def run(self, context: Context) -> list[WindowResult]:
-        can_halve = len(self.place) > _SHORTEST
+        can_halve = len(self.place) > SHORTEST_WINDOW
         try:
             result = await self.call.run(context)
             if not can_halve or not any(finding.truncated for finding in result.findings.values()):

@@ -168,6 +168,8 @@ def _step(sub_choice: ForSubChoice, labels: list[str]) -> str | None:
         return None
     if sub_choice.value is None or sub_choice.value is ABSENT:
         return _none_label(labels)
+    if isinstance(sub_choice.value, BaseModel):  # a member of a union
+        return type(sub_choice.value).__name__
     return label_of(sub_choice.value)
 
 
@@ -191,7 +193,7 @@ def _record(given: Any, fields: JsonObject) -> JsonObject:
             cell /= dt.timedelta(**{field.get("unit", "seconds"): 1})
         if cell is None or field["type"] == "noul":
             row[name] = cell
-        elif field["type"] == "choice":
+        elif field["type"] in ("choice", "pick"):
             row[name] = label_of(cell)
         else:
             row[name] = _scalar(cell, field["type"])

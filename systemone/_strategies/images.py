@@ -1,0 +1,97 @@
+"""Sends each image as its model can read it, and gives a box in fractions of the user's own image."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
+from systemone._content.assets import Asset
+from systemone._content.fitting import Fitted, ImageLimits, fit, known_fit
+from systemone._dialects.writing import unsupported
+from systemone._protocol.request import State
+from systemone._questions.box import Box, BoxAnswer
+from systemone._questions.check import Check
+from systemone._questions.sets import QuestionSet
+from systemone._response.replies import Finding, Result
+from systemone.errors import InvalidRequestError
+
+_INSTALL_PILLOW = "The image was sent unchanged. With the 'images' extra of systemone-sdk, it is made to fit the model."
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class WithFittedImages:
+    inner: Asker
+    limits: ImageLimits
+
+    def prepare(self, questions: QuestionSet, state: State) -> Call:
+        assets = state.assets_for(questions)
+        images = [asset for asset in assets.values() if asset.is_image] if assets else None
+        if not images:
+            return self.inner.prepare(questions, state)
+        known = {image: fitted for image in images if (fitted := known_fit(image, self.limits))}
+        return _ImagesCall(self, questions, state, dict.fromkeys(images) | known)
+
+
+class _ImagesCall:
+    """Fitting blocks, so it waits for `run`. The request is prepared at once all the same, to refuse what it must."""
+
+    requests = 1
+
+    def __init__(
+        self, asker: WithFittedImages, questions: QuestionSet, state: State, fits: dict[Asset, Fitted | None]
+    ) -> None:
+        self._asker = asker
+        self._questions = questions
+        self._state = state
+        self._unfitted = [image for image, fitted in fits.items() if fitted is None]
+        self._fits = {image: fitted or Fitted() for image, fitted in fits.items()}
+        self._boxes = [name for name, question in questions.questions.items() if isinstance(question, Box)]
+        self._call = self._prepare()
+
+    def _prepare(self) -> Call:
+        shares = {(fitted.width, fitted.height) for fitted in self._fits.values()}
+        if self._boxes and len(shares) > 1 and not self._unfitted:
+            reason = "an image had to be padded, and a box does not say which image it is in. Send one image at a time."
+            raise unsupported(f"questions.{self._boxes[0]}", reason, self._boxes[0])
+        replacements = {image: fitted.image for image, fitted in self._fits.items() if fitted.image is not None}
+        return self._asker.inner.prepare(self._questions, dataclasses.replace(self._state, fitted=replacements))
+
+    def at_hand(self, caller: Caller) -> Result | None:
+        result = None if self._unfitted else self._call.at_hand(caller)
+        return result and self._in_users_image(result)
+
+    async def run(self, context: Context) -> Result:
+        if self._unfitted:
+            await self._fit(context)
+        try:
+            return self._in_users_image(await self._call.run(context))
+        except InvalidRequestError as error:
+            lacks_pillow = any(fitted.lacks_pillow for fitted in self._fits.values())
+            if lacks_pillow and error.status is not None and _INSTALL_PILLOW not in str(error):
+                error.args = (f"{error.args[0]} {_INSTALL_PILLOW}", *error.args[1:])
+            raise
+
+    async def _fit(self, context: Context) -> None:
+        with context.deadline.suspended():  # the timeout is for the provider
+            for image in self._unfitted:
+                self._fits[image] = await context.runtime.blocking(functools.partial(fit, image, self._asker.limits))
+        self._unfitted = []
+        if any(fitted.image is not None for fitted in self._fits.values()):
+            self._call = self._prepare()
+
+    def _in_users_image(self, result: Result) -> Result:
+        fitted = next(iter(self._fits.values()))
+        if fitted.width == fitted.height == 1:
+            return result
+        boxes = {name: _without_padding(result.findings[name], fitted) for name in self._boxes}
+        return Result(result.findings | boxes, result.replies, result.violations)
+
+
+def _without_padding(finding: Finding, fitted: Fitted) -> Finding:
+    assert isinstance(finding.answer, BoxAnswer)
+    shares: Mapping[str, float] = {"top": fitted.height, "bottom": fitted.height}
+    edges = {edge: min(at / shares.get(edge, fitted.width), 1.0) for edge, at in vars(finding.answer.value).items()}
+    wire = {**finding.wire, "box": edges}
+    return dataclasses.replace(finding, answer=Box().read(wire, finding.answer.raw, Check(None)), wire=wire)

@@ -1,0 +1,120 @@
+"""The rule `record-span`: a value is misplaced if it stands in another row, and not in its own.
+
+A value from no row is fine, since a heading may hold for the rows below it. So may a date on an earlier row.
+"""
+
+import bisect
+import functools
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from systemone._questions.amounts import Number
+from systemone._questions.base import Question
+from systemone._questions.check import Check, Span
+from systemone._questions.values import Date, DateTime, Text
+from systemone._strategies.line_items.numerals import Numeral, amounts_in, numerals_in
+
+_NEED_NOT_BE_WRITTEN = (0, 1)  # such as the quantity of a single thing
+
+
+class Row(NamedTuple):
+    text: str  # as the model listed it
+    span: Span | None
+
+
+class Layout:
+    """A table's rows in their document. For a scan, the rows' texts are all that is known."""
+
+    def __init__(self, rows: Sequence[Row], document: str) -> None:
+        self._rows = rows
+        self._document = document
+        self._spans = sorted((row.span for row in rows if row.span is not None), key=lambda span: span.start)
+        self._starts = [span.start for span in self._spans]
+
+    def checked_span(
+        self, row: Row, field: Question[Any], value: object, span: Span | None, where: str, check: Check
+    ) -> Span | None:
+        """Report a value that is misplaced. Return where it stands, unless that is unknown or wrong."""
+        if span is None and isinstance(field, Text):
+            span = self._likeliest_place(str(value), row)
+        if span is not None and row.span is not None:
+            other = self._row_at(span)
+            if other is None or other == row.span:
+                return span
+            if own := self._in_own_row(span, row.span, field):
+                return own  # the server pointed at an equal text elsewhere
+            return _from_another_row(field, span, other.start < row.span.start, where, check)
+        if isinstance(field, Number) and self._is_another_rows_amount(Decimal(str(value)), field, row):
+            check.error("record-span", where, "stands in another row, and not in its own")
+            return None
+        return span
+
+    def _row_at(self, span: Span) -> Span | None:
+        index = bisect.bisect_right(self._starts, span.start) - 1
+        if index >= 0 and span.start < self._spans[index].end:
+            return self._spans[index]
+        return None
+
+    def _in_own_row(self, span: Span, row: Span, field: Question[Any]) -> Span | None:
+        offset = row.text.rfind(span.text) if isinstance(field, Number) else row.text.find(span.text)
+        if offset < 0:
+            return None
+        if isinstance(field, Number) and not numerals_in(span.text) & numerals_in(row.text):
+            return None  # it is only a part of a longer numeral
+        return Span(row.start + offset, row.start + offset + len(span.text), span.text)
+
+    def _likeliest_place(self, text: str, row: Row) -> Span | None:
+        """Return where a text stands in its row, or else before it, or else after it."""
+        if row.span is None or not text.strip():
+            return None
+        start = self._document.find(text, row.span.start, row.span.end)
+        if start < 0 and text in " ".join(row.span.text.split()):
+            return None  # it runs over the end of a line
+        if start < 0:
+            start = self._document.rfind(text, 0, row.span.end)
+        if start < 0:
+            start = self._document.find(text, row.span.start)
+        return None if start < 0 else Span(start, start + len(text), text)
+
+    def _is_another_rows_amount(self, value: Decimal, field: Number[Any], row: Row) -> bool:
+        value = abs(value)
+        own = numerals_in(row.text)
+        if field.decimals:
+            # A day or a quantity of 12 must not vouch for another row's 12.00.
+            as_money = Numeral(value, field.decimals)
+            if as_money in own:
+                return False
+            if value and any(one.places == field.decimals for one in own) and as_money in self._amounts_in_rows:
+                return True
+        if any(one.value == value for one in own) or value in _NEED_NOT_BE_WRITTEN:
+            return False
+        if not field.decimals and Numeral(value, 0) in self._numerals_between_rows:
+            return False  # such as a card's number or a year
+        return value in self._values_in_rows
+
+    @functools.cached_property
+    def _amounts_in_rows(self) -> set[Numeral]:
+        return {amount for row in self._rows for amount in amounts_in(row.text)}
+
+    @functools.cached_property
+    def _values_in_rows(self) -> set[Decimal]:
+        return {amount.value for amount in self._amounts_in_rows}
+
+    @functools.cached_property
+    def _numerals_between_rows(self) -> set[Numeral]:
+        if len(self._spans) < len(self._rows):
+            return set()
+        ends = [0, *(span.end for span in self._spans)]
+        starts = [*self._starts, len(self._document)]
+        return amounts_in("\n".join(self._document[end:start] for end, start in zip(ends, starts, strict=True)))
+
+
+def _from_another_row(field: Question[Any], span: Span, is_earlier: bool, where: str, check: Check) -> Span | None:
+    is_amount = field.type in ("number", "duration")
+    if is_amount or not is_earlier:
+        check.error("record-span", where, "stands in another row, and not in its own")
+        return None
+    if not isinstance(field, Date | DateTime):
+        check.note("record-span", where, "was taken from an earlier row")
+    return span

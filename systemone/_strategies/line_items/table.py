@@ -1,0 +1,140 @@
+"""One table between the two rounds: its rows, the questions about each, and the records that their answers make."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, cast
+
+from systemone._dialects.writing import as_text
+from systemone._json import JsonObject, dumps
+from systemone._questions.base import Question
+from systemone._questions.check import Check, Span, nearest_occurrence
+from systemone._questions.decisions import NOT_STATED, OptionQuestion, yes_or_no
+from systemone._questions.lists import ListAnswer
+from systemone._questions.options import label_of
+from systemone._questions.pick import offering_none
+from systemone._questions.records import OptionalFlag, Records
+from systemone._questions.values import ValueAnswer
+from systemone._response.replies import Finding
+from systemone._strategies.line_items.excerpts import Excerpt, Excerpts
+from systemone._strategies.line_items.misplaced import Layout, Row
+
+_BYTES_OF_WORDING = 50  # around the row's text in a question, with its name
+
+
+class Cell(NamedTuple):
+    finding: Finding
+    span: Span | None  # in the document
+
+
+class Table:
+    def __init__(self, name: str, records: Records, rows: Sequence[Row], document: str) -> None:
+        self.name = name
+        self.records = records
+        self.rows = rows
+        self.document = document
+        self._fields = {column: _asked_of_a_row(field) for column, field in records.fields.items()}
+        self._bytes_of_fields = sum(
+            len(dumps([name, column, column, field.wire]).encode()) + _BYTES_OF_WORDING
+            for column, field in self._fields.items()
+        )
+        self._equal_rows: dict[str, list[int]] = defaultdict(list)
+        for index, row in enumerate(rows):
+            self._equal_rows[row.text].append(index)
+
+    @classmethod
+    def listed(cls, name: str, records: Records, listing: Finding) -> "Table":
+        answer = cast(ListAnswer[str], listing.answer)
+        rows = [Row(text, span) for text, span in zip(answer.value, answer.spans or (), strict=True)]
+        return cls(name, records, rows, listing.text or "")
+
+    @functools.cached_property
+    def excerpts(self) -> Excerpts:
+        return Excerpts(self.document, [row.span for row in self.rows if row.span is not None])
+
+    def bytes_for(self, index: int) -> int:
+        """Return about how large the questions about a row are."""
+        return self._bytes_of_fields + len(self._fields) * len(dumps(dumps(self.rows[index].text)).encode())
+
+    def question_name(self, index: int, column: str) -> str:
+        return f"{self.name}#{index + 1}.{column}"
+
+    def questions_for(self, indexes: Sequence[int], excerpt: Excerpt | None) -> dict[str, Question[Any]]:
+        texts = {self.rows[index].text for index in indexes}
+        which = {index: words for text in texts for index, words in self._told_apart(text, excerpt).items()}
+        questions = {}
+        for index in indexes:
+            row = f"In the row {dumps(self.rows[index].text)}{which.get(index, '')}, and in no other"
+            for column, field in self._fields.items():
+                instructions = f"{row}: {as_text(field.instructions or column)}"
+                questions[self.question_name(index, column)] = field.amended({"instructions": instructions})
+        return questions
+
+    def _told_apart(self, text: str, excerpt: Excerpt | None) -> dict[int, str]:
+        """Number the rows that have one text, among those that the model is shown."""
+        shown = self._equal_rows[text]
+        if excerpt is not None:
+            shown = [index for index in shown if (span := self.rows[index].span) and excerpt.has(span)]
+        if len(shown) == 1:
+            return {}
+        return {index: f" (number {number} of {len(shown)} equal rows)" for number, index in enumerate(shown, 1)}
+
+    def cell(self, finding: Finding, excerpt: Excerpt | None) -> Cell:
+        answer = finding.answer
+        if not isinstance(answer, ValueAnswer) or answer.value is None or answer.span is None:
+            return Cell(finding, None)
+        span = answer.span
+        shown = self.document if excerpt is None else excerpt.text
+        if finding.text != shown:  # the server counted into a copy of its own
+            start = nearest_occurrence(span.text, shown, min(span.start, len(shown)), range(len(shown)))
+            if start is None:
+                return Cell(finding, None)
+            span = Span(start, start + len(span.text), span.text)
+        return Cell(finding, span if excerpt is None else excerpt.in_document(span))
+
+    def assembled(self, listing: Finding, cells: Mapping[str, Cell], check: Check) -> Finding:
+        """Return the records, and tell `check` of the values that are misplaced."""
+        layout = Layout(self.rows, self.document)
+        wire: JsonObject = {"type": "records", "value": [], "property_spans": [], "confidences": [], "row_spans": []}
+        parts: list[Finding] = []
+        for index, row in enumerate(self.rows):
+            values = {}
+            spans = {}
+            sureness = 1.0
+            for column, field in self.records.fields.items():
+                finding, span = cells[self.question_name(index, column)]
+                value = finding.answer.value
+                if value is not None and isinstance(finding.answer, ValueAnswer):
+                    span = layout.checked_span(row, field, value, span, f".value[{index}].{column}", check)
+                values[column] = _written(field, finding)
+                spans[column] = _offsets(span)
+                sureness = min(sureness, finding.answer.sureness or 0.0)
+                parts.append(finding)
+            wire["value"].append(values)
+            wire["property_spans"].append(spans)
+            wire["confidences"].append(sureness)
+            wire["row_spans"].append(_offsets(row.span))
+        wire["confidence"] = min([listing.wire["confidence"], *wire["confidences"]])
+        answer = self.records.read(wire, wire, Check(listing.text))  # each cell has passed the rules already
+        return Finding.put_together(answer, wire, listing.text, listing, parts)
+
+
+def _asked_of_a_row(field: Question[Any]) -> Question[Any]:
+    if isinstance(field, OptionalFlag):
+        field = yes_or_no(field.instructions)
+    if isinstance(field, OptionQuestion):
+        return offering_none(field, NOT_STATED)
+    return field
+
+
+def _written(field: Question[Any], cell: Finding) -> object:
+    value = cell.answer.value
+    if value is None or field.type == "noul":
+        return value
+    if isinstance(field, OptionQuestion):
+        return label_of(value)
+    return cell.wire["value"]
+
+
+def _offsets(span: Span | None) -> list[int] | None:
+    return None if span is None else [span.start, span.end]
