@@ -86,6 +86,7 @@ if typing.TYPE_CHECKING:
     from systemone._evaluation.measures import QuestionReport
     from systemone._evaluation.report import Report
     from systemone._evaluation.thresholds import Thresholds
+    from systemone._evaluation.verdict import Verdict
     from systemone._extract.form import Extraction
 else:
     # Imported on use, so that a program that only asks does not wait for them, or for asyncio.
@@ -103,6 +104,7 @@ else:
         "Report": "_evaluation.report",
         "Thresholds": "_evaluation.thresholds",
         "ThresholdFit": "_evaluation.fitting",
+        "Verdict": "_evaluation.verdict",
         "fit_threshold": "_evaluation.fitting",
     }
 
@@ -220,6 +222,7 @@ __all__ = [
     "UnsupportedQuestionTypeError",
     "Usage",
     "Validation",
+    "Verdict",
     "Violation",
     "Windows",
     "__version__",

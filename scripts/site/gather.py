@@ -14,7 +14,7 @@ SECTIONS = {
     "Images and files": "Image File Asset",
     "Responses": "Response Reply Usage Span Violation Extraction Outcome Outcomes AsyncOutcomes validate",
     "Answers": "BoxCoordinates Distribution",
-    "Evaluation": "Report QuestionReport Comparison Change Thresholds fit_threshold ThresholdFit",
+    "Evaluation": "Report QuestionReport Comparison Change Thresholds Verdict fit_threshold ThresholdFit",
     "Providers": "Provider Limits Dialect Request Payload ErrorDetail Check",
     "Errors": "SystemOneError",
     "Types in signatures": "",

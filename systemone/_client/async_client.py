@@ -296,6 +296,7 @@ class AsyncClient(
         *,
         state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
         labels: Mapping[str, Hashable],
+        match: Mapping[str, Callable[[Any, Any], object]] | None = None,
         include: Sequence[Include] = (),
         prefix: str = "",
         pack: int | Pack | None = None,
@@ -319,6 +320,8 @@ class AsyncClient(
             questions: A `Questions` subclass, a mapping from name to question, or a pydantic model to fill.
             state: The column that has the states, several columns to send as one object, or a function of the row.
             labels: The column that has the right answers, for each question's name.
+            match: For some of those names, a function of the answer's value and its label that says if it is right.
+                A field of line items is named as in `"lines.item"`.
             include: Further columns: `"model"`, `"answered_by"`, `"usage"`, `"probabilities"`, `"span"`, `"p_null"`
                 and `"notes"`.
             prefix: Put before each new column's name, to avoid a clash.
@@ -346,7 +349,7 @@ class AsyncClient(
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
         runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
-        return await runner.evaluate(frame, FrameOptions(questions, state, include, prefix), labels)
+        return await runner.evaluate(frame, FrameOptions(questions, state, include, prefix), labels, match)
 
     async def models(self) -> list[ModelInfo]:
         """List the provider's models.

@@ -46,9 +46,11 @@ class Runner:
         table: Table = import_extra("systemone._bulk.frames", "frames").Table(frame, self._for_table(options))
         return await self._fill(table, table.result)
 
-    async def evaluate(self, frame: object, options: FrameOptions, labels: Mapping[str, Hashable]) -> Report:
+    async def evaluate(
+        self, frame: object, options: FrameOptions, labels: Mapping[str, Hashable], match: object
+    ) -> Report:
         table = import_extra("systemone._evaluation.scoring", "frames").LabelledTable(
-            frame, self._for_table(options), labels
+            frame, self._for_table(options), labels, match
         )
         if self._route.settings.cache is not None or self._route.partners:
             self._plan.caller = dataclasses.replace(self._plan.caller, answering_now={})

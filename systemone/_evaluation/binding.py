@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from systemone._extract.form import Extraction
 from systemone._json import JsonObject, dumps, finite, loads
+from systemone._questions.base import PlainType
 from systemone._questions.sets import QuestionSet
 from systemone._response.claims import Claim, claims_in
 from systemone._response.origin import Origin
@@ -115,14 +116,25 @@ class ClaimsTable:
         self.frame = as_narwhals(table)
         self.cells = Cells(self.frame)
         self.column = f"{prefix}origins"
+        self._prefix = prefix
         self._param = param
-        if self.column not in self.cells.positions:
-            raise invalid(
-                param,
-                f"has no column {self.column!r}, which says where its answers came from. Pass annotate's table with "
-                "that column, and with its prefix=. For a table from before 0.4.0, run annotate again, which is free "
-                "with a cache.",
-            )
+        self.require(
+            "origins",
+            "It says where the answers came from. Pass annotate's table with that column, and with its prefix=. For a "
+            "table from before 0.4.0, run annotate again, which is free with a cache.",
+        )
+
+    def require(self, column: str, advice: str) -> None:
+        if self._prefix + column not in self.cells.positions:
+            raise invalid(self._param, f"has no column {self._prefix + column!r}. {advice}")
+
+    def frame_like(self, columns: Mapping[str, tuple[PlainType, list[object]]]) -> Any:
+        """Return a frame of the table's own library, and with its index."""
+        from systemone._bulk.arrays import Arrays
+        from systemone._bulk.cells import as_narwhals
+
+        with_origins = Arrays(self.frame.select(self.column)).added_to_frame(columns)
+        return as_narwhals(with_origins).drop(self.column).to_native()
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -13,11 +13,12 @@ _LOWEST_PRECISIONS = (0.98, 0.9, 0.8, 0.5, 0.0)  # at which the axis may start, 
 _MOST_POINTS, _BINS, _MOST_MISTAKES, _MOST_QUESTIONS = 100, 10, 5, 30
 
 
-def report_html(summary: str, questions: Mapping[str, QuestionReport]) -> str:
+def report_html(headlines: Sequence[str], questions: Mapping[str, QuestionReport]) -> str:
     parts = [question_html(name, one) for name, one in itertools.islice(questions.items(), _MOST_QUESTIONS)]
     if len(questions) > _MOST_QUESTIONS:
         parts.append(muted(f"… {len(questions) - _MOST_QUESTIONS} more questions"))
-    return f'<div style="font:13px/1.5 sans-serif;max-width:720px">{muted(escaped(summary, 600))}{"".join(parts)}</div>'
+    head = "".join(f"<div>{muted(escaped(line, 600))}</div>" for line in headlines)
+    return f'<div style="font:13px/1.5 sans-serif;max-width:720px">{head}{"".join(parts)}</div>'
 
 
 def question_html(name: str, report: QuestionReport) -> str:

@@ -5,9 +5,13 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
+from pydantic import BaseModel, NonNegativeInt
+
 from systemone._binomial import chance_of_at_most
+from systemone._evaluation.binding import Share
 from systemone._evaluation.fitting import NO_PRECISION, Sample, rows_needed
 from systemone._evaluation.phrases import counted
+from systemone._json import JsonObject
 
 K = TypeVar("K", bound=Hashable)
 
@@ -19,7 +23,7 @@ class Judged(NamedTuple):
 
     sureness: float
     is_right: bool
-    state: bytes  # its hash
+    state: bytes | None = None  # its hash, if that is known
     option: str | None = None
 
 
@@ -37,6 +41,32 @@ class Fit(NamedTuple):
         return sureness >= self.threshold and option not in self.refused
 
 
+class StoredFit(BaseModel):
+    rows: NonNegativeInt
+    distinct: NonNegativeInt | None = None
+    threshold: Share | None
+    coverage: Share
+    reason: str | None
+    refused: list[str] = []
+
+    def fit(self) -> Fit:
+        return Fit(self.rows, self.distinct, self.threshold, self.coverage, self.reason, tuple(self.refused))
+
+
+def fields_of(fit: Fit) -> JsonObject:
+    return fit._asdict() | {"refused": list(fit.refused)}
+
+
+def count_accepted(groups: Mapping[K, Sequence[Judged]], precision: float, risk: float) -> int:
+    """Return how many rows without options `fit_groups` would accept."""
+    sharing = _sharing_the_risk({key: len(rows) for key, rows in groups.items()}, precision, risk)
+    return sum(_sample_of(groups[key]).most_accepted(precision, risk / len(sharing)) for key in sharing)
+
+
+def _sample_of(rows: Sequence[Judged]) -> Sample:
+    return Sample([(row.sureness, row.is_right) for row in rows])
+
+
 def fit_groups(groups: Mapping[K, Sequence[Judged]], precision: float, risk: float) -> dict[K, Fit]:
     options = sum(len({row.option for row in rows} - {None}) for rows in groups.values())
     risk_of_an_option = 0.0
@@ -47,12 +77,13 @@ def fit_groups(groups: Mapping[K, Sequence[Judged]], precision: float, risk: flo
     sharing = _sharing_the_risk(sizes, precision, risk)
     fits = {}
     for key, rows in groups.items():
-        distinct = len({row.state for row in rows})
+        states = {row.state for row in rows}
+        distinct = None if None in states else len(states)
         if key not in sharing:
             needed = rows_needed(precision, risk / len(groups))
             fits[key] = Fit(len(rows), distinct, None, reason=_too_few(len(rows), needed, precision, len(groups)))
             continue
-        sample = Sample([(row.sureness, row.is_right) for row in rows])
+        sample = _sample_of(rows)
         accepted = sample.most_accepted(precision, risk / len(sharing))
         if not accepted:
             fits[key] = Fit(len(rows), distinct, None, reason=_too_many_wrong(key, sample, sizes, precision, risk))

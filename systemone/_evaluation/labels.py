@@ -11,13 +11,11 @@ from decimal import Decimal
 from typing import Any, TypeAlias
 
 from systemone._evaluation.written import as_date, as_flag, as_items, as_moment, as_number, as_text, as_time
-from systemone._extract.flat import field_value
 from systemone._questions.amounts import Duration
 from systemone._questions.base import Question, brief
 from systemone._questions.decisions import OptionQuestion, Score
 from systemone._questions.lists import List
 from systemone._questions.options import label_of
-from systemone._questions.records import Records
 from systemone._questions.taxonomy import ITSELF, Taxonomy
 from systemone.errors import invalid
 
@@ -56,8 +54,6 @@ def reader_of(question: Question[Any]) -> Reader | None:
         return _path_reader(question)
     if isinstance(question, Score):
         return _level_reader(question)
-    if isinstance(question, Records):
-        return functools.partial(_items, functools.partial(_record, question))
     if isinstance(question, List):
         item = {"text": as_text, "date": as_date}.get(question.items, _number_reader(question))
         return functools.partial(_items, item, doubtful=_MAY_PART_ITEMS[question.items])
@@ -210,10 +206,12 @@ def _length(question: Duration[Any], cell: object) -> Hashable:
 
 
 def _items(read: Reader, cell: Any, splits: str = ";|\n", doubtful: str = "") -> Hashable:
-    """Return the items with how often each comes, since their order is no part of being right.
+    """Return the items with how often each comes, since their order is no part of being right."""
+    return frozenset(Counter(map(read, items_in(cell, splits, doubtful))).items()) or None
 
-    The `doubtful` characters may stand between items, or inside one.
-    """
+
+def items_in(cell: Any, splits: str = ";|\n", doubtful: str = "") -> list[object]:
+    """The `doubtful` characters may stand between items, or inside one."""
     if isinstance(cell, str) and (saved := as_items(cell)) is not None:
         cell = saved
     elif isinstance(cell, str):
@@ -222,17 +220,4 @@ def _items(read: Reader, cell: Any, splits: str = ";|\n", doubtful: str = "") ->
         if len(cell) == 1 and any(mark in cell[0] for mark in doubtful):
             raise ValueError("may be one item or several. End each item with a semicolon")
     items = cell if isinstance(cell, Iterable) else [cell]
-    return frozenset(Counter(read(item) for item in items if not is_blank(item)).items()) or None
-
-
-def _record(question: Records, row: object) -> Hashable:
-    outermost = {name.partition(".")[0] for name in question.fields}
-    if not (isinstance(row, Mapping) or hasattr(row, min(outermost))) or (
-        isinstance(row, Mapping) and not row.keys() <= outermost | question.fields.keys()
-    ):
-        raise ValueError(f"is not a list of records with the fields {brief(list(question.fields))}")
-    cells = []
-    for name, field in question.fields.items():
-        cell = row[name] if isinstance(row, Mapping) and name in row else field_value(row, name)
-        cells.append(None if is_blank(cell) else (reader_of(field) or as_text)(cell))
-    return tuple(cells)
+    return [item for item in items if not is_blank(item)]

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from systemone._evaluation.binding import BoundQuestion
+from systemone._evaluation.matching import Unread
 from systemone._evaluation.phrases import counted, percent, rows_with_distinct
 from systemone._evaluation.statistics import share_interval
 from systemone._questions.base import brief
@@ -78,6 +79,11 @@ class OptionLine(NamedTuple):
     recall: str
 
 
+class LineItems(NamedTuple):
+    counts: dict[str, int]
+    fields: "dict[str, QuestionReport]"
+
+
 class QuestionReport:
     """How one question did, as in `report["team"]`.
 
@@ -92,13 +98,23 @@ class QuestionReport:
         mistakes: The positions of the rows that were answered wrongly, the most confident first.
         mean_absolute_error: Of a score, in levels; or of an estimate, in its units or in days. Otherwise `None`.
         within_interval: The share of an estimate's labels that lie inside its 80% interval. Otherwise `None`.
+        rows: For line items, how many were `correct`, `wrong`, `missed` and `invented`. Otherwise it is empty.
+        fields: For line items, a report on each field, among the items that were paired with a labelled one.
     """
 
     def __init__(
-        self, cases: Sequence[Case], bound: BoundQuestion | None, *, has_options: bool, may_be_null: bool
+        self,
+        cases: Sequence[Case],
+        bound: BoundQuestion | None,
+        *,
+        has_options: bool,
+        may_be_null: bool,
+        line_items: LineItems | None = None,
     ) -> None:
         self._cases = cases
         self._bound = bound
+        self.rows: dict[str, int] = line_items.counts if line_items else {}
+        self.fields: dict[str, QuestionReport] = line_items.fields if line_items else {}
         right = sum(case.is_right for case in cases)
         self.accuracy: float = right / max(len(cases), 1)
         self.interval: tuple[float, float] = share_interval(right, len(cases))
@@ -145,6 +161,11 @@ class QuestionReport:
             if count > 1:
                 always = "nothing" if label is None else brief(readable(label))
                 lines.append(f"always answering {always} would be {percent(count / len(self._cases), 1)} right")
+        if self.rows:
+            lines.append("line items: " + ", ".join(f"{count:,} {verdict}" for verdict, count in self.rows.items()))
+        if any(field._cases for field in self.fields.values()):
+            shares = ", ".join(f"{name} {percent(field.accuracy, 1)}" for name, field in self.fields.items())
+            lines.append(f"right in those that were paired: {shares}")
         if self.mean_absolute_error is not None:
             lines.append(f"mean absolute error {self.mean_absolute_error:,.4g}")
         if self.within_interval is not None:
@@ -195,8 +216,12 @@ def readable(label: object) -> object:
     """Return a label as it would be written, from the form in which it is compared."""
     if isinstance(label, frozenset):  # a list's items, each with how often it comes
         return sorted((readable(item) for item, count in label for _ in range(count)), key=str)
-    if isinstance(label, tuple):  # a record's cells
-        return ", ".join("-" if cell is None else str(cell) for cell in label)
+    if isinstance(label, Unread):
+        return label.content
+    if isinstance(label, tuple) and all(isinstance(row, tuple) for row in label):  # line items
+        return list(map(readable, label))
+    if isinstance(label, tuple):  # a record's cells, or a whole row's labels
+        return ", ".join("-" if cell is None else str(readable(cell)) for cell in label)
     if isinstance(label, Decimal):
         return float(label)
     return label

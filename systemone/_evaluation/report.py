@@ -5,9 +5,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from systemone._evaluation.comparison import Comparison, change_between
+from systemone._evaluation.documents import Documents
 from systemone._evaluation.fitting import check_shares
 from systemone._evaluation.measures import QuestionReport
 from systemone._evaluation.thresholds import Thresholds, fit_question
+from systemone._evaluation.thresholds_format import Fitted
 from systemone._questions.base import brief
 from systemone._response.replies import Usage
 from systemone.errors import invalid
@@ -17,6 +19,7 @@ class Report(Mapping[str, QuestionReport]):
     """How questions did against labels. Index it by a question's name, print it, or show it in a notebook.
 
     Attributes:
+        overall: How whole rows did. Its `accuracy` is the share of rows in which every labelled answer was right.
         table: What `annotate` gives, with a `<name>_correct` column for each question that had labels.
         usage: What the run used, with its `cost` if the provider reports one. Cached rows count nothing.
         latency: The `"median"`, `"p95"` and `"max"` seconds of the rows that were sent; empty if none was.
@@ -29,13 +32,18 @@ class Report(Mapping[str, QuestionReport]):
     def __init__(
         self,
         questions: Mapping[str, QuestionReport],
+        documents: Documents,
         table: Any,
         usage: Usage,
         seconds: Sequence[float],
         states: bytes,
         inputs: Sequence[Hashable],
     ) -> None:
-        self._questions, self._states, self._inputs = questions, states, inputs
+        self._questions = questions
+        self._documents = documents
+        self._states = states
+        self._inputs = inputs
+        self.overall: QuestionReport = documents.report
         self.table: Any = table
         self.usage: Usage = usage
         self.latency: dict[str, float] = {}
@@ -82,7 +90,7 @@ class Report(Mapping[str, QuestionReport]):
         return all(repr(ours.get(*cell)) == repr(theirs.get(*cell)) for cell in cells)
 
     def thresholds(self, precision: float = 0.95, *, guarantee: float = 0.95) -> Thresholds:
-        """Find how sure each question's answers must be for you to act on them without a person.
+        """Find how sure an answer, or a whole document, must be for you to act on it without a person.
 
         Args:
             precision: The share of accepted answers that must be right.
@@ -99,7 +107,7 @@ class Report(Mapping[str, QuestionReport]):
         """
         check_shares(precision, guarantee)
         fitted = {name: fit_question(question, precision, guarantee) for name, question in self.items()}
-        return Thresholds(fitted, precision, guarantee)
+        return Thresholds(Fitted(fitted, self._documents.fit(precision, 1 - guarantee), precision, guarantee))
 
     def __getitem__(self, name: str) -> QuestionReport:
         if name not in self._questions:
@@ -124,10 +132,15 @@ class Report(Mapping[str, QuestionReport]):
             parts.append("median {median:.2g} s a row, p95 {p95:.2g} s".format_map(self.latency))
         return "; ".join(parts)
 
+    def _headlines(self) -> list[str]:
+        if len(self) == 1:
+            return [self._summary()]
+        return [self._summary(), f"whole rows: {self.overall._headline()}"]
+
     def __repr__(self) -> str:
-        return "\n\n".join([self._summary(), *(f"{name}: {question}" for name, question in self.items())])
+        return "\n\n".join([*self._headlines(), *(f"{name}: {question}" for name, question in self.items())])
 
     def _repr_html_(self) -> str:
         from systemone._evaluation.display import report_html
 
-        return report_html(self._summary(), self)
+        return report_html(self._headlines(), self)

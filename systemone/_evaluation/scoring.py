@@ -4,7 +4,8 @@ import functools
 import hashlib
 import threading
 import time
-from collections.abc import Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from systemone._bulk.cells import Row
@@ -12,13 +13,18 @@ from systemone._bulk.frames import Table, TableOptions
 from systemone._bulk.outcome import Outcome
 from systemone._bulk.rows import NOTHING, Asked, RowSubject
 from systemone._calls.asker import Journal
+from systemone._evaluation.binding import BoundQuestion
+from systemone._evaluation.documents import Document, Documents
 from systemone._evaluation.labels import BadLabels, is_blank
+from systemone._evaluation.line_items import Pair, line_items_in
+from systemone._evaluation.matching import checked_matches
 from systemone._evaluation.measures import Case, Given, QuestionReport, StateNote
 from systemone._evaluation.report import Report
-from systemone._evaluation.targets import Target, on_a_line
+from systemone._evaluation.targets import Judgement, Target, on_a_line
 from systemone._extract.flat import Unfilled
 from systemone._json import dumps
 from systemone._questions.base import brief
+from systemone._response.claims import Claim
 from systemone._response.replies import Usage
 from systemone.errors import ExtractionError, SystemOneError, invalid
 
@@ -31,8 +37,9 @@ _UNREAD = ""  # stands for the label of a row that has no questions to read it b
 class LabelledTable(Table):
     """All labels are read at the start, so that a bad one costs nothing."""
 
-    def __init__(self, frame: object, options: TableOptions, labels: Mapping[str, Hashable]) -> None:
+    def __init__(self, frame: object, options: TableOptions, labels: Mapping[str, Hashable], matches: object) -> None:
         super().__init__(frame, options)
+        self._matches = checked_matches(matches)
         if not isinstance(labels, Mapping) or not labels:
             raise invalid("labels", "must map each question's name to the column that has its labels.")
         if not len(self):
@@ -45,8 +52,10 @@ class LabelledTable(Table):
                 problem = f"{brief(column)} is not one of the frame's columns, {list(self._cells.positions)[:30]}."
                 raise invalid("labels", problem)
         self._read_labels()
+        self._refuse_unused_matches()
         self._refuse_clashes([f"{name}_correct" for name in labels])
         self._given: dict[str, list[Given | None]] = {name: [None] * len(self) for name in labels}
+        self._claims: list[Mapping[str, Claim]] = [{}] * len(self)
         self._states = [_NO_STATE] * len(self)
         self._started_at: dict[int, float] = {}
         self._seconds: list[float] = []
@@ -54,7 +63,7 @@ class LabelledTable(Table):
         self._adding_usage = threading.Lock()  # rows finish on several threads
 
     def _read_labels(self) -> None:
-        target_for = functools.lru_cache(maxsize=len(self._labels))(Target)
+        target_for = functools.lru_cache(maxsize=len(self._labels))(functools.partial(Target, matches=self._matches))
         bad = BadLabels()
         for index in range(len(self)):
             asked = self._asked_at(index)
@@ -71,6 +80,22 @@ class LabelledTable(Table):
             can_be_null = any(target is not None and target.may_be_null for target in targets)
             if not can_be_null and all(label is None for label in self._labels[name]):
                 raise invalid(f"labels.{name}", f"the column {self._label_columns[name]!r} is empty.")
+
+    def _refuse_unused_matches(self) -> None:
+        names = list(self._targets)
+        for name in self._targets:
+            names += [f"{name}.{field}" for field in self._fields_of(name)]
+        for name in self._matches:
+            if name not in names:
+                raise invalid("match", f"{name!r} is not one of those that have labels, {brief(names)}.")
+
+    def _known(self, name: str) -> list[Target]:
+        return list(dict.fromkeys(target for target in self._targets[name] if target is not None))
+
+    def _fields_of(self, name: str) -> list[str]:
+        """Return the fields of a question's line items, if it has the same ones in every row."""
+        layouts = {tuple(target.rows.fields) for target in self._known(name) if target.rows}
+        return list(layouts.pop()) if len(layouts) == 1 else []
 
     def _asked_at(self, index: int) -> Asked | None:
         try:
@@ -105,9 +130,12 @@ class LabelledTable(Table):
             response, filled = outcome.response, outcome.value
         else:
             return
+        claims = {}
         for name, targets in self._targets.items():
             if target := targets[outcome.index]:
                 self._given[name][outcome.index] = target.given(response, filled)
+                claims |= {one: response._claim(one) for one in target.asked_as if one in response}
+        self._claims[outcome.index] = claims
 
     def report(self) -> Report:
         rows = [index for index in range(len(self)) if not self._is_blank_row(index)]
@@ -118,44 +146,74 @@ class LabelledTable(Table):
             correct[f"{name}_correct"] = [by_position.get(index) for index in range(len(self))]
         states = hashlib.sha256(b"".join(state.digest for state in self._states)).digest()
         inputs = [column for column in self._cells.positions if column not in self._label_columns.values()]
-        return Report(reports, self.result(correct), self._usage, sorted(self._seconds), states, inputs)
+        return Report(
+            reports, self._documents(reports), self.result(correct), self._usage, sorted(self._seconds), states, inputs
+        )
 
     def _is_blank_row(self, index: int) -> bool:
         """A sheet's empty line has nothing to ask about, and no label."""
         return self._states[index] is _NO_STATE and all(labels[index] is None for labels in self._labels.values())
 
     def _report_on(self, name: str, rows: list[int]) -> QuestionReport:
-        known = list(dict.fromkeys(target for target in self._targets[name] if target is not None))
+        known = self._known(name)
         is_fixed = bool(known) and all(target.bound == known[0].bound for target in known)
+        judged = [one for index in rows if (one := self._case(name, index))]
+        fields = self._fields_of(name)
         return QuestionReport(
-            [case for index in rows if (case := self._case(name, index))],
+            [case for case, _ in judged],
             known[0].bound if is_fixed else None,
-            has_options=any(target.has_options for target in known),
+            has_options=name not in self._matches and any(target.has_options for target in known),
             may_be_null=any(target.may_be_null for target in known),
+            line_items=line_items_in(judged, fields) if fields else None,
         )
 
-    def _case(self, name: str, index: int) -> Case | None:
+    def _given_at(self, name: str, index: int) -> Given | None:
+        return self._given[name][self._repeats.get(index, index)]
+
+    def _case(self, name: str, index: int) -> tuple[Case, Sequence[Pair]] | None:
         target = self._targets[name][index]
         label = self._labels[name][index]
-        given = self._given[name][self._repeats.get(index, index)]
+        given = self._given_at(name, index)
         if target is not None:
-            verdict = target.verdict(label, given)
+            verdict, pairs = target.judge(label, given)
         else:
-            verdict = None if label is None else "failed"
+            verdict, pairs = Judgement(None if label is None else "failed")
         if verdict is None and given is not None and given.was_asked and self._is_of_another_member(target, index):
             verdict = "wrong"
         if verdict is None:
             return None
         miss = is_inside = None
-        if given is not None and given.point is not None and label is not None:
+        if given is not None and given.point is not None and label is not None and name not in self._matches:
             miss = abs(given.point - on_a_line(label))
             if given.bounds is not None:
                 is_inside = given.bounds[0] <= on_a_line(label) <= given.bounds[1]
-        return Case(index, verdict, label, given, self._states[index], miss, is_inside)
+        return Case(index, verdict, label, given, self._states[index], miss, is_inside), pairs
 
     def _is_of_another_member(self, target: Target | None, index: int) -> bool:
         """Return whether the labels show that the row was taken for the wrong member of a union."""
         if target is None or target.condition is None or target.condition.choice not in self._labels:
             return False
         which = self._case(target.condition.choice, index)
-        return which is not None and not which.is_answer_right
+        return which is not None and not which[0].is_answer_right
+
+    def _documents(self, reports: Mapping[str, QuestionReport]) -> Documents:
+        cases: dict[int, dict[str, Case]] = defaultdict(dict)
+        for name, report in reports.items():
+            for case in report._cases:
+                cases[case.position][name] = case
+        documents = []
+        for index, own in sorted(cases.items()):
+            unjudged = (self._given_at(name, index) for name in reports if name not in own)
+            lacks_labels = any(given is not None and given.was_asked for given in unjudged)
+            documents.append(Document(list(own.values()), self._claims[self._repeats.get(index, index)], lacks_labels))
+        return Documents(documents, self._fixed_questions())
+
+    def _fixed_questions(self) -> dict[str, BoundQuestion]:
+        """Return the questions that have labels; or none, if any of them differs by row."""
+        bound: dict[str, BoundQuestion] = {}
+        for name in self._targets:
+            known = self._known(name)
+            if not known or any(target.asked_as != known[0].asked_as for target in known):
+                return {}
+            bound |= known[0].asked_as
+        return bound

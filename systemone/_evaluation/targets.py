@@ -1,40 +1,63 @@
 """A question, or a model's field, that has labels: how they are read, and how its answers are judged."""
 
 import datetime as dt
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from systemone._bulk.rows import Asked
 from systemone._evaluation.binding import BoundQuestion
-from systemone._evaluation.labels import is_same, reader_of, set_reader
+from systemone._evaluation.labels import Reader, is_same, reader_of, set_reader
+from systemone._evaluation.line_items import Pair, RowsJudge
+from systemone._evaluation.matching import Match, Unread, is_match
 from systemone._evaluation.measures import Given
+from systemone._evaluation.written import as_text
 from systemone._extract.flat import Unfilled, cell_of
 from systemone._questions.base import brief
-from systemone._questions.decisions import ScoreAnswer
+from systemone._questions.decisions import Score, ScoreAnswer
+from systemone._questions.records import Records
 from systemone._response.response import Response
 from systemone.errors import invalid
 
 
+class Judgement(NamedTuple):
+    verdict: str | None  # unless the row says nothing about the question
+    pairs: Sequence[Pair] = ()  # of line items
+
+
 class Target:
-    def __init__(self, asked: Asked, name: str) -> None:
+    def __init__(self, asked: Asked, name: str, matches: Mapping[str, Match]) -> None:
         slots = {} if asked.form is None else {slot.path: slot for slot in asked.form.leaves}
         self._name = name
         self._slot = slots.get(name)
         self._question = question = asked.questions.questions.get(name)
-        if question is not None:
-            read = reader_of(question)
-        elif self._slot is not None and self._slot.members:
-            read = set_reader(self._slot.members.values())
-        else:
+        members = list(self._slot.members or ()) if self._slot is not None else []
+        if question is None and not members:
             raise invalid("labels", f"{name!r} is not one of {brief(list(slots or asked.questions.questions))}.")
-        if read is None:
-            raise invalid("labels", f"{name!r} is of a type that labels cannot judge. Leave it out.")
-        self.read = read
+        self.match = matches.get(name)
+        self.rows = RowsJudge(name, question, matches) if isinstance(question, Records) and not self.match else None
+        self.read = self._reader()
         # Only where the state may have no value does an empty label say something.
         self.may_be_null = question is None or (question.family == "extraction" and not question.always_answers)
         self.has_options = question is not None and question.family == "decision"
         self.condition = None if self._slot is None else self._slot.condition  # of a field of one member of a union
-        self.bound = None if question is None else BoundQuestion(**BoundQuestion.fields_for(asked.questions, name))
+        # A set of options is asked as a noul for each.
+        self.asked_as = {
+            one: BoundQuestion(**BoundQuestion.fields_for(asked.questions, one)) for one in members or [name]
+        }
+        self.bound = self.asked_as.get(name)
+
+    def _reader(self) -> Reader:
+        if self.match is not None:
+            return Unread
+        if self.rows is not None:
+            return self.rows.read
+        if self._question is None:
+            assert self._slot is not None and self._slot.members
+            return set_reader(self._slot.members.values())
+        read = reader_of(self._question)
+        if read is None:
+            raise invalid("labels", f"{self._name!r} is of a type that labels cannot judge. Give it a match function.")
+        return read
 
     def given(self, response: Response[Any], filled: object) -> Given:
         """`filled` is the row's model, or an `Unfilled` if its answers did not make one."""
@@ -51,33 +74,43 @@ class Target:
             point = answer.value
         elif value is not None or (self.has_options and answer is not None):
             compared = self._comparable(value)
-        if answer is not None and self._question is not None and self._question.traits.interval:
+        if answer is not None and self._question is not None and self._question.traits.interval and not self.match:
             point = on_a_line(answer.value)
             bounds = (on_a_line(answer.p10), on_a_line(answer.p90))
         claim = None if answer is None else response._claim(self._name)
-        was_asked = answer is not None or any(name in response for name in self._members)
+        was_asked = any(name in response for name in self.asked_as)
         return Given(compared, value, claim, was_asked, isinstance(filled, Unfilled), point, bounds)
 
-    def verdict(self, label: Hashable, given: Given | None) -> str | None:
-        """Judge the answer itself. Return `None` if the row says nothing about this question."""
+    def judge(self, label: Hashable, given: Given | None) -> Judgement:
+        """Judge the answer itself, even if its row then failed."""
         if label is None:
             is_another_member = self.condition is not None and (given is None or not given.was_asked)
             if is_another_member or not self.may_be_null:
-                return None
+                return Judgement(None)
+        pairs = () if self.rows is None else self.rows.pairs(label, given and given.compared)
+        return Judgement(self._verdict(label, given, pairs), pairs)
+
+    def _verdict(self, label: Hashable, given: Given | None, pairs: Sequence[Pair]) -> str:
         if given is None:
             return "failed"
         has_default = given.claim is not None and given.claim.side == "null"  # the field, though the answer is null
         is_null = given.compared is None or has_default
         if label is None:
             return "correct_null" if is_null else "invented"
-        if is_same(label, given.compared):
+        if self._is_right(label, given, pairs):
             return "correct"
         return "missed" if is_null and self.may_be_null else "wrong"
 
-    @property
-    def _members(self) -> list[str]:
-        """The nouls of a set of options."""
-        return list(self._slot.members or ()) if self._slot is not None else []
+    def _is_right(self, label: Any, given: Given, pairs: Sequence[Pair]) -> bool:
+        if self.rows is not None:
+            return all(pair.verdict == "correct" for pair in pairs)
+        if self.match is None:
+            return is_same(label, given.compared)
+        if given.value is None:  # which few functions would expect. A choice may have an option for it
+            option = given.claim and given.claim.option
+            return option is not None and as_text(option) == as_text(label.content)
+        value = given.point if isinstance(self._question, Score) else given.value
+        return is_match(self._name, self.match, value, label.content)
 
     def _comparable(self, value: object) -> Hashable:
         try:

@@ -1,27 +1,32 @@
 """Thresholds that remember what they were fitted for."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import UnionType
 from typing import Any, overload
 
 from systemone._bulk.rows import Asked
 from systemone._evaluation import thresholds_format
 from systemone._evaluation.binding import BoundQuestion, ClaimsTable, Gatekeeper, response_in
+from systemone._evaluation.documents import accepts_whole
 from systemone._evaluation.fits import Fit, Judged, fit_groups
 from systemone._evaluation.fitting import flags_like
 from systemone._evaluation.measures import QuestionReport
 from systemone._evaluation.phrases import percent, rows_with_distinct
-from systemone._evaluation.thresholds_format import FittedQuestion, Group
+from systemone._evaluation.thresholds_format import Fitted, FittedQuestion, Group
 from systemone._extract.form import Extraction
 from systemone._json import JsonObject
 from systemone._questions.base import Question, brief
 from systemone._questions.sets import QuestionMapping
 from systemone._response.claims import Claim
 from systemone._response.response import Response
+from systemone.errors import ConfigError
 
 _NOT_ONE_QUESTION = "It is not one fixed question: it differs by row, or is a set whose options each need their labels."
 _NO_SURENESS = "No labelled row has an answer that says how sure it is."
+_FROM_BEFORE = "These thresholds are from 0.3.0, which had no fit for whole documents. Evaluate, and fit again."
+_NO_DOCUMENTS = "The questions differ by row, or no row has all of its labels and answers that say how sure they are."
 _SIDES = {"yes": "a yes", "no": "a no", "value": "a value", "null": "a null"}
 _OTHER_SIDE = {"yes": "no", "no": "yes", "null": "value"}  # many questions never give a null
 
@@ -48,7 +53,7 @@ class Thresholds:
 
     Attributes:
         precision: The share of accepted answers that are right, at the least.
-        guarantee: For each question, the chance over samples that this is so.
+        guarantee: For each question, and for whole documents, the chance over samples that this is so.
         reasons: By question, why some or all of its answers go to a person however sure they are.
 
     Example:
@@ -56,16 +61,17 @@ class Thresholds:
             route(response["team"].value)
     """
 
-    def __init__(self, fitted: Mapping[str, FittedQuestion], precision: float, guarantee: float) -> None:
-        self._fitted = dict(fitted)
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted.questions
+        self._whole = fitted.whole
         self._gatekeeper = Gatekeeper()
-        self.precision: float = precision
-        self.guarantee: float = guarantee
-        self.reasons: dict[str, str] = {name: reason for name, one in fitted.items() if (reason := _reason(one))}
+        self.precision: float = fitted.precision
+        self.guarantee: float = fitted.guarantee
+        self.reasons: dict[str, str] = {name: reason for name, one in self._fitted.items() if (reason := _reason(one))}
 
     def to_dict(self) -> JsonObject:
         """Return the thresholds as JSON-safe data, to review and to commit. Later releases will still read it."""
-        return thresholds_format.write(self._fitted, self.precision, self.guarantee)
+        return thresholds_format.write(Fitted(self._fitted, self._whole, self.precision, self.guarantee))
 
     @staticmethod
     def from_dict(data: Mapping[str, Any], questions: type | UnionType | QuestionMapping) -> "Thresholds":
@@ -84,24 +90,27 @@ class Thresholds:
         Example:
             thresholds = so.Thresholds.from_dict(json.loads(Path("thresholds.json").read_text()), Ticket)
         """
-        fitted, precision, guarantee = thresholds_format.read(data)
+        fitted = thresholds_format.read(data)
         asked = Asked.of(questions).questions
-        for name, one in fitted.items():
+        for name, one in fitted.questions.items():
             one.bound.refuse_if_changed(name, asked, "its thresholds were")
-        return Thresholds(fitted, precision, guarantee)
+        if fitted.whole is not None:
+            fitted.whole.refuse_if_changed(asked, "its thresholds were")
+        return Thresholds(fitted)
 
     @overload
-    def accepts(self, answers: Response[Any] | Extraction[Any], name: str | Question[Any]) -> bool: ...
+    def accepts(self, answers: Response[Any] | Extraction[Any], name: str | Question[Any] | None = None) -> bool: ...
     @overload
-    def accepts(self, answers: object, name: str | Question[Any], *, prefix: str = "") -> Any: ...
-    def accepts(self, answers: object, name: str | Question[Any], *, prefix: str = "") -> Any:
-        """Say whether an answer can be acted on.
+    def accepts(self, answers: object, name: str | Question[Any] | None = None, *, prefix: str = "") -> Any: ...
+    def accepts(self, answers: object, name: str | Question[Any] | None = None, *, prefix: str = "") -> Any:
+        """Say whether an answer can be acted on; or, with no name, the whole document.
 
         It is false for an answer of an origin that the thresholds were not fitted for, and logs one warning of each.
 
         Args:
             answers: A response, what `extract` returned, or a table from `annotate`.
-            name: The question, or its name.
+            name: The question, or its name. Without it, the document is judged by a fit of its own: of the documents
+                that are accepted, `precision` are right in every answer that had labels.
             prefix: What was given to `annotate`.
 
         Returns:
@@ -109,18 +118,25 @@ class Thresholds:
 
         Raises:
             KeyError: That question had no labels.
+            ConfigError: No name is given, and the thresholds are from 0.3.0, which had no fit for whole documents.
             InvalidRequestError: The table has no `origins` column.
 
         Example:
             sure = thresholds.accepts(table, "team")
             automatic, for_review = table[sure], table[~sure]
         """
-        known = self._name_of(name)
+        judge = self._judge_of(name)
         if (response := response_in(answers)) is not None:
-            return known in response and self._accepts(known, response._claim(known))
+            return judge(response._claims())
         table = ClaimsTable(answers, prefix, "answers")
-        flags = [known in claims and self._accepts(known, claims[known]) for claims in table]
-        return flags_like(table.frame[table.column].to_native(), flags)
+        return flags_like(table.frame[table.column].to_native(), list(map(judge, table)))
+
+    def _judge_of(self, name: str | Question[Any] | None) -> Callable[[Mapping[str, Claim]], bool]:
+        if name is not None:
+            return functools.partial(self._accepts, self._name_of(name))
+        if self._whole is None:
+            raise ConfigError(_FROM_BEFORE)
+        return functools.partial(accepts_whole, self._whole)
 
     def _name_of(self, name: str | Question[Any]) -> str:
         names = [name] if isinstance(name, str) and name in self._fitted else []
@@ -132,7 +148,10 @@ class Thresholds:
             raise KeyError(f"This question was asked as {' and '.join(map(repr, names))}. Give its name.")
         return names[0]
 
-    def _accepts(self, name: str, claim: Claim) -> bool:
+    def _accepts(self, name: str, claims: Mapping[str, Claim]) -> bool:
+        claim = claims.get(name)
+        if claim is None:
+            return False
         groups = self._fitted[name].fits
         of_its_origin = self._gatekeeper.fitted_for(name, claim.origin, ((group.origin, group) for group in groups))
         fits = [groups[group] for group in of_its_origin if group.side == claim.side]
@@ -145,7 +164,14 @@ class Thresholds:
                 lines.append(f"{name}: none. {self.reasons[name]}")
             for group, fit in fitted.fits.items():
                 lines.append(f"{name}, {group.side} from {group.origin}: {describe(fit)}")
-        return "\n  ".join(lines)
+        return "\n  ".join([*lines, *self._lines_on_whole_documents()])
+
+    def _lines_on_whole_documents(self) -> list[str]:
+        if self._whole is None:
+            return [f"whole documents: none. {_FROM_BEFORE}"]
+        if not self._whole.fits:
+            return [f"whole documents: none. {_NO_DOCUMENTS}"]
+        return [f"whole documents from {group}: {describe(fit)}" for group, fit in self._whole.fits.items()]
 
 
 def describe(fit: Fit) -> str:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, NonNegativeInt
+from pydantic import BaseModel
 
 from systemone._evaluation.binding import BoundQuestion, Share, StoredOrigin, parsed
-from systemone._evaluation.fits import Fit
+from systemone._evaluation.fits import Fit, StoredFit, fields_of
+from systemone._evaluation.joint import JointFit, StoredJointFit
 from systemone._json import JsonObject
 from systemone._response.claims import Side
 from systemone._response.origin import Origin
@@ -27,20 +28,11 @@ class FittedQuestion(NamedTuple):
     fits: dict[Group, Fit]
 
 
-class StoredFit(BaseModel):
-    rows: NonNegativeInt
-    distinct: NonNegativeInt | None = None
-    threshold: Share | None
-    coverage: Share
-    reason: str | None
-    refused: list[str] = []
-
-    def fit(self) -> Fit:
-        return Fit(self.rows, self.distinct, self.threshold, self.coverage, self.reason, tuple(self.refused))
-
-
-def fields_of(fit: Fit) -> JsonObject:
-    return fit._asdict() | {"refused": list(fit.refused)}
+class Fitted(NamedTuple):
+    questions: Mapping[str, FittedQuestion]
+    whole: JointFit | None  # unless they are from 0.3.0
+    precision: float
+    guarantee: float
 
 
 class _Fit(StoredFit):
@@ -57,6 +49,7 @@ class _Format2(BaseModel):
     precision: Share
     guarantee: Share
     questions: dict[str, _Question]
+    whole: StoredJointFit | None
 
 
 class _OldFit(StoredFit):
@@ -74,16 +67,21 @@ class _Format1(BaseModel):
     questions: dict[str, _OldQuestion]
 
 
-def write(fitted: Mapping[str, FittedQuestion], precision: float, guarantee: float) -> JsonObject:
+def write(fitted: Fitted) -> JsonObject:
     questions = {}
-    for name, (bound, fits) in fitted.items():
+    for name, (bound, fits) in fitted.questions.items():
         written = [{"origin": origin.to_dict(), "side": side, **fields_of(fit)} for (origin, side), fit in fits.items()]
         questions[name] = bound.model_dump() | {"fits": written}
-    return {"format": 2, "precision": precision, "guarantee": guarantee, "questions": questions}
+    return {
+        "format": 2,
+        "precision": fitted.precision,
+        "guarantee": fitted.guarantee,
+        "questions": questions,
+        "whole": fitted.whole and fitted.whole.to_dict(),
+    }
 
 
-def read(data: object) -> tuple[dict[str, FittedQuestion], float, float]:
-    """Return the questions, the precision and the guarantee."""
+def read(data: object) -> Fitted:
     stored: _Format1 | _Format2
     if isinstance(data, Mapping) and data.get("format") == 1:
         stored = parsed(_Format1, data, "Thresholds")
@@ -94,7 +92,10 @@ def read(data: object) -> tuple[dict[str, FittedQuestion], float, float]:
         bound = BoundQuestion(question=one.question, fingerprint=one.fingerprint, variant=one.variant)
         fits = {Group(_origin_of(fit, bound), fit.side): fit.fit() for fit in one.fits}
         fitted[name] = FittedQuestion(bound, fits)
-    return fitted, stored.precision, stored.guarantee
+    whole = None
+    if isinstance(stored, _Format2) and stored.whole is not None:
+        whole = JointFit.from_stored(stored.whole)
+    return Fitted(fitted, whole, stored.precision, stored.guarantee)
 
 
 def _origin_of(fit: _Fit | _OldFit, bound: BoundQuestion) -> Origin:

@@ -226,7 +226,7 @@ class Form(Generic[M_co]):
         raise ExtractionError(
             f"The answers do not make a valid {self._shape} ({listed}). {advice}.",
             fields=tuple(filter(None, problems)),
-            response=response,
+            response=response._as_failed(),
             request_id=response.request_id,
             replies=response.replies,
         ) from filler.cause

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import datetime as dt
 import functools
 import time
@@ -50,7 +51,7 @@ class Response(Generic[A_co]):
         response["refund"].value        # or by name
     """
 
-    __slots__ = ("_answers", "_asked", "_by_name", "_known_origins", "_record", "_result")
+    __slots__ = ("_answers", "_asked", "_by_name", "_known_claims", "_known_origins", "_record", "_result")
 
     def __init__(
         self, asked: QuestionSet, result: Result, declared: type[Questions] | None, record: Record | None = None
@@ -60,6 +61,7 @@ class Response(Generic[A_co]):
             {name: result.findings[name].answer for name in asked.questions if name in result.findings}
         )
         self._known_origins: Mapping[str, Origin] | None = None
+        self._known_claims: Mapping[str, Claim] | None = None
         self._result = result
         self._asked = asked
         self._answers: Any = self._by_name if declared is None else answered(declared, self._by_name)
@@ -194,9 +196,18 @@ class Response(Generic[A_co]):
             self._known_origins = _worded(unworded, self._asked)
         return self._known_origins
 
-    def _claims(self) -> dict[str, Claim]:
-        origins = self._origins
-        return {name: claim_of(answer, origins[name]) for name, answer in self._by_name.items()}
+    def _claims(self) -> Mapping[str, Claim]:
+        """Return what thresholds and verdicts judge."""
+        if self._known_claims is None:
+            origins = self._origins
+            self._known_claims = {name: claim_of(answer, origins[name]) for name, answer in self._by_name.items()}
+        return self._known_claims
+
+    def _as_failed(self) -> Response[A_co]:
+        """Return a copy for an error to carry. Like its row of a table, it claims nothing, so nothing accepts it."""
+        failed = copy.copy(self)
+        failed._known_claims = {}
+        return failed
 
     def _claim(self, name: str) -> Claim:
         return claim_of(self._by_name[name], self._origins[name])

@@ -1,0 +1,138 @@
+"""Thresholds on a sureness that several answers give together: that of a whole document, or of a verdict."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel, StrictBool
+
+from systemone._evaluation.binding import BoundQuestion, Gatekeeper, StoredOrigin
+from systemone._evaluation.fits import Fit, Judged, StoredFit, fields_of, fit_groups
+from systemone._json import JsonObject
+from systemone._questions.sets import QuestionSet
+from systemone._response.claims import Claim, Side
+from systemone._response.origin import Origin
+
+_MOST_REMEMBERED = 256  # combinations of origins
+
+Sources = frozenset[Origin]
+"""The origins of a row's answers, without their questions' wordings."""
+
+
+class Group(NamedTuple):
+    sources: Sources
+    side: Side
+
+    def __str__(self) -> str:
+        return " and ".join(sorted(map(str, self.sources)))
+
+
+class JudgedRow(NamedTuple):
+    claims: Mapping[str, Claim]
+    side: Side
+    judged: Judged
+
+
+class _Answer(BoundQuestion):
+    origins: list[StoredOrigin]
+    required: StrictBool  # whether every row had it. A field of one member of a union is not in every row
+
+
+class _Fit(StoredFit):
+    sources: list[StoredOrigin]
+    side: Side
+
+
+class StoredJointFit(BaseModel):
+    questions: dict[str, _Answer]
+    fits: list[_Fit]
+
+
+class JointFit:
+    def __init__(self, answers: Mapping[str, _Answer], fits: Mapping[Group, Fit]) -> None:
+        self.fits = fits
+        self._answers = answers
+        self._origins = {name: [Origin.from_dict(one) for one in answer.origins] for name, answer in answers.items()}
+        self._gatekeeper = Gatekeeper()
+        self._groups_by_origins: dict[tuple[Origin | None, ...], list[Group]] = {}
+
+    @classmethod
+    def of(
+        cls, bound: Mapping[str, BoundQuestion], rows: Sequence[JudgedRow], precision: float, risk: float
+    ) -> "JointFit":
+        names = list(bound)
+        combinations = dict.fromkeys(_origins_in(row.claims, names) for row in rows)
+        answers = {}
+        for place, name in enumerate(names):
+            seen = dict.fromkeys(origins[place] for origins in combinations)
+            origins = [origin.to_dict() for origin in seen if origin is not None]
+            answers[name] = _Answer(**bound[name].model_dump(), origins=origins, required=None not in seen)
+        return cls(answers, fit_groups(grouped(rows, names), precision, risk))
+
+    @classmethod
+    def from_stored(cls, stored: StoredJointFit) -> "JointFit":
+        fits = {Group(frozenset(map(Origin.from_dict, fit.sources)), fit.side): fit.fit() for fit in stored.fits}
+        return cls(stored.questions, fits)
+
+    def to_dict(self) -> JsonObject:
+        fits = [
+            {
+                "sources": [one.to_dict() for one in sorted(group.sources, key=repr)],
+                "side": group.side,
+                **fields_of(fit),
+            }
+            for group, fit in self.fits.items()
+        ]
+        return {"questions": {name: answer.model_dump() for name, answer in self._answers.items()}, "fits": fits}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._answers)
+
+    def refuse_if_changed(self, questions: QuestionSet, what: str) -> None:
+        for name, answer in self._answers.items():
+            answer.refuse_if_changed(name, questions, what)
+
+    def has_its_answers(self, claims: Mapping[str, Claim]) -> bool:
+        return bool(claims) and all(name in claims for name, answer in self._answers.items() if answer.required)
+
+    def accepts(self, claims: Mapping[str, Claim], side: Side, sureness: float | None) -> bool:
+        origins = _origins_in(claims, self.names)
+        groups = self._groups_by_origins.get(origins)
+        if groups is None:
+            groups = self._groups_for(origins) if self.has_its_answers(claims) else []
+            if len(self._groups_by_origins) < _MOST_REMEMBERED:
+                self._groups_by_origins[origins] = groups
+        fits = [self.fits[group] for group in groups if group.side == side]
+        return bool(fits) and all(fit.accepts(sureness) for fit in fits)
+
+    def _groups_for(self, origins: Sequence[Origin | None]) -> list[Group]:
+        for name, origin in zip(self._answers, origins, strict=True):
+            known = [(one, True) for one in self._origins[name]]
+            if origin is not None and not self._gatekeeper.fitted_for(name, origin, known):
+                return []
+        sources = _sources_of(origins)
+        return [group for group in self.fits if _covers(group.sources, sources) and _covers(sources, group.sources)]
+
+
+def grouped(rows: Sequence[JudgedRow], names: Sequence[str]) -> dict[Group, list[Judged]]:
+    """Being sure means something else for each side, and for each set of models."""
+    by_origins = defaultdict(list)
+    for row in rows:
+        by_origins[_origins_in(row.claims, names), row.side].append(row.judged)
+    groups: dict[Group, list[Judged]] = defaultdict(list)
+    for (origins, side), judged in by_origins.items():
+        groups[Group(_sources_of(origins), side)] += judged
+    return dict(sorted(groups.items(), key=lambda item: (str(item[0]), item[0].side)))
+
+
+def _origins_in(claims: Mapping[str, Claim], names: Sequence[str]) -> tuple[Origin | None, ...]:
+    return tuple([claims[name].origin if name in claims else None for name in names])
+
+
+def _sources_of(origins: Sequence[Origin | None]) -> Sources:
+    return frozenset(origin._replace(wording="", variant="") for origin in origins if origin is not None)
+
+
+def _covers(known: Sources, others: Sources) -> bool:
+    return all(any(not one.differences_from(other) for one in known) for other in others)

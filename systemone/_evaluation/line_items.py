@@ -1,0 +1,139 @@
+"""Judges line items row by row, and field by field."""
+
+import difflib
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from systemone._evaluation.labels import Reader, is_blank, is_same, items_in, reader_of
+from systemone._evaluation.matching import Match, Unread, is_match
+from systemone._evaluation.measures import Case, Given, LineItems, QuestionReport
+from systemone._evaluation.written import as_text
+from systemone._extract.flat import field_value
+from systemone._questions.base import brief
+from systemone._questions.records import Records
+
+Cells: TypeAlias = tuple[Hashable, ...]  # of one line item, in the order of the fields
+
+_LEEWAY = 25  # rows by which pairs may drift apart, beyond the difference in the two lists' lengths
+_WORTH_OF_A_PAIR = 0.001  # with nothing in common, so that a row is wrong rather than missed and invented
+
+
+class Pair(NamedTuple):
+    label: Cells | None  # unless the row was invented
+    answer: Cells | None  # unless it was missed
+    fields: tuple[str, ...] = ()  # the verdict on each
+
+    @property
+    def verdict(self) -> str:
+        if self.label is None:
+            return "invented"
+        if self.answer is None:
+            return "missed"
+        return "correct" if all(one.startswith("correct") for one in self.fields) else "wrong"
+
+
+class RowsJudge:
+    def __init__(self, name: str, question: Records, matches: Mapping[str, Match]) -> None:
+        self.fields = list(question.fields)
+        self._outermost = {field.partition(".")[0] for field in self.fields}
+        self._names = [f"{name}.{field}" for field in self.fields]
+        self._matches = [matches.get(name) for name in self._names]
+        self._readers: list[Reader] = [
+            Unread if match else reader_of(field) or as_text
+            for field, match in zip(question.fields.values(), self._matches, strict=True)
+        ]
+
+    def read(self, cell: object) -> tuple[Cells, ...] | None:
+        return tuple(map(self._cells_of, items_in(cell))) or None
+
+    def _cells_of(self, row: Any) -> Cells:
+        if isinstance(row, Mapping):
+            is_a_row = row.keys() <= {*self._outermost, *self.fields}
+        else:
+            is_a_row = hasattr(row, min(self._outermost))
+        if not is_a_row:
+            raise ValueError(f"is not a list of records with the fields {brief(self.fields)}")
+        cells = []
+        for name, read in zip(self.fields, self._readers, strict=True):
+            cell = row[name] if isinstance(row, Mapping) and name in row else field_value(row, name)
+            cells.append(None if is_blank(cell) else read(cell))
+        return tuple(cells)
+
+    def pairs(self, label: object, answer: object) -> list[Pair]:
+        """Pair the rows in order, so that one which was missed does not make all the later ones wrong."""
+        labels: Sequence[Cells] = label if isinstance(label, tuple) else ()
+        answers: Sequence[Cells] = answer if isinstance(answer, tuple) else ()
+        if Counter(labels) == Counter(answers):  # the same rows are right in any order
+            answers = labels
+        pairs: list[Pair] = []
+        blocks = difflib.SequenceMatcher(None, labels, answers, autojunk=False).get_opcodes()
+        for kind, label_start, label_end, answer_start, answer_end in blocks:
+            labelled = labels[label_start:label_end]
+            answered = answers[answer_start:answer_end]
+            if kind == "equal":
+                pairs += map(self._pair, labelled, answered)
+            else:
+                pairs += _aligned(labelled, answered, self._pair)
+        return pairs
+
+    def _pair(self, label: Cells, answer: Cells) -> Pair:
+        return Pair(label, answer, tuple(map(_verdict_on_cell, self._names, self._matches, label, answer)))
+
+
+def _verdict_on_cell(name: str, match: Match | None, label: Any, value: Any) -> str:
+    if label is None:
+        return "correct_null" if value is None else "invented"
+    if value is None:
+        return "missed"
+    is_right = is_match(name, match, value.content, label.content) if match else is_same(label, value)
+    return "correct" if is_right else "wrong"
+
+
+class _Path(NamedTuple):
+    """The best way to pair the first so many rows of each list."""
+
+    worth: float
+    last: Pair | None
+    before: "_Path | None"
+
+
+def _aligned(labels: Sequence[Cells], answers: Sequence[Cells], pair_of: Callable[[Cells, Cells], Pair]) -> list[Pair]:
+    """Return the pairing, in order, in which the most fields agree."""
+    reach = abs(len(labels) - len(answers)) + _LEEWAY
+    above: dict[int, _Path] = {}  # by the count of answers, for one label fewer
+    for row in range(len(labels) + 1):
+        paths: dict[int, _Path] = {}
+        for column in range(max(row - reach, 0), min(row + reach, len(answers)) + 1):
+            ways = []
+            if before := above.get(column - 1):
+                pair = pair_of(labels[row - 1], answers[column - 1])
+                ways.append(_Path(before.worth + pair.fields.count("correct") + _WORTH_OF_A_PAIR, pair, before))
+            if before := above.get(column):
+                ways.append(_Path(before.worth, Pair(labels[row - 1], None), before))
+            if before := paths.get(column - 1):
+                ways.append(_Path(before.worth, Pair(None, answers[column - 1]), before))
+            paths[column] = max(ways, key=lambda way: way.worth, default=_Path(0, None, None))
+        above = paths
+    return list(_last_first(above[len(answers)]))[::-1]
+
+
+def _last_first(path: _Path | None) -> Iterator[Pair]:
+    while path is not None and path.last is not None:
+        yield path.last
+        path = path.before
+
+
+def line_items_in(documents: Sequence[tuple[Case, Sequence[Pair]]], fields: Sequence[str]) -> LineItems:
+    counts = dict.fromkeys(("correct", "wrong", "missed", "invented"), 0)
+    cases: dict[str, list[Case]] = {field: [] for field in fields}
+    for document, pairs in documents:
+        for pair in pairs:
+            counts[pair.verdict] += 1
+            if pair.label is None or pair.answer is None:
+                continue
+            for field, label, value, verdict in zip(fields, pair.label, pair.answer, pair.fields, strict=True):
+                given = Given(value, value, None, True, False, None, None)
+                cases[field].append(Case(document.position, verdict, label, given, document.state, None, None))
+    reports = {field: QuestionReport(cases[field], None, has_options=False, may_be_null=True) for field in fields}
+    return LineItems(counts, reports)

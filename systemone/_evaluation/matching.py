@@ -1,0 +1,42 @@
+"""`match=`: a user's own say in what counts as right."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from systemone._questions.base import brief
+from systemone.errors import invalid
+
+Match: TypeAlias = Callable[[Any, Any], object]
+"""Takes an answer's value and its label, and says whether the answer is right."""
+
+
+class Unread:
+    """A label, or a value, that only a `match` function may interpret. It is hashable whatever it holds."""
+
+    def __init__(self, content: object) -> None:
+        self.content = content
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Unread) and repr(other) == repr(self)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __repr__(self) -> str:
+        return repr(self.content)
+
+
+def checked_matches(matches: object) -> dict[str, Match]:
+    if matches is None:
+        return {}
+    if not isinstance(matches, Mapping) or not all(map(callable, matches.values())):
+        raise invalid("match", "must map a question's name to a function of the answer's value and its label.")
+    return dict(matches)
+
+
+def is_match(name: str, match: Match, value: object, label: object) -> bool:
+    try:
+        return bool(match(value, label))
+    except Exception as error:
+        error.add_note(f"It came from match[{name!r}], for the value {brief(value)} and the label {brief(label)}.")
+        raise
