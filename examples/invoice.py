@@ -1,14 +1,20 @@
-"""Read an invoice into a pydantic model: python examples/invoice.py invoice.txt
+"""Read an invoice into a pydantic model, and book it only if it is accepted whole.
+
+    python examples/invoice.py fit labelled.csv thresholds.json
+    python examples/invoice.py read invoice.txt thresholds.json
+
+labelled.csv has a random sample of your invoices, with a column `text` and a column for each name in LABELLED.
 
 It uses the provider that SYSTEMONE_PROVIDER names, which must answer extraction questions. test_invoice.py tests it
 with no provider at all.
 """
 
 import datetime as dt
+import json
 import sys
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -38,22 +44,46 @@ class Invoice(BaseModel):
         return self
 
 
-def decide(client: so.Client, text: str) -> str:
+LABELLED = ["number", "vendor.name", "due", "currency", "total", "paid"]  # all that a booking depends on
+
+
+def fit(client: so.Client, labelled: Any) -> so.Thresholds:
+    """Find how sure the model must be of an invoice, for 95% of the booked ones to be right in all those fields."""
+    labels = {name: name for name in LABELLED}
+    report = client.evaluate(labelled, Invoice, state="text", labels=labels, prefix="read_")
+    return report.thresholds(precision=0.95)
+
+
+def decide(client: so.Client, thresholds: so.Thresholds, text: str) -> str:
     """Say what to do with an invoice. Whatever is in doubt goes to a person."""
     try:
         extraction = client.extract(text, Invoice)
     except so.ExtractionError as error:
         return f"review: {', '.join(error.fields) or 'the amounts'}"
+    if not thresholds.accepts(extraction):
+        return "review: the model is not sure enough"
     invoice = extraction.value
     if invoice.paid:
         return f"file {invoice.number}"
-    if invoice.currency is None or extraction.response.answer("total", so.NumberAnswer).confidence < 0.9:
-        return "review: total"
+    if invoice.currency is None:
+        return "review: currency"
     return f"pay {invoice.total} {invoice.currency} to {invoice.vendor.name} by {invoice.due or 'return'}"
 
 
-if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
+def main(command: str, source: Path, stored: Path) -> None:
     with so.Client() as client:
-        print(decide(client, Path(sys.argv[1]).read_text(encoding="utf-8-sig")))
+        if command == "fit":
+            import pandas as pd
+
+            thresholds = fit(client, pd.read_csv(source, dtype=str, keep_default_na=False))
+            stored.write_text(json.dumps(thresholds.to_dict(), indent=2))
+            print(thresholds)
+        else:
+            thresholds = so.Thresholds.from_dict(json.loads(stored.read_text()), Invoice)
+            print(decide(client, thresholds, source.read_text(encoding="utf-8-sig")))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 4 or sys.argv[1] not in ("fit", "read"):
+        sys.exit(__doc__)
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))

@@ -3,8 +3,9 @@
 import datetime as dt
 from decimal import Decimal
 
+import pandas as pd
 import pytest
-from invoice import decide
+from invoice import decide, fit
 
 import systemone as so
 from systemone.testing import FakeServer, Scripted
@@ -21,6 +22,13 @@ ANSWERS = {
 }
 
 
+@pytest.fixture(scope="module")
+def thresholds():
+    labels = {"number": "2026-114", "vendor.name": "Nordlicht GmbH", "due": "2026-04-01", "currency": "EUR"}
+    labelled = pd.DataFrame({"text": [TEXT] * 60, "total": "1,190.00", "paid": "no"} | labels)
+    return fit(FakeServer(answers=ANSWERS).client(), labelled)
+
+
 @pytest.mark.parametrize(
     ("changes", "decision"),
     [
@@ -28,18 +36,19 @@ ANSWERS = {
         ({"paid": True}, "file 2026-114"),
         ({"number": None}, "review: number"),
         ({"lines": [1000]}, "review: the amounts"),
-        ({"currency": None}, "review: total"),
-        ({"total": Scripted(1190, confidence=0.6)}, "review: total"),
+        ({"currency": None}, "review: currency"),
+        ({"total": Scripted(1190, confidence=0.6)}, "review: the model is not sure enough"),
+        ({"paid": 0.4}, "review: the model is not sure enough"),
     ],
 )
-def test_what_is_done_with_an_invoice(changes, decision):
+def test_what_is_done_with_an_invoice(thresholds, changes, decision):
     server = FakeServer(answers=ANSWERS | changes)
-    assert decide(server.client(), TEXT) == decision
+    assert decide(server.client(), thresholds, TEXT) == decision
     assert server.requests[0]["state"] == TEXT
 
 
-def test_a_spent_allowance_is_not_taken_for_a_bad_invoice():
+def test_a_spent_allowance_is_not_taken_for_a_bad_invoice(thresholds):
     server = FakeServer(answers=ANSWERS)
     server.fail(429, code="usage_limit_exceeded")
     with pytest.raises(so.BillingError):
-        decide(server.client(), TEXT)
+        decide(server.client(), thresholds, TEXT)

@@ -4,6 +4,7 @@ import base64
 import csv
 import json
 import re
+import sys
 
 import pytest
 from spec import follows
@@ -175,7 +176,8 @@ VENDOR_ERRORS = {
 
 
 @pytest.mark.parametrize("row", rows("vendors.jsonl"))
-def test_each_vendors_recording_gives_its_answer_or_its_error(make_client, httpx_mock, row):
+def test_each_vendors_recording_gives_its_answer_or_its_error(make_client, httpx_mock, monkeypatch, row):
+    monkeypatch.setitem(sys.modules, "PIL.Image", None)  # or the recordings' tiny images would be enlarged
     httpx_mock.add_response(status_code=row["status"], headers=row["headers"], json=row["response"])
     request = row["request"] or {"model": "gemini-decision-1", "input": "s"}
     questions = standard_questions(row) if row["request"] else {"q": so.Noul()}

@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import random
+import re
 from decimal import Decimal
 from typing import Literal
 
@@ -92,6 +93,13 @@ MONEY = so.Number(decimals=2)
         (["Two nights 90.00", "2 Mar Rug 80.25"], so.Number(integer=True), [2, 1], None),
         (["Lamp 2 x 12.50", "Rug 80.25"], MONEY, [25, 80.25], None),
         (["Lamp 12.50", "Fee for 4421 3.00"], so.Number(integer=True), [4421, 4421], None),
+        (["Deposit,100,1100.25", "Rent,-1000.25,100.00"], MONEY, [100, -1000.25], None),
+        (["Design 2 80.00", "Stamp 1 2.00", "Bag 1.00"], MONEY, [2, 1, 1], None),
+        (["Design 180.00", "Call 90.00"], MONEY, [90, 90], None),
+        (["Coffee", "EUR fee"], so.Text(), ["EUR", "EUR"], None),
+        (['Rent,"1,250.00"', "Food,250.00"], MONEY, [250, 250], "error"),
+        (["Loyer 1\u202f250,00", "Courses 250,00"], MONEY, [250, 250], "error"),
+        (["12/03 Lamp 4500", "13/03 Rug 12"], so.Number(), [12, 12], "error"),
         (["Ann Lamp", "Rug"], so.Text(), ["Ann", "Ann"], "note"),
         (["Lamp", "Bob Rug"], so.Text(), ["Bob", "Bob"], "error"),
         (["Lamp", "Fee for 4421"], so.Text(), ["4421", "4421"], None),
@@ -102,7 +110,7 @@ MONEY = so.Number(decimals=2)
     ],
 )
 def test_a_value_is_misplaced_if_it_stands_in_another_row_and_not_in_its_own(rows, field, answers, severity):
-    text = "\n".join(["Card 4421", *rows])
+    text = "\n".join(["Card 4421, at a rate of 90.00", *rows, "All amounts in EUR"])
     response = read(text, rows, field, answers, validation="lenient")
     assert [one.severity for one in response.violations] == ([severity] if severity else [])
     for validation in ("standard", "strict"):
@@ -127,6 +135,37 @@ def test_equal_rows_with_one_span_each_get_their_own():
 def test_a_row_that_is_listed_more_often_than_it_is_written_is_an_error(spans):
     with pytest.raises(so.InvalidResponseError, match="more often than it is written"):
         read("Lamp 5\nLamp 50", ["Lamp 5"] * 1000, so.Text(), [], spans=spans)
+
+
+@pytest.mark.parametrize("share_with_details", [1, 0.5])
+@pytest.mark.parametrize(
+    ("headings", "detail"),
+    [(["3 de marzo", "4 de marzo", "5 de marzo"], "17 Calle {}"), (["ANN LEE", "BOB JONES", "CY YOUNG"], "{}")],
+)
+def test_a_heading_is_not_lost_among_the_rows_other_lines(headings, detail, share_with_details):
+    luck, lines, truth = random.Random(0), ["Bank"], []
+    for heading in headings:
+        lines.append(heading)
+        for _ in range(100):
+            truth.append({"heading": heading})
+            lines.append(f"Item {len(truth)}.50")
+            if luck.random() < share_with_details:
+                lines.append(detail.format("".join(luck.sample("ABCDEFGH", 5))))
+
+    def handle(request):
+        body = json.loads(request.content)
+        state, answers = body["state"], {}
+        for name, question in body["questions"].items():
+            if question["type"] == "list":
+                answers[name] = listing(re.findall(r"Item \S+", state)) | {"valid": True}
+            else:
+                before = state[: state.index(question["instructions"].split('"')[1])]
+                answers[name] = value("text", max(headings, key=before.rfind))
+        return httpx.Response(200, json=reply(answers))
+
+    client = so.Client("bkper", api_key="k", transport=httpx.MockTransport(handle))
+    records = so.Records("Lines", {"heading": so.Text()})
+    assert client.ask("\n".join(lines), {"lines": records}, windows=so.Windows(1500))[records].value == truth
 
 
 @pytest.mark.parametrize("count", [255, 300])
@@ -176,7 +215,8 @@ def test_clef_has_cut_a_state_with_far_more_words_than_it_reports_tokens(model, 
     body = reply({"q": {"type": "noul", "noul": 0.9}}, model=model, usage={"input_tokens": tokens, "output_tokens": 1})
     transport = httpx.MockTransport(lambda request: httpx.Response(200, json=body))
     client = so.Client("bkper", api_key="k", model=model, transport=transport, allow_truncation=True)
-    assert bool(client.ask("word " * 9000, {"q": so.Noul()}).truncated) is is_cut
+    for state in ("word " * 9000, "2026-03-01,Coffee,4.50\n" * 1500, "字" * 30_000):
+        assert bool(client.ask(state, {"q": so.Noul()}).truncated) is is_cut
 
 
 @pytest.mark.parametrize("total", [12.5, None])

@@ -126,6 +126,12 @@ SECTIONS = {
         {f"{count} questions": ["packing.unlimited", count] for count in (1, 3)},
     ),
     "packing-memory": (["MB"], 1, {f"{rows:,} rows": ["packing.memory", rows] for rows in (20_000, 200_000)}),
+    "verdicts": (
+        ["Fit, ms", "Decide, ms"],
+        3,
+        {f"{rows:,} rows": ["tables.verdicts", rows] for rows in (10_000, 100_000)},
+    ),
+    "one-verdict": (["A call, µs", "Deciding, µs"], 5, {"five nouls": ["tables.one_verdict"]}),
     "scoring": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scoring", rows] for rows in (10_000, 100_000)}),
     "cache": (
         ["Rows a second, no cache", "Filling it", "%", "All cached"],

@@ -1,5 +1,8 @@
 """Measurements of `annotate`."""
 
+import itertools
+import json
+import random
 import time
 import tracemalloc
 
@@ -62,3 +65,43 @@ def scoring(base, rows):
     tracemalloc.start()
     score(frame)
     return [milliseconds, tracemalloc.get_traced_memory()[1] / 1e6]
+
+
+SIGNALS = {name: so.Noul(f"Is it {name}?") for name in ("spam", "urgent", "an offer", "personal", "a link")}
+
+
+def _fitted_verdict(rows):
+    """Return a client that answers at random, a labelled table of its answers, and the verdict from that table."""
+    luck = random.Random(0)
+
+    def body():
+        answers = {name: {"type": "noul", "noul": round(luck.random(), 4)} for name in SIGNALS}
+        return json.dumps({"model": "m", "answers": answers, "usage": {"input_tokens": 9, "output_tokens": 5}})
+
+    bodies = itertools.cycle([body() for _ in range(rows)])
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, content=next(bodies)))
+    client = so.Client(url="http://model.invalid", model="m", transport=transport)
+    table = client.annotate(frame(rows), SIGNALS, state="text", progress=False)
+    table["label"] = table["spam_p"] + table["urgent_p"] + [luck.gauss(0, 0.2) for _ in range(rows)] > 1
+    return client, table, so.Verdict.fit(table, SIGNALS, label="label")
+
+
+def verdicts(base, rows):
+    """Milliseconds to fit a verdict on five nouls, and to decide on the whole table."""
+    _, table, _ = _fitted_verdict(int(rows))
+    started = time.perf_counter()
+    verdict = so.Verdict.fit(table, SIGNALS, label="label")
+    fitted = time.perf_counter()
+    verdict.decide(table)
+    return [(fitted - started) * 1000, (time.perf_counter() - fitted) * 1000]
+
+
+def one_verdict(base, calls=2000):
+    """Microseconds of CPU for a call on a mock transport, and to decide on its response."""
+    client, _, verdict = _fitted_verdict(1000)
+    started = time.process_time()
+    responses = [client.ask(contenders.STATE, SIGNALS) for _ in range(calls)]
+    asked = time.process_time()
+    for response in responses:
+        verdict.decide(response)
+    return [(asked - started) / calls * 1e6, (time.process_time() - asked) / calls * 1e6]

@@ -130,7 +130,7 @@ class LabelledTable(Table):
             response, filled = outcome.response, outcome.value
         else:
             return
-        claims = {}
+        claims: dict[str, Claim] = {}
         for name, targets in self._targets.items():
             if target := targets[outcome.index]:
                 self._given[name][outcome.index] = target.given(response, filled)

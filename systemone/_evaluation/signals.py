@@ -34,10 +34,10 @@ def kinds_of_signals(questions: QuestionSet) -> dict[str, Kind]:
 class Signal(NamedTuple):
     question: str
     kind: Kind
-    option: str | None = None  # a choice has a signal for each option
-    mean: Finite = 0.0
-    spread: Annotated[Finite, Field(ge=_LEAST_SPREAD)] = 1.0
-    weight: Finite = 0.0  # in log-odds, for each standard deviation
+    option: str | None  # a choice has a signal for each option
+    mean: Finite
+    spread: Annotated[Finite, Field(ge=_LEAST_SPREAD)]
+    weight: Finite  # in log-odds, for each standard deviation
 
     def read(self, claims: Mapping[str, Claim]) -> float | None:
         """Return `None` if the row lacks the answer, as it does a field of another member of a union."""
@@ -91,9 +91,8 @@ def learn(kinds: Mapping[str, Kind], rows: Sequence[Mapping[str, Claim]], labels
 def _signals_in(kinds: Mapping[str, Kind], rows: Sequence[Mapping[str, Claim]]) -> list[Signal]:
     signals = []
     for name, kind in kinds.items():
+        options: Sequence[str | None] = [None]
         if kind == "choice":
-            chosen = {str(row[name].option) for row in rows if name in row}
-            signals += [Signal(name, kind, option) for option in sorted(chosen)]
-        else:
-            signals.append(Signal(name, kind))
+            options = sorted({str(row[name].option) for row in rows if name in row})
+        signals += [Signal(name, kind, option, mean=0.0, spread=1.0, weight=0.0) for option in options]
     return signals

@@ -1,7 +1,8 @@
 """What the second round shows the model of a document that is too long to show whole.
 
 An excerpt has some rows, the document's opening, and the lines before the rows that may hold for them. A heading or a
-date may stand any number of rows earlier. So the latest line of each look is kept, however far back it is.
+date may stand any number of rows earlier. So lines are sorted into kinds by their form, and the latest line of each
+kind is kept, however far back it is.
 """
 
 import bisect
@@ -17,6 +18,7 @@ from systemone._strategies.line_items.numerals import DATE, MONTH
 SHARE_FOR_ROWS = 1 / 3  # of an excerpt
 _SHARE_FOR_THE_OPENING = 0.4  # of what the rows leave
 _SHARE_FOR_WHAT_FOLLOWS = 0.1  # of the same, since a row may go on below what was listed of it
+_MOST_PLACES = 3  # that are told apart, of a line among its neighbours or of a word in its line
 _GAP = "\n[...]\n"
 _LINE = re.compile(r"[^\n]{1,200}(?=\s|$)\n?|[^\n]{1,200}\n?|\n")  # a very long line counts as several
 _YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![.,]?\d)")
@@ -59,13 +61,22 @@ class Excerpts:
         self._lines = list(_lines_of(document, sorted(rows, key=lambda row: row.start)))
         self._starts = [line.place.start for line in self._lines]
         self._by_look: dict[Hashable, list[int]] = defaultdict(list)
-        self._by_wording: dict[Hashable, list[int]] = defaultdict(list)  # of the lines that are no rows
-        for index, line in enumerate(self._lines):
-            text = document[line.place.start : line.place.stop]
-            if text.strip():
-                self._by_look[_look_of(text, line.is_row)].append(index)
-                if not line.is_row:
-                    self._by_wording[_CHANGING.sub("0", text.strip())].append(index)
+        self._by_words: dict[Hashable, list[int]] = defaultdict(list)  # of the lines that are no rows
+        self._by_wording: dict[Hashable, list[int]] = defaultdict(list)  # of the same
+        texts = [document[line.place.start : line.place.stop] for line in self._lines]
+        written = (index for index, text in enumerate(texts) if text.strip())
+        for is_row, together in itertools.groupby(written, key=lambda index: self._lines[index].is_row):
+            indexes = list(together)
+            for place, index in enumerate(indexes):
+                text = texts[index]
+                if is_row:
+                    self._by_look[_look_of(text)].append(index)
+                    continue
+                # A heading stands where most rows have one line fewer between them, such as only an address.
+                among = min(place, _MOST_PLACES), min(len(indexes), _MOST_PLACES)
+                self._by_look[_look_of(text), among].append(index)
+                self._by_words[_look_of_words(text)].append(index)
+                self._by_wording[_CHANGING.sub("0", text.strip())].append(index)
 
     def around(self, rows: Sequence[Span], size: int) -> Excerpt:
         """Return an excerpt of at most `size` characters, unless the rows alone have more."""
@@ -76,6 +87,7 @@ class Excerpts:
         opening = itertools.takewhile(self._is_no_row, range(first))
         chosen.add_while_they_fit(opening, spare * _SHARE_FOR_THE_OPENING)
         chosen.add_those_that_fit(_latest_of_each(self._by_look, first), chosen.room)
+        chosen.add_those_that_fit(_latest_of_each(self._by_words, first), chosen.room)
         following = itertools.takewhile(self._is_no_row, range(last + 1, len(self._lines)))
         chosen.add_while_they_fit(following, spare * _SHARE_FOR_WHAT_FOLLOWS)
         chosen.add_those_that_fit(_latest_of_each(self._by_wording, first), chosen.room * 2 / 3)
@@ -144,13 +156,20 @@ def _lines_of(document: str, rows: Sequence[Span]) -> Iterator[_Line]:
     yield from (_Line(range(*match.span()), False) for match in _LINE.finditer(document, position))
 
 
-def _look_of(line: str, is_row: bool) -> Hashable:
+def _look_of(line: str) -> Hashable:
     """Return what tells a heading from a page's footer, or a day's first row from its others."""
     start = DATE.sub("\0", line)
     has_date = "\0" in start
     start = re.sub(r"[^\W\d]+(?: [^\W\d]+)*", "a", start[:40])
     start = re.sub(r"\s+", " ", re.sub(r"\d+", "0", start))
-    return is_row, has_date, _YEAR.search(line) is not None, start[:3]
+    return has_date, _YEAR.search(line) is not None, start[:3]
+
+
+def _look_of_words(line: str) -> Hashable:
+    """Return what tells a name in capitals from a town, or a date in any language from a street."""
+    words = line.split()
+    first = [(word[0].isdigit(), word.isupper(), word.islower()) for word in words[:_MOST_PLACES]]
+    return line[0].isspace(), *first
 
 
 def _latest_of_each(kinds: dict[Hashable, list[int]], before: int) -> list[int]:

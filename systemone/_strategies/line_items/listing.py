@@ -13,7 +13,7 @@ from systemone._questions.records import Records
 
 
 class RowList(List[str]):
-    """A list that finds the places which the server left out, or gave twice."""
+    """The question for the rows. Where a row comes without a span, or with that of another, its text is looked for."""
 
     def __init__(self, name: str, records: Records) -> None:
         wanted = f"List each row once, whole and just as it is written, with its {', '.join(records.fields)}."

@@ -13,7 +13,7 @@ from systemone._questions.amounts import Number
 from systemone._questions.base import Question
 from systemone._questions.check import Check, Span
 from systemone._questions.values import Date, DateTime, Text
-from systemone._strategies.line_items.numerals import Numeral, amounts_in, numerals_in
+from systemone._strategies.line_items.numerals import amounts_in, numerals_in
 
 _NEED_NOT_BE_WRITTEN = (0, 1)  # such as the quantity of a single thing
 
@@ -45,7 +45,7 @@ class Layout:
             if own := self._in_own_row(span, row.span, field):
                 return own  # the server pointed at an equal text elsewhere
             return _from_another_row(field, span, other.start < row.span.start, where, check)
-        if isinstance(field, Number) and self._is_another_rows_amount(Decimal(str(value)), field, row):
+        if isinstance(field, Number) and self._is_another_rows_amount(abs(Decimal(str(value))), field, row):
             check.error("record-span", where, "stands in another row, and not in its own")
             return None
         return span
@@ -69,45 +69,44 @@ class Layout:
         if row.span is None or not text.strip():
             return None
         start = self._document.find(text, row.span.start, row.span.end)
-        if start < 0 and text in " ".join(row.span.text.split()):
+        if start < 0:
+            return self._place_outside(text, row.span)
+        return Span(start, start + len(text), text)
+
+    def _place_outside(self, text: str, row: Span) -> Span | None:
+        if text in " ".join(row.text.split()):
             return None  # it runs over the end of a line
+        start = self._document.rfind(text, 0, row.end)
         if start < 0:
-            start = self._document.rfind(text, 0, row.span.end)
-        if start < 0:
-            start = self._document.find(text, row.span.start)
-        return None if start < 0 else Span(start, start + len(text), text)
+            start = self._document.find(text, row.start)
+        span = Span(start, start + len(text), text)
+        if start < 0 or (self._row_at(span) is not None and text in self._between_rows):
+            return None
+        return span
 
     def _is_another_rows_amount(self, value: Decimal, field: Number[Any], row: Row) -> bool:
-        value = abs(value)
-        own = numerals_in(row.text)
-        if field.decimals:
-            # A day or a quantity of 12 must not vouch for another row's 12.00.
-            as_money = Numeral(value, field.decimals)
-            if as_money in own:
-                return False
-            if value and any(one.places == field.decimals for one in own) and as_money in self._amounts_in_rows:
-                return True
-        if any(one.value == value for one in own) or value in _NEED_NOT_BE_WRITTEN:
+        # A day of 12 must not vouch for another row's amount of 12, unless it may be what was asked for.
+        own = numerals_in(row.text) if field.integer else amounts_in(row.text)
+        if value in own or value in _NEED_NOT_BE_WRITTEN:
             return False
-        if not field.decimals and Numeral(value, 0) in self._numerals_between_rows:
-            return False  # such as a card's number or a year
-        return value in self._values_in_rows
+        return value in self._amounts_in_rows and value not in self._amounts_between_rows
 
     @functools.cached_property
-    def _amounts_in_rows(self) -> set[Numeral]:
+    def _amounts_in_rows(self) -> set[Decimal]:
         return {amount for row in self._rows for amount in amounts_in(row.text)}
 
     @functools.cached_property
-    def _values_in_rows(self) -> set[Decimal]:
-        return {amount.value for amount in self._amounts_in_rows}
+    def _amounts_between_rows(self) -> set[Decimal]:
+        return {amount for line in self._between_rows.splitlines() for amount in amounts_in(line)}
 
     @functools.cached_property
-    def _numerals_between_rows(self) -> set[Numeral]:
+    def _between_rows(self) -> str:
+        """The headings and the footers. They are not known unless every row has its place."""
         if len(self._spans) < len(self._rows):
-            return set()
+            return ""
         ends = [0, *(span.end for span in self._spans)]
         starts = [*self._starts, len(self._document)]
-        return amounts_in("\n".join(self._document[end:start] for end, start in zip(ends, starts, strict=True)))
+        return "\n".join(self._document[end:start] for end, start in zip(ends, starts, strict=True))
 
 
 def _from_another_row(field: Question[Any], span: Span, is_earlier: bool, where: str, check: Check) -> Span | None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import NamedTuple
 
 MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
 DATE = re.compile(
@@ -14,8 +13,8 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 _TIME = re.compile(r"\d{1,2}:\d\d(?::\d\d)?")
-_NUMERAL = re.compile(r"\d(?:[.,'\u2019]?\d)*")
-_GROUPED_BY_SPACES = re.compile(r"(?<![\d.,])\d{1,3}(?:[ \u00a0\u202f]\d{3})+(?:[.,]\d+)?(?!\d)")
+_NUMERAL = re.compile(r"\d(?:[.,'\u2019]?\d|[\u00a0\u202f](?=\d{3}(?!\d))\d)*")
+_GROUPED_BY_SPACES = re.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?!\d)")
 _FORMS = [  # each has the whole part, and the places
     re.compile(r"(\d+|\d{1,3}(?:[,'\u2019\s]\d{2,3})*[,'\u2019\s]\d{3})(?:\.(\d+))?"),
     re.compile(r"(\d+|\d{1,3}(?:[.'\u2019\s]\d{3})+)(?:,(\d+))?"),
@@ -24,22 +23,17 @@ _COMMA_BETWEEN_CELLS = re.compile(r"[^\d\s],\S|\d,[^\d\s]")
 _LONGEST = 40  # characters of an amount
 
 
-class Numeral(NamedTuple):
-    value: Decimal  # without its sign, which a column or a word may give
-    places: int
-
-
-def amounts_in(text: str) -> set[Numeral]:
-    """Return every reading of each numeral that is no part of a date or a time."""
+def amounts_in(text: str) -> set[Decimal]:
+    """Return every reading of each numeral that is no part of a date or a time. A column may give the sign."""
     return numerals_in(_TIME.sub(" ; ", DATE.sub(" ; ", text)))
 
 
-def numerals_in(text: str) -> set[Numeral]:
+def numerals_in(text: str) -> set[Decimal]:
     has_cells = _COMMA_BETWEEN_CELLS.search(text) is not None
-    found: set[Numeral] = set()
+    found: set[Decimal] = set()
     for written in _NUMERAL.findall(text):
         readings = set(_readings(written))
-        if has_cells or not readings:
+        if not readings or (has_cells and f'"{written}"' not in text.replace('"-', '"')):
             readings.update(reading for part in written.split(",") for reading in _readings(part))
         if not readings:
             readings.update(reading for part in re.findall(r"\d+", written) for reading in _readings(part))
@@ -49,11 +43,11 @@ def numerals_in(text: str) -> set[Numeral]:
     return found
 
 
-def _readings(written: str) -> Iterator[Numeral]:
+def _readings(written: str) -> Iterator[Decimal]:
     if len(written) > _LONGEST:
         return
     for form in _FORMS:
         if match := form.fullmatch(written):
             whole = re.sub(r"\D", "", match[1])
             places = match[2] or ""
-            yield Numeral(Decimal(f"{whole}.{places}"), len(places))
+            yield Decimal(f"{whole}.{places}")
