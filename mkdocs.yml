@@ -37,6 +37,7 @@ nav:
       - packing.md
       - large.md
       - thresholds.md
+      - verdicts.md
       - providers.md
       - load.md
       - cache.md

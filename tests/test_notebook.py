@@ -5,7 +5,7 @@ from support import ROOT
 
 
 @pytest.mark.models
-def test_the_notebook_runs_to_a_fitted_threshold():
+def test_the_notebook_runs_to_thresholds_and_a_verdict():
     import nbclient
     import nbformat
 
@@ -18,3 +18,6 @@ def test_the_notebook_runs_to_a_fitted_threshold():
     assert "Precision against coverage" in shown and "rows gained" in shown
     automatic, for_review = map(int, re.search(r"Route (\d+) automatically, and review (\d+)", shown).groups())
     assert automatic > 0 and automatic + for_review == 70
+    assert "47 held-out rows" in shown and re.search(
+        r"Decision\(value=False, probability=[\d.e-]+, accepted=True", shown
+    )

@@ -51,7 +51,9 @@ class StoredJointFit(BaseModel):
 class JointFit:
     def __init__(self, answers: Mapping[str, _Answer], fits: Mapping[Group, Fit]) -> None:
         self.fits = fits
+        self.names = list(answers)
         self._answers = answers
+        self._required = {name for name, answer in answers.items() if answer.required}
         self._origins = {name: [Origin.from_dict(one) for one in answer.origins] for name, answer in answers.items()}
         self._gatekeeper = Gatekeeper()
         self._groups_by_origins: dict[tuple[Origin | None, ...], list[Group]] = {}
@@ -85,16 +87,12 @@ class JointFit:
         ]
         return {"questions": {name: answer.model_dump() for name, answer in self._answers.items()}, "fits": fits}
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._answers)
-
     def refuse_if_changed(self, questions: QuestionSet, what: str) -> None:
         for name, answer in self._answers.items():
             answer.refuse_if_changed(name, questions, what)
 
     def has_its_answers(self, claims: Mapping[str, Claim]) -> bool:
-        return bool(claims) and all(name in claims for name, answer in self._answers.items() if answer.required)
+        return bool(claims) and claims.keys() >= self._required
 
     def accepts(self, claims: Mapping[str, Claim], side: Side, sureness: float | None) -> bool:
         origins = _origins_in(claims, self.names)

@@ -228,7 +228,7 @@ class Question(Frozen, Generic[A_co]):
         """Return the wire form, with any settings that are applied here."""
         return self.to_dict()
 
-    @property
+    @functools.cached_property
     def fingerprint(self) -> str:
         """A short hash of the definition, which tells one wording from another."""
         return fingerprint_of(self.definition())
@@ -259,6 +259,7 @@ class Question(Frozen, Generic[A_co]):
         wire = self.to_dict() | {name: Encoder().encode(value, name) for name, value in settings.items()}
         self._check(wire)
         other = copy.copy(self)
+        vars(other).pop("fingerprint", None)
         other._keep(wire=freeze(wire), **attributes)
         return other
 

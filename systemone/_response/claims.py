@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import pydantic_core
 
 from systemone._questions import Answer
-from systemone._questions.decisions import ChoiceAnswer, ScoreAnswer
+from systemone._questions.decisions import ChoiceAnswer, NoulAnswer, ScoreAnswer
 from systemone._questions.taxonomy import TaxonomyAnswer
 from systemone._response.origin import Origin
 
@@ -30,6 +30,8 @@ class Claim(NamedTuple):
 
 
 def claim_of(answer: Answer, origin: Origin) -> Claim:
+    if isinstance(answer, NoulAnswer):
+        return Claim(origin, "yes" if answer.value else "no", answer.sureness)
     side = side_of(answer.value)
     if isinstance(answer, ChoiceAnswer):
         return Claim(origin, side, answer.sureness, answer.choice)

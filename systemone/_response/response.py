@@ -192,8 +192,11 @@ class Response(Generic[A_co]):
     def _origins(self) -> Mapping[str, Origin]:
         if self._known_origins is None:
             findings = self._result.findings
-            unworded = tuple([(name, findings[name].origin) for name in self._by_name])
-            self._known_origins = _worded(unworded, self._asked)
+            questions = self._asked.questions
+            self._known_origins = {
+                name: _worded(findings[name].origin, questions[name].fingerprint, questions[name].variant)
+                for name in self._by_name
+            }
         return self._known_origins
 
     def _claims(self) -> Mapping[str, Claim]:
@@ -290,13 +293,11 @@ class Response(Generic[A_co]):
         return f"<Response from {brief(self.model)}: {', '.join(shown + more)}>"
 
 
-@functools.lru_cache(maxsize=16)  # so that the rows of a long run share a few
-def _worded(origins: tuple[tuple[str, Origin], ...], asked: QuestionSet) -> Mapping[str, Origin]:
-    worded = dict(origins)
-    for name, origin in origins:
-        if origin.wording == "":  # or else it was read back, and knows how it was really asked
-            worded[name] = origin._replace(wording=asked.wordings[name], variant=asked.questions[name].variant)
-    return worded
+@functools.lru_cache(maxsize=4096)  # so that the rows of a long run share theirs
+def _worded(origin: Origin, wording: str, variant: str) -> Origin:
+    if origin.wording != "":  # it was read back, and knows how it was really asked
+        return origin
+    return origin._replace(wording=wording, variant=variant)
 
 
 def wire_answers(response: Response[Any]) -> dict[str, JsonObject]:
