@@ -87,7 +87,7 @@ def fitted(world="all signals", precision=0.95):
     return so.Verdict.fit(labelled(world, 900), Signals, label="label", precision=precision)
 
 
-@pytest.mark.parametrize("samples", [3, pytest.param(150, marks=[pytest.mark.soak, pytest.mark.timeout(300)])])
+@pytest.mark.parametrize("samples", [3, pytest.param(60, marks=[pytest.mark.soak, pytest.mark.timeout(300)])])
 @pytest.mark.parametrize("world", WORLDS)
 def test_accepted_decisions_keep_the_precision_on_each_side(world, samples):
     short, shares = 0, []

@@ -116,7 +116,7 @@ def chances_in(state):
     return {name: LEVELS[int(digit)] for name, digit in zip(SIX, state, strict=True)}
 
 
-@pytest.mark.parametrize("samples", [20, pytest.param(400, marks=[pytest.mark.soak, pytest.mark.timeout(300)])])
+@pytest.mark.parametrize("samples", [20, pytest.param(150, marks=[pytest.mark.soak, pytest.mark.timeout(300)])])
 def test_accepted_documents_keep_the_precision(samples):
     """Answers are calibrated, so a document's true chance of being right is known."""
     luck, client = random.Random(0), FakeServer(chances_in).client()

@@ -86,11 +86,15 @@ class Excerpts:
         spare = chosen.room
         opening = itertools.takewhile(self._is_no_row, range(first))
         chosen.add_while_they_fit(opening, spare * _SHARE_FOR_THE_OPENING)
-        chosen.add_those_that_fit(_latest_of_each(self._by_look, first), chosen.room)
-        chosen.add_those_that_fit(_latest_of_each(self._by_words, first), chosen.room)
+        latest_wordings = _latest_of_each(self._by_wording, first)
+        still_holding = set(latest_wordings)  # "Page 3" has taken the place of "Page 2", wherever each stands
+        for kinds in (self._by_look, self._by_words):
+            latest = _latest_of_each(kinds, first)
+            wanted = [index for index in latest if index in still_holding or self._lines[index].is_row]
+            chosen.add_those_that_fit(wanted, chosen.room)
         following = itertools.takewhile(self._is_no_row, range(last + 1, len(self._lines)))
         chosen.add_while_they_fit(following, spare * _SHARE_FOR_WHAT_FOLLOWS)
-        chosen.add_those_that_fit(_latest_of_each(self._by_wording, first), chosen.room * 2 / 3)
+        chosen.add_those_that_fit(latest_wordings, chosen.room * 2 / 3)
         chosen.add_while_they_fit(iter(range(first - 1, -1, -1)), chosen.room)
         return Excerpt(self._document, chosen.pieces())
 
