@@ -76,7 +76,7 @@ class Excerpts:
                 among = min(place, _MOST_PLACES), min(len(indexes), _MOST_PLACES)
                 self._by_look[_look_of(text), among].append(index)
                 self._by_words[_look_of_words(text)].append(index)
-                self._by_wording[_CHANGING.sub("0", text.strip())].append(index)
+                self._by_wording[_wording_of(text)].append(index)
 
     def around(self, rows: Sequence[Span], size: int) -> Excerpt:
         """Return an excerpt of at most `size` characters, unless the rows alone have more."""
@@ -85,7 +85,7 @@ class Excerpts:
         chosen = _Selection(self._lines, range(first, last + 1), size)
         spare = chosen.room
         opening = itertools.takewhile(self._is_no_row, range(first))
-        chosen.add_while_they_fit(opening, spare * _SHARE_FOR_THE_OPENING)
+        chosen.add_while_they_fit((self._latest_like(index, first) for index in opening), spare * _SHARE_FOR_THE_OPENING)
         latest_wordings = _latest_of_each(self._by_wording, first)
         still_holding = set(latest_wordings)  # "Page 3" has taken the place of "Page 2", wherever each stands
         for kinds in (self._by_look, self._by_words):
@@ -97,6 +97,12 @@ class Excerpts:
         chosen.add_those_that_fit(latest_wordings, chosen.room * 2 / 3)
         chosen.add_while_they_fit(iter(range(first - 1, -1, -1)), chosen.room)
         return Excerpt(self._document, chosen.pieces())
+
+    def _latest_like(self, index: int, before: int) -> int:
+        """The opening may end with the first heading, which must not pass for that of rows under a later one."""
+        place = self._lines[index].place
+        alike = self._by_wording.get(_wording_of(self._document[place.start : place.stop]), [index])
+        return alike[bisect.bisect_left(alike, before) - 1]
 
     def _is_no_row(self, index: int) -> bool:
         return not self._lines[index].is_row
@@ -158,6 +164,10 @@ def _lines_of(document: str, rows: Sequence[Span]) -> Iterator[_Line]:
         position = rest.end() if rest and is_rest_of_its_line else row.end
         yield _Line(range(start, position), True)
     yield from (_Line(range(*match.span()), False) for match in _LINE.finditer(document, position))
+
+
+def _wording_of(line: str) -> str:
+    return _CHANGING.sub("0", line.strip())
 
 
 def _look_of(line: str) -> Hashable:
