@@ -9,6 +9,7 @@ import httpx
 
 from systemone._runtime.deadline import Deadline
 from systemone._transport import httpx_messages as messages
+from systemone._transport.asyncio_backend import Backend
 from systemone._transport.lanes import TIMER_SLACK, IdleLanes, lane_options
 from systemone._transport.messages import HttpReply, HttpRequest
 
@@ -21,23 +22,19 @@ class Sender(Protocol):
 
 
 class _Lane:
-    __slots__ = ("stream", "transport")
+    __slots__ = ("_backend", "transport")
 
     def __init__(self, options: dict[str, Any]) -> None:
         self.transport = httpx.AsyncHTTPTransport(**options)
-        self.stream: Any = None
-
-    async def trace(self, event: str, info: dict[str, Any]) -> None:
-        # httpcore loses track of a socket whose TLS handshake is cancelled.
-        if event == "connection.connect_tcp.complete":
-            self.stream = info["return_value"]
-        elif event == "http11.send_request_headers.started" and info["request"].method != b"CONNECT":
-            info["request"].extensions.pop("trace", None)  # connected; a dozen more events would only cost time
+        self._backend = Backend()
+        # httpx has no argument for it. A release that keeps it elsewhere goes on with its own backend.
+        pool: Any = getattr(self.transport, "_pool", None)
+        if hasattr(pool, "_network_backend"):
+            pool._network_backend = self._backend
 
     async def aclose(self) -> None:
         try:
-            if self.stream is not None:
-                await self.stream.aclose()
+            await self._backend.aclose()
         finally:
             await self.transport.aclose()
 
@@ -54,7 +51,7 @@ class Lanes:
         started = time.monotonic()
         lane = self._idle.take() or _Lane(lane_options(self._url))
         try:
-            outgoing = messages.for_transport(request, {"trace": lane.trace})
+            outgoing = messages.for_transport(request, {})
             reply = await _read(await lane.transport.handle_async_request(outgoing))
         except BaseException as fault:
             was_given_up = isinstance(fault, asyncio.CancelledError) and deadline.left() > TIMER_SLACK

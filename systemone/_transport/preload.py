@@ -8,7 +8,7 @@ import importlib
 
 _FOR_ANY = ("certifi", "encodings.idna")
 BLOCKING = (*_FOR_ANY, "httpcore")
-ASYNC = (*BLOCKING, "concurrent.futures.thread", "anyio._backends._asyncio", "httpcore._backends.anyio")
+ASYNC = (*BLOCKING, "concurrent.futures.thread", "anyio._backends._asyncio")
 AIOHTTP = (*_FOR_ANY, "concurrent.futures.thread")
 
 

@@ -85,7 +85,9 @@ class Excerpts:
         chosen = _Selection(self._lines, range(first, last + 1), size)
         spare = chosen.room
         opening = itertools.takewhile(self._is_no_row, range(first))
-        chosen.add_while_they_fit((self._latest_like(index, first) for index in opening), spare * _SHARE_FOR_THE_OPENING)
+        chosen.add_while_they_fit(
+            (self._latest_like(index, first) for index in opening), spare * _SHARE_FOR_THE_OPENING
+        )
         latest_wordings = _latest_of_each(self._by_wording, first)
         still_holding = set(latest_wordings)  # "Page 3" has taken the place of "Page 2", wherever each stands
         for kinds in (self._by_look, self._by_words):
