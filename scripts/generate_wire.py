@@ -1,11 +1,17 @@
-"""Generate systemone/_wire/models.py from the OpenAPI document. With --check, fail if it is stale instead."""
+"""Generate the models in systemone/_wire from the OpenAPI document. With --check, fail if they are stale."""
 
+import ast
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TARGET = ROOT / "systemone" / "_wire" / "models.py"
+FOLDER = ROOT / "systemone" / "_wire"
+# What a call with only nouls, choices and scores needs. It has a module of its own, as each class takes time to load.
+FOR_DECISIONS = """
+    NoulQuestion ChoiceQuestion ScoreQuestion ExtensionQuestion FileAsset
+    NoulAnswer ChoiceAnswer ScoreAnswer ResponseContext
+"""
 OPTIONS = """
     --input openapi/systemone.yaml --input-file-type openapi --output-model-type pydantic_v2.BaseModel
     --base-class systemone._wire.base.WireModel --target-python-version 3.11 --formatters builtin
@@ -21,16 +27,49 @@ def run(*arguments: str, stdin: str | None = None) -> str:
     return subprocess.run(command, cwd=ROOT, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def definitions_in(source: str) -> tuple[str, dict[str, str]]:
+    """Return a module's imports, and the text of each thing that it defines, with any docstring that follows."""
+    lines = source.splitlines(keepends=True)
+    starts = {}
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.ClassDef):
+            starts[node.name] = node.lineno - 1
+        elif isinstance(node, ast.Assign):
+            starts[ast.unparse(node.targets[0])] = node.lineno - 1
+    first, *ends = [*starts.values(), len(lines)]
+    texts = {name: "".join(lines[start:end]) for (name, start), end in zip(starts.items(), ends, strict=True)}
+    return "".join(lines[:first]), texts
+
+
+def with_what_they_need(names: list[str], texts: dict[str, str]) -> set[str]:
+    needed = set(names)
+    for name in reversed(texts):  # a definition comes after all that it refers to
+        if name in needed:
+            needed.update(node.id for node in ast.walk(ast.parse(texts[name])) if isinstance(node, ast.Name))
+    return needed & texts.keys()
+
+
 def main() -> None:
     source = run("datamodel_code_generator", *OPTIONS.split(), "--custom-file-header", HEADER)
     source = source.replace("list[", "Array[").replace("dict[str, ", "Object[")
     source = source.replace("import WireModel", "import Array, Object, WireModel")
-    source = run("ruff", "check", "-q", "--select", "I", "--fix", "--stdin-filename", str(TARGET), stdin=source)
-    source = run("ruff", "format", "--stdin-filename", str(TARGET), stdin=source)
-    if "--check" not in sys.argv:
-        TARGET.write_text(source)
-    elif TARGET.read_text() != source:
-        sys.exit("systemone/_wire/models.py is stale: run scripts/generate_wire.py")
+    imports, texts = definitions_in(source)
+    early = with_what_they_need(FOR_DECISIONS.split(), texts)
+    passed_on = "".join(f"from systemone._wire.decisions import {name} as {name}\n" for name in sorted(early))
+    modules = {
+        "decisions.py": imports + "".join(text for name, text in texts.items() if name in early),
+        "models.py": imports + passed_on + "".join(text for name, text in texts.items() if name not in early),
+    }
+    for name, module in modules.items():
+        target = FOLDER / name
+        module = run(
+            "ruff", "check", "-q", "--select", "I,F401", "--fix", "--stdin-filename", str(target), stdin=module
+        )
+        module = run("ruff", "format", "--stdin-filename", str(target), stdin=module)
+        if "--check" not in sys.argv:
+            target.write_text(module)
+        elif target.read_text() != module:
+            sys.exit(f"systemone/_wire/{name} is stale: run scripts/generate_wire.py")
 
 
 if __name__ == "__main__":

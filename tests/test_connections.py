@@ -59,6 +59,23 @@ def test_nothing_is_imported_during_a_call(connect, any_server):
     assert subprocess.check_output([sys.executable, "-c", IMPORTS, url, kind], text=True) == "[]\n"
 
 
+def test_a_plain_call_loads_no_other_type_dialect_or_feature(server):
+    program = IMPORTS.replace("before = set(sys.modules)", "before = set()")
+    loaded = subprocess.check_output([sys.executable, "-c", program, server.url, "sync"], text=True)
+    unused = [
+        "_wire.models",
+        ".values'",
+        ".cloudflare'",
+        ".budget'",
+        ".cache'",
+        "systemone._extract",
+        "_stores",
+        "_packing",
+        "_bulk.run",
+    ]
+    assert "systemone._questions.decisions" in loaded and [name for name in unused if name in loaded] == []
+
+
 def test_the_first_timeout_discards_the_other_idle_connections(connect, server):
     async def first_request_only(exchange):
         await until(lambda: server.peak >= 4)

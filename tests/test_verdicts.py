@@ -106,7 +106,7 @@ def test_accepted_decisions_keep_the_precision_on_each_side(world, samples):
     [
         ("all signals", "more often right than any single question, and accepts more"),
         ("one signal", "gains nothing over the best single question."),
-        ("noise", "gains nothing over the best single question. It accepts no rows."),
+        ("noise", "It accepts no rows."),
     ],
 )
 def test_the_printout_says_what_is_gained(world, words):

@@ -43,7 +43,7 @@ def test_a_row_is_right_only_if_every_labelled_answer_is():
     report = evaluate({"a": True, "b": True}, questions, rows)
     assert report.overall.counts == {"correct": 2, "wrong": 2, "failed": 1} and report.overall.accuracy == 0.4
     assert sorted(report.overall.mistakes) == [1, 2]
-    assert "whole rows: 40.0% right" in str(report) and "whole rows" in report._repr_html_()
+    assert "whole rows: 40.0% right" in str(report) and "1 lack some labels" in report._repr_html_()
     assert "of 5 rows" in str(report.overall) and "most confident mistakes" in report.overall._repr_html_()
 
 
@@ -87,7 +87,7 @@ def test_a_match_function_gets_the_value_and_the_label_as_it_stands():
 
 def test_a_match_function_judges_a_line_items_field_a_score_or_a_box():
     script = {"supplier": "A", "lines": items(("Lamp", 1), ("Rug", 2))}
-    rows = {"lines": [items(("Lamp, brass", 1), ("A Rug", 2))]}
+    rows = {"lines": [items(("A Rug", 2), ("Lamp, brass", 1))]}
     report = evaluate(script, Invoice, rows, match={"lines.item": lambda value, label: value in label})
     assert report["lines"].accuracy == 1 and report["lines"].rows["correct"] == 2
     questions = {"box": so.Box(), "level": so.Score("?", ["a", "b", "c"])}
@@ -201,3 +201,19 @@ def test_thresholds_from_0_3_0_say_that_they_have_no_fit_for_whole_documents():
         with pytest.raises(so.ConfigError, match=r"from 0\.3\.0"):
             thresholds.accepts(FakeServer(chances_in).client().ask("000000", SIX))
         data = thresholds.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("question", "usual", "rare"), [(so.Choice("?", ["a", "b"]), "a", "b"), (so.Noul(), False, True)]
+)
+def test_documents_with_an_answer_that_falls_short_are_never_accepted(question, usual, rare):
+    script, questions = {"q": lambda state: rare if int(state) < 8 else usual}, {"q": question}
+    thresholds = evaluate(script, questions, {"q": [usual] * 600}).thresholds()
+    thresholds, client = so.Thresholds.from_dict(thresholds.to_dict(), questions), FakeServer(script).client()
+    assert [thresholds.accepts(client.ask(state, questions)) for state in "09"] == [False, True]
+
+
+@pytest.mark.parametrize("result", [[False], 0.1, "no"])
+def test_a_match_function_must_give_a_yes_or_a_no(result):
+    with pytest.raises(so.InvalidRequestError, match="True or False"):
+        evaluate({"q": "A"}, {"q": so.Text()}, {"q": ["B"]}, match={"q": lambda value, label: result})

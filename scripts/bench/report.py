@@ -16,6 +16,7 @@ from pathlib import Path
 import certifi
 import trustme
 from load import BOTTLENECKS
+from matrix import FEATURES, WAYS_TO_ASK
 from policy import NAMES
 
 HERE = Path(__file__).parent
@@ -29,7 +30,7 @@ STORES = ["sqlite", "redis"]
 PEERS = ["systemone", "typesafe-sdk"]
 WAYS = [("systemone", "gather"), ("systemone", "map"), ("typesafe-sdk", "gather")]
 LIMITS = {"400 at 25": [400, 25, 25], "2,000 at 100": [2000, 100, 10]}
-UNHURRIED = ("throttling", "games", "overload", "fallback", "packing")  # their measurements run two at a time
+UNHURRIED = ("throttling", "games", "overload", "fallback", "packing", "matrix")  # their measurements run two at a time
 
 # Each section: its columns, its rounds, and the arguments of each row's measurement.
 SECTIONS = {
@@ -130,6 +131,16 @@ SECTIONS = {
         ["Fit, ms", "Decide, ms"],
         3,
         {f"{rows:,} rows": ["tables.verdicts", rows] for rows in (10_000, 100_000)},
+    ),
+    "matrix": (
+        [f"{way}, µs a row" for way in WAYS_TO_ASK],
+        1,
+        {
+            f"{feature}, {size}, {kind}": ["matrix.per_row", kind, feature, size]
+            for feature in FEATURES
+            for size in (3, 60)
+            for kind in ("sync", "async")
+        },
     ),
     "one-verdict": (["A call, µs", "Deciding, µs"], 5, {"five nouls": ["tables.one_verdict"]}),
     "scoring": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scoring", rows] for rows in (10_000, 100_000)}),

@@ -9,16 +9,16 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Literal
 
+from systemone._calls.reservation import Reservation as Reservation
 from systemone._frozen import FrozenDict
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
 from systemone._scheduling.limits import Polling
-from systemone._stores.base import Ledger, Spent, StoreError, Wait
+from systemone._stores.base import NANOS, Ledger, Spent, StoreError, Wait
 from systemone._stores.memory import MemoryLedger
 from systemone._stores.opening import checked_location, shared_store, stand_in_stores
 from systemone.errors import BudgetError, ConfigError
 
-NANOS = 10**9
 _PERIODS = {"day": "%Y-%m-%d", "month": "%Y-%m"}
 _LONGEST_READ = 10.0
 

@@ -1,15 +1,13 @@
 """The answer cache, as its user sets it up."""
 
 import datetime as dt
-import functools
 import hashlib
 import logging
 import os
-import re
 import time
 from pathlib import Path
 
-from systemone._calls.caller import checked_tenant
+from systemone._calls.caller import bare_key, checked_tenant, hashed
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
@@ -18,8 +16,6 @@ from systemone._stores.opening import checked_location, new_store, shared_store,
 from systemone.errors import ConfigError
 
 LONGEST_WAIT = 30.0
-
-_SCHEME = re.compile(r"^(bearer|basic|token|key|api-?key) +", re.IGNORECASE)
 
 
 def cache_key(scope: str, url: str, body: bytes) -> bytes:
@@ -30,16 +26,6 @@ def cache_key(scope: str, url: str, body: bytes) -> bytes:
     digest.update(url.encode() + b"\n")
     digest.update(body)
     return digest.digest()
-
-
-@functools.lru_cache(maxsize=64)  # the same few scopes and tenants come with every call
-def hashed(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
-
-
-def bare_key(credential: str) -> str:
-    """Return a header's value without the word that comes before the key."""
-    return _SCHEME.sub("", credential.strip())
 
 
 class Cache:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import hashlib
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +15,8 @@ if TYPE_CHECKING:
     from systemone._calls.budget import Budget
     from systemone._calls.settings import Settings
     from systemone._scheduling.limits import Demand
+
+_SCHEME = re.compile(r"^(bearer|basic|token|key|api-?key) +", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -33,12 +38,22 @@ def checked_tenant(name: object) -> str:
     return name
 
 
+@functools.lru_cache(maxsize=64)  # the same few scopes and tenants come with every call
+def hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def bare_key(credential: str) -> str:
+    """Return a header's value without the word that comes before the key."""
+    return _SCHEME.sub("", credential.strip())
+
+
 class Covered(NamedTuple):
     budget: Budget
     given_to: str  # the `identity` of that client's address, which a single price is for
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Caller:
     """It goes with a call to whichever client answers: the first, a fallback or a stronger one."""
 

@@ -48,7 +48,7 @@ class Key:
         return Key, (None if self._variable else self._value, self._variable)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Latest:
     """The newest fetch of a token, which all calls share."""
 

@@ -3,18 +3,16 @@
 import functools
 import time
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from systemone._calls.asker import Context
 from systemone._calls.caller import Caller
 from systemone._calls.estimates import size_of
 from systemone._calls.exchange import Exchange
-from systemone._calls.reservation import Reservation
 from systemone._calls.settings import Settings
 from systemone._calls.translation import MODEL_BEHIND, Translation, error_for
 from systemone._frozen import FrozenDict
 from systemone._json import loads
-from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Reading
 from systemone._protocol.request import State
 from systemone._providers.provider import EmbeddedProvider
@@ -24,6 +22,9 @@ from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
 from systemone._transport.messages import HttpReply, HttpRequest, merged
 from systemone._transport.secrets import echoed, redact, without_secrets
+
+if TYPE_CHECKING:
+    from systemone._protocol.listing import ModelInfo
 
 
 class Answered(NamedTuple):
@@ -71,6 +72,8 @@ class EndpointCall:
         request = HttpRequest("POST", url, headers, translation.payload.body, settings.address.describe(url), model)
         reservation = None
         if budgets := context.caller.budgets + settings.budgets:
+            from systemone._calls.budget import Reservation  # which is loaded already, with the budget
+
             size = size_of(translation.request, request.body)
             reservation = Reservation(budgets, settings.address, model, size, settings.estimates.get())
         return Exchange(settings, self.scheduler, request, context, self._accept, reservation)
@@ -107,10 +110,10 @@ def result_of(reading: Reading, reply: Reply) -> Result:
     return Result(findings, [reply], reading.violations)
 
 
-async def list_models(settings: Settings, scheduler: Scheduler, context: Context) -> list[ModelInfo]:
+async def list_models(settings: Settings, scheduler: Scheduler, context: Context) -> "list[ModelInfo]":
     url, dialect = settings.address.models_url(), settings.address.provider.dialect
 
-    def accept(reply: HttpReply, exchange: Exchange[list[ModelInfo]]) -> list[ModelInfo]:
+    def accept(reply: HttpReply, exchange: "Exchange[list[ModelInfo]]") -> "list[ModelInfo]":
         models = dialect.read_models(redact(loads(reply.body), echoed(reply.secrets, reply.body)))
         if models is None or not 200 <= reply.status < 300:
             raise error_for(reply, dialect, url, None, {})

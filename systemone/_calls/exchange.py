@@ -3,21 +3,22 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
 
 from systemone._calls.asker import Context, Try
-from systemone._calls.reservation import FREE, Reservation
 from systemone._calls.settings import Settings
-from systemone._response.replies import Reply, Usage
+from systemone._response.replies import FREE, Reply, Usage
 from systemone._scheduling.faults import Fault, fault_of
 from systemone._scheduling.retry import asked_wait
 from systemone._scheduling.scheduler import Scheduler
 from systemone._scheduling.ticket import Ticket, size_class
-from systemone._stores.base import Wait
 from systemone._transport.faults import timed_out
 from systemone._transport.messages import HttpReply, HttpRequest, shown_url
 from systemone._transport.secrets import redact
 from systemone.errors import APITimeoutError, SystemOneError
+
+if TYPE_CHECKING:
+    from systemone._calls.reservation import Reservation
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ class Exchange(Generic[T]):
         request: HttpRequest,
         context: Context,
         accept: "Callable[[HttpReply, Exchange[T]], T]",
-        reservation: Reservation | None = None,
+        reservation: "Reservation | None" = None,
     ) -> None:
         self.context = context
         self.attempts = 0
@@ -113,7 +114,7 @@ class Exchange(Generic[T]):
                 self.has_turn = False
                 self._scheduler.abandon(self._ticket)
             if self._reservation is not None:
-                await self._reservation.settle(self._usage_after(error), Wait(self.context.runtime, seconds_to_settle))
+                await self._reservation.settle(self._usage_after(error), self.context, seconds_to_settle)
 
     async def _reserve(self) -> bool:
         try:

@@ -1,22 +1,25 @@
 """One request's share of the budgets that cover it: reserved before it is sent, and settled afterwards."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from systemone._calls.asker import Context
-from systemone._calls.budget import NANOS, Budget
 from systemone._calls.caller import Covered
 from systemone._calls.estimates import Estimate, Estimates, Size
 from systemone._providers.address import Address
-from systemone._response.replies import Usage
+from systemone._response.replies import FREE, Usage
 from systemone._scheduling.limits import Limit
-from systemone._stores.base import Amount, Hold, Ledger, Room, Spent, StoreError, StoreTimeout, Wait
+from systemone._stores.base import NANOS, Amount, Hold, Ledger, Room, Spent, StoreError, StoreTimeout, Wait
 from systemone._stores.debts import settle_now_or_later
 from systemone.errors import APITimeoutError, BudgetError
 
-FREE = Usage(0, 0, cost=0)  # what a request has used that was turned away, or never sent
+if TYPE_CHECKING:
+    from systemone._calls.budget import Budget
 
 _MOST = 2**53  # that a store adds up exactly
 _TOKENS_TO_A_PRICE = 1e6
@@ -81,10 +84,11 @@ class Reservation:
             try:
                 await self.make(context)
             finally:
-                await self.settle(FREE, Wait(context.runtime, 0))
+                await self.settle(FREE, context, 0)
 
-    async def settle(self, usage: Usage | None, wait: Wait) -> None:
+    async def settle(self, usage: Usage | None, context: Context, seconds: float) -> None:
         """Count what was used. With `None`, that is not known, and the estimate stands."""
+        wait = Wait(context.runtime, seconds)
         if usage is not None and usage is not FREE:
             self._estimates.learn(self._model, self._size, usage)
         interruption = None

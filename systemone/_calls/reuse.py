@@ -1,16 +1,21 @@
 """When a cached reply may stand in for a new one."""
 
+from __future__ import annotations
+
 import datetime as dt
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from systemone._dialects.writing import as_text
 from systemone._json import dumps
 from systemone._protocol.reading import Reading
 from systemone._protocol.request import Request
-from systemone._questions import Answer
 from systemone._questions.check import Span
 from systemone._transport.secrets import is_secret_name
+
+if TYPE_CHECKING:
+    from systemone._questions.answers import Answer
 
 # These say nothing about which answer comes back, and some differ on every request.
 _INCIDENTAL = re.compile(

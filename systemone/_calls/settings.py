@@ -1,5 +1,7 @@
 """A client's settings, checked."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import numbers
@@ -7,17 +9,14 @@ import os
 import re
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias, TypedDict, Unpack, cast, get_args
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, Unpack, cast, get_args
 
 import httpx
 
-from systemone._calls.budget import Budget
-from systemone._calls.cache import Cache, bare_key, hashed
-from systemone._calls.caller import Caller, Covered, Tenant, checked_tenant
+from systemone._calls.caller import Caller, Covered, Tenant, bare_key, checked_tenant, hashed
 from systemone._calls.credentials import Credentials, Key, credentials_from
 from systemone._calls.estimates import Estimates
 from systemone._calls.fallback_log import FallbackLog
-from systemone._calls.reuse import scope_of
 from systemone._dialects.models import SELF_HOSTED_CLEF_CUT, facts_of
 from systemone._json import dumps
 from systemone._not_given import NOT_GIVEN, NotGiven
@@ -33,6 +32,10 @@ from systemone._transport.messages import merged
 from systemone._transport.secrets import is_secret_name, secrets_in
 from systemone._version import __version__
 from systemone.errors import ConfigError
+
+if TYPE_CHECKING:
+    from systemone._calls.budget import Budget
+    from systemone._calls.cache import Cache
 
 _MOST_MODELS = 32
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -68,7 +71,7 @@ class Options(TypedDict, total=False):
 ApiKey: TypeAlias = str | Callable[[], object]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Settings:
     address: Address
     credentials: Credentials
@@ -164,6 +167,8 @@ class Settings:
         return self._scope((), False), self._scope((), True)
 
     def _scope(self, ahead: Collection[str], in_format_1: bool) -> str:
+        from systemone._calls.reuse import scope_of  # which is loaded already, with the cache
+
         keys = dict(self.tenant.keys) if in_format_1 else self.own_keys | dict(self.tenant.keys)
         headers, query = self.headers, []
         if self.http_client is not None:  # read each time, since its owner may change them
@@ -188,10 +193,8 @@ class Settings:
         """Return a copy with the options that were given. Headers and budgets add to the ones there are."""
         changes: dict[str, Any] = {}
         headers, budget = options.pop("headers", None), options.pop("budget", None)
-        if not isinstance(budget, Budget | None):
-            raise ConfigError("budget must be an so.Budget, such as so.Budget(cost=25.0).")
         if budget is not None:
-            changes["budgets"] = (*self.budgets, Covered(budget, self.address.identity))
+            changes["budgets"] = (*self.budgets, Covered(_budget(budget), self.address.identity))
         for name, value in options.items():
             if value is not NOT_GIVEN and (value is not None or name in ("timeout", "cache")):
                 changes[name] = _CHECKS[name](value)
@@ -314,10 +317,22 @@ def _allow_truncation(allow: object) -> bool:
     return allow
 
 
+def _budget(budget: object) -> Budget:
+    from systemone._calls.budget import Budget  # imported on use, for a quicker start
+
+    if not isinstance(budget, Budget):
+        raise ConfigError("budget must be an so.Budget, such as so.Budget(cost=25.0).")
+    return budget
+
+
 def _cache(cache: object) -> Cache | None:
+    if cache is None:
+        return None
+    from systemone._calls.cache import Cache  # imported on use, for a quicker start
+
     if isinstance(cache, str | os.PathLike):
         return Cache(cache)
-    if not isinstance(cache, Cache | None):
+    if not isinstance(cache, Cache):
         raise ConfigError("cache must be a file's path, a redis:// URL, or an so.Cache.")
     return cache
 

@@ -25,7 +25,7 @@ MODEL_BEHIND = "x-litellm-model-name"  # the header in which that gateway names 
 # A dialect may take its provider's shapes for granted. These say that a reply had another.
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 
-_WORD = re.compile(r"[\u3040-\u9fff]{1,4}|[^\W\u3040-\u9fff]+")  # Chinese and Japanese have no spaces
+_WORD = r"[\u3040-\u9fff]{1,4}|[^\W\u3040-\u9fff]+"  # Chinese and Japanese have no spaces
 _LEAST_TOKENS_A_WORD = 0.8
 _FEWEST_TOKENS_OF_A_CUT = 256  # no server cuts earlier, so a smaller count is of something else
 
@@ -129,7 +129,7 @@ class Translation:
         """A text has at least as many tokens as words, so a count far below that is of a part of it."""
         if not isinstance(tokens, int) or tokens < _FEWEST_TOKENS_OF_A_CUT:
             return False
-        return tokens < _LEAST_TOKENS_A_WORD * len(_WORD.findall(as_text(self.request.state)))
+        return tokens < _LEAST_TOKENS_A_WORD * len(re.findall(_WORD, as_text(self.request.state)))
 
 
 def error_for(

@@ -21,7 +21,7 @@ from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._packing.pack import Pack
 from systemone._protocol.listing import ModelInfo
 from systemone._protocol.request import Assets, Day, Model
-from systemone._questions import Answer
+from systemone._questions.answers import Answer
 from systemone._questions.sets import QuestionMapping
 from systemone._response.response import Response
 from systemone._runtime.tasks import TASKS

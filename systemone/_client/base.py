@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 from typing_extensions import TypeForm, TypeVar
 
-from systemone._calls.budget import Budget
-from systemone._calls.cache import Cache
+import systemone  # for the annotations of what is imported on use, for a quicker start
 from systemone._calls.endpoint import list_models
 from systemone._calls.inquiry import Inquiry, Plan, Subject
 from systemone._calls.settings import Settings, checked_thresholds, count, positive
@@ -22,12 +21,10 @@ from systemone._client.stand_in import stand_ins
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.limits import Limits
-from systemone._protocol.listing import ModelInfo
 from systemone._protocol.reading import Validation
 from systemone._protocol.request import Model
 from systemone._providers.address import resolve_address
 from systemone._providers.provider import EmbeddedProvider, Provider, ScriptedProvider
-from systemone._questions import Answer
 from systemone._questions.sets import QuestionMapping, Questions, QuestionSet
 from systemone._response.response import Response
 from systemone._runtime.base import Runtime
@@ -53,7 +50,7 @@ TransportType = TypeVar("TransportType")
 HttpClientType = TypeVar("HttpClientType")
 
 # A mapping of questions leaves this unsolved, which gives the default.
-Q = TypeVar("Q", bound=Questions | Mapping[str, Answer], default=Mapping[str, Answer])
+Q = TypeVar("Q", bound=Questions | Mapping[str, "systemone.Answer"], default=Mapping[str, "systemone.Answer"])
 M = TypeVar("M", bound="BaseModel | DataclassInstance | Mapping[str, object] | None")
 Frame = TypeVar("Frame")
 Item = TypeVar("Item")
@@ -80,11 +77,11 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         retries: int | Retry = 2,
         max_concurrency: int = 256,
         rate: float | None = None,
-        budget: Budget | None = None,
+        budget: systemone.Budget | None = None,
         validation: Validation = "standard",
         allow_truncation: bool = False,
         headers: Mapping[str, str] | None = None,
-        cache: str | os.PathLike[str] | Cache | None = None,
+        cache: str | os.PathLike[str] | systemone.Cache | None = None,
         limits: Limits | None = None,
         transport: TransportType | None = None,
         http_client: HttpClientType | None = None,
@@ -170,9 +167,9 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         validation: Validation | None = None,
         allow_truncation: bool | None = None,
         headers: Mapping[str, str] | None = None,
-        cache: str | os.PathLike[str] | Cache | NotGiven | None = NOT_GIVEN,
+        cache: str | os.PathLike[str] | systemone.Cache | NotGiven | None = NOT_GIVEN,
         rate: float | None = None,
-        budget: Budget | None = None,
+        budget: systemone.Budget | None = None,
     ) -> Self:
         """Return a copy with other settings, on the same connections. What you leave out is unchanged.
 
@@ -315,7 +312,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
                 route.settings.cache.close()
         return self._owned
 
-    async def _models(self) -> list[ModelInfo]:
+    async def _models(self) -> list[systemone.ModelInfo]:
         route = self._answering_route()
         plan = route.plan()
         return await list_models(route.settings, plan.scheduler.get(), plan.context(self._runtime, plan.caller))

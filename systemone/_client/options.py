@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import UnionType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from systemone._bulk.includes import Include
 from systemone._content.encoding import Content
 from systemone._not_given import NotGiven
-from systemone._packing.pack import Pack
 from systemone._protocol.request import Assets, Day, Inputs, Model
 from systemone._questions.sets import QuestionMapping
-from systemone._strategies.cutting import Windows
+
+if TYPE_CHECKING:
+    from systemone._packing.pack import Pack
+    from systemone._strategies.cutting import Windows
 
 _NO_INPUTS = Inputs(None, None, None)
 
@@ -41,8 +43,7 @@ class CallOptions:
         return Inputs(self.reference_date, self.assets, self.extra_body)
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class RunOptions:
+class RunOptions(NamedTuple):
     concurrency: int
     rate: float | None
     progress: bool
@@ -50,8 +51,7 @@ class RunOptions:
     pack: int | Pack | None
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class FrameOptions:
+class FrameOptions(NamedTuple):
     questions: RunQuestions
     state: Hashable | Iterable[Hashable] | Callable[[Row], Content]
     include: Sequence[Include]

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 from systemone._calls.asker import Asker
 from systemone._calls.caller import Caller
@@ -16,20 +16,17 @@ from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.retry import without_waits
 from systemone._scheduling.scheduler import Scheduler
 from systemone._strategies.branches import InBranches
-from systemone._strategies.cutting import Windows
 from systemone._strategies.stack import in_windows, provider_asker
 from systemone._transport.messages import Connections
 from systemone.errors import ConfigError
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Backup:
+class Backup(NamedTuple):
     route: "Route"
     after: float | None  # the most seconds for whoever is asked before it
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Stronger:
+class Stronger(NamedTuple):
     route: "Route"
     below: float | dict[str, float]
 
@@ -72,14 +69,13 @@ class Route:
         partners = []
         for partner in self.partners:
             route = partner.route.changed(partner.route.settings.changed(**for_partners), **for_partners)
-            partners.append(dataclasses.replace(partner, route=route))
+            partners.append(partner._replace(route=route))
         return Route(settings, self.scheduler, tuple(partners))
 
     def answered_by(self, stand_in: StandIn, connections: Connections) -> "Route":
         """Return this with a scripted server in the place of each real one."""
         partners = tuple(
-            dataclasses.replace(partner, route=partner.route.answered_by(stand_in, connections))
-            for partner in self.partners
+            partner._replace(route=partner.route.answered_by(stand_in, connections)) for partner in self.partners
         )
         real = self.settings.address
         if isinstance(real.provider, ScriptedProvider):
@@ -95,11 +91,9 @@ class Route:
         for partner in self.partners:
             yield from partner.route.all()
 
-    def plan(self, windows: Windows | None = None) -> Plan:
+    def plan(self, windows: object = None) -> Plan:
         settings, asker = self.settings, self.asker()
         if windows is not None:
-            if not isinstance(windows, Windows):
-                raise ConfigError("windows must be an so.Windows, such as so.Windows(20_000, overlap=1_000).")
             asker = in_windows(settings, asker, windows)
         caller = Caller(settings.tenant, settings.budgets)
         return Plan(InBranches(asker), self.scheduler, caller, settings.timeout, settings.allow_truncation)

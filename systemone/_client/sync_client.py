@@ -14,15 +14,11 @@ from systemone._client.base import BaseClient, Frame, Item, M, Q
 from systemone._client.options import AnyQuestions, CallOptions, FrameOptions, Row, RunOptions
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
-from systemone._packing.pack import Pack
-from systemone._protocol.listing import ModelInfo
 from systemone._protocol.request import Assets, Day, Model
-from systemone._questions import Answer
 from systemone._questions.sets import QuestionMapping
 from systemone._response.response import Response
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
-from systemone._strategies.cutting import Windows
 from systemone._transport.sync_connections import SyncConnections
 
 if TYPE_CHECKING:
@@ -49,7 +45,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
+        windows: systemone.Windows | None = None,
     ) -> Response[Q]:
         """Ask questions about a state.
 
@@ -90,7 +86,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
+        windows: systemone.Windows | None = None,
     ) -> systemone.Extraction[M]:
         """Fill a pydantic model, a dataclass or a `TypedDict` from a state, with a question for each field.
 
@@ -127,7 +123,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         questions: type[Q] | QuestionMapping | Callable[[Item], type[Q] | QuestionMapping],
         *,
         state: Callable[[Item], Content] | None = None,
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -137,7 +133,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
+        windows: systemone.Windows | None = None,
     ) -> systemone.Outcomes[Q]: ...
     @overload
     def map(
@@ -146,7 +142,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         questions: TypeForm[M],
         *,
         state: Callable[[Item], Content] | None = None,
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -156,8 +152,8 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
-    ) -> systemone.Outcomes[Mapping[str, Answer], M]: ...
+        windows: systemone.Windows | None = None,
+    ) -> systemone.Outcomes[Mapping[str, systemone.Answer], M]: ...
     @overload
     def map(
         self,
@@ -165,7 +161,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         questions: Callable[[Item], type[M]],
         *,
         state: Callable[[Item], Content] | None = None,
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -175,15 +171,15 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
-    ) -> systemone.Outcomes[Mapping[str, Answer], M]: ...
+        windows: systemone.Windows | None = None,
+    ) -> systemone.Outcomes[Mapping[str, systemone.Answer], M]: ...
     def map(
         self,
         states: Iterable[Item],
         questions: Any,
         *,
         state: Callable[[Item], Content] | None = None,
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -193,7 +189,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
+        windows: systemone.Windows | None = None,
     ) -> systemone.Outcomes[Any, Any]:
         """Ask about many items. Each is a call of its own, and they are read only as they are needed.
 
@@ -240,7 +236,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
         include: Sequence[Include] = (),
         prefix: str = "",
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = True,
@@ -250,7 +246,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
+        windows: systemone.Windows | None = None,
     ) -> Frame:
         """Ask about each row of a pandas, Polars or PyArrow frame, or an Arrow batch. It needs the extra `frames`.
 
@@ -299,7 +295,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         match: Mapping[str, Callable[[Any, Any], object]] | None = None,
         include: Sequence[Include] = (),
         prefix: str = "",
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = True,
@@ -309,7 +305,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
+        windows: systemone.Windows | None = None,
     ) -> systemone.Report:
         """Measure questions against a frame's labelled rows. It asks as `annotate` does, and needs the extra `frames`.
 
@@ -351,7 +347,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
         return finish(runner.evaluate(frame, FrameOptions(questions, state, include, prefix), labels, match))
 
-    def models(self) -> list[ModelInfo]:
+    def models(self) -> list[systemone.ModelInfo]:
         """List the provider's models.
 
         Returns:

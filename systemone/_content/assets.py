@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import math
 import mimetypes
 import os
 import re
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from systemone._content.pillow import encode_image
 from systemone._frozen import Frozen
 from systemone._json import JsonObject
-from systemone._wire import models
+from systemone._wire import decisions
 from systemone._wire.schema import check_request
 from systemone.errors import InputTooLargeError, invalid
 
@@ -32,6 +33,16 @@ _SIGNATURES = {
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 """A file's path, or its bytes."""
+
+
+class ImageLimits(NamedTuple):
+    """What a model takes. Sides are in pixels."""
+
+    least_side: int = 1
+    most_side: float = math.inf
+    most_tiles: float = math.inf
+    most_bytes: float = math.inf
+    takes_webp: bool = True
 
 
 class PillowImage(Protocol):
@@ -135,7 +146,7 @@ class File(Asset):
         if media_type is None:
             raise invalid("media_type", "cannot be told from this file. Pass one, such as media_type='text/csv'.")
         fields = {"type": "file", "media_type": str(media_type).lower()}
-        super().__init__(data, check_request(models.FileAsset, fields).media_type)
+        super().__init__(data, check_request(decisions.FileAsset, fields).media_type)
 
 
 def too_large(path: str) -> InputTooLargeError:

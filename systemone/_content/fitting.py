@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from systemone._content.assets import Asset, Image
+from systemone._content.assets import Asset, Image, ImageLimits
 from systemone._content.pillow import JPEG_FORMATS, in_eight_bits
 from systemone._runtime.per_process import PerProcess
 from systemone.errors import InputTooLargeError
@@ -20,14 +20,6 @@ _ORIENTATION = 0x0112  # the EXIF tag
 _TURNED = range(2, 9)  # its values for an image that is not stored upright
 _ON_ITS_SIDE = range(5, 9)
 _JPEG_QUALITY = 90
-
-
-class ImageLimits(NamedTuple):
-    least_side: int = 1
-    most_side: float = math.inf
-    most_tiles: float = math.inf
-    most_bytes: float = math.inf
-    takes_webp: bool = True
 
 
 class Fitted(NamedTuple):

@@ -2,17 +2,16 @@
 
 import functools
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from systemone._content.fitting import ImageLimits
+from systemone._content.assets import ImageLimits
 from systemone._protocol.limits import NO_LIMITS, Limits
 
 _ANY_IMAGE = ImageLimits()
 _JEV_IMAGES = ImageLimits(least_side=280, most_side=1568, most_bytes=16 * 2**20, takes_webp=False)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ModelFacts:
+class ModelFacts(NamedTuple):
     family: str = ""
     limits: Limits = NO_LIMITS
     names: re.Pattern[str] | None = None  # that it takes for questions

@@ -3,13 +3,13 @@
 from typing import Any
 from urllib.parse import quote, urlsplit, urlunsplit
 
+import systemone  # for the annotations of what is imported on use
 from systemone._dialects.media import data_url, list_assets
 from systemone._dialects.models import facts_of
 from systemone._dialects.writing import Payload, as_text, refuse_date, unsupported, write_json, write_object
 from systemone._json import JsonObject
 from systemone._protocol.envelopes import ErrorDetail, read_envelope
 from systemone._protocol.limits import Limits
-from systemone._protocol.listing import ModelInfo, read_listing
 from systemone._protocol.request import Model, Request, State
 from systemone._questions.base import Family, Question
 from systemone._questions.check import Check
@@ -95,8 +95,10 @@ class Dialect:
         """Return the class of an error that this server has its own code for, or `None` to go by the known ones."""
         return None
 
-    def read_models(self, body: Any) -> list[ModelInfo] | None:
+    def read_models(self, body: Any) -> "list[systemone.ModelInfo] | None":
         """Return the models in the server's list, or `None` if the reply is no such list."""
+        from systemone._protocol.listing import read_listing  # imported on use, for a quicker start
+
         return read_listing(body)
 
     def limits(self, model: str) -> Limits:

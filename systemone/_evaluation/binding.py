@@ -65,6 +65,8 @@ def _as_read(definition: object) -> object:
 
 
 def parsed(kind: type[S], data: object, writer: str) -> S:
+    if not isinstance(data, Mapping):
+        raise ConfigError(f"This is not what {writer}.to_dict() gives: it is a {type(data).__name__}, not a mapping.")
     try:
         return kind.model_validate(data)
     except ValidationError as error:
@@ -113,6 +115,9 @@ class ClaimsTable:
     def __init__(self, table: object, prefix: str, param: str) -> None:
         from systemone._bulk.cells import Cells, as_narwhals  # tables need the extra `frames`
 
+        if not hasattr(table, "columns"):
+            expected = "a table from annotate" if param == "table" else "one response, or a table from annotate"
+            raise invalid(param, f"must be {expected}, not a {type(table).__name__}.")
         self.frame = as_narwhals(table)
         self.cells = Cells(self.frame)
         self.column = f"{prefix}origins"

@@ -33,6 +33,7 @@ class Documents:
         self._documents = documents
         self._bound = bound
         self._cases = [document.as_case() for document in documents]
+        self.partly_labelled = sum(document.lacks_labels for document in documents)
         self.report = QuestionReport(self._cases, None, has_options=False, may_be_null=False)
 
     def fit(self, precision: float, risk: float) -> JointFit:
@@ -40,15 +41,20 @@ class Documents:
         rows = []
         for document, case in zip(self._documents, self._cases, strict=True):
             if self._bound and case.verdict != "failed" and case.sureness is not None and not document.lacks_labels:
-                rows.append(
-                    JudgedRow(document.claims, "value", Judged(case.sureness, case.is_right, case.state.digest))
-                )
+                options = _options_in(document.claims, self._bound)
+                judged = Judged(case.sureness, case.is_right, case.state.digest, options)
+                rows.append(JudgedRow(document.claims, "value", judged))
         return JointFit.of(self._bound, rows, precision, risk)
 
 
 def accepts_whole(fit: JointFit, claims: Mapping[str, Claim]) -> bool:
     weakest = least_sure(claims[name] for name in fit.names if name in claims)
-    return weakest is not None and fit.accepts(claims, "value", weakest.sureness)
+    return weakest is not None and fit.accepts(claims, "value", weakest.sureness, _options_in(claims, fit.names))
+
+
+def _options_in(claims: Mapping[str, Claim], names: Iterable[str]) -> tuple[str | None, ...]:
+    """A yes or a null counts as an option here, since a rare one may be wrong each time too."""
+    return tuple(f"{name} = {claims[name].option or claims[name].side}" if name in claims else None for name in names)
 
 
 def least_sure(claims: Iterable[Claim]) -> Claim | None:

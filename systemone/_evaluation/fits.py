@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, NonNegativeInt
@@ -24,7 +24,7 @@ class Judged(NamedTuple):
     sureness: float
     is_right: bool
     state: bytes | None = None  # its hash, if that is known
-    option: str | None = None
+    options: tuple[str | None, ...] = ()  # for each question, the option that it chose
 
 
 class Fit(NamedTuple):
@@ -35,10 +35,10 @@ class Fit(NamedTuple):
     reason: str | None = None  # why there is no threshold
     refused: tuple[str, ...] = ()  # options that are never accepted
 
-    def accepts(self, sureness: float | None, option: str | None = None) -> bool:
+    def accepts(self, sureness: float | None, options: Iterable[str | None] = ()) -> bool:
         if self.threshold is None or sureness is None:
             return False
-        return sureness >= self.threshold and option not in self.refused
+        return sureness >= self.threshold and not any(option in self.refused for option in options)
 
 
 class StoredFit(BaseModel):
@@ -68,7 +68,7 @@ def _sample_of(rows: Sequence[Judged]) -> Sample:
 
 
 def fit_groups(groups: Mapping[K, Sequence[Judged]], precision: float, risk: float) -> dict[K, Fit]:
-    options = sum(len({row.option for row in rows} - {None}) for rows in groups.values())
+    options = sum(len({option for row in rows for option in row.options} - {None}) for rows in groups.values())
     risk_of_an_option = 0.0
     if options:
         risk_of_an_option = RISK_OF_REFUSING * risk / options
@@ -91,7 +91,7 @@ def fit_groups(groups: Mapping[K, Sequence[Judged]], precision: float, risk: flo
         threshold = sample.scores[-accepted]
         refused = _options_that_fall_short(rows, threshold, precision, risk_of_an_option)
         fit = Fit(len(rows), distinct, threshold, refused=refused)
-        fits[key] = fit._replace(coverage=sum(fit.accepts(row.sureness, row.option) for row in rows) / len(rows))
+        fits[key] = fit._replace(coverage=sum(fit.accepts(row.sureness, row.options) for row in rows) / len(rows))
     return fits
 
 
@@ -128,13 +128,15 @@ def _options_that_fall_short(
 
     Leaving out one that truly falls short only makes the rest more precise. `risk` is that of leaving out another.
     """
-    accepted_options = {row.option for row in rows if row.sureness >= threshold}
-    # An option is judged by the rows that would be accepted; or by all of its rows, if none would.
-    judged = [row for row in rows if row.sureness >= threshold or row.option not in accepted_options]
-    counts = Counter(row.option for row in judged)
-    right = Counter(row.option for row in judged if row.is_right)
-    refused = []
-    for option, count in counts.items():
-        if option is not None and chance_of_at_most(right[option], count, 1 - precision) < risk:
-            refused.append(option)
+    refused: list[str] = []
+    for question in range(len(rows[0].options)):  # in turn, so that no row counts against two options
+        accepted_options = {row.options[question] for row in rows if row.sureness >= threshold}
+        # An option is judged by the rows that would be accepted; or by all of its rows, if none would.
+        judged = [row for row in rows if row.sureness >= threshold or row.options[question] not in accepted_options]
+        counts = Counter(row.options[question] for row in judged)
+        right = Counter(row.options[question] for row in judged if row.is_right)
+        for option, count in counts.items():
+            if option is not None and chance_of_at_most(right[option], count, 1 - precision) < risk:
+                refused.append(option)
+        rows = [row for row in rows if row.options[question] not in refused]
     return tuple(sorted(refused))

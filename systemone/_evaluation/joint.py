@@ -94,7 +94,9 @@ class JointFit:
     def has_its_answers(self, claims: Mapping[str, Claim]) -> bool:
         return bool(claims) and claims.keys() >= self._required
 
-    def accepts(self, claims: Mapping[str, Claim], side: Side, sureness: float | None) -> bool:
+    def accepts(
+        self, claims: Mapping[str, Claim], side: Side, sureness: float | None, options: Sequence[str | None] = ()
+    ) -> bool:
         origins = _origins_in(claims, self.names)
         groups = self._groups_by_origins.get(origins)
         if groups is None:
@@ -102,7 +104,7 @@ class JointFit:
             if len(self._groups_by_origins) < _MOST_REMEMBERED:
                 self._groups_by_origins[origins] = groups
         fits = [self.fits[group] for group in groups if group.side == side]
-        return bool(fits) and all(fit.accepts(sureness) for fit in fits)
+        return bool(fits) and all(fit.accepts(sureness, options) for fit in fits)
 
     def _groups_for(self, origins: Sequence[Origin | None]) -> list[Group]:
         for name, origin in zip(self._answers, origins, strict=True):

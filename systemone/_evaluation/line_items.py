@@ -1,7 +1,6 @@
 """Judges line items row by row, and field by field."""
 
 import difflib
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -64,8 +63,8 @@ class RowsJudge:
         """Pair the rows in order, so that one which was missed does not make all the later ones wrong."""
         labels: Sequence[Cells] = label if isinstance(label, tuple) else ()
         answers: Sequence[Cells] = answer if isinstance(answer, tuple) else ()
-        if Counter(labels) == Counter(answers):  # the same rows are right in any order
-            answers = labels
+        if all_right := self._all_right_in_some_order(labels, answers):
+            return all_right
         pairs: list[Pair] = []
         blocks = difflib.SequenceMatcher(None, labels, answers, autojunk=False).get_opcodes()
         for kind, label_start, label_end, answer_start, answer_end in blocks:
@@ -75,6 +74,20 @@ class RowsJudge:
                 pairs += map(self._pair, labelled, answered)
             else:
                 pairs += _aligned(labelled, answered, self._pair)
+        return pairs
+
+    def _all_right_in_some_order(self, labels: Sequence[Cells], answers: Sequence[Cells]) -> list[Pair] | None:
+        if len(labels) != len(answers):
+            return None
+        unpaired = list(answers)
+        pairs = []
+        for label in labels:
+            candidates = (self._pair(label, answer) for answer in unpaired)
+            pair = next((one for one in candidates if one.verdict == "correct"), None)
+            if pair is None or pair.answer is None:
+                return None
+            unpaired.remove(pair.answer)
+            pairs.append(pair)
         return pairs
 
     def _pair(self, label: Cells, answer: Cells) -> Pair:

@@ -106,6 +106,7 @@ class Report(Mapping[str, QuestionReport]):
             Path("thresholds.json").write_text(json.dumps(report.thresholds(0.95).to_dict(), indent=2))
         """
         check_shares(precision, guarantee)
+        precision, guarantee = float(precision), float(guarantee)  # NumPy's are not JSON
         fitted = {name: fit_question(question, precision, guarantee) for name, question in self.items()}
         return Thresholds(Fitted(fitted, self._documents.fit(precision, 1 - guarantee), precision, guarantee))
 
@@ -135,7 +136,10 @@ class Report(Mapping[str, QuestionReport]):
     def _headlines(self) -> list[str]:
         if len(self) == 1:
             return [self._summary()]
-        return [self._summary(), f"whole rows: {self.overall._headline()}"]
+        whole = f"whole rows: {self.overall._headline()}"
+        if self._documents.partly_labelled:
+            whole += f", of which {self._documents.partly_labelled:,} lack some labels and may be wrong there"
+        return [self._summary(), whole]
 
     def __repr__(self) -> str:
         return "\n\n".join([*self._headlines(), *(f"{name}: {question}" for name, question in self.items())])

@@ -40,7 +40,7 @@ def fit_question(report: QuestionReport, precision: float, guarantee: float) -> 
         claim = case.claim
         if claim is not None and claim.sureness is not None:
             groups[Group(claim.origin, claim.side)].append(
-                Judged(claim.sureness, case.is_answer_right, case.state.digest, claim.option)
+                Judged(claim.sureness, case.is_answer_right, case.state.digest, (claim.option,))
             )
     in_order = dict(sorted(groups.items(), key=lambda item: (str(item[0].origin), item[0].side)))
     return FittedQuestion(report._bound, fit_groups(in_order, precision, 1 - guarantee))
@@ -155,7 +155,7 @@ class Thresholds:
         groups = self._fitted[name].fits
         of_its_origin = self._gatekeeper.fitted_for(name, claim.origin, ((group.origin, group) for group in groups))
         fits = [groups[group] for group in of_its_origin if group.side == claim.side]
-        return bool(fits) and all(fit.accepts(claim.sureness, claim.option) for fit in fits)
+        return bool(fits) and all(fit.accepts(claim.sureness, [claim.option]) for fit in fits)
 
     def __repr__(self) -> str:
         lines = [f"Thresholds for a precision of {self.precision:g}"]

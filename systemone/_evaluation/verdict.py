@@ -4,8 +4,6 @@ from collections.abc import Hashable, Mapping
 from types import UnionType
 from typing import Any, Literal, NamedTuple, overload
 
-from pydantic import BaseModel
-
 from systemone._bulk.rows import Asked
 from systemone._evaluation.binding import ClaimsTable, Share, parsed, response_in
 from systemone._evaluation.fitting import check_shares
@@ -34,16 +32,13 @@ class Decision(NamedTuple):
 
 
 class _Format1(StoredJointFit):
+    kind: Literal["verdict"]
     format: Literal[1]
     precision: Share
     guarantee: Share
     intercept: Finite
     signals: list[Signal]
     summary: Summary
-
-
-class _Kind(BaseModel):
-    kind: Literal["verdict"]
 
 
 class Verdict:
@@ -99,6 +94,7 @@ class Verdict:
             verdict = so.Verdict.fit(table, Signals, label="is_spam", precision=0.95)
         """
         check_shares(precision, guarantee)
+        precision, guarantee = float(precision), float(guarantee)  # NumPy's are not JSON
         asked = Asked.of(questions)
         kinds = kinds_of_signals(asked.questions)
         if not kinds:
@@ -137,7 +133,6 @@ class Verdict:
         Example:
             verdict = so.Verdict.from_dict(json.loads(Path("verdict.json").read_text()), Signals)
         """
-        parsed(_Kind, data, "Verdict")
         stored = parsed(_Format1, data, "Verdict")
         asked = Asked.of(questions)
         fit = JointFit.from_stored(stored)
@@ -205,6 +200,8 @@ class Verdict:
             f"{percent(accepted.share)}",
         ]
         lines += [f"{group.side} from {group}: {describe(fit)}" for group, fit in self._fit.fits.items()]
+        for side in {"yes", "no"}.difference(group.side for group in self._fit.fits):
+            lines.append(f"{side}: none. No held-out row got that decision.")
         return "\n  ".join([*lines, *self._weights()])
 
     def _weights(self) -> list[str]:
@@ -225,6 +222,8 @@ def _conclusion(summary: Summary) -> str:
     if accepts_more:
         return "It accepts more rows than any single question, though it is not shown to be more often right."
     also = "" if summary.accepted else " It accepts no rows."
+    if summary.accuracy <= summary.commonest:
+        also = f" It is no more often right than the commonest label.{also}"
     if summary.is_more_accurate:
         return f"It is more often right than any single question.{also or ' It accepts no more rows.'}"
     return f"It gains nothing over the best single question.{also}"

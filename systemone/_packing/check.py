@@ -17,7 +17,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from systemone._questions import Answer
+from systemone._questions.answers import Answer
 from systemone._questions.decisions import ChoiceAnswer, NoulAnswer, ScoreAnswer
 from systemone._response.replies import Result, total_usage
 from systemone.errors import PackingError

@@ -1,20 +1,24 @@
 """Applies the answer rules to a reply."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from pydantic import ValidationError
 
 from systemone._json import MAX_REPLY_DEPTH, JsonObject, is_too_deep
 from systemone._protocol.envelopes import question_at
-from systemone._questions import Answer
-from systemone._questions.base import TYPES, Question, brief
+from systemone._questions.base import TYPES, Question, brief, builder_of
 from systemone._questions.check import Check, Unreadable, Violation
 from systemone._questions.sets import QuestionSet, compile_questions
 from systemone._response.replies import Usage, usage_from
-from systemone._wire import models
+from systemone._wire import decisions
 from systemone.errors import InvalidResponseError, RefusedError, SystemOneError, invalid
+
+if TYPE_CHECKING:
+    from systemone._questions.answers import Answer
 
 Validation: TypeAlias = Literal["standard", "strict", "lenient"]
 """What raises: `"standard"` errors, `"strict"` notes too, and `"lenient"` only an answer that cannot be typed."""
@@ -64,10 +68,10 @@ def validate(request: Mapping[str, Any], response: Mapping[str, Any]) -> list[Vi
 
 def _known_settings(wire: Any) -> Any:
     """Leave out a server's own settings, which the rules do not depend on."""
-    builder = TYPES.get(str(wire.get("type"))) if isinstance(wire, Mapping) else None
-    if builder is None:
+    if not isinstance(wire, Mapping) or str(wire.get("type")) not in TYPES:
         return wire
-    return {key: wire[key] for key in wire if key in builder.schema.model_fields}
+    known = builder_of(wire["type"]).schema.model_fields
+    return {key: wire[key] for key in wire if key in known}
 
 
 def read(data: object, questions: QuestionSet, sent_text: str | None, repair: Repair | None = None) -> Reading:
@@ -89,7 +93,7 @@ def read(data: object, questions: QuestionSet, sent_text: str | None, repair: Re
 def _context(data: JsonObject, check: Check) -> JsonObject:
     """Return the reply without the fields around its answers that are faulty."""
     try:
-        models.ResponseContext.__pydantic_validator__.validate_python(data)
+        decisions.ResponseContext.__pydantic_validator__.validate_python(data)
     except ValidationError as error:
         details = error.errors(include_url=False, include_input=False)
     else:

@@ -12,7 +12,6 @@ from systemone._content.encoding import Content, Encoder
 from systemone._json import JsonObject, dumps
 from systemone._questions.base import Family
 from systemone._questions.sets import QuestionSet
-from systemone._wire import models
 from systemone.errors import ConfigError, invalid
 
 Model: TypeAlias = str | Mapping[str, str]
@@ -166,6 +165,8 @@ def _named_assets(assets: Assets) -> dict[str, Asset]:
 
 
 def _extra_body(extra: Mapping[str, Any]) -> JsonObject:
+    from systemone._wire import models  # imported on use, for a quicker start
+
     encoder = Encoder()
     data = encoder.encode(extra, "extra_body")
     if not isinstance(data, dict) or encoder.assets or encoder.mentions:

@@ -83,7 +83,7 @@ def _provider(provider: object) -> Provider:
     if not isinstance(provider, str) or provider not in PRESETS:
         # The value is not shown: a key passed as the first argument would end up here.
         raise ConfigError(f"Unknown provider. Use one of {', '.join(PRESETS)}, an so.Provider, or url= for an address.")
-    return PRESETS[provider]
+    return PRESETS[provider]()
 
 
 def _own_url(provider: Provider) -> str:

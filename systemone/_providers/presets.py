@@ -1,23 +1,14 @@
 """The providers that can be chosen by name. docs/providers.md says what each was checked against."""
 
 import contextlib
+import functools
+import importlib
 import ipaddress
 import os
+from collections.abc import Callable
+from typing import Any
 from urllib.parse import quote
 
-from systemone._dialects.bkper import Bkper
-from systemone._dialects.cloudflare import Cloudflare
-from systemone._dialects.gemini import Gemini
-from systemone._dialects.litellm import LiteLLM
-from systemone._dialects.llamacpp import LlamaCpp
-from systemone._dialects.ollama import Ollama
-from systemone._dialects.openai import OpenAI
-from systemone._dialects.openrouter import OpenRouter
-from systemone._dialects.perplexity import Perplexity
-from systemone._dialects.sglang import SGLang
-from systemone._dialects.standard import Gateway, Vercel
-from systemone._dialects.typesafe import TypeSafe
-from systemone._dialects.vllm import VLLM
 from systemone._providers.embedded import LOCAL
 from systemone._providers.provider import Provider
 from systemone.errors import ConfigError
@@ -55,87 +46,120 @@ def _ollama_url() -> str:
     return f"{address.removesuffix('/v1')}/v1/systemone"
 
 
+class _Preset:
+    """A provider whose dialect is imported on use, for a quicker start. `dialect` is its module and its class."""
+
+    def __init__(self, dialect: str, name: str, url: str | Callable[[], str] | None = None, **settings: Any) -> None:
+        self.name = name
+        self._dialect = dialect
+        self._settings: dict[str, Any] = {"url": url, **settings}
+        self.provider: Callable[[], Provider] = functools.cache(self._build)
+
+    def _build(self) -> Provider:
+        module, _, kind = self._dialect.partition(".")
+        dialect = getattr(importlib.import_module(f"systemone._dialects.{module}"), kind)()
+        return Provider(self.name, dialect=dialect, **self._settings)
+
+
 _PRESETS = (
-    Provider(
+    _Preset(
+        "bkper.Bkper",
         "bkper",
         "https://ai.bkper.app/v1/systemone",
         key_variable="BKPER_TOKEN",
         model={"decision": "jev", "extraction": "clairic"},
-        dialect=Bkper(),
     ),
-    Provider(
+    _Preset(
+        "typesafe.TypeSafe",
         "typesafe",
         "https://api.typesafe.ai/v1/systemone",
         key_variable="TYPESAFE_API_KEY",
         model="jev-latest",
         request_id_header="x-typesafe-request-id",
-        dialect=TypeSafe(),
     ),
-    Provider(
+    _Preset(
+        "openrouter.OpenRouter",
         "openrouter",
         "https://openrouter.ai/api/v1/systemone",
         key_variable="OPENROUTER_API_KEY",
         model={"decision": "jev-latest", "extraction": "cloudflare/clairic"},
         request_id_header="x-generation-id",
         models_path="models?output_modalities=decisions",
-        dialect=OpenRouter(),
     ),
-    Provider(
+    _Preset(
+        "standard.Vercel",
         "vercel",
         "https://ai-gateway.vercel.sh/typesafe/v1/systemone",
         key_variable="AI_GATEWAY_API_KEY",
         model="typesafe-ai/jev",
         request_id_header="x-vercel-id",
-        dialect=Vercel(),
     ),
-    Provider(
+    _Preset(
+        "standard.Gateway",
         "databricks",
         _databricks_url,
         key_variable="DATABRICKS_TOKEN",
         model="system.ai.openjev-qwen35-4b",
-        dialect=Gateway(),
         request_id_header="x-typesafe-request-id",
     ),
-    Provider(
+    _Preset(
+        "cloudflare.Cloudflare",
         "cloudflare",
         _cloudflare_url,
         key_variable="CLOUDFLARE_API_TOKEN",
         model={"decision": "clef", "extraction": "clairic"},
         request_id_header="cf-ai-req-id",
         models_path=None,
-        dialect=Cloudflare(),
     ),
-    Provider(
+    _Preset(
+        "openai.OpenAI",
         "openai",
         "https://api.openai.com/v1/decisions",
         key_variable="OPENAI_API_KEY",
         model="gpt-6-luna",
         request_id_header="x-request-id",
-        dialect=OpenAI(),
     ),
-    Provider(
+    _Preset(
+        "gemini.Gemini",
         "gemini",
         "https://generativelanguage.googleapis.com/v1beta/decisions",
         key_variable="GEMINI_API_KEY",
         model="gemini-decision-1",
         models_path="models?pageSize=1000",
-        dialect=Gemini(),
     ),
-    Provider(
+    _Preset(
+        "perplexity.Perplexity",
         "perplexity",
         "https://api.perplexity.ai/v1/decisions",
         key_variable="PERPLEXITY_API_KEY",
         model="pplx-decider-latest",
         request_id_header="x-request-id",
         models_path=None,
-        dialect=Perplexity(),
     ),
-    Provider("litellm", request_id_header="x-litellm-call-id", dialect=LiteLLM()),
-    Provider("vllm", dialect=VLLM()),
-    Provider("ollama", _ollama_url, dialect=Ollama()),
-    Provider("sglang", dialect=SGLang()),
-    Provider("llamacpp", model="default", dialect=LlamaCpp()),  # it serves one model, and ignores the name
-    Provider("open-systemone"),
-    LOCAL,
+    _Preset(
+        "litellm.LiteLLM",
+        "litellm",
+        request_id_header="x-litellm-call-id",
+    ),
+    _Preset(
+        "vllm.VLLM",
+        "vllm",
+    ),
+    _Preset(
+        "ollama.Ollama",
+        "ollama",
+        _ollama_url,
+    ),
+    _Preset(
+        "sglang.SGLang",
+        "sglang",
+    ),
+    _Preset(
+        "llamacpp.LlamaCpp",
+        "llamacpp",
+        model="default",
+    ),  # it serves one model, and ignores the name
+    _Preset("standard.Dialect", "open-systemone"),
 )
-PRESETS = {provider.name: provider for provider in _PRESETS}
+PRESETS = {one.name: one.provider for one in _PRESETS} | {LOCAL.name: lambda: LOCAL}
+"""For each name, a function that returns the provider."""

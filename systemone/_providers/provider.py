@@ -40,7 +40,7 @@ class Provider:
     dialect: Dialect = field(default_factory=Dialect, repr=False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class EmbeddedProvider(Provider):
     """A provider that runs in this process."""
 

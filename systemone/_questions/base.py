@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import functools
 import hashlib
+import importlib
 import os
 import reprlib
 from decimal import Decimal
@@ -133,12 +134,39 @@ brief = _Brief().repr
 A_co = TypeVar("A_co", bound=BaseAnswer, covariant=True, default=BaseAnswer)
 T = TypeVar("T")
 
-TYPES: dict[str, "type[Question[Any]]"] = {}
+# The built-in types, each with the module and the name of its builder.
+TYPES = {
+    "noul": ("decisions", "Noul"),
+    "choice": ("decisions", "Choice"),
+    "score": ("decisions", "Score"),
+    "box": ("box", "Box"),
+    "text": ("values", "Text"),
+    "number": ("amounts", "Number"),
+    "date": ("values", "Date"),
+    "time": ("values", "Time"),
+    "datetime": ("values", "DateTime"),
+    "duration": ("amounts", "Duration"),
+    "list": ("lists", "List"),
+    "records": ("records", "Records"),
+    "estimate": ("distributions", "Estimate"),
+    "forecast": ("distributions", "Forecast"),
+    "pick": ("pick", "Pick"),
+    "taxonomy": ("taxonomy", "Taxonomy"),
+}
+
+
+@functools.cache
+def builder_of(question_type: str) -> "type[Question[Any]]":
+    """Import it on use, so that a program loads only the types that it asks."""
+    module, name = TYPES[question_type]
+    builder: type[Question[Any]] = getattr(importlib.import_module(f"systemone._questions.{module}"), name)
+    return builder
+
+
 """The builder of each core type, by wire name. Defining a builder adds it."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Traits:
+class Traits(NamedTuple):
     """What a type's answers have. Frames, the display and `extract` go by these, and not by the type."""
 
     always_answers: bool = False  # it gives a value even if the state says nothing about it
@@ -201,6 +229,7 @@ class Question(Frozen, Generic[A_co]):
 
     schema: ClassVar[builtins.type[BaseModel]]  # what the settings must be
     traits: ClassVar[Traits] = Traits()
+    _is_extension = False
     wire: JsonObject
     assets: dict[str, Asset]  # those that it holds, by placeholder
     mentions: dict[str, str]  # the placeholders in its strings, with their paths
@@ -262,11 +291,6 @@ class Question(Frozen, Generic[A_co]):
         vars(other).pop("fingerprint", None)
         other._keep(wire=freeze(wire), **attributes)
         return other
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        if "type" in vars(cls):
-            TYPES.setdefault(cls.type, cls)  # a caller's subclass does not replace the builder for everyone
 
     def _define(self, **settings: object) -> None:
         """Check and keep the settings, in the order that they are sent. Those that are `None` are not sent."""

@@ -18,7 +18,7 @@ from systemone._json import JsonObject, dumps, exact
 from systemone._questions.base import A_co, BaseAnswer, Question, Setting, Traits
 from systemone._questions.check import Check
 from systemone._questions.options import in_order, label_of, read_options
-from systemone._wire import models
+from systemone._wire import decisions as models
 from systemone.errors import invalid
 
 T = TypeVar("T", default=Any)

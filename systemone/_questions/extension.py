@@ -17,7 +17,7 @@ from systemone._frozen import freeze
 from systemone._json import JsonObject, finite
 from systemone._questions.base import BaseAnswer, Family, PlainType, Question
 from systemone._questions.check import Check, Unreadable
-from systemone._wire import models
+from systemone._wire import decisions as models
 from systemone._wire.schema import check_request, problems
 from systemone.errors import invalid
 
@@ -53,6 +53,7 @@ class Extension(Question[ExtensionAnswer[T]], Generic[T]):
 
     family = "decision"
     schema = models.ExtensionQuestion
+    _is_extension = True
 
     @overload
     def __init__(

@@ -23,7 +23,7 @@ from systemone._questions import (
     lists,
     records,
 )
-from systemone._questions.base import TYPES, BaseAnswer, Question
+from systemone._questions.base import TYPES, BaseAnswer, Question, builder_of
 from systemone._questions.check import Span
 from systemone._questions.options import label_of, options_of_type
 from systemone._questions.rereading import Misfit, every_span, reread
@@ -62,7 +62,7 @@ def _answer_class(question: Any) -> type:
     return cast(type, get_origin(answer) or answer)
 
 
-_CLASSES = {name: _answer_class(question) for name, question in TYPES.items()}
+_CLASSES = {name: _answer_class(builder_of(name)) for name in TYPES}
 _WIRE_TYPES = {kind: name for name, kind in _CLASSES.items()}
 ANSWER_CLASSES = (*_WIRE_TYPES, extension.ExtensionAnswer)
 
@@ -107,7 +107,7 @@ class Layout:
     @classmethod
     def of_class(cls, kind: type, value_type: object) -> "Layout":
         if value_type is Any:
-            question = TYPES.get(_WIRE_TYPES.get(kind, ""))
+            question = builder_of(_WIRE_TYPES[kind]) if kind in _WIRE_TYPES else None
             value_type = _USUAL_VALUES.get(kind) or getattr(question, "value_type", Any)
         return cls(kind, value_type)
 

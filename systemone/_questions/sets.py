@@ -15,8 +15,7 @@ from pydantic_core import CoreSchema, SchemaSerializer
 from systemone._content.encoding import Encoder
 from systemone._frozen import Frozen, FrozenDict
 from systemone._json import JsonObject, dumps
-from systemone._questions.base import TYPES, Family, Question, serialiser_of
-from systemone._questions.extension import Extension
+from systemone._questions.base import TYPES, Family, Question, builder_of, serialiser_of
 from systemone.errors import InvalidRequestError, invalid
 
 # Loose, so that an unannotated dict of mixed builders or wire dicts passes a type checker.
@@ -141,7 +140,7 @@ class QuestionSet:
 
     @functools.cached_property
     def has_extensions(self) -> bool:
-        return any(isinstance(question, Extension) for question in self.questions.values())
+        return any(question._is_extension for question in self.questions.values())
 
     @functools.cached_property
     def in_rounds(self) -> list[str]:
@@ -164,7 +163,7 @@ class QuestionSet:
         """Return the set under other names. Where a name was all that a question asked, it becomes the instructions."""
         questions = {}
         for name, question in self.questions.items():
-            if name in aliases and question.instructions is None and not isinstance(question, Extension):
+            if name in aliases and question.instructions is None and not question._is_extension:
                 question = question.amended({"instructions": name})
             questions[aliases.get(name, name)] = question
         return QuestionSet(questions)
@@ -274,10 +273,12 @@ def _from_wire(wire: Mapping[str, Any]) -> Question[Any]:
     settings = dict(wire)
     kind = settings.pop("type", None)
     if isinstance(kind, str) and ":" in kind:
+        from systemone._questions.extension import Extension  # imported on use, for a quicker start
+
         return Extension(kind, settings)
     if not isinstance(kind, str) or kind not in TYPES:
         raise invalid("type", f"must be one of {', '.join(TYPES)}, or an extension named owner:type.")
-    fields = TYPES[kind].schema.model_fields
+    fields = builder_of(kind).schema.model_fields
     known = [name for name in fields if name != "type"]
     if kind == "noul":
         known.append("threshold")  # which is ours, and is never sent
@@ -287,7 +288,7 @@ def _from_wire(wire: Mapping[str, Any]) -> Question[Any]:
     for name, field in fields.items():
         if field.is_required() and wire.get(name) is None:
             raise invalid(name, f"is required for a {kind} question.")
-    return TYPES[kind](**settings)
+    return builder_of(kind)(**settings)
 
 
 def _wire_form(name: str, question: Question[Any]) -> JsonObject:

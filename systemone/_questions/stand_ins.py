@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from systemone._frozen import FrozenDict
 from systemone._json import JsonObject
-from systemone._questions.base import TYPES, Question
+from systemone._questions.base import TYPES, Question, builder_of
 from systemone._questions.extension import Extension
 
 UNKNOWABLE_RULES = ("null-rule", "span-text")  # the threshold is not known, nor whether a string was a number
@@ -22,7 +22,7 @@ def stand_in(fields: JsonObject, options: Mapping[str, object]) -> Question[Any]
         if isinstance(value, BaseModel):
             return Extension(kind, answer=type(value))
         return Extension(kind)
-    build: Any = TYPES[kind]
+    build: Any = builder_of(kind)
     question: Question[Any] = build(**_settings(kind, value, fields))
     if "choice" in fields:
         known = options or {fields["choice"]: value}

@@ -3,17 +3,20 @@
 A response gives claims, and so does the `origins` cell of its row in a table. docs/formats.md has that cell's format.
 """
 
+from __future__ import annotations
+
 import functools
 import json
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, cast, get_args
 
 import pydantic_core
 
-from systemone._questions import Answer
 from systemone._questions.decisions import ChoiceAnswer, NoulAnswer, ScoreAnswer
-from systemone._questions.taxonomy import TaxonomyAnswer
 from systemone._response.origin import Origin
+
+if TYPE_CHECKING:
+    from systemone._questions.answers import Answer
 
 Side: TypeAlias = Literal["yes", "no", "value", "null"]
 """Each has a threshold of its own. Many easy noes must not vouch for a rare yes."""
@@ -37,8 +40,8 @@ def claim_of(answer: Answer, origin: Origin) -> Claim:
         return Claim(origin, side, answer.sureness, answer.choice)
     if isinstance(answer, ScoreAnswer):
         return Claim(origin, side, answer.sureness, str(answer.level), answer.value)
-    if isinstance(answer, TaxonomyAnswer):
-        return Claim(origin, side, answer.sureness, " > ".join(answer.value))
+    if answer.type == "taxonomy":
+        return Claim(origin, side, answer.sureness, " > ".join(cast("tuple[str, ...]", answer.value)))
     return Claim(origin, side, answer.sureness)
 
 

@@ -1,15 +1,19 @@
 """What requests gave: their usage, their records, and which gave which answer."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from systemone._frozen import FrozenDict, freeze, thaw
 from systemone._json import JsonObject, finite
-from systemone._questions import Answer
 from systemone._questions.check import Violation
 from systemone._response.origin import Origin
+
+if TYPE_CHECKING:
+    from systemone._questions.answers import Answer
 
 _NOTHING: FrozenDict[str, object] = FrozenDict()
 
@@ -38,11 +42,11 @@ class Usage:
             raise AttributeError(f"The provider reported no {name!r} in its usage.")
         return self.extra[name]
 
-    def unspent(self) -> "Usage":
+    def unspent(self) -> Usage:
         """Return the same fields at zero, which is what a reply from the cache counts."""
         return Usage(0, 0, _zeroed(self.extra), 0)
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         # One provider's share must not pass for the whole, but a reply that used nothing has no share.
         costs = [part.cost for part in (self, other) if part.cost is not None or part.input_tokens != 0]
         cost = None if not costs or None in costs else round(sum(filter(None, costs)), 12)
@@ -53,6 +57,9 @@ class Usage:
         """Return all the fields as JSON-safe data."""
         cost = {} if self.cost is None else {"cost": self.cost}
         return {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens, **finite(self.extra), **cost}
+
+
+FREE = Usage(0, 0, cost=0)  # what a request has used that was turned away, or never sent
 
 
 def usage_from(fields: Mapping[str, Any]) -> Usage:
@@ -186,13 +193,13 @@ class Finding:
 
     @classmethod
     def put_together(
-        cls, answer: Answer, wire: JsonObject, text: str | None, main: "Finding", parts: Sequence["Finding"]
-    ) -> "Finding":
+        cls, answer: Answer, wire: JsonObject, text: str | None, main: Finding, parts: Sequence[Finding]
+    ) -> Finding:
         """Return an answer that was made from several. `main` is the one whose reply stands for it."""
         truncated = any_truncated(part.truncated for part in (main, *parts))
         return cls(answer, wire, main.reply, text, truncated, main.origin.with_help_from(part.origin for part in parts))
 
-    def with_origin(self, origin: Origin) -> "Finding":
+    def with_origin(self, origin: Origin) -> Finding:
         return Finding(self.answer, self.wire, self.reply, self.text, self.truncated, origin)
 
 
@@ -205,7 +212,7 @@ class Result:
     violations: list[Violation]
 
     @classmethod
-    def merged(cls, results: Iterable["Result"]) -> "Result":
+    def merged(cls, results: Iterable[Result]) -> Result:
         """Combine results. Where several answer a question, the last one stands."""
         total = cls({}, [], [])
         for result in results:

@@ -14,15 +14,11 @@ from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, SchemaSerializer
 from typing_extensions import TypeVar
 
+import systemone  # for the annotations of what is imported on use, for a quicker start
 from systemone._frozen import FrozenDict, thaw
 from systemone._json import JsonObject
-from systemone._questions import Answer
-from systemone._questions.amounts import DurationAnswer, NumberAnswer
 from systemone._questions.base import BaseAnswer, Question, brief, serialiser_of
 from systemone._questions.check import Violation
-from systemone._questions.distributions import EstimateAnswer, ForecastAnswer
-from systemone._questions.lists import ListAnswer
-from systemone._questions.read_option import as_answered
 from systemone._questions.sets import (
     QuestionMapping,
     Questions,
@@ -35,9 +31,9 @@ from systemone._response.claims import Claim, claim_of
 from systemone._response.origin import Origin
 from systemone._response.replies import Record, Reply, Result, Usage, any_truncated, total_usage
 
-A_co = TypeVar("A_co", covariant=True, default=Mapping[str, Answer])
+A_co = TypeVar("A_co", covariant=True, default=Mapping[str, "systemone.Answer"])
 B = TypeVar("B", bound=BaseAnswer)
-Q = TypeVar("Q", bound=Questions | Mapping[str, Answer], default=Mapping[str, Answer])
+Q = TypeVar("Q", bound=Questions | Mapping[str, "systemone.Answer"], default=Mapping[str, "systemone.Answer"])
 
 
 class Response(Generic[A_co]):
@@ -57,7 +53,7 @@ class Response(Generic[A_co]):
         self, asked: QuestionSet, result: Result, declared: type[Questions] | None, record: Record | None = None
     ) -> None:
         self._record = record or Record(time.time(), None)
-        self._by_name: Mapping[str, Answer] = FrozenDict(
+        self._by_name: Mapping[str, systemone.Answer] = FrozenDict(
             {name: result.findings[name].answer for name in asked.questions if name in result.findings}
         )
         self._known_origins: Mapping[str, Origin] | None = None
@@ -115,7 +111,7 @@ class Response(Generic[A_co]):
     @overload
     def __getitem__(self, key: Question[B]) -> B: ...
     @overload
-    def __getitem__(self, key: str) -> Answer: ...
+    def __getitem__(self, key: str) -> systemone.Answer: ...
     def __getitem__(self, key: Question[Any] | str) -> Any:
         return self._by_name[self._checked_name(key)]
 
@@ -138,15 +134,21 @@ class Response(Generic[A_co]):
 
     # A name does not say what its question's settings are, so these give every type that the value may have.
     @overload
-    def answer(self, name: str, kind: type[NumberAnswer]) -> NumberAnswer[int | float | Decimal]: ...
+    def answer(
+        self, name: str, kind: type[systemone.NumberAnswer]
+    ) -> systemone.NumberAnswer[int | float | Decimal]: ...
     @overload
-    def answer(self, name: str, kind: type[DurationAnswer]) -> DurationAnswer[int | float | Decimal]: ...
+    def answer(
+        self, name: str, kind: type[systemone.DurationAnswer]
+    ) -> systemone.DurationAnswer[int | float | Decimal]: ...
     @overload
-    def answer(self, name: str, kind: type[ListAnswer]) -> ListAnswer[str | float | Decimal | dt.date]: ...
+    def answer(
+        self, name: str, kind: type[systemone.ListAnswer]
+    ) -> systemone.ListAnswer[str | float | Decimal | dt.date]: ...
     @overload
-    def answer(self, name: str, kind: type[EstimateAnswer]) -> EstimateAnswer[float | dt.date]: ...
+    def answer(self, name: str, kind: type[systemone.EstimateAnswer]) -> systemone.EstimateAnswer[float | dt.date]: ...
     @overload
-    def answer(self, name: str, kind: type[ForecastAnswer]) -> ForecastAnswer[float | dt.date]: ...
+    def answer(self, name: str, kind: type[systemone.ForecastAnswer]) -> systemone.ForecastAnswer[float | dt.date]: ...
     @overload
     def answer(self, name: str, kind: type[B]) -> B: ...
     def answer(self, name: str, kind: type[BaseAnswer]) -> BaseAnswer:
@@ -284,6 +286,8 @@ class Response(Generic[A_co]):
         from systemone._display.page import render  # only notebooks need it
 
         findings = self._result.findings
+        from systemone._questions.read_option import as_answered  # imported on use, for a quicker start
+
         questions = {name: as_answered(name, self._asked.questions[name], findings[name].wire) for name in self}
         return render(self, questions, findings)
 

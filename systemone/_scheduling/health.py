@@ -26,7 +26,7 @@ _EVERYONE = "everyone"
 _HASTY_CALLS = "hasty calls"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Outage:
     """Failures with no answer between them."""
 

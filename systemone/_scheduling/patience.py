@@ -22,7 +22,7 @@ _LONE_TIMEOUTS_FORGIVEN = 1  # an outage may swallow a request, and end long bef
 _IN_AN_OUTAGE = Retry()  # the least waits beyond the usual retries, or a user's short ones would flood a server
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class FailedTry:
     """A try that met a passing fault, and its circumstances."""
 

@@ -9,6 +9,8 @@ from systemone._runtime.base import Runtime
 
 DEAD_HOLD_SECONDS = 86_400  # for which a hold is kept after its end: its process may only be paused, and settle it yet
 
+NANOS = 10**9
+
 
 class StoreError(Exception):
     """The store cannot be used now. The message says why, and has no password."""

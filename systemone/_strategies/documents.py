@@ -1,7 +1,9 @@
 """Asks for what a document has in the types that its provider does have."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from systemone._calls.asker import Asker, Call
 from systemone._dialects.standard import Dialect
@@ -10,9 +12,10 @@ from systemone._protocol.limits import Limits
 from systemone._protocol.reading import Validation
 from systemone._protocol.request import Model, State
 from systemone._questions.decisions import Choice, Noul
-from systemone._questions.read_option import ReadOption
-from systemone._questions.records import Records
 from systemone._questions.sets import QuestionSet
+
+if TYPE_CHECKING:
+    from systemone._questions.records import Records
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -27,6 +30,8 @@ class OptionsByExtractor:
         # Whoever asks a noul by itself is promised a probability.
         if not state.call_questions.is_form or not self.dialect._extracts_options(self.model, state, questions):
             return self.inner.prepare(questions, state)
+        from systemone._questions.read_option import ReadOption  # imported on use, for a quicker start
+
         rewritten = dict(questions.questions)
         for name, question in questions.questions.items():
             if isinstance(question, Noul) and question.threshold < 0.5:
@@ -57,4 +62,4 @@ class RowByRow:
             return self.lister.prepare(questions, state)
         from systemone._strategies.line_items.call import RowsCall  # imported on use, for a quicker start
 
-        return RowsCall(self, questions, cast(dict[str, Records], tables), state)
+        return RowsCall(self, questions, cast("dict[str, Records]", tables), state)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from systemone._calls.asker import Asker, Call
 from systemone._dialects.standard import Dialect
 from systemone._protocol.request import Model, State
-from systemone._questions.extension import Extension
 from systemone._questions.sets import QuestionSet
 from systemone._strategies.together import Merged
 from systemone.errors import ConfigError
@@ -39,6 +38,8 @@ class ByFamily:
 
     def _with_known_families(self, questions: QuestionSet) -> QuestionSet:
         """Only a vendor knows which of its models answers its own types."""
+        from systemone._questions.extension import Extension  # which the caller has loaded
+
         placed = dict(questions.questions)
         for name, question in placed.items():
             if isinstance(question, Extension):

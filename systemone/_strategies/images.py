@@ -2,13 +2,12 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 from systemone._calls.asker import Asker, Call, Context
 from systemone._calls.caller import Caller
-from systemone._content.assets import Asset
-from systemone._content.fitting import Fitted, ImageLimits, fit, known_fit
+from systemone._content.assets import Asset, ImageLimits
+from systemone._content.fitting import Fitted, fit, known_fit
 from systemone._dialects.writing import unsupported
 from systemone._protocol.request import State
 from systemone._questions.box import Box, BoxAnswer
@@ -20,29 +19,17 @@ from systemone.errors import InvalidRequestError
 _INSTALL_PILLOW = "The image was sent unchanged. With the 'images' extra of systemone-sdk, it is made to fit the model."
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class WithFittedImages:
-    inner: Asker
-    limits: ImageLimits
-
-    def prepare(self, questions: QuestionSet, state: State) -> Call:
-        assets = state.assets_for(questions)
-        images = [asset for asset in assets.values() if asset.is_image] if assets else None
-        if not images:
-            return self.inner.prepare(questions, state)
-        known = {image: fitted for image in images if (fitted := known_fit(image, self.limits))}
-        return _ImagesCall(self, questions, state, dict.fromkeys(images) | known)
-
-
-class _ImagesCall:
+class ImagesCall:
     """Fitting blocks, so it waits for `run`. The request is prepared at once all the same, to refuse what it must."""
 
     requests = 1
 
     def __init__(
-        self, asker: WithFittedImages, questions: QuestionSet, state: State, fits: dict[Asset, Fitted | None]
+        self, inner: Asker, limits: ImageLimits, questions: QuestionSet, state: State, images: Sequence[Asset]
     ) -> None:
-        self._asker = asker
+        fits = {image: known_fit(image, limits) for image in images}
+        self._inner = inner
+        self._limits = limits
         self._questions = questions
         self._state = state
         self._unfitted = [image for image, fitted in fits.items() if fitted is None]
@@ -56,7 +43,7 @@ class _ImagesCall:
             reason = "an image had to be padded, and a box does not say which image it is in. Send one image at a time."
             raise unsupported(f"questions.{self._boxes[0]}", reason, self._boxes[0])
         replacements = {image: fitted.image for image, fitted in self._fits.items() if fitted.image is not None}
-        return self._asker.inner.prepare(self._questions, dataclasses.replace(self._state, fitted=replacements))
+        return self._inner.prepare(self._questions, dataclasses.replace(self._state, fitted=replacements))
 
     def at_hand(self, caller: Caller) -> Result | None:
         result = None if self._unfitted else self._call.at_hand(caller)
@@ -76,7 +63,7 @@ class _ImagesCall:
     async def _fit(self, context: Context) -> None:
         with context.deadline.suspended():  # the timeout is for the provider
             for image in self._unfitted:
-                self._fits[image] = await context.runtime.blocking(functools.partial(fit, image, self._asker.limits))
+                self._fits[image] = await context.runtime.blocking(functools.partial(fit, image, self._limits))
         self._unfitted = []
         if any(fitted.image is not None for fitted in self._fits.values()):
             self._call = self._prepare()

@@ -1,9 +1,10 @@
-"""Fits a set of questions to what one model takes in a request."""
+"""Fits questions and images to what one model takes in a request."""
 
 import math
 from dataclasses import dataclass
 
 from systemone._calls.asker import Asker, Call
+from systemone._content.assets import ImageLimits
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
@@ -27,6 +28,20 @@ class WithinLimits:
         size = math.ceil(len(names) / count)  # even parts end together
         parts = [questions.only(names[start : start + size]) for start in range(0, len(names), size)]
         return Merged([self.inner.prepare(part, state) for part in parts])
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class WithFittedImages:
+    inner: Asker
+    limits: ImageLimits
+
+    def prepare(self, questions: QuestionSet, state: State) -> Call:
+        images = [asset for asset in state.assets_for(questions).values() if asset.is_image]
+        if not images:
+            return self.inner.prepare(questions, state)
+        from systemone._strategies.images import ImagesCall  # imported on use, for a quicker start
+
+        return ImagesCall(self.inner, self.limits, questions, state, images)
 
 
 def _refuse_many_options(questions: QuestionSet, most: int) -> None:

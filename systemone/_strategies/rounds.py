@@ -9,7 +9,7 @@ from systemone._calls.caller import Caller
 from systemone._json import JsonObject, dumps
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State
-from systemone._questions import Answer
+from systemone._questions.answers import Answer
 from systemone._questions.base import Question
 from systemone._questions.check import Check
 from systemone._questions.decisions import MOST_OPTIONS, Choice, ChoiceAnswer

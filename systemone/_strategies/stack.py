@@ -1,10 +1,10 @@
 """The order in which strategies wrap each other."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from systemone._calls.asker import Asker, Call
-from systemone._calls.cached import Cached
 from systemone._calls.endpoint import Endpoint
 from systemone._calls.settings import Settings
 from systemone._dialects.models import facts_of
@@ -13,11 +13,9 @@ from systemone._protocol.request import State, model_for
 from systemone._questions.sets import QuestionSet
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
-from systemone._strategies.cutting import Windows
 from systemone._strategies.documents import OptionsByExtractor, RowByRow
 from systemone._strategies.families import ByFamily
-from systemone._strategies.images import WithFittedImages
-from systemone._strategies.limits import WithinLimits
+from systemone._strategies.limits import WithFittedImages, WithinLimits
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -34,13 +32,21 @@ class InRounds:
         return RoundsCall(self.inner, self.limits, self.provider, questions, state)
 
 
+def _as_it_is(endpoint: Endpoint) -> Asker:
+    return endpoint
+
+
 def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Asker:
     """Return the asker that fits any questions to one provider's models."""
+    with_cache: Callable[[Endpoint], Asker] = _as_it_is
+    if settings.cache is not None:
+        from systemone._calls.cached import Cached  # imported on use, for a quicker start
+
+        with_cache = Cached
 
     @functools.cache
     def model_asker(model: str) -> Asker:
-        endpoint = Endpoint(settings, scheduler, model)
-        asker = endpoint if settings.cache is None else Cached(endpoint)
+        asker = with_cache(Endpoint(settings, scheduler, model))
         return WithinLimits(WithFittedImages(asker, facts_of(model).images), settings.limits_of(model))
 
     model, dialect = settings.model, settings.address.provider.dialect
@@ -50,10 +56,11 @@ def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Aske
     return _row_by_row(settings, asker, asker, None)
 
 
-def in_windows(settings: Settings, asker: Asker, windows: Windows) -> Asker:
+def in_windows(settings: Settings, asker: Asker, windows: object) -> Asker:
     """Return the asker for a long text. A table's rows are listed in windows, and then each is read once."""
-    from systemone._strategies.windows import InWindows  # imported on use, for a quicker start
+    from systemone._strategies.windows import InWindows, checked_windows  # imported on use, for a quicker start
 
+    windows = checked_windows(windows)
     return _row_by_row(settings, asker, InWindows(asker, windows, settings.validation == "strict"), windows.size)
 
 

@@ -15,7 +15,19 @@ from systemone._response.replies import Result
 from systemone._strategies.cutting import SHORTEST_WINDOW, Windows, cut
 from systemone._strategies.merging import WindowResult, can_merge, has_unplaced_repeats, merge
 from systemone._strategies.together import MOST_REQUESTS, refuse_many_requests, run_all
-from systemone.errors import InputTooLargeError, InvalidResponseError, UnsupportedQuestionTypeError, invalid
+from systemone.errors import (
+    ConfigError,
+    InputTooLargeError,
+    InvalidResponseError,
+    UnsupportedQuestionTypeError,
+    invalid,
+)
+
+
+def checked_windows(windows: object) -> Windows:
+    if not isinstance(windows, Windows):
+        raise ConfigError("windows must be an so.Windows, such as so.Windows(20_000, overlap=1_000).")
+    return windows
 
 
 @dataclass(slots=True)

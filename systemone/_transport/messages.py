@@ -1,30 +1,30 @@
-"""What passes between the protocol and a transport."""
+"""What passes between the protocol and a transport. Neither message has a repr, since both may hold a key."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 from systemone._runtime.deadline import Deadline
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class HttpRequest:
     method: str
-    url: str = field(repr=False)
-    headers: dict[str, str] = field(repr=False)
-    body: bytes = field(repr=False)
+    url: str
+    headers: dict[str, str]
+    body: bytes
     server: str  # what messages call the other side
     model: str = ""
-    secrets: tuple[str, ...] = field(default=(), repr=False)  # the credentials in it, in case of an echo
+    secrets: tuple[str, ...] = ()  # the credentials in it, in case of an echo
     was_sent: bool = False  # whether its body has begun to go out; until then it cannot be billed
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class HttpReply:
     status: int
-    headers: Mapping[str, str] = field(repr=False)  # looked up in lower case
-    body: bytes = field(repr=False)
-    secrets: tuple[str, ...] = field(default=(), repr=False)  # the credentials that were sent, in case of an echo
+    headers: Mapping[str, str]  # looked up in lower case
+    body: bytes
+    secrets: tuple[str, ...] = ()  # the credentials that were sent, in case of an echo
     request_id: str | None = None
 
 

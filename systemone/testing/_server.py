@@ -19,7 +19,7 @@ from systemone._json import JsonObject
 from systemone._protocol.reading import validate
 from systemone._providers.address import Address, resolve_address
 from systemone._providers.provider import Provider, ScriptedProvider
-from systemone._questions.base import TYPES, brief
+from systemone._questions.base import TYPES, brief, builder_of
 from systemone._scheduling.retry import Retry, without_waits
 from systemone._stores.opening import stores_set_aside
 from systemone.errors import ConfigError
@@ -39,7 +39,7 @@ class _EveryType(Dialect):
 
 _URL = "http://fake.invalid"
 _MODEL = "fake"
-_TYPES = [name for name, builder in TYPES.items() if not builder.traits.in_rounds]
+_TYPES = [name for name in TYPES if not builder_of(name).traits.in_rounds]
 _CHARACTERS_A_TOKEN = 4
 _lock = threading.Lock()  # so that `requests` and `headers` stay in step
 _FAULTS: dict[str, type[httpx.TransportError]] = {"timeout": httpx.ReadTimeout, "connection": httpx.ReadError}
