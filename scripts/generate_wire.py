@@ -8,10 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / "systemone" / "_wire"
 # What a call with only nouls, choices and scores needs. It has a module of its own, as each class takes time to load.
-FOR_DECISIONS = """
-    NoulQuestion ChoiceQuestion ScoreQuestion ExtensionQuestion FileAsset
-    NoulAnswer ChoiceAnswer ScoreAnswer ResponseContext
-"""
+FOR_DECISIONS = "NoulQuestion ChoiceQuestion ScoreQuestion NoulAnswer ChoiceAnswer ScoreAnswer ResponseContext"
 OPTIONS = """
     --input openapi/systemone.yaml --input-file-type openapi --output-model-type pydantic_v2.BaseModel
     --base-class systemone._wire.base.WireModel --target-python-version 3.11 --formatters builtin

@@ -5,7 +5,10 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 
+import anyio
+import httpx
 import pytest
 from loopback import until
 from support import ONE
@@ -135,3 +138,41 @@ def test_a_reply_says_what_happened(connect, server):
     assert (reply.provider, reply.attempts, reply.elapsed >= 0.02) == ("llamacpp", 2, True)
     headers = [reply.headers[name] for name in ("x-ratelimit-remaining", "set-cookie", "x-echo")]
     assert headers == ["7", "[redacted]", "got [redacted]"]
+
+
+@pytest.mark.parametrize("can_be_set", [True, False])
+def test_the_default_async_transport_uses_anyios_network_only_if_httpx_leaves_no_choice(
+    any_server, monkeypatch, can_be_set
+):
+    class OfALaterRelease(httpx.AsyncBaseTransport):
+        def __init__(self, real=httpx.AsyncHTTPTransport, **options):
+            inner = real(**options)
+            self.handle_async_request, self.aclose = inner.handle_async_request, inner.aclose
+
+    connected, connect_tcp = [], anyio.connect_tcp
+    monkeypatch.setattr(anyio, "connect_tcp", lambda **where: connected.append(where) or connect_tcp(**where))
+    if not can_be_set:
+        monkeypatch.setattr(httpx, "AsyncHTTPTransport", OfALaterRelease)
+
+    async def ask_twice():
+        async with so.AsyncClient(url=any_server.url, model="m") as client:
+            return [await client.ask(state, ONE) for state in "ab"]
+
+    assert len(asyncio.run(ask_twice())) == 2 and len(connected) == (not can_be_set)
+
+
+def test_a_connection_that_the_server_closed_while_the_loop_stood_still_is_not_used(any_server):
+    async def answer_and_hang_up(exchange):
+        exchange.respond()
+        await asyncio.sleep(0.05)
+        exchange.writer.close()
+
+    any_server.handler = answer_and_hang_up
+
+    async def ask_twice():
+        async with so.AsyncClient(url=any_server.url, model="m", retries=0) as client:
+            await client.ask("a", ONE)
+            time.sleep(0.3)
+            return await client.ask("b", ONE)
+
+    assert asyncio.run(ask_twice()).replies[0].attempts == 1

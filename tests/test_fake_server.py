@@ -2,6 +2,7 @@ import datetime as dt
 import enum
 from decimal import Decimal
 
+import httpx
 import numpy as np
 import pydantic
 import pytest
@@ -261,3 +262,15 @@ def test_a_member_of_a_union_may_have_a_field_named_member():
     bill = pydantic.create_model("Bill", total=(int, ...))
     client = FakeServer(card(member="Ann")).client()
     assert client.extract("Ann", card | bill).value == client.extract("Ann", card).value == card(member="Ann")
+
+
+@pytest.mark.parametrize("has_key", [False, True])
+def test_a_client_that_was_made_inside_a_patch_follows_the_patch_that_is_active(make_client, has_key):
+    real = httpx.MockTransport(lambda request: httpx.Response(402))
+    with FakeServer({"q": True}).patch():
+        client = make_client("typesafe", api_key="k" if has_key else None, transport=real)
+        assert client.ask("s", {"q": so.Noul()})["q"].value
+    with FakeServer({"q": False}).patch():
+        assert not client.ask("s", {"q": so.Noul()})["q"].value
+    with pytest.raises(so.BillingError if has_key else so.ConfigError, match=None if has_key else "TYPESAFE_API_KEY"):
+        client.ask("s", {"q": so.Noul()})

@@ -61,11 +61,18 @@ class Arrays:
             if isinstance(kind, dict):
                 return {name: self.cell(field_of(value, name), field) for name, field in kind.items()}
             scalar = self._scalar(value, kind)
+            if self._always_fits(scalar, kind):  # asking Arrow takes longer than all else that is done for a cell
+                return scalar
             if pa.scalar(scalar, self.arrow_type(kind)).as_py() != scalar:
                 raise DoesNotFit
         except (pa.ArrowException, ValueError, TypeError, AttributeError, ArithmeticError):
             raise DoesNotFit from None
         return scalar
+
+    def _always_fits(self, scalar: object, kind: type | Places) -> bool:
+        if type(scalar) is float:
+            return kind is float or (self._is_pandas and isinstance(kind, Places))
+        return kind is dt.date and type(scalar) is (dt.datetime if self._is_pandas else dt.date)
 
     def _scalar(self, value: Any, kind: type | Places) -> object:
         if kind is str:

@@ -14,10 +14,10 @@ from typing_extensions import TypeForm, TypeVar
 import systemone  # for the annotations of what is imported on use, for a quicker start
 from systemone._calls.endpoint import list_models
 from systemone._calls.inquiry import Inquiry, Plan, Subject
-from systemone._calls.settings import Settings, checked_thresholds, count, positive
+from systemone._calls.settings import Options, Settings, checked_thresholds, count, positive
 from systemone._client.options import CallOptions, RunOptions
 from systemone._client.routes import Backup, Route, Stronger
-from systemone._client.stand_in import stand_ins
+from systemone._client.stand_in import refusing_with, stand_ins, without_server
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.limits import Limits
@@ -30,7 +30,7 @@ from systemone._response.response import Response
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
-from systemone._scheduling.retry import Retry, without_waits
+from systemone._scheduling.retry import Retry
 from systemone._scheduling.scheduler import Scheduler, usable_connections
 from systemone._transport.messages import Connections, shown_url
 from systemone._transport.network import proxy_for
@@ -112,13 +112,34 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         Raises:
             ConfigError: A setting cannot work, or the provider's key is missing.
         """
-        if stand_ins and not isinstance(provider, ScriptedProvider):
-            address = stand_ins[-1]._address_for(provider, url, base_url)
-            sender: object = stand_ins[-1]._transport()
-            http_client, retries = None, without_waits(retries)
-        else:
-            address, sender = resolve_address(provider, url, base_url), transport
+        options: Options = {
+            "model": model,
+            "timeout": timeout,
+            "retries": retries,
+            "validation": validation,
+            "allow_truncation": allow_truncation,
+            "headers": headers,
+            "cache": cache,
+            "limits": limits,
+            "budget": budget,
+        }
         max_concurrency = count(max_concurrency, "max_concurrency")
+        try:
+            address = resolve_address(provider, url, base_url)
+            settings = Settings.resolve(address, http_client, api_key, rate, **options)
+        except ConfigError as error:
+            if not stand_ins or isinstance(provider, ScriptedProvider):
+                raise
+            # A test needs neither an address nor a key. Outside any patch, each call raises this error.
+            address = without_server(stand_ins[-1]._address_for(provider, url, base_url))
+            settings = Settings.resolve(address, None, api_key, rate, **options)
+            self._open(settings, refusing_with(error), max_concurrency)
+        else:
+            self._open(settings, transport, max_concurrency)
+
+    def _open(self, settings: Settings, sender: object, max_concurrency: int) -> None:
+        address = settings.address
+        http_client = settings.http_client
         embedded = address.provider if isinstance(address.provider, EmbeddedProvider) else None
         if sum(given is not None for given in (sender, http_client, embedded)) > 1:
             raise ConfigError("Use only one of transport=, http_client= and provider='local'.")
@@ -131,21 +152,6 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         scheduler = PerProcess(functools.partial(Scheduler, connections, usable_connections(max_concurrency), adapts))
         self._owned: tuple[ConnectionsType, ...] = (connections,)  # what closing this client closes
         self._partial: Callable[[], object] | None = None
-        settings = Settings.resolve(
-            address,
-            http_client,
-            api_key,
-            model=model,
-            timeout=timeout,
-            retries=retries,
-            validation=validation,
-            allow_truncation=allow_truncation,
-            headers=headers,
-            cache=cache,
-            limits=limits,
-            rate=rate,
-            budget=budget,
-        )
         self._route = Route(settings, scheduler)
 
     @property

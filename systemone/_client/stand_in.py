@@ -6,6 +6,9 @@ import httpx
 
 from systemone._providers.address import Address
 from systemone._providers.provider import Provider
+from systemone.errors import ConfigError
+
+_NOWHERE = "http://unset.invalid"
 
 
 class StandIn(Protocol):
@@ -15,3 +18,26 @@ class StandIn(Protocol):
 
 
 stand_ins: list[StandIn] = []  # the last one answers
+
+
+def without_server(scripted: Address) -> Address:
+    """Return an address that is not a scripted one, so that whichever patch is active answers for it."""
+    provider = scripted.provider
+    real = Provider(
+        provider.name,
+        _NOWHERE,
+        model=provider.model,
+        headers=provider.headers,
+        limits=provider.limits,
+        dialect=provider.dialect,
+    )
+    return Address(real, _NOWHERE, None, scripted.from_environment)
+
+
+def refusing_with(error: ConfigError) -> httpx.MockTransport:
+    message = str(error)
+
+    def refuse(request: httpx.Request) -> httpx.Response:
+        raise ConfigError(message)
+
+    return httpx.MockTransport(refuse)

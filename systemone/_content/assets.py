@@ -14,7 +14,6 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from systemone._content.pillow import encode_image
 from systemone._frozen import Frozen
 from systemone._json import JsonObject
-from systemone._wire import decisions
 from systemone._wire.schema import check_request
 from systemone.errors import InputTooLargeError, invalid
 
@@ -141,12 +140,14 @@ class File(Asset):
     """
 
     def __init__(self, source: Source, media_type: str | None = None) -> None:
+        from systemone._wire import models  # imported on use, for a quicker start
+
         data = _read(source, "file")
         media_type = media_type or _recognise(data) or _type_by_name(source)
         if media_type is None:
             raise invalid("media_type", "cannot be told from this file. Pass one, such as media_type='text/csv'.")
         fields = {"type": "file", "media_type": str(media_type).lower()}
-        super().__init__(data, check_request(decisions.FileAsset, fields).media_type)
+        super().__init__(data, check_request(models.FileAsset, fields).media_type)
 
 
 def too_large(path: str) -> InputTooLargeError:

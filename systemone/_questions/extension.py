@@ -17,7 +17,7 @@ from systemone._frozen import freeze
 from systemone._json import JsonObject, finite
 from systemone._questions.base import BaseAnswer, Family, PlainType, Question
 from systemone._questions.check import Check, Unreadable
-from systemone._wire import decisions as models
+from systemone._wire import models
 from systemone._wire.schema import check_request, problems
 from systemone.errors import invalid
 

@@ -9,7 +9,7 @@ from systemone._questions.base import Question, Traits
 from systemone._questions.check import Check
 from systemone._questions.decisions import NOT_STATED, Choice, ChoiceAnswer, Noul, OptionQuestion
 from systemone._questions.options import label_of
-from systemone._wire import decisions as models
+from systemone._wire import models
 from systemone._wire.base import WireModel
 
 _BOOLEAN, _ENUM = "cloudflare:boolean", "cloudflare:enum"

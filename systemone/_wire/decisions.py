@@ -25,33 +25,6 @@ A whole number from zero, whether written 7 or 7.0.
 """
 
 
-ExtensionType = TypeAliasType(
-    "ExtensionType", Annotated[str, Field(pattern="^[a-z0-9][a-z0-9-]*:[a-z0-9][a-z0-9_-]*$")]
-)
-"""
-`owner:type`, in lower case.
-"""
-
-
-class AssetBytes(WireModel):
-    data_base64: str | None = None
-    """
-    The bytes inline.
-    """
-    part: str | None = None
-    """
-    The multipart part that has the bytes. It wins over `data_base64`.
-    """
-
-
-class FileAsset(AssetBytes):
-    type: Literal["file"]
-    media_type: Annotated[str, Field(pattern="^[a-z0-9][a-z0-9!#$&^_.+-]*/[a-z0-9][a-z0-9!#$&^_.+-]*$")]
-    """
-    Lower case, with no parameters.
-    """
-
-
 class CoreQuestion(WireModel):
     instructions: OptionalContent | None = None
 
@@ -80,10 +53,6 @@ class ScoreQuestion(CoreQuestion):
     """
     The levels from low to high. The first is level 0.
     """
-
-
-class ExtensionQuestion(WireModel):
-    type: ExtensionType
 
 
 class Usage(WireModel):

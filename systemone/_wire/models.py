@@ -6,15 +6,11 @@ from pydantic import Field
 from typing_extensions import TypeAliasType
 
 from systemone._wire.base import Array, Object, WireModel
-from systemone._wire.decisions import AssetBytes as AssetBytes
 from systemone._wire.decisions import ChoiceAnswer as ChoiceAnswer
 from systemone._wire.decisions import ChoiceQuestion as ChoiceQuestion
 from systemone._wire.decisions import Content as Content
 from systemone._wire.decisions import CoreQuestion as CoreQuestion
 from systemone._wire.decisions import Count as Count
-from systemone._wire.decisions import ExtensionQuestion as ExtensionQuestion
-from systemone._wire.decisions import ExtensionType as ExtensionType
-from systemone._wire.decisions import FileAsset as FileAsset
 from systemone._wire.decisions import NoulAnswer as NoulAnswer
 from systemone._wire.decisions import NoulCriteria as NoulCriteria
 from systemone._wire.decisions import NoulQuestion as NoulQuestion
@@ -79,9 +75,36 @@ The most digits allowed after the point.
 DurationUnit = TypeAliasType("DurationUnit", Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"])
 
 
+ExtensionType = TypeAliasType(
+    "ExtensionType", Annotated[str, Field(pattern="^[a-z0-9][a-z0-9-]*:[a-z0-9][a-z0-9_-]*$")]
+)
+"""
+`owner:type`, in lower case.
+"""
+
+
+class AssetBytes(WireModel):
+    data_base64: str | None = None
+    """
+    The bytes inline.
+    """
+    part: str | None = None
+    """
+    The multipart part that has the bytes. It wins over `data_base64`.
+    """
+
+
 class ImageAsset(AssetBytes):
     type: Literal["image"] | None = None
     format: Literal["png", "jpg", "jpeg", "webp"] | None = None
+
+
+class FileAsset(AssetBytes):
+    type: Literal["file"]
+    media_type: Annotated[str, Field(pattern="^[a-z0-9][a-z0-9!#$&^_.+-]*/[a-z0-9][a-z0-9!#$&^_.+-]*$")]
+    """
+    Lower case, with no parameters.
+    """
 
 
 class BoxQuestion(CoreQuestion):
@@ -179,6 +202,10 @@ class ForecastQuestion(RangeQuestion):
     """
     The length of a step; `step` is one row of the series.
     """
+
+
+class ExtensionQuestion(WireModel):
+    type: ExtensionType
 
 
 class BoxCoordinates(WireModel):
