@@ -14,7 +14,6 @@ Example:
 import importlib
 import typing
 
-from systemone._bulk.includes import Include
 from systemone._client.options import Row
 from systemone._client.sync_client import Client
 from systemone._content.assets import Asset, File, Image, PillowImage, Source
@@ -34,6 +33,7 @@ from systemone._questions.decisions import Choice, ChoiceAnswer, Noul, NoulAnswe
 from systemone._questions.sets import QuestionMapping, Questions
 from systemone._response.replies import Reply, Usage
 from systemone._response.response import Response
+from systemone._runs.includes import Include
 from systemone._scheduling.retry import Retry
 from systemone._version import __version__
 from systemone.errors import (
@@ -61,10 +61,8 @@ from systemone.errors import (
 )
 
 if typing.TYPE_CHECKING:
-    from systemone._bulk.iterators import AsyncOutcomes, Outcomes
-    from systemone._bulk.outcome import Outcome
-    from systemone._calls.budget import Budget
-    from systemone._calls.cache import Cache
+    from systemone._budgets.budget import Budget
+    from systemone._cache.cache import Cache
     from systemone._client.async_client import AsyncClient
     from systemone._definitions import dump_questions, load_questions
     from systemone._evaluation.comparison import Change, Comparison
@@ -96,6 +94,8 @@ if typing.TYPE_CHECKING:
         Time,
         TimeAnswer,
     )
+    from systemone._runs.iterators import AsyncOutcomes, Outcomes
+    from systemone._runs.outcome import Outcome
     from systemone._strategies.cutting import Windows
 else:
     # Imported on use, so that a program waits only for what it uses.
@@ -103,8 +103,8 @@ else:
         "Extension": "_questions.extension",
         "ExtensionAnswer": "_questions.extension",
         "ModelInfo": "_protocol.listing",
-        "Budget": "_calls.budget",
-        "Cache": "_calls.cache",
+        "Budget": "_budgets.budget",
+        "Cache": "_cache.cache",
         "Pack": "_packing.pack",
         "Answer": "_questions.answers",
         "Duration": "_questions.amounts",
@@ -137,9 +137,9 @@ else:
         "TimeAnswer": "_questions.values",
         "Windows": "_strategies.cutting",
         "AsyncClient": "_client.async_client",
-        "AsyncOutcomes": "_bulk.iterators",
-        "Outcomes": "_bulk.iterators",
-        "Outcome": "_bulk.outcome",
+        "AsyncOutcomes": "_runs.iterators",
+        "Outcomes": "_runs.iterators",
+        "Outcome": "_runs.outcome",
         "Extraction": "_extract.form",
         "dump_questions": "_definitions",
         "load_questions": "_definitions",

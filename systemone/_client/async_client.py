@@ -8,10 +8,6 @@ from typing import Any, Literal, Self, cast, overload
 import httpx
 from typing_extensions import TypeForm
 
-from systemone._bulk.includes import Include
-from systemone._bulk.iterators import AsyncOutcomes
-from systemone._bulk.tasks import Tasks
-from systemone._bulk.workers import Workers
 from systemone._client.base import BaseClient, Frame, Item, M, Q
 from systemone._client.options import AnyQuestions, CallOptions, FrameOptions, Row, RunOptions
 from systemone._content.encoding import Content
@@ -24,6 +20,10 @@ from systemone._protocol.request import Assets, Day, Model
 from systemone._questions.answers import Answer
 from systemone._questions.sets import QuestionMapping
 from systemone._response.response import Response
+from systemone._runs.includes import Include
+from systemone._runs.iterators import AsyncOutcomes
+from systemone._runs.tasks import Tasks
+from systemone._runs.workers import Workers
 from systemone._runtime.tasks import TASKS
 from systemone._strategies.cutting import Windows
 from systemone._transport.async_connections import AsyncConnections

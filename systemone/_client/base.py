@@ -12,9 +12,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 from typing_extensions import TypeForm, TypeVar
 
 import systemone  # for the annotations of what is imported on use, for a quicker start
-from systemone._calls.endpoint import list_models
-from systemone._calls.inquiry import Inquiry, Plan, Subject
-from systemone._calls.settings import Options, Settings, checked_thresholds, count, positive
 from systemone._client.options import CallOptions, RunOptions
 from systemone._client.routes import Backup, Route, Stronger
 from systemone._client.stand_in import refusing_with, stand_ins, without_server
@@ -26,12 +23,15 @@ from systemone._protocol.request import Model
 from systemone._providers.address import resolve_address
 from systemone._providers.provider import EmbeddedProvider, Provider, ScriptedProvider
 from systemone._questions.sets import QuestionMapping, Questions, QuestionSet
+from systemone._requests.endpoint import list_models
+from systemone._requests.inquiry import Inquiry, Plan, Subject
 from systemone._response.response import Response
 from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.retry import Retry
 from systemone._scheduling.scheduler import Scheduler, usable_connections
+from systemone._settings.settings import Options, Settings, checked_thresholds, count, positive
 from systemone._transport.messages import Connections, shown_url
 from systemone._transport.network import proxy_for
 from systemone.errors import ConfigError
@@ -40,9 +40,9 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
     from pydantic import BaseModel
 
-    from systemone._bulk.workers import Workers
     from systemone._client.runs import Runner
     from systemone._extract.form import Extraction
+    from systemone._runs.workers import Workers
 
 ConnectionsType = TypeVar("ConnectionsType", bound=Connections)
 TokenType = TypeVar("TokenType")

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from types import UnionType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from systemone._bulk.includes import Include
 from systemone._content.encoding import Content
 from systemone._not_given import NotGiven
 from systemone._protocol.request import Assets, Day, Inputs, Model
 from systemone._questions.sets import QuestionMapping
+from systemone._runs.includes import Include
 
 if TYPE_CHECKING:
     from systemone._packing.pack import Pack

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Unpack
 
-from systemone._calls.asker import Asker
-from systemone._calls.caller import Caller
-from systemone._calls.inquiry import Plan
-from systemone._calls.settings import Options, Settings
 from systemone._client.stand_in import StandIn
 from systemone._providers.provider import ScriptedProvider
+from systemone._requests.asker import Asker
+from systemone._requests.inquiry import Plan
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.retry import without_waits
 from systemone._scheduling.scheduler import Scheduler
+from systemone._settings.caller import Caller
+from systemone._settings.settings import Options, Settings
 from systemone._strategies.branches import InBranches
 from systemone._strategies.stack import in_windows, provider_asker
 from systemone._transport.messages import Connections

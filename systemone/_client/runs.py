@@ -8,11 +8,6 @@ import random
 from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from systemone._bulk.includes import checked_includes
-from systemone._bulk.progress import Progress
-from systemone._bulk.rows import Items, Recipe
-from systemone._bulk.run import Rows, Run, RunSettings
-from systemone._calls.settings import count, positive
 from systemone._client.options import CallOptions, FrameOptions, RunOptions, RunQuestions
 from systemone._client.routes import Backup, Route
 from systemone._content.encoding import Content
@@ -22,12 +17,17 @@ from systemone._packing.pack import Pack
 from systemone._packing.packer import PackSettings
 from systemone._packing.run import PackedRun
 from systemone._protocol.request import Inputs, model_for
+from systemone._runs.includes import checked_includes
+from systemone._runs.progress import Progress
+from systemone._runs.rows import Items, Recipe
+from systemone._runs.run import Rows, Run, RunSettings
+from systemone._settings.settings import count, positive
 from systemone.errors import invalid
 
 if TYPE_CHECKING:  # tables need the extra `frames`
-    from systemone._bulk.frames import Table, TableOptions
     from systemone._client.base import BaseClient
     from systemone._evaluation.report import Report
+    from systemone._runs.frames import Table, TableOptions
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ class Runner:
         return self._start(items, Items(self._recipe(questions, state)))
 
     async def annotate(self, frame: object, options: FrameOptions) -> Any:
-        table: Table = import_extra("systemone._bulk.frames", "frames").Table(frame, self._for_table(options))
+        table: Table = import_extra("systemone._runs.frames", "frames").Table(frame, self._for_table(options))
         return await self._fill(table, table.result)
 
     async def evaluate(
@@ -83,7 +83,7 @@ class Runner:
         return PackSettings(pack, route.settings, model, for_packs, first.plan(), route.asker, seconds_before_backup)
 
     def _for_table(self, options: FrameOptions) -> TableOptions:
-        from systemone._bulk.frames import TableOptions
+        from systemone._runs.frames import TableOptions
 
         include = checked_includes(options.include)
         if self._call.windows is not None:  # so that windows which disagree are not passed over

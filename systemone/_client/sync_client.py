@@ -9,7 +9,6 @@ import httpx
 from typing_extensions import TypeForm
 
 import systemone  # for the annotations of what is imported on use, for a quicker start
-from systemone._bulk.includes import Include
 from systemone._client.base import BaseClient, Frame, Item, M, Q
 from systemone._client.options import AnyQuestions, CallOptions, FrameOptions, Row, RunOptions
 from systemone._content.encoding import Content
@@ -17,12 +16,13 @@ from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.request import Assets, Day, Model
 from systemone._questions.sets import QuestionMapping
 from systemone._response.response import Response
+from systemone._runs.includes import Include
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
 from systemone._transport.sync_connections import SyncConnections
 
 if TYPE_CHECKING:
-    from systemone._bulk.workers import Workers
+    from systemone._runs.workers import Workers
 
 
 class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]):
@@ -222,7 +222,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             for outcome in client.map(emails, Ticket):
                 print(outcome.error or outcome.response.values)
         """
-        from systemone._bulk.iterators import Outcomes
+        from systemone._runs.iterators import Outcomes
 
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
         runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
@@ -377,6 +377,6 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         return SyncConnections(url, transport, http_client)
 
     def _workers(self, items: object) -> Workers:
-        from systemone._bulk.threads import Threads
+        from systemone._runs.threads import Threads
 
         return Threads(items)

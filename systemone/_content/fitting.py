@@ -22,7 +22,7 @@ _ON_ITS_SIDE = range(5, 9)
 _JPEG_QUALITY = 90
 
 
-class Fitted(NamedTuple):
+class FittedImage(NamedTuple):
     image: Asset | None = None  # unless the user's own is to be sent
     # The shares of the sent image's sides that the user's image takes. The rest is padding, to the right and below.
     width: float = 1.0
@@ -35,7 +35,7 @@ class _Work:
     """What was made of one image. A call may send it many times, and so may every row of a run."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
-    done: dict[ImageLimits, Fitted] = field(default_factory=dict)
+    done: dict[ImageLimits, FittedImage] = field(default_factory=dict)
 
 
 def _one_for_each_processor() -> threading.Semaphore:
@@ -46,17 +46,17 @@ _work: PerProcess[WeakKeyDictionary[Asset, _Work]] = PerProcess(WeakKeyDictionar
 _decoders = PerProcess(_one_for_each_processor)  # more at once would be no faster, and each holds a whole picture
 
 
-def known_fit(image: Asset, limits: ImageLimits) -> Fitted | None:
+def known_fit(image: Asset, limits: ImageLimits) -> FittedImage | None:
     work = _work.get().get(image)
     return None if work is None else work.done.get(limits)
 
 
-def fit(image: Asset, limits: ImageLimits) -> Fitted:
+def fit(image: Asset, limits: ImageLimits) -> FittedImage:
     """This blocks, for as long as a photo takes to decode."""
     try:
         pillow = importlib.import_module("PIL.Image")
     except ImportError:
-        return Fitted(lacks_pillow=True)
+        return FittedImage(lacks_pillow=True)
     work = _work.get().setdefault(image, _Work())
     with work.lock:
         if limits not in work.done:
@@ -65,7 +65,7 @@ def fit(image: Asset, limits: ImageLimits) -> Fitted:
         return work.done[limits]
 
 
-def _fit_if_readable(pillow: Any, image: Asset, limits: ImageLimits) -> Fitted:
+def _fit_if_readable(pillow: Any, image: Asset, limits: ImageLimits) -> FittedImage:
     try:
         with pillow.open(io.BytesIO(image.data)) as picture:
             if picture.width * picture.height <= _MOST_PIXELS:
@@ -73,21 +73,21 @@ def _fit_if_readable(pillow: Any, image: Asset, limits: ImageLimits) -> Fitted:
     except (pillow.DecompressionBombError, pillow.DecompressionBombWarning):
         pass
     except Exception:  # each of Pillow's decoders has its own kinds. The server may be able to read it
-        return Fitted()
+        return FittedImage()
     message = f"image: has more than {_MOST_PIXELS:,} pixels, which no model reads. Scale it down, or crop it."
     raise InputTooLargeError(message, param="image")
 
 
-def _fit(pillow: Any, picture: Any, size_in_bytes: int, limits: ImageLimits) -> Fitted:
+def _fit(pillow: Any, picture: Any, size_in_bytes: int, limits: ImageLimits) -> FittedImage:
     is_jpeg = picture.format in JPEG_FORMATS
     if not is_jpeg and getattr(picture, "n_frames", 1) > 1:
-        return Fitted()  # one frame of an animation would be another picture
+        return FittedImage()  # one frame of an animation would be another picture
     orientation = picture.getexif().get(_ORIENTATION)
     scaled = _scaled_size(picture.size, limits)
     has_other_format = picture.format == "WEBP" and not limits.takes_webp
     fits = scaled == picture.size and min(scaled) >= limits.least_side and size_in_bytes <= limits.most_bytes
     if fits and orientation not in _TURNED and not has_other_format:
-        return Fitted()
+        return FittedImage()
 
     is_photo = is_jpeg or (picture.format == "WEBP" and not picture.has_transparency_data)
     picture.draft(None, scaled)  # a JPEG can be decoded at a half or less of its size, which is far quicker
@@ -98,7 +98,7 @@ def _fit(pillow: Any, picture: Any, size_in_bytes: int, limits: ImageLimits) -> 
     page.paste(upright.resize((width, height), pillow.Resampling.LANCZOS))
     buffer = io.BytesIO()
     page.save(buffer, "JPEG" if is_photo else "PNG", quality=_JPEG_QUALITY, icc_profile=profile)
-    return Fitted(Image(buffer.getvalue()), width / page.width, height / page.height)
+    return FittedImage(Image(buffer.getvalue()), width / page.width, height / page.height)
 
 
 def _with_plain_colours(picture: Any) -> Any:

@@ -113,7 +113,7 @@ class ClaimsTable:
     """The claims in each row of a table from `annotate`. A row that failed has none."""
 
     def __init__(self, table: object, prefix: str, param: str) -> None:
-        from systemone._bulk.cells import Cells, as_narwhals  # tables need the extra `frames`
+        from systemone._runs.cells import Cells, as_narwhals  # tables need the extra `frames`
 
         if not hasattr(table, "columns"):
             expected = "a table from annotate" if param == "table" else "one response, or a table from annotate"
@@ -135,8 +135,8 @@ class ClaimsTable:
 
     def frame_like(self, columns: Mapping[str, tuple[PlainType, list[object]]]) -> Any:
         """Return a frame of the table's own library, and with its index."""
-        from systemone._bulk.arrays import Arrays
-        from systemone._bulk.cells import as_narwhals
+        from systemone._runs.arrays import Arrays
+        from systemone._runs.cells import as_narwhals
 
         with_origins = Arrays(self.frame.select(self.column)).added_to_frame(columns)
         return as_narwhals(with_origins).drop(self.column).to_native()

@@ -19,7 +19,7 @@ Sources = frozenset[Origin]
 """The origins of a row's answers, without their questions' wordings."""
 
 
-class Group(NamedTuple):
+class JointGroup(NamedTuple):
     sources: Sources
     side: Side
 
@@ -49,14 +49,14 @@ class StoredJointFit(BaseModel):
 
 
 class JointFit:
-    def __init__(self, answers: Mapping[str, _Answer], fits: Mapping[Group, Fit]) -> None:
+    def __init__(self, answers: Mapping[str, _Answer], fits: Mapping[JointGroup, Fit]) -> None:
         self.fits = fits
         self.names = list(answers)
         self._answers = answers
         self._required = {name for name, answer in answers.items() if answer.required}
         self._origins = {name: [Origin.from_dict(one) for one in answer.origins] for name, answer in answers.items()}
         self._gatekeeper = Gatekeeper()
-        self._groups_by_origins: dict[tuple[Origin | None, ...], list[Group]] = {}
+        self._groups_by_origins: dict[tuple[Origin | None, ...], list[JointGroup]] = {}
 
     @classmethod
     def of(
@@ -73,7 +73,7 @@ class JointFit:
 
     @classmethod
     def from_stored(cls, stored: StoredJointFit) -> "JointFit":
-        fits = {Group(frozenset(map(Origin.from_dict, fit.sources)), fit.side): fit.fit() for fit in stored.fits}
+        fits = {JointGroup(frozenset(map(Origin.from_dict, fit.sources)), fit.side): fit.fit() for fit in stored.fits}
         return cls(stored.questions, fits)
 
     def to_dict(self) -> JsonObject:
@@ -106,7 +106,7 @@ class JointFit:
         fits = [self.fits[group] for group in groups if group.side == side]
         return bool(fits) and all(fit.accepts(sureness, options) for fit in fits)
 
-    def _groups_for(self, origins: Sequence[Origin | None]) -> list[Group]:
+    def _groups_for(self, origins: Sequence[Origin | None]) -> list[JointGroup]:
         for name, origin in zip(self._answers, origins, strict=True):
             known = [(one, True) for one in self._origins[name]]
             if origin is not None and not self._gatekeeper.fitted_for(name, origin, known):
@@ -115,14 +115,14 @@ class JointFit:
         return [group for group in self.fits if _covers(group.sources, sources) and _covers(sources, group.sources)]
 
 
-def grouped(rows: Sequence[JudgedRow], names: Sequence[str]) -> dict[Group, list[Judged]]:
+def grouped(rows: Sequence[JudgedRow], names: Sequence[str]) -> dict[JointGroup, list[Judged]]:
     """Being sure means something else for each side, and for each set of models."""
     by_origins = defaultdict(list)
     for row in rows:
         by_origins[_origins_in(row.claims, names), row.side].append(row.judged)
-    groups: dict[Group, list[Judged]] = defaultdict(list)
+    groups: dict[JointGroup, list[Judged]] = defaultdict(list)
     for (origins, side), judged in by_origins.items():
-        groups[Group(_sources_of(origins), side)] += judged
+        groups[JointGroup(_sources_of(origins), side)] += judged
     return dict(sorted(groups.items(), key=lambda item: (str(item[0]), item[0].side)))
 
 

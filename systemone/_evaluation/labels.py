@@ -19,10 +19,10 @@ from systemone._questions.options import label_of
 from systemone._questions.taxonomy import ITSELF, Taxonomy
 from systemone.errors import invalid
 
-Reader: TypeAlias = Callable[[Any], Hashable]
+LabelReader: TypeAlias = Callable[[Any], Hashable]
 """Raises `ValueError` with what is wrong, in words that can follow the label."""
 
-_READERS: dict[object, Reader] = {
+_READERS: dict[object, LabelReader] = {
     bool: as_flag,
     str: lambda cell: as_text(_one_value(cell)),
     dt.date: as_date,
@@ -46,7 +46,7 @@ def is_same(label: object, value: object) -> bool:
 _MAY_PART_ITEMS = {"text": ",|", "number": ",", "date": ""}
 
 
-def reader_of(question: Question[Any]) -> Reader | None:
+def reader_of(question: Question[Any]) -> LabelReader | None:
     """Return `None` for a type that labels cannot judge."""
     if isinstance(question, OptionQuestion):
         return _option_reader(question.options)
@@ -72,7 +72,7 @@ class BadLabels:
         self._param = ""
         self._named: list[str] = []
 
-    def read(self, read: Reader, cell: object, param: str, column: Hashable, row: int) -> Hashable:
+    def read(self, read: LabelReader, cell: object, param: str, column: Hashable, row: int) -> Hashable:
         try:
             return read(cell)
         except ValueError as error:
@@ -92,7 +92,7 @@ class BadLabels:
             raise invalid(self._param, " ".join(self._named))
 
 
-def set_reader(members: Iterable[object]) -> Reader:
+def set_reader(members: Iterable[object]) -> LabelReader:
     return functools.partial(_items, _option_reader({label_of(member): member for member in members}), splits=",;|\n")
 
 
@@ -126,7 +126,7 @@ def _one_value(cell: object) -> object:
     return cell
 
 
-def _level_reader(question: Score) -> Reader:
+def _level_reader(question: Score) -> LabelReader:
     """A level is its text, or a number. That is its position from 0, unless the levels have numbers of their own."""
     levels = [(as_text(text), level) for level, text in enumerate(question.criteria)]
     numerals = [re.findall(r"-?\d+", text) for text, _ in levels]
@@ -142,7 +142,7 @@ def _level_reader(question: Score) -> Reader:
     return _Spellings(levels, [(str(level), level) for _, level in levels]).read
 
 
-def _option_reader(options: Mapping[str, object]) -> Reader:
+def _option_reader(options: Mapping[str, object]) -> LabelReader:
     spellings = _Spellings(
         [(as_text(label), label) for label in options],
         [(as_text(option.name), label) for label, option in options.items() if isinstance(option, enum.Enum)],
@@ -163,7 +163,7 @@ def _option_reader(options: Mapping[str, object]) -> Reader:
     return read
 
 
-def _path_reader(question: Taxonomy) -> Reader:
+def _path_reader(question: Taxonomy) -> LabelReader:
     def joined(cell: Any) -> str:
         return _BETWEEN_LEVELS.sub(">", as_text(cell if isinstance(cell, str) else ">".join(map(str, cell))))
 
@@ -191,7 +191,7 @@ def _paths(tree: Mapping[str, object], above: tuple[str, ...]) -> Iterator[tuple
             yield (*above, label)
 
 
-def _number_reader(question: Question[Any]) -> Reader:
+def _number_reader(question: Question[Any]) -> LabelReader:
     return functools.partial(as_number, places=0 if question.value_type is int else question.wire.get("decimals"))
 
 
@@ -205,7 +205,7 @@ def _length(question: Duration[Any], cell: object) -> Hashable:
     return _number_reader(question)(match[1])
 
 
-def _items(read: Reader, cell: Any, splits: str = ";|\n", doubtful: str = "") -> Hashable:
+def _items(read: LabelReader, cell: Any, splits: str = ";|\n", doubtful: str = "") -> Hashable:
     """Return the items with how often each comes, since their order is no part of being right."""
     return frozenset(Counter(map(read, items_in(cell, splits, doubtful))).items()) or None
 

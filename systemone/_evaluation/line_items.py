@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from systemone._evaluation.labels import Reader, is_blank, is_same, items_in, reader_of
+from systemone._evaluation.labels import LabelReader, is_blank, is_same, items_in, reader_of
 from systemone._evaluation.matching import Match, Unread, is_match
 from systemone._evaluation.measures import Case, Given, LineItems, QuestionReport
 from systemone._evaluation.written import as_text
@@ -12,15 +12,15 @@ from systemone._extract.flat import field_value
 from systemone._questions.base import brief
 from systemone._questions.records import Records
 
-Cells: TypeAlias = tuple[Hashable, ...]  # of one line item, in the order of the fields
+ItemCells: TypeAlias = tuple[Hashable, ...]  # of one line item, in the order of the fields
 
 _LEEWAY = 25  # rows by which pairs may drift apart, beyond the difference in the two lists' lengths
 _WORTH_OF_A_PAIR = 0.001  # with nothing in common, so that a row is wrong rather than missed and invented
 
 
 class Pair(NamedTuple):
-    label: Cells | None  # unless the row was invented
-    answer: Cells | None  # unless it was missed
+    label: ItemCells | None  # unless the row was invented
+    answer: ItemCells | None  # unless it was missed
     fields: tuple[str, ...] = ()  # the verdict on each
 
     @property
@@ -38,15 +38,15 @@ class RowsJudge:
         self._outermost = {field.partition(".")[0] for field in self.fields}
         self._names = [f"{name}.{field}" for field in self.fields]
         self._matches = [matches.get(name) for name in self._names]
-        self._readers: list[Reader] = [
+        self._readers: list[LabelReader] = [
             Unread if match else reader_of(field) or as_text
             for field, match in zip(question.fields.values(), self._matches, strict=True)
         ]
 
-    def read(self, cell: object) -> tuple[Cells, ...] | None:
+    def read(self, cell: object) -> tuple[ItemCells, ...] | None:
         return tuple(map(self._cells_of, items_in(cell))) or None
 
-    def _cells_of(self, row: Any) -> Cells:
+    def _cells_of(self, row: Any) -> ItemCells:
         if isinstance(row, Mapping):
             is_a_row = row.keys() <= {*self._outermost, *self.fields}
         else:
@@ -61,8 +61,8 @@ class RowsJudge:
 
     def pairs(self, label: object, answer: object) -> list[Pair]:
         """Pair the rows in order, so that one which was missed does not make all the later ones wrong."""
-        labels: Sequence[Cells] = label if isinstance(label, tuple) else ()
-        answers: Sequence[Cells] = answer if isinstance(answer, tuple) else ()
+        labels: Sequence[ItemCells] = label if isinstance(label, tuple) else ()
+        answers: Sequence[ItemCells] = answer if isinstance(answer, tuple) else ()
         if all_right := self._all_right_in_some_order(labels, answers):
             return all_right
         pairs: list[Pair] = []
@@ -76,7 +76,7 @@ class RowsJudge:
                 pairs += _aligned(labelled, answered, self._pair)
         return pairs
 
-    def _all_right_in_some_order(self, labels: Sequence[Cells], answers: Sequence[Cells]) -> list[Pair] | None:
+    def _all_right_in_some_order(self, labels: Sequence[ItemCells], answers: Sequence[ItemCells]) -> list[Pair] | None:
         if len(labels) != len(answers):
             return None
         unpaired = list(answers)
@@ -90,7 +90,7 @@ class RowsJudge:
             pairs.append(pair)
         return pairs
 
-    def _pair(self, label: Cells, answer: Cells) -> Pair:
+    def _pair(self, label: ItemCells, answer: ItemCells) -> Pair:
         return Pair(label, answer, tuple(map(_verdict_on_cell, self._names, self._matches, label, answer)))
 
 
@@ -111,7 +111,9 @@ class _Path(NamedTuple):
     before: "_Path | None"
 
 
-def _aligned(labels: Sequence[Cells], answers: Sequence[Cells], pair_of: Callable[[Cells, Cells], Pair]) -> list[Pair]:
+def _aligned(
+    labels: Sequence[ItemCells], answers: Sequence[ItemCells], pair_of: Callable[[ItemCells, ItemCells], Pair]
+) -> list[Pair]:
     """Return the pairing, in order, in which the most fields agree."""
     reach = abs(len(labels) - len(answers)) + _LEEWAY
     above: dict[int, _Path] = {}  # by the count of answers, for one label fewer

@@ -9,7 +9,7 @@ from systemone._evaluation.documents import Documents
 from systemone._evaluation.fitting import check_shares
 from systemone._evaluation.measures import QuestionReport
 from systemone._evaluation.thresholds import Thresholds, fit_question
-from systemone._evaluation.thresholds_format import Fitted
+from systemone._evaluation.thresholds_format import FittedThresholds
 from systemone._questions.base import brief
 from systemone._response.replies import Usage
 from systemone.errors import invalid
@@ -81,7 +81,7 @@ class Report(Mapping[str, QuestionReport]):
 
     def _has_cells_of(self, other: "Report") -> bool:
         """The same rows may have been made into other states, to see which does better."""
-        from systemone._bulk.cells import Cells, as_narwhals
+        from systemone._runs.cells import Cells, as_narwhals
 
         if self._inputs != other._inputs or len(self.table) != len(other.table):
             return False
@@ -108,7 +108,7 @@ class Report(Mapping[str, QuestionReport]):
         check_shares(precision, guarantee)
         precision, guarantee = float(precision), float(guarantee)  # NumPy's are not JSON
         fitted = {name: fit_question(question, precision, guarantee) for name, question in self.items()}
-        return Thresholds(Fitted(fitted, self._documents.fit(precision, 1 - guarantee), precision, guarantee))
+        return Thresholds(FittedThresholds(fitted, self._documents.fit(precision, 1 - guarantee), precision, guarantee))
 
     def __getitem__(self, name: str) -> QuestionReport:
         if name not in self._questions:

@@ -8,11 +8,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from systemone._bulk.cells import Row
-from systemone._bulk.frames import Table, TableOptions
-from systemone._bulk.outcome import Outcome
-from systemone._bulk.rows import NOTHING, Asked, RowSubject
-from systemone._calls.asker import Journal
 from systemone._evaluation.binding import BoundQuestion
 from systemone._evaluation.documents import Document, Documents
 from systemone._evaluation.labels import BadLabels, is_blank
@@ -24,8 +19,13 @@ from systemone._evaluation.targets import Judgement, Target, on_a_line
 from systemone._extract.flat import Unfilled
 from systemone._json import dumps
 from systemone._questions.base import brief
+from systemone._requests.asker import Journal
 from systemone._response.claims import Claim
 from systemone._response.replies import Usage
+from systemone._runs.cells import FrameRow
+from systemone._runs.frames import Table, TableOptions
+from systemone._runs.outcome import Outcome
+from systemone._runs.rows import NOTHING, Asked, RowSubject
 from systemone.errors import ExtractionError, SystemOneError, invalid
 
 _EXCERPT = 160  # characters of a state, for the list of mistakes
@@ -99,7 +99,7 @@ class LabelledTable(Table):
 
     def _asked_at(self, index: int) -> Asked | None:
         try:
-            return self._recipe.asked_for(Row(self._cells, index))
+            return self._recipe.asked_for(FrameRow(self._cells, index))
         except SystemOneError:  # the row will fail
             return None
 

@@ -31,7 +31,7 @@ def kinds_of_signals(questions: QuestionSet) -> dict[str, Kind]:
     return kinds
 
 
-class Signal(NamedTuple):
+class Feature(NamedTuple):
     question: str
     kind: Kind
     option: str | None  # a choice has a signal for each option
@@ -58,7 +58,7 @@ class Signal(NamedTuple):
 
 class Regression(NamedTuple):
     intercept: Finite
-    signals: list[Signal]
+    signals: list[Feature]
 
     def chance_of_yes(self, claims: Mapping[str, Claim]) -> float:
         total = self.intercept
@@ -88,11 +88,11 @@ def learn(kinds: Mapping[str, Kind], rows: Sequence[Mapping[str, Claim]], labels
     return Regression(float(model.intercept_[0]), weighted)
 
 
-def _signals_in(kinds: Mapping[str, Kind], rows: Sequence[Mapping[str, Claim]]) -> list[Signal]:
+def _signals_in(kinds: Mapping[str, Kind], rows: Sequence[Mapping[str, Claim]]) -> list[Feature]:
     signals = []
     for name, kind in kinds.items():
         options: Sequence[str | None] = [None]
         if kind == "choice":
             options = sorted({str(row[name].option) for row in rows if name in row})
-        signals += [Signal(name, kind, option, mean=0.0, spread=1.0, weight=0.0) for option in options]
+        signals += [Feature(name, kind, option, mean=0.0, spread=1.0, weight=0.0) for option in options]
     return signals

@@ -4,9 +4,8 @@ import datetime as dt
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from systemone._bulk.rows import Asked
 from systemone._evaluation.binding import BoundQuestion
-from systemone._evaluation.labels import Reader, is_same, reader_of, set_reader
+from systemone._evaluation.labels import LabelReader, is_same, reader_of, set_reader
 from systemone._evaluation.line_items import Pair, RowsJudge
 from systemone._evaluation.matching import Match, Unread, is_match
 from systemone._evaluation.measures import Given
@@ -16,6 +15,7 @@ from systemone._questions.base import brief
 from systemone._questions.decisions import Score, ScoreAnswer
 from systemone._questions.records import Records
 from systemone._response.response import Response
+from systemone._runs.rows import Asked
 from systemone.errors import invalid
 
 
@@ -46,7 +46,7 @@ class Target:
         }
         self.bound = self.asked_as.get(name)
 
-    def _reader(self) -> Reader:
+    def _reader(self) -> LabelReader:
         if self.match is not None:
             return Unread
         if self.rows is not None:

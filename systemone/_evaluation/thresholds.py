@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from types import UnionType
 from typing import Any, overload
 
-from systemone._bulk.rows import Asked
 from systemone._evaluation import thresholds_format
 from systemone._evaluation.binding import BoundQuestion, ClaimsTable, Gatekeeper, response_in
 from systemone._evaluation.documents import accepts_whole
@@ -14,13 +13,14 @@ from systemone._evaluation.fits import Fit, Judged, fit_groups
 from systemone._evaluation.fitting import flags_like
 from systemone._evaluation.measures import QuestionReport
 from systemone._evaluation.phrases import percent, rows_with_distinct
-from systemone._evaluation.thresholds_format import Fitted, FittedQuestion, Group
+from systemone._evaluation.thresholds_format import FittedQuestion, FittedThresholds, Group
 from systemone._extract.form import Extraction
 from systemone._json import JsonObject
 from systemone._questions.base import Question, brief
 from systemone._questions.sets import QuestionMapping
 from systemone._response.claims import Claim
 from systemone._response.response import Response
+from systemone._runs.rows import Asked
 from systemone.errors import ConfigError
 
 _NOT_ONE_QUESTION = "It is not one fixed question: it differs by row, or is a set whose options each need their labels."
@@ -61,7 +61,7 @@ class Thresholds:
             route(response["team"].value)
     """
 
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: FittedThresholds) -> None:
         self._fitted = fitted.questions
         self._whole = fitted.whole
         self._gatekeeper = Gatekeeper()
@@ -71,7 +71,7 @@ class Thresholds:
 
     def to_dict(self) -> JsonObject:
         """Return the thresholds as JSON-safe data, to review and to commit. Later releases will still read it."""
-        return thresholds_format.write(Fitted(self._fitted, self._whole, self.precision, self.guarantee))
+        return thresholds_format.write(FittedThresholds(self._fitted, self._whole, self.precision, self.guarantee))
 
     @staticmethod
     def from_dict(data: Mapping[str, Any], questions: type | UnionType | QuestionMapping) -> "Thresholds":

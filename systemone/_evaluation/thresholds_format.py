@@ -28,7 +28,7 @@ class FittedQuestion(NamedTuple):
     fits: dict[Group, Fit]
 
 
-class Fitted(NamedTuple):
+class FittedThresholds(NamedTuple):
     questions: Mapping[str, FittedQuestion]
     whole: JointFit | None  # unless they are from 0.3.0
     precision: float
@@ -67,7 +67,7 @@ class _Format1(BaseModel):
     questions: dict[str, _OldQuestion]
 
 
-def write(fitted: Fitted) -> JsonObject:
+def write(fitted: FittedThresholds) -> JsonObject:
     questions = {}
     for name, (bound, fits) in fitted.questions.items():
         written = [{"origin": origin.to_dict(), "side": side, **fields_of(fit)} for (origin, side), fit in fits.items()]
@@ -81,7 +81,7 @@ def write(fitted: Fitted) -> JsonObject:
     }
 
 
-def read(data: object) -> Fitted:
+def read(data: object) -> FittedThresholds:
     stored: _Format1 | _Format2
     if isinstance(data, Mapping) and data.get("format") == 1:
         stored = parsed(_Format1, data, "Thresholds")
@@ -95,7 +95,7 @@ def read(data: object) -> Fitted:
     whole = None
     if isinstance(stored, _Format2) and stored.whole is not None:
         whole = JointFit.from_stored(stored.whole)
-    return Fitted(fitted, whole, stored.precision, stored.guarantee)
+    return FittedThresholds(fitted, whole, stored.precision, stored.guarantee)
 
 
 def _origin_of(fit: _Fit | _OldFit, bound: BoundQuestion) -> Origin:

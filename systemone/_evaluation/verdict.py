@@ -4,12 +4,11 @@ from collections.abc import Hashable, Mapping
 from types import UnionType
 from typing import Any, Literal, NamedTuple, overload
 
-from systemone._bulk.rows import Asked
 from systemone._evaluation.binding import ClaimsTable, Share, parsed, response_in
 from systemone._evaluation.fitting import check_shares
 from systemone._evaluation.joint import JointFit, StoredJointFit
 from systemone._evaluation.phrases import percent
-from systemone._evaluation.signals import Finite, Regression, Signal, kinds_of_signals
+from systemone._evaluation.signals import Feature, Finite, Regression, kinds_of_signals
 from systemone._evaluation.thresholds import describe
 from systemone._evaluation.verdict_fitting import Learnt, Summary, fit_verdict, side_and_sureness
 from systemone._extract.form import Extraction
@@ -17,6 +16,7 @@ from systemone._json import JsonObject
 from systemone._questions.sets import QuestionMapping
 from systemone._response.claims import Claim
 from systemone._response.response import Response
+from systemone._runs.rows import Asked
 from systemone.errors import ConfigError, invalid
 
 _LEAST_GAIN = 0.05  # in the share accepted. Less than that differs from one sample to the next
@@ -37,7 +37,7 @@ class _Format1(StoredJointFit):
     precision: Share
     guarantee: Share
     intercept: Finite
-    signals: list[Signal]
+    signals: list[Feature]
     summary: Summary
 
 

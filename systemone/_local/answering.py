@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from tokenizers import Encoding
 
-from systemone._local.loading import Model
+from systemone._local.loading import LocalModel
 from systemone._local.networks import Array, softmax
 from systemone._local.parsing import parse_date, parse_number
 
@@ -31,10 +31,10 @@ def as_text(content: Any) -> str:
     return json.dumps(content, ensure_ascii=False)
 
 
-class Reader:
+class LocalReader:
     """One request's state, put to one model."""
 
-    def __init__(self, model: Model, text: str, reference: dt.date, give_up_at: float) -> None:
+    def __init__(self, model: LocalModel, text: str, reference: dt.date, give_up_at: float) -> None:
         self._model, self._text, self._reference, self._give_up_at = model, text, reference, give_up_at
         self.tokens = 0
         self.truncated = len(text) > _MAX_CHARACTERS

@@ -22,16 +22,16 @@ _NETWORKS: dict[str, type[DebertaClassifier | RobertaSpans]] = {
 
 
 @dataclass(frozen=True)
-class Model:
+class LocalModel:
     network: DebertaClassifier | RobertaSpans
     tokenizer: Tokenizer
 
 
-_loaded: dict[str, Model] = {}
+_loaded: dict[str, LocalModel] = {}
 _lock = threading.Lock()
 
 
-def load(name: str) -> Model:
+def load(name: str) -> LocalModel:
     with _lock:
         if name not in _loaded:
             try:
@@ -44,7 +44,7 @@ def load(name: str) -> Model:
         return _loaded[name]
 
 
-def _from_name(name: str) -> Model:
+def _from_name(name: str) -> LocalModel:
     folder = Path(name).expanduser()
     if folder.is_dir():
         return _from_folder(folder)
@@ -56,14 +56,14 @@ def _from_name(name: str) -> Model:
     return _from_folder(Path(download()))
 
 
-def _from_folder(folder: Path) -> Model:
+def _from_folder(folder: Path) -> LocalModel:
     config = json.loads((folder / "config.json").read_bytes())
     network = _NETWORKS.get(config["architectures"][0])
     if network is None:
         raise ValueError(f"only {' and '.join(_NETWORKS)} models run here")
     if network is DebertaClassifier and ("entailment" not in config["label2id"] or config.get("conv_kernel_size")):
         raise ValueError("a decision model must be a DeBERTa-v3 with the label 'entailment'")
-    return Model(network(config, load_file(folder / "model.safetensors")), _tokenizer(folder))
+    return LocalModel(network(config, load_file(folder / "model.safetensors")), _tokenizer(folder))
 
 
 def _tokenizer(folder: Path) -> Tokenizer:

@@ -9,7 +9,7 @@ import time
 import httpx
 
 from systemone._local import DEFAULT_MODELS
-from systemone._local.answering import MAX_PROMPT_TOKENS, WINDOW, Json, PromptTooLong, Reader, as_text
+from systemone._local.answering import MAX_PROMPT_TOKENS, WINDOW, Json, LocalReader, PromptTooLong, as_text
 from systemone._local.loading import load
 from systemone._local.networks import DebertaClassifier
 
@@ -46,7 +46,7 @@ def _answer(request: Json, give_up_at: float) -> Json:
     _check_support(request, _TYPES["decision" if decides else "extraction"])
     text = as_text(request["state"])
     reference = dt.date.fromisoformat(request["reference_date"]) if "reference_date" in request else dt.date.today()
-    reader, answers = Reader(model, text, reference, give_up_at), {}
+    reader, answers = LocalReader(model, text, reference, give_up_at), {}
     for name, question in request["questions"].items():
         prompt = as_text(question.get("instructions") or f"What is the {name.replace('_', ' ')}?")
         answer = getattr(reader, question["type"] if decides else "value")

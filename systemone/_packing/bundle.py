@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from systemone._bulk.run import RunRow
-from systemone._calls.inquiry import Subject
 from systemone._frozen import FrozenDict
 from systemone._json import dumps
 from systemone._protocol.envelopes import question_at
 from systemone._protocol.request import State
 from systemone._questions.base import Question
 from systemone._questions.sets import QuestionSet
+from systemone._requests.inquiry import Subject
 from systemone._response.replies import Finding, Reply, Result, Usage
+from systemone._runs.run import RunRow
 from systemone.errors import InvalidRequestError, invalid
 
 _TYPES = ("noul", "choice", "score")
@@ -33,7 +33,7 @@ def refusal_to_pack(questions: QuestionSet, state: State | None = None) -> Inval
 
 
 @dataclass(slots=True, eq=False)
-class Item:
+class Member:
     """A row on its way through a packed run."""
 
     row: RunRow
@@ -49,7 +49,7 @@ class Item:
         self.weight = len(self.state_json) + len(questions.json) + _BYTES_A_MENTION * len(questions.questions)
 
 
-def packed_subject(items: Sequence[Item]) -> Subject:
+def packed_subject(items: Sequence[Member]) -> Subject:
     questions = _packed_questions(tuple(item.subject.questions for item in items))
     data = {f"item_{place}": item.subject.state.data for place, item in enumerate(items, 1)}
     return Subject(questions, State(data, items[0].subject.state.inputs, {}, {}, questions), None)
@@ -67,7 +67,7 @@ def _packed_questions(sets: tuple[QuestionSet, ...]) -> QuestionSet:
     return QuestionSet(questions)
 
 
-def shares_of(reply: Reply, items: Sequence[Item], size: int) -> list[Reply]:
+def shares_of(reply: Reply, items: Sequence[Member], size: int) -> list[Reply]:
     """Return each row's record of a reply. Its usage goes by the row's weight, and it has nothing of other rows."""
     usage, weights = reply.usage, [item.weight for item in items]
     inputs, outputs = _divided(usage.input_tokens, weights), _divided(usage.output_tokens, weights)
@@ -106,7 +106,7 @@ def _divided(total: int | None, weights: Sequence[int]) -> Sequence[int | None]:
     return parts
 
 
-def unpack(result: Result, items: Sequence[Item], shares: Sequence[Reply]) -> None:
+def unpack(result: Result, items: Sequence[Member], shares: Sequence[Reply]) -> None:
     """Give each item its answers and their violations, under its own names."""
     origin = shares[0]._origin
     for place, (item, reply) in enumerate(zip(items, shares, strict=True), 1):

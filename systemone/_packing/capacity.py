@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from systemone._batches import in_batches
-from systemone._packing.bundle import Item
+from systemone._packing.bundle import Member
 from systemone._protocol.limits import Limits
 
 _BYTES_A_TOKEN = 3
@@ -28,7 +28,7 @@ class Capacity:
     def has_refusals(self) -> bool:
         return bool(self._refused)
 
-    def count_that_fits(self, items: Iterable[Item]) -> int:
+    def count_that_fits(self, items: Iterable[Member]) -> int:
         """Return how many of the first rows make a pack. That is at least one."""
         most_weight = self._most_weight
         if refused := self._refused:
@@ -36,11 +36,11 @@ class Capacity:
         most = (self._size, self._most_questions, most_weight, _BYTES_A_TOKEN * _MOST_STATE_TOKENS)
         return len(next(in_batches(items, _sizes_of, most), ()))
 
-    def note_answered(self, items: Iterable[Item]) -> None:
+    def note_answered(self, items: Iterable[Member]) -> None:
         self._heaviest_answered = max(self._heaviest_answered, sum(item.weight for item in items))
         self._refused = [weight for weight in self._refused if weight > self._heaviest_answered]
 
-    def note_refused(self, items: Iterable[Item]) -> None:
+    def note_refused(self, items: Iterable[Member]) -> None:
         weight = sum(item.weight for item in items)
         if weight > self._heaviest_answered:
             self._refused = [*self._refused, weight]
@@ -50,6 +50,6 @@ class Capacity:
         self._refused = []
 
 
-def _sizes_of(item: Item) -> tuple[int, int, int, int]:
+def _sizes_of(item: Member) -> tuple[int, int, int, int]:
     """Return its rows, its questions, its weight and the bytes of its state."""
     return 1, len(item.subject.questions.questions), item.weight, len(item.state_json)

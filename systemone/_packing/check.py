@@ -85,7 +85,7 @@ class _Tally:
         return self.ratio * self._false_alarms >= 1
 
 
-class Sample(NamedTuple):
+class CheckSample(NamedTuple):
     """A row of a pack that is to be asked alone too."""
 
     place: int
@@ -124,7 +124,7 @@ class PackingCheck:
             self.failure = self.failure or self._too_many_changes() or self._too_many_tokens()
             return self.failure
 
-    def sample_from(self, pack: Sequence[Result]) -> Sample | None:
+    def sample_from(self, pack: Sequence[Result]) -> CheckSample | None:
         """Say which row of a pack should also be asked alone, if any."""
         with self._lock:
             self._packs += 1
@@ -134,9 +134,9 @@ class PackingCheck:
             if suspects:
                 for place, result in enumerate(pack):
                     if not suspects.isdisjoint(_packed_groups(result)):
-                        return Sample(place, is_chosen=True)
+                        return CheckSample(place, is_chosen=True)
             if is_due or suspects:
-                return Sample(self._luck.randrange(len(pack)), is_chosen=False)
+                return CheckSample(self._luck.randrange(len(pack)), is_chosen=False)
             return None
 
     def _compare(self, question: int, name: str, alone: Answer, packed: Answer, is_chosen: bool) -> None:

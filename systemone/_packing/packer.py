@@ -12,27 +12,27 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from systemone._bulk.run import Run
-from systemone._bulk.triage import is_shared
-from systemone._calls.asker import Asker, Call, Context
-from systemone._calls.caller import Caller
-from systemone._calls.inquiry import Inquiry, Plan, Subject
-from systemone._calls.settings import Settings
-from systemone._calls.shelf import Shelf
-from systemone._packing.bundle import Item, packed_subject, shares_of, unpack
+from systemone._cache.shelf import Shelf
+from systemone._packing.bundle import Member, packed_subject, shares_of, unpack
 from systemone._packing.capacity import Capacity
 from systemone._packing.check import PackingCheck
 from systemone._packing.pack import Pack
 from systemone._packing.row_cache import RowCache
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
+from systemone._requests.asker import Asker, Call, Context
+from systemone._requests.inquiry import Inquiry, Plan, Subject
 from systemone._response.replies import Reply, Result
+from systemone._runs.run import Run
+from systemone._runs.triage import is_shared
 from systemone._runtime.base import finish
 from systemone._runtime.deadline import Deadline
 from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
+from systemone._settings.caller import Caller
+from systemone._settings.settings import Settings
 from systemone.errors import APITimeoutError, InvalidRequestError, PackingError, SystemOneError
 
-_Deliver: TypeAlias = Callable[[Sequence[Item]], Awaitable[None]]
+_Deliver: TypeAlias = Callable[[Sequence[Member]], Awaitable[None]]
 
 _ENOUGH_OF_THE_TRIAL = 0.9  # of the rows to check; a few bad rows among them should not cost a second trial
 
@@ -75,13 +75,13 @@ class Packer:
         self._run = run
         self._settings = settings
         self._checker = dataclasses.replace(run.caller, answering_now={})  # an older model's answers prove nothing
-        self._on_trial: Sequence[Item] = ()
+        self._on_trial: Sequence[Member] = ()
         self._cache: RowCache | None = None
         if (shelf := Shelf.of(settings.first, run.caller)) is not None:
             least_check = 0 if settings.is_measured else settings.pack.check
             self._cache = RowCache(shelf, settings.first, settings.model, least_check)
 
-    async def missing_among(self, items: list[Item]) -> list[Item]:
+    async def missing_among(self, items: list[Member]) -> list[Member]:
         """Hand on the rows that the cache has, and return the others."""
         if self._cache is None:
             return items
@@ -94,11 +94,11 @@ class Packer:
                 missing.append(item)
         return missing
 
-    async def answer(self, items: Sequence[Item]) -> None:
+    async def answer(self, items: Sequence[Member]) -> None:
         """The job for one pack, once the trial has been passed."""
         await self._buy(items, self._check_and_deliver)
 
-    async def try_out(self, packs: Sequence[Sequence[Item]]) -> None:
+    async def try_out(self, packs: Sequence[Sequence[Member]]) -> None:
         """The job for the first packs. Their rows are also asked alone, and are held back until all are compared."""
         self._on_trial = [item for pack in packs for item in pack]
         # One pack goes first. If it costs too much or is plainly wrong, the others are never bought.
@@ -123,7 +123,7 @@ class Packer:
             if item.alone is not None and item.row.outcome is None:
                 self._hand_on(item, item.alone)
 
-    async def _may_stand(self, item: Item, found: Result) -> bool:
+    async def _may_stand(self, item: Member, found: Result) -> bool:
         """An evaluation uses only what today's model gave, in packs of the same size."""
         if self._run.caller.answering_now is None:
             return True
@@ -133,7 +133,7 @@ class Packer:
             models.add("")  # no model has that name, so nothing stands, and no further row is asked to find out
         return found.replies[0].pack == self._settings.pack.size and found.replies[0]._answerer in models
 
-    async def _buy(self, items: Sequence[Item], deliver: _Deliver, *, is_half: bool = False) -> None:
+    async def _buy(self, items: Sequence[Member], deliver: _Deliver, *, is_half: bool = False) -> None:
         """Get answers for these rows, in as few packs as the server takes."""
         while items:
             if self._run.suspects_every_row:  # then the run must try single rows, and decide whether to stop
@@ -156,12 +156,12 @@ class Packer:
                 self._hand_back([*part[1:], *items])
                 return
 
-    async def _buy_halves(self, items: Sequence[Item], deliver: _Deliver) -> None:
+    async def _buy_halves(self, items: Sequence[Member], deliver: _Deliver) -> None:
         middle = len(items) // 2
         for half in (items[:middle], items[middle:]):
             await self._buy(half, deliver, is_half=True)
 
-    async def _buy_pack(self, items: Sequence[Item]) -> SystemOneError | Skipped | None:
+    async def _buy_pack(self, items: Sequence[Member]) -> SystemOneError | Skipped | None:
         """Give each item its packed answers, or return why it has none."""
         replies: list[Reply] = []
         try:
@@ -177,7 +177,7 @@ class Packer:
         unpack(result, items, shares)
         return None
 
-    def _is_worth_halving(self, items: Sequence[Item], fault: SystemOneError | Skipped) -> bool:
+    def _is_worth_halving(self, items: Sequence[Member], fault: SystemOneError | Skipped) -> bool:
         """Halves find a bad row, or fit where the whole did not. Either way later packs learn from it."""
         if isinstance(fault, Skipped):
             return False
@@ -219,7 +219,7 @@ class Packer:
             return seconds
         raise fault
 
-    async def _ask_left_over(self, item: Item) -> bool:
+    async def _ask_left_over(self, item: Member) -> bool:
         """Return whether it was answered."""
         await self._run.ask(item.row, Inquiry(self._run.plan, item.subject))
         self._run.notify()
@@ -228,17 +228,17 @@ class Packer:
             self.capacity.note_bad_row()
         return outcome is not None and outcome.error is None
 
-    async def _ask_alone(self, item: Item) -> Result | None:
+    async def _ask_alone(self, item: Member) -> Result | None:
         with contextlib.suppress(SystemOneError, Skipped):
             plan = self._settings.for_checks
             item.alone = await self._ask_first(plan, item.subject, self._checker, item.row.journal.replies)
         return item.alone
 
-    async def _compare_all(self, items: Sequence[Item]) -> None:
+    async def _compare_all(self, items: Sequence[Member]) -> None:
         failures_allowed = (1 - _ENOUGH_OF_THE_TRIAL) * self.rows_to_check
-        failures: list[Item] = []
+        failures: list[Member] = []
 
-        async def compare(item: Item) -> None:
+        async def compare(item: Member) -> None:
             if len(failures) > failures_allowed:  # the trial is lost, and in an outage the rest would fail too
                 return
             if await self._ask_alone(item) is None:
@@ -258,7 +258,7 @@ class Packer:
 
         await self._run.together([functools.partial(until_stopped, job) for job in jobs])
 
-    async def _check_and_deliver(self, items: Sequence[Item]) -> None:
+    async def _check_and_deliver(self, items: Sequence[Member]) -> None:
         sample = None
         if self._settings.pack.check:
             sample = self.check.sample_from([item.packed for item in items if item.packed is not None])
@@ -282,7 +282,7 @@ class Packer:
             await self._withdraw(failure)
         return failure is not None
 
-    async def _deliver(self, items: Sequence[Item]) -> None:
+    async def _deliver(self, items: Sequence[Member]) -> None:
         if self.check.failure is not None:
             return
         for item in items:  # first, since nothing can interrupt this
@@ -301,7 +301,7 @@ class Packer:
         if self._cache is not None and not await self._cache.withdraw(self._run.context()):
             failure.add_note("This run's packed answers could not be removed from the cache. Clear it.")
 
-    def _hand_on(self, item: Item, result: Result | None) -> None:
+    def _hand_on(self, item: Member, result: Result | None) -> None:
         """Let a row go on from these answers. Without any, it is asked alone."""
         if result is None:
             self._hand_back([item])
@@ -314,10 +314,10 @@ class Packer:
         else:  # a stronger model must be asked
             self._run.hand_back(item.row, inquiry)
 
-    def _hand_back(self, items: Sequence[Item]) -> None:
+    def _hand_back(self, items: Sequence[Member]) -> None:
         for item in items:
             self._run.hand_back(item.row, Inquiry(self._run.plan, item.subject))
 
 
-async def _hold_back(items: Sequence[Item]) -> None:
+async def _hold_back(items: Sequence[Member]) -> None:
     """Rows on trial keep their packed answers, and go nowhere yet."""

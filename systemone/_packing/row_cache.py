@@ -4,15 +4,15 @@ import math
 import os
 from collections.abc import Sequence
 
-from systemone._calls.asker import Context
-from systemone._calls.endpoint import result_of
-from systemone._calls.settings import Settings
-from systemone._calls.shelf import Shelf
+from systemone._cache.shelf import Shelf
 from systemone._json import JsonObject, dumps, finite, loads
-from systemone._packing.bundle import Item
+from systemone._packing.bundle import Member
 from systemone._protocol.reading import read, rejection
+from systemone._requests.asker import Context
+from systemone._requests.endpoint import result_of
 from systemone._response.replies import Reply, Result, Usage
-from systemone._stores.base import Entry, Slot, new_entry
+from systemone._settings.settings import Settings
+from systemone._stores.base import CacheSlot, Entry, new_entry
 
 _UNSPENT = Usage().unspent()
 
@@ -28,11 +28,11 @@ class RowCache:
         self._mark = f"run-{os.urandom(8).hex()}"  # one more owner of its entries, so that no keys need be remembered
         self._has_kept = False
 
-    async def find(self, items: Sequence[Item], context: Context) -> list[Result | None]:
+    async def find(self, items: Sequence[Member], context: Context) -> list[Result | None]:
         entries = await self._shelf.find(self._slots(items), context)
         return [entry and self._recalled(entry, item) for entry, item in zip(entries, items, strict=True)]
 
-    async def keep(self, items: Sequence[Item], context: Context, checked: int, asked_to_check: int) -> None:
+    async def keep(self, items: Sequence[Member], context: Context, checked: int, asked_to_check: int) -> None:
         """A small evaluation has `checked` fewer rows than it was asked to."""
         is_checked = 0 < asked_to_check == checked
         entries = {}
@@ -44,7 +44,7 @@ class RowCache:
                 data: JsonObject = {"model": reply.model, "pack": reply.pack, "checked": is_checked, "check": checked}
                 data["answers"] = answers
                 body = _encoded(data | {"behind": reply._behind} if reply._behind else data)
-                entries[Slot(slot.key, f"{slot.owner} {self._mark}")] = new_entry(reply.request_id, body)
+                entries[CacheSlot(slot.key, f"{slot.owner} {self._mark}")] = new_entry(reply.request_id, body)
         if entries:
             self._has_kept = True
             await self._shelf.keep(entries, context)
@@ -53,7 +53,7 @@ class RowCache:
         """Remove all that this run has kept. Return whether that could be done."""
         return not self._has_kept or await self._shelf.remove(self._mark, context)
 
-    def _slots(self, items: Sequence[Item]) -> list[Slot]:
+    def _slots(self, items: Sequence[Member]) -> list[CacheSlot]:
         slots = []
         if items:
             inputs = items[0].subject.state.inputs
@@ -63,7 +63,7 @@ class RowCache:
                 slots.append(self._shelf.slot_for(self._settings.address.url, body))
         return slots
 
-    def _recalled(self, entry: Entry, item: Item) -> Result | None:
+    def _recalled(self, entry: Entry, item: Member) -> Result | None:
         data = loads(entry.body)
         if not isinstance(data, dict) or "answers" not in data or not isinstance(data.get("pack"), int):
             return None

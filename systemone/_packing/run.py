@@ -5,13 +5,13 @@ from array import array
 from collections import deque
 from typing import Any
 
-from systemone._bulk.outcome import Outcome
-from systemone._bulk.progress import Progress
-from systemone._bulk.rows import NOTHING, RowSubject
-from systemone._bulk.run import Rows, Run, RunRow, RunSettings
-from systemone._bulk.workers import Workers
-from systemone._packing.bundle import Item, refusal_to_pack
+from systemone._packing.bundle import Member, refusal_to_pack
 from systemone._packing.packer import Packer, PackSettings
+from systemone._runs.outcome import Outcome
+from systemone._runs.progress import Progress
+from systemone._runs.rows import NOTHING, RowSubject
+from systemone._runs.run import Rows, Run, RunRow, RunSettings
+from systemone._runs.workers import Workers
 
 _ROWS_FOR_EACH_CHECKED = 2  # with fewer, the trial would cost more than packing saves
 _READ_AHEAD = 2  # times the rows that can be in flight
@@ -30,7 +30,7 @@ class PackedRun(Run):
         super().__init__(items, rows, settings, workers, progress)
         self._packing = packing
         self._packer = Packer(self, packing)
-        self._gathered: deque[Item] = deque()  # rows that have been read, and that the cache does not have
+        self._gathered: deque[Member] = deque()  # rows that have been read, and that the cache does not have
         self._too_few_to_pack = 0  # the rows that went alone for that reason
         self._is_trial_out = False
         self._bought_packed = array("q")  # a table's rows, in case they must be withdrawn
@@ -78,7 +78,7 @@ class PackedRun(Run):
         """Read up to a pack's worth of rows, and look them up together. Return whether anything changed."""
         if len(self._gathered) >= self._rows_wanted() or not self._can_read():
             return False
-        items: list[Item] = []
+        items: list[Member] = []
         has_read = False
         for _ in range(self._packing.pack.size):
             if not self._can_read() or (row := self._read_next_row()) is None:
@@ -89,7 +89,7 @@ class PackedRun(Run):
             if isinstance(row.subject, RowSubject):
                 row.subject = refusal_to_pack(row.subject.subject.questions, row.subject.subject.state) or row.subject
             if isinstance(row.subject, RowSubject) and row.subject.asked is not NOTHING:
-                items.append(Item(row, row.subject.subject))
+                items.append(Member(row, row.subject.subject))
             else:
                 self._start_row(row)
         if items:
@@ -127,7 +127,7 @@ class PackedRun(Run):
         self._spawn(functools.partial(self._packer.try_out, packs))
         return True
 
-    def _take_pack(self) -> list[Item]:
+    def _take_pack(self) -> list[Member]:
         return [self._gathered.popleft() for _ in range(self._packer.capacity.count_that_fits(self._gathered))]
 
     def _hand_back_gathered(self) -> None:

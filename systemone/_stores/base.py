@@ -27,7 +27,7 @@ class Wait(NamedTuple):
     seconds: float
 
 
-class Slot(NamedTuple):
+class CacheSlot(NamedTuple):
     """Where a reply is kept."""
 
     key: bytes
@@ -105,12 +105,12 @@ class Store(Ledger, Protocol):
     async def open(self, wait: Wait) -> None:
         """Refuse a place that can never serve. A server that is down may come back, so it is not asked."""
 
-    def peek(self, slot: Slot) -> Entry | None:
+    def peek(self, slot: CacheSlot) -> Entry | None:
         """Return a reply if that takes no waiting."""
 
-    async def get(self, slots: Sequence[Slot], wait: Wait) -> list[Entry | None]: ...
+    async def get(self, slots: Sequence[CacheSlot], wait: Wait) -> list[Entry | None]: ...
 
-    async def put(self, entries: Mapping[Slot, Entry], max_age: float | None, wait: Wait) -> None: ...
+    async def put(self, entries: Mapping[CacheSlot, Entry], max_age: float | None, wait: Wait) -> None: ...
 
     async def clear(self, owners: Collection[str] | None, wait: Wait) -> None:
         """Remove the replies that have any of these hashes, or else all."""

@@ -13,10 +13,10 @@ from systemone._runtime.per_process import PerProcess
 from systemone._stores.base import (
     DEAD_HOLD_SECONDS,
     Amount,
+    CacheSlot,
     Entry,
     Hold,
     Room,
-    Slot,
     Spent,
     StoreError,
     StoreTimeout,
@@ -100,14 +100,14 @@ class RedisStore:
     async def open(self, wait: Wait) -> None:
         """It connects when it is first used."""
 
-    def peek(self, slot: Slot) -> Entry | None:
+    def peek(self, slot: CacheSlot) -> Entry | None:
         return None
 
-    async def get(self, slots: Sequence[Slot], wait: Wait) -> list[Entry | None]:
+    async def get(self, slots: Sequence[CacheSlot], wait: Wait) -> list[Entry | None]:
         rows = await self._ask(wait, "EVAL", _GET, len(slots), *map(_key_of, slots))
         return [_entry(*row) for row in rows]
 
-    async def put(self, entries: Mapping[Slot, Entry], max_age: float | None, wait: Wait) -> None:
+    async def put(self, entries: Mapping[CacheSlot, Entry], max_age: float | None, wait: Wait) -> None:
         fields: list[object] = []
         for slot, entry in entries.items():
             fields += (slot.owner, entry.request_id or "", entry.body, entry.stored_at)
@@ -190,7 +190,7 @@ def _entry(request_id: bytes | None, body: bytes | None, stored_at: bytes | None
     return Entry(request_id.decode() if request_id else None, body, float(stored_at))
 
 
-def _key_of(slot: Slot) -> str:
+def _key_of(slot: CacheSlot) -> str:
     return f"{_PREFIX}reply:{slot.key.hex()}"
 
 

@@ -12,10 +12,10 @@ from systemone._runtime.base import in_thread
 from systemone._stores.base import (
     DEAD_HOLD_SECONDS,
     Amount,
+    CacheSlot,
     Entry,
     Hold,
     Room,
-    Slot,
     Spent,
     StoreError,
     StoreTimeout,
@@ -54,18 +54,18 @@ class SqliteStore:
         self._swept_at = -math.inf
 
     async def open(self, wait: Wait) -> None:
-        await self._patiently(self._writer, lambda database: _entry_in(database, Slot(b"", "")), wait)
+        await self._patiently(self._writer, lambda database: _entry_in(database, CacheSlot(b"", "")), wait)
 
-    def peek(self, slot: Slot) -> Entry | None:
+    def peek(self, slot: CacheSlot) -> Entry | None:
         try:
             return self._reader.use(lambda database: _entry_in(database, slot), may_block=False)
         except (Busy, StoreError):  # `get` will meet that too, and can wait
             return None
 
-    async def get(self, slots: Sequence[Slot], wait: Wait) -> list[Entry | None]:
+    async def get(self, slots: Sequence[CacheSlot], wait: Wait) -> list[Entry | None]:
         return await self._patiently(self._reader, lambda database: [_entry_in(database, slot) for slot in slots], wait)
 
-    async def put(self, entries: Mapping[Slot, Entry], max_age: float | None, wait: Wait) -> None:
+    async def put(self, entries: Mapping[CacheSlot, Entry], max_age: float | None, wait: Wait) -> None:
         rows = [
             (slot.key, entry.stored_at, entry.request_id, entry.body, slot.owner, max_age)
             for slot, entry in entries.items()
@@ -155,7 +155,7 @@ class SqliteStore:
             await wait.runtime.sleep(next(polls, _LOCK_POLLS[-1]))
 
 
-def _entry_in(database: sqlite3.Connection, slot: Slot) -> Entry | None:
+def _entry_in(database: sqlite3.Connection, slot: CacheSlot) -> Entry | None:
     row = database.execute(_REPLY, (slot.key, slot.old_key)).fetchone()
     if row is None:
         return None

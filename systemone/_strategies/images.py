@@ -4,16 +4,16 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
-from systemone._calls.asker import Asker, Call, Context
-from systemone._calls.caller import Caller
 from systemone._content.assets import Asset, ImageLimits
-from systemone._content.fitting import Fitted, fit, known_fit
+from systemone._content.fitting import FittedImage, fit, known_fit
 from systemone._dialects.writing import unsupported
 from systemone._protocol.request import State
 from systemone._questions.box import Box, BoxAnswer
 from systemone._questions.check import Check
 from systemone._questions.sets import QuestionSet
+from systemone._requests.asker import Asker, Call, Context
 from systemone._response.replies import Finding, Result
+from systemone._settings.caller import Caller
 from systemone.errors import InvalidRequestError
 
 _INSTALL_PILLOW = "The image was sent unchanged. With the 'images' extra of systemone-sdk, it is made to fit the model."
@@ -33,7 +33,7 @@ class ImagesCall:
         self._questions = questions
         self._state = state
         self._unfitted = [image for image, fitted in fits.items() if fitted is None]
-        self._fits = {image: fitted or Fitted() for image, fitted in fits.items()}
+        self._fits = {image: fitted or FittedImage() for image, fitted in fits.items()}
         self._boxes = [name for name, question in questions.questions.items() if isinstance(question, Box)]
         self._call = self._prepare()
 
@@ -76,7 +76,7 @@ class ImagesCall:
         return Result(result.findings | boxes, result.replies, result.violations)
 
 
-def _without_padding(finding: Finding, fitted: Fitted) -> Finding:
+def _without_padding(finding: Finding, fitted: FittedImage) -> Finding:
     assert isinstance(finding.answer, BoxAnswer)
     shares: Mapping[str, float] = {"top": fitted.height, "bottom": fitted.height}
     edges = {edge: min(at / shares.get(edge, fitted.width), 1.0) for edge, at in vars(finding.answer.value).items()}

@@ -4,15 +4,15 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from systemone._calls.asker import Asker, Call
-from systemone._calls.endpoint import Endpoint
-from systemone._calls.settings import Settings
 from systemone._dialects.models import facts_of
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State, model_for
 from systemone._questions.sets import QuestionSet
+from systemone._requests.asker import Asker, Call
+from systemone._requests.endpoint import Endpoint
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
+from systemone._settings.settings import Settings
 from systemone._strategies.documents import OptionsByExtractor, RowByRow
 from systemone._strategies.families import ByFamily
 from systemone._strategies.limits import WithFittedImages, WithinLimits
@@ -40,7 +40,7 @@ def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Aske
     """Return the asker that fits any questions to one provider's models."""
     with_cache: Callable[[Endpoint], Asker] = _as_it_is
     if settings.cache is not None:
-        from systemone._calls.cached import Cached  # imported on use, for a quicker start
+        from systemone._cache.cached import Cached  # imported on use, for a quicker start
 
         with_cache = Cached
 

@@ -12,7 +12,7 @@ from systemone._runtime.per_process import PerProcess
 from systemone._runtime.tasks import running_loop
 from systemone._transport import preload
 from systemone._transport.alarm import Alarm
-from systemone._transport.async_senders import Lanes, OverClient, OverTransport, Sender
+from systemone._transport.async_senders import AsyncLanes, AsyncOverClient, AsyncOverTransport, AsyncSender
 from systemone._transport.faults import NETWORK_FAULTS, from_network_fault
 from systemone._transport.messages import HttpReply, HttpRequest
 from systemone._transport.uploads import WithLargeUploads
@@ -20,13 +20,13 @@ from systemone.errors import ConfigError
 
 
 class _LoopConnections:
-    def __init__(self, sender: Sender) -> None:
+    def __init__(self, sender: AsyncSender) -> None:
         self.sender = sender
         self.alarm = Alarm(running_loop())
         self.lifetime = _close_at_exit(sender)
 
 
-async def _close_at_exit(sender: Sender) -> AsyncGenerator[None, None]:
+async def _close_at_exit(sender: AsyncSender) -> AsyncGenerator[None, None]:
     # `asyncio.run` finalises open async generators, and that is the only notice of a loop's end.
     try:
         yield
@@ -70,22 +70,22 @@ class AsyncConnections:
             await connections.lifetime.aclose()
 
 
-def _on_own_connections(make_sender: Callable[[str], Sender], url: str) -> Sender:
+def _on_own_connections(make_sender: Callable[[str], AsyncSender], url: str) -> AsyncSender:
     return WithLargeUploads(make_sender(url), url)
 
 
-def _choose_sender(url: str, transport: object, http_client: object) -> Callable[[], Sender]:
+def _choose_sender(url: str, transport: object, http_client: object) -> Callable[[], AsyncSender]:
     if isinstance(http_client, httpx.AsyncClient):
-        return functools.partial(OverClient, http_client)
+        return functools.partial(AsyncOverClient, http_client)
     if isinstance(transport, httpx.AsyncBaseTransport):
-        return functools.partial(OverTransport, transport)
+        return functools.partial(AsyncOverTransport, transport)
     if transport == "aiohttp":
         over_aiohttp = import_extra("systemone._transport.aiohttp_sender", "aiohttp").OverAiohttp
         preload.preload(preload.AIOHTTP)
         return functools.partial(_on_own_connections, over_aiohttp, url)
     if transport is None and http_client is None:
         preload.preload(preload.ASYNC)
-        return functools.partial(_on_own_connections, Lanes, url)
+        return functools.partial(_on_own_connections, AsyncLanes, url)
     raise ConfigError(
         "AsyncClient takes an httpx.AsyncBaseTransport or 'aiohttp', or an httpx.AsyncClient, and not those of httpx2."
     )

@@ -14,7 +14,7 @@ from systemone._transport.lanes import TIMER_SLACK, IdleLanes, lane_options
 from systemone._transport.messages import HttpReply, HttpRequest
 
 
-class Sender(Protocol):
+class AsyncSender(Protocol):
     """It belongs to one event loop, and is cancelled at the deadline."""
 
     def send(self, request: HttpRequest, deadline: Deadline) -> Awaitable[HttpReply]: ...
@@ -39,7 +39,7 @@ class _Lane:
             await self.transport.aclose()
 
 
-class Lanes:
+class AsyncLanes:
     """The default: a one-connection transport for each request in flight. See `lanes`."""
 
     def __init__(self, url: str) -> None:
@@ -71,7 +71,7 @@ class Lanes:
             await self._expired.pop().aclose()
 
 
-class OverTransport:
+class AsyncOverTransport:
     def __init__(self, transport: httpx.AsyncBaseTransport) -> None:
         self._transport = transport
 
@@ -83,7 +83,7 @@ class OverTransport:
         await self._transport.aclose()
 
 
-class OverClient:
+class AsyncOverClient:
     def __init__(self, client: httpx.AsyncClient) -> None:
         self._client = client
 

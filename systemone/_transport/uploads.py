@@ -10,7 +10,7 @@ from collections.abc import Awaitable
 
 from systemone._runtime.base import in_thread
 from systemone._runtime.deadline import Deadline
-from systemone._transport.async_senders import Sender
+from systemone._transport.async_senders import AsyncSender
 from systemone._transport.messages import HttpReply, HttpRequest
 from systemone._transport.sync_senders import Lanes
 from systemone._transport.watchdog import Watch
@@ -20,7 +20,7 @@ _WIND_DOWN = 0.25
 
 
 class WithLargeUploads:
-    def __init__(self, sender: Sender, url: str) -> None:
+    def __init__(self, sender: AsyncSender, url: str) -> None:
         self._sender = sender
         self._blocking = Lanes(url)
 

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from systemone._batches import in_batches
-from systemone._calls.asker import Call, Context
-from systemone._calls.caller import Caller
 from systemone._dialects.writing import as_text
 from systemone._protocol.request import State
 from systemone._questions.base import Question
 from systemone._questions.check import Check
 from systemone._questions.records import Records
 from systemone._questions.sets import FormQuestions, QuestionSet
+from systemone._requests.asker import Call, Context
 from systemone._response.replies import Result
+from systemone._settings.caller import Caller
 from systemone._strategies.cutting import SHORTEST_WINDOW
 from systemone._strategies.line_items.excerpts import SHARE_FOR_ROWS, Excerpt
 from systemone._strategies.line_items.listing import RowList
-from systemone._strategies.line_items.misplaced import Row
-from systemone._strategies.line_items.table import Cell, Table
+from systemone._strategies.line_items.misplaced import ListedRow
+from systemone._strategies.line_items.table import Cell, ListedTable
 from systemone._strategies.together import refuse_many_requests, run_all
 from systemone.errors import InputTooLargeError, InvalidResponseError, SystemOneError
 
@@ -37,7 +37,7 @@ _MAY_MEAN_TOO_LARGE = "provider_rejected"  # Bkper's code for whatever the model
 
 
 class _RowOf(NamedTuple):
-    table: Table
+    table: ListedTable
     number: int  # from 0
 
 
@@ -54,7 +54,9 @@ class RowsCall:
         self._first = asker.lister.prepare(QuestionSet(questions.questions | lists), state)
         # A row's fields have no probabilities to keep, so they may be asked as a form's are.
         self._state = dataclasses.replace(state, call_questions=FormQuestions(state.call_questions.questions, {}))
-        samples = [_RowOf(Table(name, records, [Row("row", None)], ""), 0) for name, records in tables.items()]
+        samples = [
+            _RowOf(ListedTable(name, records, [ListedRow("row", None)], ""), 0) for name, records in tables.items()
+        ]
         start = None if asker.window_size is None else Excerpt(state.data, [range(asker.window_size)])
         self.requests = self._first.requests + self.prepare(samples, start).requests  # which refuses before any is sent
 
@@ -70,7 +72,7 @@ class RowsCall:
 
     async def run(self, context: Context) -> Result:
         first = await self._first.run(context)
-        tables = [Table.listed(name, records, first.findings[name]) for name, records in self._tables.items()]
+        tables = [ListedTable.listed(name, records, first.findings[name]) for name, records in self._tables.items()]
         rows = [_RowOf(table, number) for table in tables for number in range(len(table.rows))]
         batches = self.batches(rows, self._asker.window_size)
         refuse_many_requests(len(batches), "state", "Split the document")

@@ -18,22 +18,22 @@ from systemone._strategies.line_items.numerals import amounts_in, numerals_in
 _NEED_NOT_BE_WRITTEN = (0, 1)  # such as the quantity of a single thing
 
 
-class Row(NamedTuple):
+class ListedRow(NamedTuple):
     text: str  # as the model listed it
     span: Span | None
 
 
-class Layout:
+class RowLayout:
     """A table's rows in their document. For a scan, the rows' texts are all that is known."""
 
-    def __init__(self, rows: Sequence[Row], document: str) -> None:
+    def __init__(self, rows: Sequence[ListedRow], document: str) -> None:
         self._rows = rows
         self._document = document
         self._spans = sorted((row.span for row in rows if row.span is not None), key=lambda span: span.start)
         self._starts = [span.start for span in self._spans]
 
     def checked_span(
-        self, row: Row, field: Question[Any], value: object, span: Span | None, where: str, check: Check
+        self, row: ListedRow, field: Question[Any], value: object, span: Span | None, where: str, check: Check
     ) -> Span | None:
         """Report a value that is misplaced. Return where it stands, unless that is unknown or wrong."""
         if span is None and isinstance(field, Text):
@@ -64,7 +64,7 @@ class Layout:
             return None  # it is only a part of a longer numeral
         return Span(row.start + offset, row.start + offset + len(span.text), span.text)
 
-    def _likeliest_place(self, text: str, row: Row) -> Span | None:
+    def _likeliest_place(self, text: str, row: ListedRow) -> Span | None:
         """Return where a text stands in its row, or else before it, or else after it."""
         if row.span is None or not text.strip():
             return None
@@ -84,7 +84,7 @@ class Layout:
             return None
         return span
 
-    def _is_another_rows_amount(self, value: Decimal, field: Number[Any], row: Row) -> bool:
+    def _is_another_rows_amount(self, value: Decimal, field: Number[Any], row: ListedRow) -> bool:
         # A day of 12 must not vouch for another row's amount of 12, unless it may be what was asked for.
         own = numerals_in(row.text) if field.integer else amounts_in(row.text)
         if value in own or value in _NEED_NOT_BE_WRITTEN:

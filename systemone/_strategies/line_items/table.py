@@ -17,7 +17,7 @@ from systemone._questions.records import OptionalFlag, Records
 from systemone._questions.values import ValueAnswer
 from systemone._response.replies import Finding
 from systemone._strategies.line_items.excerpts import Excerpt, Excerpts
-from systemone._strategies.line_items.misplaced import Layout, Row
+from systemone._strategies.line_items.misplaced import ListedRow, RowLayout
 
 _BYTES_OF_WORDING = 50  # around the row's text in a question, with its name
 
@@ -27,8 +27,8 @@ class Cell(NamedTuple):
     span: Span | None  # in the document
 
 
-class Table:
-    def __init__(self, name: str, records: Records, rows: Sequence[Row], document: str) -> None:
+class ListedTable:
+    def __init__(self, name: str, records: Records, rows: Sequence[ListedRow], document: str) -> None:
         self.name = name
         self.records = records
         self.rows = rows
@@ -43,9 +43,9 @@ class Table:
             self._equal_rows[row.text].append(index)
 
     @classmethod
-    def listed(cls, name: str, records: Records, listing: Finding) -> "Table":
+    def listed(cls, name: str, records: Records, listing: Finding) -> "ListedTable":
         answer = cast(ListAnswer[str], listing.answer)
-        rows = [Row(text, span) for text, span in zip(answer.value, answer.spans or (), strict=True)]
+        rows = [ListedRow(text, span) for text, span in zip(answer.value, answer.spans or (), strict=True)]
         return cls(name, records, rows, listing.text or "")
 
     @functools.cached_property
@@ -94,7 +94,7 @@ class Table:
 
     def assembled(self, listing: Finding, cells: Mapping[str, Cell], check: Check) -> Finding:
         """Return the records, and tell `check` of the values that are misplaced."""
-        layout = Layout(self.rows, self.document)
+        layout = RowLayout(self.rows, self.document)
         wire: JsonObject = {"type": "records", "value": [], "property_spans": [], "confidences": [], "row_spans": []}
         parts: list[Finding] = []
         for index, row in enumerate(self.rows):

@@ -1,0 +1,1 @@
+"""Budgets, and what a request reserves from them."""

@@ -1,0 +1,178 @@
+"""A cap on what calls may spend, as its user sets it up."""
+
+import datetime as dt
+import math
+import numbers
+import os
+import time
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Literal
+
+from systemone._budgets.reservation import Reservation as Reservation
+from systemone._frozen import FrozenDict
+from systemone._runtime.base import finish
+from systemone._runtime.threads import THREADS
+from systemone._scheduling.limits import Polling
+from systemone._stores.base import NANOS, Ledger, Spent, StoreError, Wait
+from systemone._stores.memory import MemoryLedger
+from systemone._stores.opening import checked_location, shared_store, stand_in_stores
+from systemone.errors import BudgetError, ConfigError
+
+_PERIODS = {"day": "%Y-%m-%d", "month": "%Y-%m"}
+_LONGEST_READ = 10.0
+
+
+class Budget:
+    """Counts what requests use, and refuses further ones once a cap is reached. Without a cap it is a meter.
+
+    Give it to one client or to several. It also covers a client's fallbacks and its stronger client. Each request is
+    reserved before it is sent, so a cap is passed by about one request at most. To raise a cap, assign to `tokens` or
+    `cost`.
+
+    Args:
+        tokens: The most tokens, input and output together.
+        cost: The most money, in the provider's currency.
+        price: What a million input tokens cost, for replies that report no cost. A number is for the client that the
+            budget is given to. A mapping has one for each `"provider"` or `"provider/model"`.
+        store: A file or a `redis://` URL to keep the count in, so that it holds across processes and restarts.
+        name: Budgets with the same `store`, `name` and `per` share one count. Each holds it against its own caps.
+        per: Whether the count starts again each `"day"` or `"month"`, in UTC.
+
+    Raises:
+        ConfigError: An amount is not a number from 0, or another setting cannot work.
+
+    Example:
+        budget = so.Budget(cost=25.0, price=0.042, store="spend.sqlite", name="acme", per="month")
+        client = so.Client("typesafe", budget=budget)
+    """
+
+    def __init__(
+        self,
+        *,
+        tokens: int | None = None,
+        cost: float | None = None,
+        price: float | Mapping[str, float] | None = None,
+        store: str | os.PathLike[str] | None = None,
+        name: str | None = None,
+        per: Literal["day", "month"] | None = None,
+    ) -> None:
+        if per not in (None, *_PERIODS):
+            raise ConfigError("A budget's per must be 'day' or 'month'.")
+        is_text = isinstance(name, str) and name.strip() and name.isprintable()
+        if name is not None and (store is None or not is_text):
+            raise ConfigError("A budget's name must be some text, and needs a store= in which to be shared.")
+        self.tokens, self.cost, self.price = tokens, cost, price
+        self._name, self._per = name or "default", per
+        self._location = None if store is None else checked_location(store)
+        self._memory = MemoryLedger()
+        self._process = os.getpid()
+        self._polling = Polling()
+        self._was_spent = True  # when it was last asked; at first, it may be
+        self._ledger()  # a URL that cannot be read fails here
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "price" and isinstance(value, Mapping):
+            value = FrozenDict({str(key): _amount(price, f"price for {key!r}") for key, price in value.items()})
+        elif name in ("tokens", "cost", "price") and value is not None:
+            value = _amount(value, name)
+        elif name[0] != "_" and name not in ("tokens", "cost", "price"):
+            raise ConfigError(f"Only a budget's tokens, cost and price can be changed, and not its {name}.")
+        super().__setattr__(name, value)
+
+    @property
+    def name(self) -> str:
+        """The name that it has in its store, which is `"default"` unless you gave one."""
+        return self._name
+
+    @property
+    def spent_tokens(self) -> int:
+        """The tokens used so far. A request whose usage is not known, or not yet, counts at its estimate."""
+        return self._spent().amount.tokens
+
+    @property
+    def spent_cost(self) -> float | None:
+        """The money spent so far, counted in the same way; or `None` if a reply had neither a cost nor a `price`."""
+        spent = self._spent()
+        return None if spent.unpriced else spent.amount.nanos / NANOS
+
+    def _spent(self) -> Spent:
+        try:
+            return finish(self._ledger().spent(self._account(), Wait(THREADS, _LONGEST_READ)))
+        except StoreError as error:
+            raise self._unavailable_error(error) from None
+
+    @property
+    def _identity(self) -> object:
+        """It is equal for budgets that share a count."""
+        if self._location is None:
+            return self
+        return self._location, self._name, self._per
+
+    def _ledger(self) -> Ledger:
+        if self._location is None:
+            return self._memory
+        if stand_in_stores:
+            return stand_in_stores[-1](self._location)
+        return shared_store(self._location)
+
+    def _account(self) -> str:
+        if self._per is None:
+            return f"all:{self._name}"
+        now = dt.datetime.fromtimestamp(time.time(), dt.UTC)
+        return f"{now.strftime(_PERIODS[self._per])}:{self._name}"
+
+    def _price_at(self, provider: str, model: str, is_own: bool) -> float | None:
+        if isinstance(self.price, Mapping):
+            return self.price.get(f"{provider}/{model}", self.price.get(provider))
+        return self.price if is_own else None
+
+    def _spent_error(self, cap: Literal["tokens", "cost"]) -> BudgetError:
+        advice = f"To go on, raise budget.{cap}."
+        return self._error("budget_spent", f"is spent: its cap on {cap} is {getattr(self, cap):,.10g}. {advice}")
+
+    def _unpriced_error(self) -> BudgetError:
+        advice = "Give the budget a price= for this provider, or cap tokens= instead."
+        return self._error("budget_unpriced", f"cannot keep its cap, since a reply did not report its cost. {advice}")
+
+    def _unavailable_error(self, error: StoreError) -> BudgetError:
+        assert self._location is not None
+        store = shared_store(self._location).name
+        return self._error("budget_unavailable", f"cannot be kept, since {store} cannot be used: {error}.")
+
+    def _error(self, code: str, problem: str) -> BudgetError:
+        which = "The budget" if self._location is None else f"The budget {self._name!r}"
+        return BudgetError(f"{which} {problem}", code=code, budget=self)
+
+    def _refuse_after_a_fork(self) -> None:
+        if self._process != os.getpid():
+            self._refuse_another_process()
+
+    def _refuse_another_process(self) -> None:
+        if self._location is None and (self.tokens is not None or self.cost is not None):
+            raise ConfigError(
+                "A budget with a cap cannot go to another process, which could spend all of it again. "
+                "Give it a store= and a name=, in which the processes share it."
+            )
+
+    def __getstate__(self) -> dict[str, object]:
+        self._refuse_another_process()
+        return {**vars(self), "_polling": Polling()}
+
+    def __repr__(self) -> str:
+        known: dict[str, object] = {"tokens": self.tokens, "cost": self.cost, "price": self.price, "per": self._per}
+        if self._location is None:
+            known |= {"spent_tokens": self.spent_tokens, "spent_cost": self.spent_cost}
+        else:
+            known |= {"store": shared_store(self._location).name, "name": self._name}
+        return f"<Budget {' '.join(f'{name}={value}' for name, value in known.items() if value is not None)}>"
+
+
+def _amount(amount: object, name: str) -> float:
+    if isinstance(amount, bool) or not isinstance(amount, numbers.Real | Decimal) or not float(amount) >= 0:
+        raise ConfigError(f"A budget's {name} must be a number from 0.")
+    if name.startswith("price") and math.isinf(amount):
+        raise ConfigError(f"A budget's {name} must be finite.")
+    if isinstance(amount, numbers.Integral):
+        return int(amount)
+    return float(amount)

@@ -1,0 +1,94 @@
+"""What a request can use at most, and what it will probably use.
+
+The most comes from the request alone, so no order of requests can mislead it. It decides how many may be in flight
+near a cap. The estimate comes from earlier replies, and is counted where a request's usage never becomes known.
+"""
+
+from collections import deque
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from systemone._json import dumps
+from systemone._protocol.request import Request
+from systemone._response.replies import Usage
+
+# For the most. No tokeniser gives more than a token for a byte.
+_MOST_PROMPT_TOKENS = 4096  # that a server adds to a request; recordings show up to about 500
+_MOST_TOKENS_FOR_A_QUESTION = 2048  # the prompt around it, and an answer that is no copy of the state
+_MOST_TOKENS_FOR_AN_ASSET = 16_384  # a file has its bytes on top of this
+# For the estimate, until there is a reply to go by.
+_BYTES_A_TOKEN = 3
+_PROMPT_TOKENS = 50
+_ASSET_TOKENS = 1500
+_SAMPLES = 16
+
+
+class Size(NamedTuple):
+    text: int  # bytes, without the assets
+    assets: int
+    whole: int  # bytes
+    questions: int
+    most_tokens: int
+
+
+def size_of(request: Request, body: bytes) -> Size:
+    assets = set(request.assets.values())
+    questions = request.asked.questions
+    state_tokens = len(dumps([request.state, request.extra_body]).encode())
+    text = len(body)
+    if assets:
+        text = state_tokens + len(request.asked.json.encode())
+    for asset in assets:
+        state_tokens += _MOST_TOKENS_FOR_AN_ASSET
+        if not asset.is_image:
+            state_tokens += len(asset.data)
+    # Some servers read the state once for each question, and an extraction may write all of it out again.
+    copies = sum(2 if question.family == "extraction" else 1 for question in questions.values())
+    prompts = _MOST_PROMPT_TOKENS + len(questions) * _MOST_TOKENS_FOR_A_QUESTION
+    return Size(text, len(assets), len(body), len(questions), prompts + text + copies * state_tokens)
+
+
+class UsageBound(NamedTuple):
+    input_tokens: int
+    output_tokens: int
+    cost: float | None  # if the provider reports one
+
+
+class Estimates:
+    """Those of one client. Requests are compared if they are within twice each other's size, and alike in shape."""
+
+    def __init__(self) -> None:
+        self.dearest_token: dict[Hashable, float] = {}  # by model, for those that have reported a cost
+        self.unpriced: set[Hashable] = set()  # the models that have answered, and never did
+        self._samples: dict[Hashable, deque[tuple[int, Usage]]] = {}
+
+    def learn(self, model: Hashable, size: Size, usage: Usage) -> None:
+        if usage.cost is not None:
+            cost_of_a_token = usage.cost / (usage.input_tokens or _guess(size))
+            self.dearest_token[model] = max(cost_of_a_token, self.dearest_token.get(model, 0.0))
+            self.unpriced.discard(model)
+        if usage.input_tokens is not None or usage.cost is not None:
+            self._samples.setdefault(_kind(model, size), deque(maxlen=_SAMPLES)).append((size.whole, usage))
+
+    def estimate(self, model: Hashable, size: Size) -> UsageBound:
+        samples = list(self._samples.get(_kind(model, size), ()))
+        if not samples:
+            return UsageBound(_guess(size), 0, None)
+        inputs: list[float] = []
+        costs: list[float] = []
+        for whole, usage in samples:
+            scale = max(size.whole / whole, 1)  # never down, since much of a bill may be a fixed prompt
+            inputs.append(_guess(size) if usage.input_tokens is None else scale * usage.input_tokens)
+            if usage.cost is not None:
+                costs.append(scale * usage.cost)
+        outputs = max(usage.output_tokens or 0 for _, usage in samples)
+        cost = sum(costs) / len(costs) if costs else None
+        return UsageBound(round(sum(inputs) / len(inputs)), outputs, cost)
+
+
+def _guess(size: Size) -> int:
+    return size.text // _BYTES_A_TOKEN + _PROMPT_TOKENS + size.assets * _ASSET_TOKENS
+
+
+def _kind(model: Hashable, size: Size) -> Hashable:
+    return model, size.assets, size.questions.bit_length(), size.whole.bit_length()

@@ -1,0 +1,199 @@
+"""One request's share of the budgets that cover it: reserved before it is sent, and settled afterwards."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from systemone._budgets.estimates import Estimates, Size, UsageBound
+from systemone._providers.address import Address
+from systemone._requests.asker import Context
+from systemone._response.replies import FREE, Usage
+from systemone._scheduling.limits import Limit
+from systemone._settings.caller import Covered
+from systemone._stores.base import NANOS, Amount, Hold, Ledger, Room, Spent, StoreError, StoreTimeout, Wait
+from systemone._stores.debts import settle_now_or_later
+from systemone.errors import APITimeoutError, BudgetError
+
+if TYPE_CHECKING:
+    from systemone._budgets.budget import Budget
+
+_MOST = 2**53  # that a store adds up exactly
+_TOKENS_TO_A_PRICE = 1e6
+_LONGEST_RESERVING = 10.0  # seconds, after which a store counts as down
+_LONGEST_HOLD = 3600.0  # seconds, or a killed process whose call had no timeout would hold a margin for good
+# Until a provider that reports costs has reported one: a price for the estimate, and a cost that is surely enough.
+_UNKNOWN_PRICE = 1.0
+_GENEROUS_COST = 1.0
+
+
+@dataclass(slots=True)
+class _Share:
+    """What one ledger's account is charged. Several `Budget` objects may stand for it, each with its own caps."""
+
+    budgets: list[Budget]
+    ledger: Ledger
+    price: float | None = None
+    hold: Hold | None = None
+
+
+class Reservation:
+    """It estimates anew for each try, since the replies that came meanwhile may have shown what the model costs."""
+
+    def __init__(
+        self, covers: Iterable[Covered], address: Address, model: str, size: Size, estimates: Estimates
+    ) -> None:
+        self._model = (address.url, model)
+        self._size = size
+        self.lacked_room = False
+        self._estimates = estimates
+        self._shares: dict[object, _Share] = {}
+        for budget, given_to in covers:
+            share = self._shares.setdefault(budget._identity, _Share([], budget._ledger()))
+            share.budgets.append(budget)
+            if share.price is None:
+                share.price = budget._price_at(address.provider.name, model, given_to == address.identity)
+
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        return tuple(share.budgets[0]._polling for share in self._shares.values())
+
+    def cost_of(self, usage: Usage) -> float | None:
+        """Return a reply's cost as it was reported, or else by the first budget that has a price for it."""
+        prices = [share.price for share in self._shares.values() if share.price is not None]
+        return _cost(usage, prices[0] if prices else None)
+
+    async def make(self, context: Context) -> bool:
+        """Return whether the request may be sent now. Whatever happens, `settle` must follow."""
+        estimate = self._estimates.estimate(self._model, self._size)
+        for share in self._shares.values():
+            try:
+                if not await self._reserve(share, estimate, context):
+                    return False
+            except BudgetError:
+                share.budgets[0]._polling.stop()
+                raise
+        return True
+
+    async def refuse_if_spent(self, context: Context) -> None:
+        """So that a refusal does not wait in the queue, or use up a turn."""
+        if any(share.budgets[0]._was_spent for share in self._shares.values()):
+            try:
+                await self.make(context)
+            finally:
+                await self.settle(FREE, context, 0)
+
+    async def settle(self, usage: Usage | None, context: Context, seconds: float) -> None:
+        """Count what was used. With `None`, that is not known, and the estimate stands."""
+        wait = Wait(context.runtime, seconds)
+        if usage is not None and usage is not FREE:
+            self._estimates.learn(self._model, self._size, usage)
+        interruption = None
+        for share in self._shares.values():
+            if (hold := share.hold) is None:
+                continue
+            share.hold = None
+            try:
+                await settle_now_or_later(share.ledger, hold, self._used(usage, hold.estimate, share.price), wait)
+            except BaseException as error:  # the others must be settled all the same
+                interruption = error
+                wait = wait._replace(seconds=0)
+        if interruption is not None:
+            raise interruption
+
+    async def _reserve(self, share: _Share, estimate: UsageBound, context: Context) -> bool:
+        budget = share.budgets[0]
+        for one in share.budgets:
+            one._refuse_after_a_fork()
+        capping_tokens = min(share.budgets, key=lambda one: _cap(one.tokens))
+        capping_cost = min(share.budgets, key=lambda one: _cap(one.cost))
+        cap = _amount(_cap(capping_tokens.tokens), _cap(capping_cost.cost))
+        has_cap_on_cost = cap.nanos < _MOST
+        share.hold = self._hold(budget, estimate, share.price, has_cap_on_cost, context)
+        room = await _ask_for_room(share, share.hold, cap, context)
+        budget._was_spent = room in (Room.NO_TOKENS, Room.NO_MONEY)
+        if room is Room.RESERVED:
+            budget._polling.note_room()
+        else:
+            share.hold = None
+        if room is Room.NOT_YET:
+            self.lacked_room = True
+            budget._polling.note_no_room()
+        # This comes after reserving, since the reply that made room may be the very one that had no cost.
+        if has_cap_on_cost and share.price is None and self._model in self._estimates.unpriced:
+            raise capping_cost._unpriced_error()
+        if room is Room.NO_TOKENS:
+            raise capping_tokens._spent_error("tokens")
+        if room is Room.NO_MONEY:
+            raise capping_cost._spent_error("cost")
+        return room is Room.RESERVED
+
+    def _hold(
+        self, budget: Budget, estimate: UsageBound, price: float | None, has_cap_on_cost: bool, context: Context
+    ) -> Hold:
+        tokens = estimate.input_tokens + estimate.output_tokens
+        if estimate.cost is not None:
+            cost = estimate.cost
+        elif price is not None:
+            cost = price * estimate.input_tokens / _TOKENS_TO_A_PRICE
+        elif has_cap_on_cost:
+            cost = _UNKNOWN_PRICE * estimate.input_tokens / _TOKENS_TO_A_PRICE
+        else:
+            cost = 0.0
+        margin = _amount(max(self._size.most_tokens - tokens, 0), max(self._most_cost(price) - cost, 0))
+        seconds = min(context.deadline.left(), _LONGEST_HOLD)
+        return Hold(budget._account(), os.urandom(8).hex(), _amount(tokens, cost), margin, seconds)
+
+    def _most_cost(self, price: float | None) -> float:
+        reported = self._estimates.dearest_token.get(self._model)
+        if price is None and not reported:  # one free reply does not show that the next is free
+            return _GENEROUS_COST
+        given = (price or 0.0) / _TOKENS_TO_A_PRICE
+        return max(given, reported or 0.0) * self._size.most_tokens
+
+    def _used(self, usage: Usage | None, estimate: Amount, price: float | None) -> Spent:
+        """Whatever is not reported counts at its estimate."""
+        if usage is None:
+            return Spent(estimate, 0)
+        tokens = estimate.tokens
+        if usage.input_tokens is not None:
+            tokens = usage.input_tokens + (usage.output_tokens or 0)
+        if (cost := _cost(usage, price)) is not None:
+            return Spent(_amount(tokens, cost), 0)
+        is_unpriced = price is None and self._model not in self._estimates.dearest_token
+        if is_unpriced:
+            self._estimates.unpriced.add(self._model)
+        return Spent(Amount(min(tokens, _MOST), estimate.nanos), int(is_unpriced))
+
+
+async def _ask_for_room(share: _Share, hold: Hold, cap: Amount, context: Context) -> Room:
+    deadline = context.deadline
+    seconds = min(deadline.left(), _LONGEST_RESERVING)
+    try:
+        return await share.ledger.reserve(hold, cap, Wait(context.runtime, seconds))
+    except StoreError as error:
+        if isinstance(error, StoreTimeout) and seconds < _LONGEST_RESERVING:
+            raise APITimeoutError(
+                f"The call's {deadline.seconds:g} s ran out while it waited for its budget's store, and it was not "
+                "sent. The store is slow, or this process is too busy. Try again, or raise timeout=."
+            ) from None
+        raise share.budgets[0]._unavailable_error(error) from None
+
+
+def _cost(usage: Usage, price: float | None) -> float | None:
+    if usage.cost is not None:
+        return usage.cost
+    if price is None or usage.input_tokens is None:
+        return None
+    return price * usage.input_tokens / _TOKENS_TO_A_PRICE
+
+
+def _cap(given: float | None) -> float:
+    return math.inf if given is None else given
+
+
+def _amount(tokens: float, cost: float) -> Amount:
+    return Amount(math.ceil(min(tokens, _MOST)), round(min(cost * NANOS, _MOST)))

@@ -1,0 +1,148 @@
+"""A request on a client that has a cache: it is looked up, and otherwise bought and stored."""
+
+import json
+import re
+import time
+from dataclasses import dataclass
+
+from systemone._cache.flights import Flight
+from systemone._cache.reuse import is_out_of_date, is_sound
+from systemone._cache.shelf import SPARE_SHARE, Shelf
+from systemone._protocol.request import State
+from systemone._questions.sets import QuestionSet
+from systemone._requests.asker import Call, Context
+from systemone._requests.endpoint import Answered, Endpoint, EndpointCall, result_of
+from systemone._requests.translation import MODEL_BEHIND
+from systemone._response.replies import Reply, Result
+from systemone._settings.caller import Caller
+from systemone._stores.base import CacheSlot, Entry, new_entry
+from systemone._transport.messages import HttpReply
+from systemone._transport.secrets import blank, echoed
+from systemone.errors import APITimeoutError, SystemOneError
+
+_MOST_FOLLOWED = 2  # equal requests that came to nothing; or else all would fail one after another
+_KEPT_MODEL_BEHIND = re.compile(rb'\{"%s":("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*"),' % MODEL_BEHIND.encode())
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Cached:
+    endpoint: Endpoint
+
+    def prepare(self, questions: QuestionSet, state: State) -> Call:
+        return _CachedCall(self.endpoint.prepare(questions, state))
+
+
+class _CachedCall:
+    requests = 1
+
+    def __init__(self, call: EndpointCall) -> None:
+        self._call = call
+        self._place: tuple[Shelf, CacheSlot] | None = None
+        self._models_now: set[str] | None = None
+        self._at_hand: Result | None = None
+
+    def at_hand(self, caller: Caller) -> Result | None:
+        settings, translation = self._call.settings, self._call.translation
+        if self._place is None and (shelf := Shelf.of(settings, caller)) is not None:
+            slot = shelf.slot_for(translation.url, translation.payload.body)
+            self._place = (shelf, slot)
+            self._models_now = caller.models_now(settings.address.url, translation.request.model)
+            self._at_hand = self._recall(shelf.peek(slot))
+        return self._at_hand
+
+    async def run(self, context: Context) -> Result:
+        self.at_hand(context.caller)
+        if self._place is None:
+            return await self._call.run(context)
+        self._call.note_target(context)
+        result = self._at_hand or await self._share_or_fetch(*self._place, context)
+        context.journal.replies += [reply for reply in result.replies if reply.cached]
+        return result
+
+    async def _share_or_fetch(self, shelf: Shelf, slot: CacheSlot, context: Context) -> Result:
+        share = SPARE_SHARE if context.caller.run is None else 1  # a row's clock stands still while it follows
+        give_up_at = time.monotonic() + share * context.deadline.left()
+        own = Flight((shelf.store.name, slot.key), context)
+        leader = own
+        try:
+            for _ in range(_MOST_FOLLOWED):
+                leader = own.begin()
+                if leader is own or not await leader.follow(context, give_up_at):
+                    break
+                if (shared := self._recall(shelf.if_fresh(leader.entry))) is not None:
+                    return shared
+            return await self._fetch(shelf, slot, own, context)
+        except APITimeoutError:
+            # The time that it spent following may be just what it lacked, and then the leader has the answer by now.
+            if (shared := self._recall(shelf.if_fresh(leader.entry))) is not None:
+                return shared
+            raise
+        finally:
+            own.land()
+
+    async def _fetch(self, shelf: Shelf, slot: CacheSlot, flight: Flight, context: Context) -> Result:
+        (stored,) = await shelf.find([slot], context)
+        if (recalled := self._recall(stored)) is not None:
+            flight.entry = stored
+            return recalled
+        flight.exchange = await self._call.exchange(context)
+        answered: Answered = await flight.exchange.run()
+        flight.exchange = None
+        if self._models_now is not None:
+            self._models_now.add(answered.result.replies[0]._answerer)
+        flight.entry = self._entry_for(answered)
+        if flight.entry is not None:
+            await shelf.keep({slot: flight.entry}, context)
+        return answered.result
+
+    def _entry_for(self, answered: Answered) -> Entry | None:
+        """Return what to store of a reply, if it may be used again."""
+        reply = answered.reply
+        secrets = echoed(reply.secrets, reply.body)
+        # A secret that is in the state too can be neither stored nor blanked.
+        if not is_sound(answered.reading) or echoed(secrets, self._call.translation.payload.body):
+            return None
+        body = _with_model_behind(blank(secrets, reply.body), answered.result.replies[0]._behind)
+        return new_entry(reply.request_id, body)
+
+    def _recall(self, entry: Entry | None) -> Result | None:
+        """Return what a stored reply says, if it passes the same checks as a new one."""
+        if entry is None:
+            return None
+        translation = self._call.translation
+        body, behind = _without_model_behind(entry.body)
+        try:
+            reading, error = translation.read(HttpReply(200, {}, body), cached=True)
+        except SystemOneError:
+            return None
+        if error is not None or not is_sound(reading) or is_out_of_date(reading, translation.request, entry.stored_at):
+            return None
+        record = Reply(
+            reading.model,
+            reading.usage.unspent(),
+            entry.request_id,
+            reading.truncated,
+            reading.state_text,
+            reading.body,
+            cached=True,
+            provider=self._call.settings.address.provider.name,
+            _asked_for=translation.request.model,
+            _behind=behind,
+        )
+        if self._models_now is not None and record._answerer not in self._models_now:
+            return None
+        return result_of(reading, record)
+
+
+def _with_model_behind(body: bytes, model: str) -> bytes:
+    """A cache keeps no headers. So this one goes into the reply's object, which earlier releases can still read."""
+    if not model or not body.startswith(b"{"):
+        return body
+    return b'{"%s":%s,%s' % (MODEL_BEHIND.encode(), json.dumps(model).encode(), body[1:])
+
+
+def _without_model_behind(body: bytes) -> tuple[bytes, str]:
+    match = _KEPT_MODEL_BEHIND.match(body)
+    if match is None:
+        return body, ""
+    return b"{" + body[match.end() :], json.loads(match[1])

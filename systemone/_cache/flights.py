@@ -1,0 +1,83 @@
+"""Joins the equal requests of one process, so that the first one's reply serves the others too.
+
+Waiting must never cost a call its answer. So a request follows another only while that one is getting somewhere, and a
+call waits for a small share of its time at most.
+"""
+
+import math
+import time
+from collections.abc import Hashable
+from typing import Any
+
+from systemone._requests.asker import Context
+from systemone._requests.exchange import Exchange
+from systemone._runtime.base import Signal
+from systemone._runtime.per_process import PerProcess
+from systemone._scheduling.limits import Demand
+from systemone._stores.base import Entry
+
+_LONGEST_BACKOFF_FOLLOWED = 2.0  # seconds; a longer wait binds only the request that was told it
+_SIMILAR_TIMEOUT = 0.95  # a backup gets what is left of a call's time, which is never twice the same
+_SECONDS_BETWEEN_LOOKS = 0.1  # at whether the leader is still worth following
+_LONGEST_ABSENCE = 1.0  # seconds; a run's caller who has been away for longer may have left it for good
+
+_flights: PerProcess[dict[Hashable, "Flight"]] = PerProcess(dict)
+
+
+class Flight:
+    """A request that is being looked up or bought. Whoever `begin` returns their own flight to must `land` it."""
+
+    __slots__ = ("_followers", "_has_landed", "_key", "_run", "_timeout", "entry", "exchange")
+
+    def __init__(self, request: Hashable, context: Context) -> None:
+        self.exchange: Exchange[Any] | None = None  # once it is being bought
+        self.entry: Entry | None = None  # the reply, if it is one that may be used again
+        # Threads and each event loop are apart, since a thread that waited for a loop might be the one that runs it.
+        self._key = (request, context.runtime.domain())
+        self._run: Demand | None = context.caller.run
+        self._timeout = context.deadline.seconds
+        self._followers: list[Signal] = []
+        self._has_landed = False
+
+    def begin(self) -> "Flight":
+        """Return the flight of an equal request that is under way, or else this one."""
+        flights = _flights.get()
+        leader = flights.setdefault(self._key, self)
+        if leader._timeout < _SIMILAR_TIMEOUT * self._timeout:  # it could time out where this one would be answered
+            leader = flights[self._key] = self
+        return leader
+
+    def land(self) -> None:
+        flights = _flights.get()
+        if flights.get(self._key) is self:
+            del flights[self._key]
+        self._has_landed = True
+        for signal in self._followers:
+            signal.set()
+
+    async def follow(self, context: Context, give_up_at: float) -> bool:
+        """Wait for it to land. Return false if it is better not to wait any longer."""
+        if self._run is not None and self._run is context.caller.run:  # its leader is no slower than it would be
+            give_up_at = math.inf
+        while True:
+            signal = context.runtime.signal()
+            self._followers.append(signal)  # before the look below, or another thread could land it in between
+            if self._has_landed:
+                return True
+            now = time.monotonic()
+            if now >= give_up_at or not self._is_worth_following(context.caller.run, now):
+                return False
+            with context.waiting_its_turn():
+                await signal.wait(min(give_up_at - now, _SECONDS_BETWEEN_LOOKS))
+
+    def _is_worth_following(self, followers_run: Demand | None, now: float) -> bool:
+        exchange = self.exchange
+        if exchange is None or exchange.has_turn:
+            return True
+        if exchange.backoff > _LONGEST_BACKOFF_FOLLOWED:
+            return False
+        if self._run is None or self._run is followers_run:
+            return True
+        if followers_run is None:  # a call would go ahead of that row in the queue
+            return False
+        return now - self._run.caller_left_at < _LONGEST_ABSENCE

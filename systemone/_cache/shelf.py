@@ -1,0 +1,85 @@
+"""One caller's way into a cache, for single requests and for packed rows alike."""
+
+from collections.abc import Mapping, Sequence
+
+from systemone._cache.cache import LONGEST_WAIT, Cache, cache_key
+from systemone._requests.asker import Context
+from systemone._settings.caller import Caller
+from systemone._settings.settings import Settings
+from systemone._stores.base import CacheSlot, Entry, StoreError, Wait
+
+SPARE_SHARE = 0.1  # of a call's time, which is all that it waits for a cache before it asks the model itself
+
+_LONGEST_FOR_A_CALL = 1.0  # seconds; its caller may have a timeout that the client does not know
+_SHORTEST_WRITE = 0.02  # seconds, so that an answer which came just in time is still kept
+
+
+class Shelf:
+    """A cache that cannot be used costs no answer: a lookup then finds nothing, and a write is noted as a fault."""
+
+    __slots__ = ("_cache", "_old_scope", "_owner", "_scope", "store")
+
+    def __init__(self, cache: Cache, scope: str, old_scope: str | None, owner: str) -> None:
+        self.store = cache._store
+        self._cache = cache
+        self._scope = scope
+        self._old_scope = old_scope
+        self._owner = owner
+
+    @classmethod
+    def of(cls, settings: Settings, caller: Caller) -> "Shelf | None":
+        """Return `None` if there is no cache, or nothing says whose entries these would be."""
+        if settings.cache is None or (scope := settings.cache_scope(caller)) is None:
+            return None
+        old_scope = settings.cache_scope(caller, in_format_1=True)
+        return cls(settings.cache, scope, None if old_scope == scope else old_scope, settings.owner(caller))
+
+    def slot_for(self, url: str, body: bytes) -> CacheSlot:
+        old_key = None if self._old_scope is None else cache_key(self._old_scope, url, body)
+        return CacheSlot(cache_key(self._scope, url, body), self._owner, old_key)
+
+    def peek(self, slot: CacheSlot) -> Entry | None:
+        """Return a reply if that takes no waiting. While a cache is being filled it is not worth the look."""
+        if not self._cache._was_last_a_hit:
+            return None
+        return self.if_fresh(self.store.peek(slot))
+
+    async def find(self, slots: Sequence[CacheSlot], context: Context) -> list[Entry | None]:
+        try:
+            with context.waiting_its_turn():
+                entries = await self.store.get(slots, _wait(context, SPARE_SHARE * context.deadline.left()))
+        except StoreError:
+            return [None] * len(slots)
+        fresh = [self.if_fresh(entry) for entry in entries]
+        self._cache._was_last_a_hit = any(fresh)
+        return fresh
+
+    async def keep(self, entries: Mapping[CacheSlot, Entry], context: Context) -> None:
+        wait = _wait(context, max(SPARE_SHARE * context.deadline.left(), _SHORTEST_WRITE))
+        fault = None
+        try:
+            with context.waiting_its_turn():
+                await self.store.put(entries, self._cache.max_age, wait)
+        except StoreError as error:
+            fault = context.journal.cache_fault = self._cache._unusable(error)
+        self._cache._note_write(fault)
+
+    async def remove(self, owner: str, context: Context) -> bool:
+        """Remove the entries that have this owner. Return whether that could be done."""
+        try:
+            await self.store.clear([owner], Wait(context.runtime, LONGEST_WAIT))
+        except StoreError:
+            return False
+        return True
+
+    def if_fresh(self, entry: Entry | None) -> Entry | None:
+        if entry is None or entry.stored_at <= self._cache._newer_than():
+            return None
+        return entry
+
+
+def _wait(context: Context, seconds_for_a_call: float) -> Wait:
+    """A row's clock stands still meanwhile, so a row can wait for a store that is slow."""
+    if context.caller.run is not None:
+        return Wait(context.runtime, min(context.deadline.seconds, LONGEST_WAIT))
+    return Wait(context.runtime, min(seconds_for_a_call, _LONGEST_FOR_A_CALL))

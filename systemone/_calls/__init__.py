@@ -1,1 +1,0 @@
-"""One request: its settings, cache, gates, credentials, attempts and trace."""

@@ -1,0 +1,31 @@
+"""The progress bar, for a terminal or a notebook."""
+
+from typing import Any
+
+from systemone._extras import import_extra
+from systemone._runs.outcome import Outcome
+
+
+class Progress:
+    def __init__(self, total: int | None) -> None:
+        self._counts = {"failed": 0, "cached": 0, "tokens": 0}
+        self._bar = import_extra("tqdm.auto", "frames").tqdm(total=total, unit="row", miniters=1)
+
+    def add(self, outcome: Outcome[Any]) -> None:
+        replies = outcome.replies
+        self._counts["failed"] += outcome.error is not None
+        self._counts["cached"] += outcome.error is None and all(reply.cached for reply in replies)
+        self._counts["tokens"] += sum((r.usage.input_tokens or 0) + (r.usage.output_tokens or 0) for r in replies)
+        self._advance()
+
+    def add_repeat(self) -> None:
+        """Count a row that takes an equal row's answers."""
+        self._counts["repeats"] = self._counts.get("repeats", 0) + 1
+        self._advance()
+
+    def _advance(self) -> None:
+        self._bar.set_postfix_str(", ".join(f"{name}={count:,}" for name, count in self._counts.items()), refresh=False)
+        self._bar.update()
+
+    def close(self) -> None:
+        self._bar.close()

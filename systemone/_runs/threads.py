@@ -1,0 +1,60 @@
+"""The workers of `Client`."""
+
+import contextvars
+import queue
+import threading
+from collections.abc import Iterable
+
+from systemone._runs.workers import Input, checked_states
+from systemone._runtime.base import Job, finish
+from systemone.errors import ConfigError
+
+_LONGEST_WAIT = 0.2  # on Windows, Ctrl-C is noticed only between waits
+
+
+class Threads:
+    """Daemon threads, so that Ctrl-C ends a program without waiting for the requests in flight."""
+
+    def __init__(self, states: object) -> None:
+        self._states = iter(checked_states(states, Iterable))
+        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._threads = 0
+        self._changed, self._stopped = threading.Event(), threading.Event()
+
+    def pull(self) -> object:
+        return next(self._states, Input.HAS_ENDED)
+
+    def spawn(self, job: Job, running: int) -> None:
+        self._jobs.put(job)
+        if running > self._threads:
+            context = contextvars.copy_context()
+            try:
+                threading.Thread(target=context.run, args=(self._work,), name="systemone-map", daemon=True).start()
+                self._threads += 1
+            except RuntimeError:  # the system has no more threads, so those that there are do the work
+                if not self._threads:
+                    raise ConfigError("The system does not let this process start a thread. Raise its limit.") from None
+
+    def _work(self) -> None:
+        while (job := self._jobs.get()) is not None:
+            finish(job())
+        self._jobs.put(None)  # for the next thread; Ctrl-C may have started one that was never counted
+
+    def notify(self) -> None:
+        self._changed.set()
+
+    async def wait(self, seconds: float) -> None:
+        self._changed.wait(min(seconds, _LONGEST_WAIT))
+        self._changed.clear()
+
+    async def sleep(self, seconds: float) -> None:
+        self._stopped.wait(seconds)
+
+    def wake_sleepers(self) -> None:
+        self._stopped.set()
+
+    def close(self) -> None:
+        self._jobs.put(None)
+
+    async def closed(self) -> None:
+        """Threads cannot be cancelled. They end with their requests."""

@@ -1,0 +1,1 @@
+"""A client's settings: its options, its credentials, and whom its calls are for."""

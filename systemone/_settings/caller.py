@@ -1,0 +1,74 @@
+"""Whom a call is for."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from systemone.errors import ConfigError
+
+if TYPE_CHECKING:
+    from systemone._budgets.budget import Budget
+    from systemone._scheduling.limits import Demand
+    from systemone._settings.settings import Settings
+
+_SCHEME = re.compile(r"^(bearer|basic|token|key|api-?key) +", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Tenant:
+    """Whom a `with_options` copy works for. Without a name, the credentials that the copy was given say so."""
+
+    name: str | None = None
+    keys: tuple[tuple[str, str], ...] = ()  # by header
+    token_function: Hashable | None = None
+
+    @property
+    def identity(self) -> Hashable:
+        return self.name or (self.keys, self.token_function)
+
+
+def checked_tenant(name: object) -> str:
+    if not isinstance(name, str) or not name.strip():
+        raise ConfigError("tenant must be a name, as a string that is not blank. Otherwise tenants could be mixed up.")
+    return name
+
+
+@functools.lru_cache(maxsize=64)  # the same few scopes and tenants come with every call
+def hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def bare_key(credential: str) -> str:
+    """Return a header's value without the word that comes before the key."""
+    return _SCHEME.sub("", credential.strip())
+
+
+class Covered(NamedTuple):
+    budget: Budget
+    given_to: str  # the `identity` of that client's address, which a single price is for
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Caller:
+    """It goes with a call to whichever client answers: the first, a fallback or a stronger one."""
+
+    tenant: Tenant
+    budgets: tuple[Covered, ...]
+    run: Demand | None = None  # if the call is a row
+    by_way_of: tuple[Settings, ...] = ()  # the clients that it came to first
+    # If only today's models will do: those that have answered in this run, by the address and model that were asked.
+    answering_now: dict[tuple[str, str], set[str]] | None = None
+
+    def models_now(self, url: str, model: str) -> set[str] | None:
+        """Return the models whose cached replies may be used, or `None` for any. Whoever buys a reply adds to it."""
+        if self.answering_now is None:
+            return None
+        return self.answering_now.setdefault((url, model), set())
+
+    def handed_on_by(self, settings: Settings) -> Caller:
+        return Caller(self.tenant, self.budgets, self.run, (*self.by_way_of, settings), self.answering_now)
