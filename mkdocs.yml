@@ -40,6 +40,7 @@ nav:
       - verdicts.md
       - providers.md
       - load.md
+      - workers.md
       - cache.md
       - stores.md
       - storing.md
@@ -52,6 +53,8 @@ nav:
       - errors.md
       - validation.md
       - labels.md
+      - load-rules.md
+      - packs.md
       - formats.md
       - local.md
       - performance.md

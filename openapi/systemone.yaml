@@ -5,7 +5,7 @@ info:
   description: >-
     The wire format this SDK speaks: Open System One 2026-11-07 with the additions through 2026-11-12
     (any endpoint URL, compressed and multipart bodies, file assets, refusals). The format is defined by
-    the bkper/open-systemone project; the descriptions here are this project's. Rules that compare an
+    the Open System One project; the descriptions here are this project's. Rules that compare an
     answer with its question are beyond JSON Schema, and are in docs/validation.md.
 security:
   - bearer: []

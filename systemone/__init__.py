@@ -160,7 +160,7 @@ else:
         return found
 
     def __dir__() -> list[str]:
-        return [*globals(), *_ON_USE]
+        return sorted({*globals(), *_ON_USE})
 
 
 __all__ = [

@@ -61,7 +61,8 @@ class Ticket(so.Questions):
     other = so.Extension("acme:other", {"a": 1})
 
 
-class Frame: ...
+class Frame:
+    columns: list[str]
 
 
 class Holder:
@@ -161,3 +162,16 @@ def large(client: so.Client) -> None:
     assert_type(response.answer("n", so.NumberAnswer).value, int | float | Decimal | None)
     assert_type(response.answer("n", so.DurationAnswer).value, int | float | Decimal | None)
     assert_type(response.answer("n", so.TextAnswer).value, str | None)
+
+
+def slips(client: so.Client, frame: Frame, thresholds: so.Thresholds, verdict: so.Verdict) -> None:
+    response = client.ask("text", Large)
+    print(response.usage.input_tokns)  # wrong
+    client.annotate(frame, Large, state=["subject", "body"])
+    client.annotate("text", Large, state="body")  # wrong
+    client.annotate(frame, int, state="body")  # wrong
+    client.annotate(frame, Large, state=3.5)  # wrong
+    assert_type(thresholds.accepts(response, Large.team), bool)
+    assert_type(thresholds.accepts(response), bool)
+    assert_type(verdict.decide(response).probability, float | None)
+    assert_type(response.answer("total", so.NumberAnswer).span, so.Span | None)

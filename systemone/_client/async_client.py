@@ -3,30 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterable, Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
 
 import httpx
 from typing_extensions import TypeForm
 
+import systemone  # for the annotations of what is imported on use, for a quicker start
 from systemone._client.base import BaseClient, Frame, Item, M, Q
-from systemone._client.options import AnyQuestions, CallOptions, FrameOptions, Row, RunOptions
+from systemone._client.options import AnyQuestions, CallOptions, FrameOptions, HasColumns, Row, RunOptions, StateColumn
 from systemone._content.encoding import Content
-from systemone._evaluation.report import Report
-from systemone._extract.form import Extraction
 from systemone._not_given import NOT_GIVEN, NotGiven
-from systemone._packing.pack import Pack
-from systemone._protocol.listing import ModelInfo
 from systemone._protocol.request import Assets, Day, Model
-from systemone._questions.answers import Answer
 from systemone._questions.sets import QuestionMapping
 from systemone._response.response import Response
 from systemone._runs.includes import Include
-from systemone._runs.iterators import AsyncOutcomes
-from systemone._runs.tasks import Tasks
-from systemone._runs.workers import Workers
 from systemone._runtime.tasks import TASKS
-from systemone._strategies.cutting import Windows
 from systemone._transport.async_connections import AsyncConnections
+
+if TYPE_CHECKING:
+    from systemone._runs.workers import Workers
 
 
 class AsyncClient(
@@ -51,7 +46,7 @@ class AsyncClient(
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
+        windows: systemone.Windows | None = None,
     ) -> Response[Q]:
         """Ask questions about a state.
 
@@ -92,8 +87,8 @@ class AsyncClient(
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
-    ) -> Extraction[M]:
+        windows: systemone.Windows | None = None,
+    ) -> systemone.Extraction[M]:
         """Fill a pydantic model, a dataclass or a `TypedDict` from a state, with a question for each field.
 
         Args:
@@ -129,7 +124,7 @@ class AsyncClient(
         questions: type[Q] | QuestionMapping | Callable[[Item], type[Q] | QuestionMapping],
         *,
         state: Callable[[Item], Content] | None = None,
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -139,8 +134,8 @@ class AsyncClient(
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
-    ) -> AsyncOutcomes[Q]: ...
+        windows: systemone.Windows | None = None,
+    ) -> systemone.AsyncOutcomes[Q]: ...
     @overload
     def map(
         self,
@@ -148,7 +143,7 @@ class AsyncClient(
         questions: TypeForm[M],
         *,
         state: Callable[[Item], Content] | None = None,
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -158,8 +153,8 @@ class AsyncClient(
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
-    ) -> AsyncOutcomes[Mapping[str, Answer], M]: ...
+        windows: systemone.Windows | None = None,
+    ) -> systemone.AsyncOutcomes[Mapping[str, systemone.Answer], M]: ...
     @overload
     def map(
         self,
@@ -167,7 +162,7 @@ class AsyncClient(
         questions: Callable[[Item], type[M]],
         *,
         state: Callable[[Item], Content] | None = None,
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -177,15 +172,15 @@ class AsyncClient(
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
-    ) -> AsyncOutcomes[Mapping[str, Answer], M]: ...
+        windows: systemone.Windows | None = None,
+    ) -> systemone.AsyncOutcomes[Mapping[str, systemone.Answer], M]: ...
     def map(
         self,
         states: Iterable[Item] | AsyncIterable[Item],
         questions: Any,
         *,
         state: Callable[[Item], Content] | None = None,
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = False,
@@ -195,8 +190,8 @@ class AsyncClient(
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
-    ) -> AsyncOutcomes[Any, Any]:
+        windows: systemone.Windows | None = None,
+    ) -> systemone.AsyncOutcomes[Any, Any]:
         """Ask about many items. Each is a call of its own, and they are read only as they are needed.
 
         `state`, `questions` and `reference_date` may each be a function of the item, which is called when its turn
@@ -230,17 +225,17 @@ class AsyncClient(
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
         runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
-        return AsyncOutcomes(runner.map(states, questions, state))
+        return systemone.AsyncOutcomes(runner.map(states, questions, state))
 
     async def annotate(
         self,
         frame: Frame,
         questions: AnyQuestions | Callable[[Row], AnyQuestions],
         *,
-        state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
+        state: StateColumn,
         include: Sequence[Include] = (),
         prefix: str = "",
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = True,
@@ -250,7 +245,7 @@ class AsyncClient(
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
+        windows: systemone.Windows | None = None,
     ) -> Frame:
         """Ask about each row of a pandas, Polars or PyArrow frame, or an Arrow batch. It needs the extra `frames`.
 
@@ -291,15 +286,15 @@ class AsyncClient(
 
     async def evaluate(
         self,
-        frame: object,
+        frame: HasColumns,
         questions: AnyQuestions | Callable[[Row], AnyQuestions],
         *,
-        state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
+        state: StateColumn,
         labels: Mapping[str, Hashable],
         match: Mapping[str, Callable[[Any, Any], object]] | None = None,
         include: Sequence[Include] = (),
         prefix: str = "",
-        pack: int | Pack | None = None,
+        pack: int | systemone.Pack | None = None,
         concurrency: int = 16,
         rate: float | None = None,
         progress: bool = True,
@@ -309,8 +304,8 @@ class AsyncClient(
         assets: Assets | None = None,
         timeout: float | NotGiven | None = NOT_GIVEN,
         extra_body: Mapping[str, object] | None = None,
-        windows: Windows | None = None,
-    ) -> Report:
+        windows: systemone.Windows | None = None,
+    ) -> systemone.Report:
         """Measure questions against a frame's labelled rows. It asks as `annotate` does, and needs the extra `frames`.
 
         With a cache, it first finds out which model answers now, and asks again the rows that another one answered.
@@ -351,7 +346,7 @@ class AsyncClient(
         runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
         return await runner.evaluate(frame, FrameOptions(questions, state, include, prefix), labels, match)
 
-    async def models(self) -> list[ModelInfo]:
+    async def models(self) -> list[systemone.ModelInfo]:
         """List the provider's models.
 
         Returns:
@@ -381,4 +376,6 @@ class AsyncClient(
         return AsyncConnections(url, transport, http_client)
 
     def _workers(self, items: object) -> Workers:
+        from systemone._runs.tasks import Tasks
+
         return Tasks(items)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 from typing_extensions import TypeForm, TypeVar
 
 import systemone  # for the annotations of what is imported on use, for a quicker start
-from systemone._client.options import CallOptions, RunOptions
+from systemone._client.options import CallOptions, HasColumns, RunOptions
 from systemone._client.routes import Backup, Route, Stronger
 from systemone._client.stand_in import refusing_with, stand_ins, without_server
 from systemone._content.encoding import Content
@@ -52,7 +52,7 @@ HttpClientType = TypeVar("HttpClientType")
 # A mapping of questions leaves this unsolved, which gives the default.
 Q = TypeVar("Q", bound=Questions | Mapping[str, "systemone.Answer"], default=Mapping[str, "systemone.Answer"])
 M = TypeVar("M", bound="BaseModel | DataclassInstance | Mapping[str, object] | None")
-Frame = TypeVar("Frame")
+Frame = TypeVar("Frame", bound=HasColumns)
 Item = TypeVar("Item")
 
 
@@ -144,7 +144,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         if sum(given is not None for given in (sender, http_client, embedded)) > 1:
             raise ConfigError("Use only one of transport=, http_client= and provider='local'.")
         if embedded is not None:
-            sender, max_concurrency = embedded.transport(), embedded.max_concurrency
+            sender = embedded.transport()
+            max_concurrency = embedded.max_concurrency
         if http_client is None and (sender is None or isinstance(sender, str)):
             proxy_for(address.url)  # a bad proxy variable fails here, and not at the first call
         connections = self._connect(address.url, sender, http_client)
@@ -270,7 +271,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
 
     def _copy(self, route: Route, owned: tuple[ConnectionsType, ...]) -> Self:
         other = copy.copy(self)
-        other._route, other._owned = route, owned
+        other._route = route
+        other._owned = owned
         return other
 
     @functools.cached_property

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import UnionType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeAlias
+
+from pydantic import BaseModel
 
 from systemone._content.encoding import Content
 from systemone._not_given import NotGiven
 from systemone._protocol.request import Assets, Day, Inputs, Model
-from systemone._questions.sets import QuestionMapping
+from systemone._questions.sets import QuestionMapping, Questions
 from systemone._runs.includes import Include
 
 if TYPE_CHECKING:
@@ -22,7 +24,22 @@ _NO_INPUTS = Inputs(None, None, None)
 Row: TypeAlias = Mapping[Any, Any]
 """One row of a frame, as a mapping from column name to cell. A missing cell is `None`."""
 
-AnyQuestions: TypeAlias = type | UnionType | QuestionMapping
+
+class Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+
+class HasColumns(Protocol):
+    """A pandas, Polars or PyArrow frame."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+StateColumn: TypeAlias = str | int | Iterable[Hashable] | Callable[[Row], Content]
+"""A column's name, several columns' names, or a function of the row."""
+
+AnyQuestions: TypeAlias = type[Questions | BaseModel | Dataclass | Mapping[str, object]] | UnionType | QuestionMapping
 """A `Questions` subclass, a mapping from name to question, or a model or a union of models to fill."""
 
 RunQuestions: TypeAlias = AnyQuestions | Callable[[Any], AnyQuestions]

@@ -13,7 +13,7 @@ from systemone._requests.inquiry import Plan
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.retry import without_waits
 from systemone._scheduling.scheduler import Scheduler
-from systemone._settings.caller import Caller
+from systemone._settings.caller import Caller, Covered
 from systemone._settings.settings import Options, Settings
 from systemone._strategies.branches import InBranches
 from systemone._strategies.stack import in_windows, provider_asker
@@ -43,23 +43,17 @@ class Route:
         """Refuse a cost cap that one of the partners could not be counted against."""
         if not self.partners:
             return
-        for budget, given_to in self.settings.budgets:
-            for other in (route.settings for route in self.all()):
-                is_own = other.address.identity == given_to or any(budget is own for own, _ in other.budgets)
-                if budget.cost is None or is_own or other.address.provider.dialect._reports_costs:
-                    continue
-                name, model = other.address.provider.name, other.model or ""
-                models = [model] if isinstance(model, str) else model.values()
-                if any(budget._price_at(name, model, is_own=False) is None for model in models):
-                    raise ConfigError(
-                        f"The budget has a cap on cost, but no price for {name}, which is not known to report costs. "
-                        f"Give it one for each provider, as in price={{{name!r}: 0.05, ...}}."
-                    )
+        for covered in self.settings.budgets:
+            for route in self.all():
+                _refuse_without_price(covered, route.settings)
 
     def joined_by(self, partner: Backup | Stronger) -> "Route":
         """Return this with one more partner. Fallbacks make one flat list, however they were put together."""
         further: tuple[Backup | Stronger, ...] = ()
-        while isinstance(partner, Backup) and (own := partner.route.partners) and isinstance(own[-1], Backup):
+        while isinstance(partner, Backup):
+            own = partner.route.partners
+            if not own or not isinstance(own[-1], Backup):
+                break
             further = (own[-1], *further)
             partner = Backup(dataclasses.replace(partner.route, partners=own[:-1]), partner.after)
         return Route(self.settings, self.scheduler, (*self.partners, partner, *further))
@@ -92,7 +86,8 @@ class Route:
             yield from partner.route.all()
 
     def plan(self, windows: object = None) -> Plan:
-        settings, asker = self.settings, self.asker()
+        settings = self.settings
+        asker = self.asker()
         if windows is not None:
             asker = in_windows(settings, asker, windows)
         caller = Caller(settings.tenant, settings.budgets)
@@ -101,7 +96,9 @@ class Route:
     def asker(self, first: Asker | None = None) -> Asker:
         """`first` takes the place of this route's own provider."""
         own = first or provider_asker(self.settings, self.scheduler)
-        return self._with_partners(own) if self.partners else own
+        if not self.partners:
+            return own
+        return self._with_partners(own)
 
     def _with_partners(self, own: Asker) -> Asker:
         from systemone._strategies.escalation import Escalation  # imported on use, for a quicker start
@@ -116,3 +113,21 @@ class Route:
             else:
                 links = [Link(Escalation(Link(in_turn(links), self.settings), link, partner.below), self.settings)]
         return in_turn(links)
+
+
+def _refuse_without_price(covered: Covered, settings: Settings) -> None:
+    budget = covered.budget
+    provider = settings.address.provider
+    if budget.cost is None or provider.dialect._reports_costs:
+        return
+    was_given_to_this_address = settings.address.identity == covered.given_to
+    is_also_its_own = any(budget is own.budget for own in settings.budgets)
+    if was_given_to_this_address or is_also_its_own:
+        return
+    model = settings.model or ""
+    for name in [model] if isinstance(model, str) else model.values():
+        if budget._price_at(provider.name, name, is_own=False) is None:
+            raise ConfigError(
+                f"The budget has a cap on cost, but no price for {provider.name}, which is not known to report costs. "
+                f"Give it one for each provider, as in price={{{provider.name!r}: 0.05, ...}}."
+            )

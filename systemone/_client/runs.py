@@ -34,7 +34,9 @@ T = TypeVar("T")
 
 class Runner:
     def __init__(self, client: BaseClient[Any, Any, Any, Any], call: CallOptions, options: RunOptions) -> None:
-        self._client, self._call, self._options = client, call, options
+        self._client = client
+        self._call = call
+        self._options = options
         self._route = client._route_for(call)
         self._plan = self._route.plan(call.windows)
         self._packing = None if options.pack is None else self._pack_settings(options.pack)
@@ -64,12 +66,15 @@ class Runner:
         if callable(call.reference_date):
             return Recipe(state, questions, call.reference_date, Inputs(None, call.assets, call.extra_body))
         recipe = Recipe(state, questions, None, call.inputs())
-        if self._packing and recipe.fixed_questions and (refusal := refusal_to_pack(recipe.fixed_questions.questions)):
-            raise refusal
+        if self._packing is not None and recipe.fixed_questions is not None:
+            refusal = refusal_to_pack(recipe.fixed_questions.questions)
+            if refusal is not None:
+                raise refusal
         return recipe
 
     def _pack_settings(self, given: int | Pack) -> PackSettings:
-        call, route = self._call, self._route
+        call = self._call
+        route = self._route
         if call.assets is not None or call.windows is not None or callable(call.reference_date):
             raise invalid("pack", "cannot be used with assets=, windows= or a reference_date for each row.")
         model = model_for(route.settings.model, "decision")
@@ -94,7 +99,8 @@ class Runner:
         return TableOptions(options.state, make_recipe, options.prefix, include, self._plan.allow_truncation)
 
     def _start(self, items: object, rows: Rows) -> Run:
-        route, options = self._route, self._options
+        route = self._route
+        options = self._options
         uncached = route.settings.changed(cache=None)
         settings = RunSettings(
             self._client._runtime,

@@ -1,5 +1,6 @@
 """Lets `FakeServer.patch` answer for every client in the process, also those that were made before it."""
 
+import functools
 from typing import Protocol
 
 import httpx
@@ -35,9 +36,8 @@ def without_server(scripted: Address) -> Address:
 
 
 def refusing_with(error: ConfigError) -> httpx.MockTransport:
-    message = str(error)
+    return httpx.MockTransport(functools.partial(_refuse, str(error)))
 
-    def refuse(request: httpx.Request) -> httpx.Response:
-        raise ConfigError(message)
 
-    return httpx.MockTransport(refuse)
+def _refuse(message: str, request: httpx.Request) -> httpx.Response:
+    raise ConfigError(message)

@@ -10,7 +10,7 @@ from typing_extensions import TypeForm
 
 import systemone  # for the annotations of what is imported on use, for a quicker start
 from systemone._client.base import BaseClient, Frame, Item, M, Q
-from systemone._client.options import AnyQuestions, CallOptions, FrameOptions, Row, RunOptions
+from systemone._client.options import AnyQuestions, CallOptions, FrameOptions, HasColumns, Row, RunOptions, StateColumn
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._protocol.request import Assets, Day, Model
@@ -233,7 +233,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
         frame: Frame,
         questions: AnyQuestions | Callable[[Row], AnyQuestions],
         *,
-        state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
+        state: StateColumn,
         include: Sequence[Include] = (),
         prefix: str = "",
         pack: int | systemone.Pack | None = None,
@@ -287,10 +287,10 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
 
     def evaluate(
         self,
-        frame: object,
+        frame: HasColumns,
         questions: AnyQuestions | Callable[[Row], AnyQuestions],
         *,
-        state: Hashable | Iterable[Hashable] | Callable[[Row], Content],
+        state: StateColumn,
         labels: Mapping[str, Hashable],
         match: Mapping[str, Callable[[Any, Any], object]] | None = None,
         include: Sequence[Include] = (),

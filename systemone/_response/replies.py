@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from systemone._questions.answers import Answer
 
 _NOTHING: FrozenDict[str, object] = FrozenDict()
+_PLACES_OF_A_COST = 12  # so that a sum of floats has no stray digits
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +26,7 @@ class Usage:
     Attributes:
         input_tokens: The tokens read, or `None` if the provider did not say.
         output_tokens: The tokens written, or `None`.
-        extra: The provider's other fields. Each is also an attribute.
+        extra: The provider's other fields. Each is also an attribute, which type checkers do not know.
         cost: All that the provider or its gateway says was charged, or `None`.
 
     Example:
@@ -37,10 +38,12 @@ class Usage:
     extra: Mapping[str, Any] = field(default_factory=FrozenDict)
     cost: float | None = None
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "extra" or name not in self.extra:
-            raise AttributeError(f"The provider reported no {name!r} in its usage.")
-        return self.extra[name]
+    if not TYPE_CHECKING:  # a type checker takes `__getattr__` to allow any attribute, a misspelt one too
+
+        def __getattr__(self, name: str) -> Any:
+            if name == "extra" or name not in self.extra:
+                raise AttributeError(f"The provider reported no {name!r} in its usage.")
+            return self.extra[name]
 
     def unspent(self) -> Usage:
         """Return the same fields at zero, which is what a reply from the cache counts."""
@@ -49,8 +52,11 @@ class Usage:
     def __add__(self, other: Usage) -> Usage:
         # One provider's share must not pass for the whole, but a reply that used nothing has no share.
         costs = [part.cost for part in (self, other) if part.cost is not None or part.input_tokens != 0]
-        cost = None if not costs or None in costs else round(sum(filter(None, costs)), 12)
-        inputs, outputs = _add(self.input_tokens, other.input_tokens), _add(self.output_tokens, other.output_tokens)
+        cost = None
+        if costs and None not in costs:
+            cost = round(sum(filter(None, costs)), _PLACES_OF_A_COST)
+        inputs = _add(self.input_tokens, other.input_tokens)
+        outputs = _add(self.output_tokens, other.output_tokens)
         return Usage(inputs, outputs, _summed(self.extra, other.extra), cost)
 
     def to_dict(self) -> JsonObject:
@@ -65,8 +71,11 @@ FREE = Usage(0, 0, cost=0)  # what a request has used that was turned away, or n
 def usage_from(fields: Mapping[str, Any]) -> Usage:
     """The other way from `Usage.to_dict`."""
     extra = dict(fields)
-    inputs, outputs = _whole(extra.pop("input_tokens", None)), _whole(extra.pop("output_tokens", None))
-    cost = extra.pop("cost") if _is_number(extra.get("cost")) and 0 <= extra["cost"] < math.inf else None
+    inputs = _whole(extra.pop("input_tokens", None))
+    outputs = _whole(extra.pop("output_tokens", None))
+    cost = None
+    if _is_number(extra.get("cost")) and 0 <= extra["cost"] < math.inf:
+        cost = extra.pop("cost")
     return Usage(inputs, outputs, freeze(extra) if extra else _NOTHING, cost)
 
 
@@ -86,7 +95,8 @@ def _zeroed(counts: Mapping[str, Any]) -> Mapping[str, Any]:
 def _summed(first: Mapping[str, Any], second: Mapping[str, Any]) -> Mapping[str, Any]:
     total = {**second, **first}
     for name in first.keys() & second.keys():
-        one, other = first[name], second[name]
+        one = first[name]
+        other = second[name]
         if _is_number(one) and _is_number(other):
             total[name] = one + other
         elif isinstance(one, Mapping) and isinstance(other, Mapping):
@@ -170,7 +180,9 @@ def any_truncated(flags: Iterable[bool | None]) -> bool | None:
     seen = set(flags)
     if True in seen:
         return True
-    return None if None in seen else False
+    if None in seen:
+        return None
+    return False
 
 
 class Record(NamedTuple):

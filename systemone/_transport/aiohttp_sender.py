@@ -85,7 +85,8 @@ class OverAiohttp:
         )
 
     async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
-        started, task = time.monotonic(), asyncio.current_task()
+        started = time.monotonic()
+        task = asyncio.current_task()
         self._in_flight += 1
         try:
             return await self._exchange(request)

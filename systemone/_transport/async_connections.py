@@ -41,7 +41,8 @@ class AsyncConnections:
         self._loops: PerProcess[dict[asyncio.AbstractEventLoop, _LoopConnections]] = PerProcess(dict)
 
     async def _on_this_loop(self) -> _LoopConnections:
-        loops, loop = self._loops.get(), running_loop()
+        loops = self._loops.get()
+        loop = running_loop()
         connections = loops.get(loop)
         if connections is None:
             for ended in [other for other in list(loops) if other.is_closed()]:

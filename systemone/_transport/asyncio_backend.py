@@ -1,11 +1,13 @@
-"""httpcore's way to the network, on plain asyncio. Its own goes through anyio, which costs a quarter of a call's CPU.
+"""httpcore's way to the network, on plain asyncio. Its default, on anyio, takes a quarter of a call's CPU.
 
 Every `timeout` here is ignored, since an attempt is cancelled at its deadline.
 """
 
 import asyncio
 import ipaddress
+import itertools
 import select
+import socket
 import ssl
 from collections import deque
 from typing import Any, cast
@@ -24,11 +26,8 @@ class Backend(httpcore.AsyncNetworkBackend):
         self._latest: _Tcp | None = None
 
     async def connect_tcp(self, host: str, port: int, *args: Any, **options: Any) -> httpcore.AsyncNetworkStream:
-        delay = None if _is_an_address(host) else _NEXT_ADDRESS_AFTER
         try:
-            _, self._latest = await asyncio.get_running_loop().create_connection(
-                _Tcp, host, port, happy_eyeballs_delay=delay
-            )
+            self._latest = await (_connect(host, port) if _is_an_address(host) else _connect_by_name(host, port))
         except (OSError, UnicodeError) as error:
             raise httpcore.ConnectError(error) from error
         return self._latest
@@ -37,6 +36,47 @@ class Backend(httpcore.AsyncNetworkBackend):
         """httpcore loses track of a connection that is cancelled during a handshake, so this does not rely on it."""
         if self._latest is not None:
             await self._latest.aclose()
+
+
+async def _connect(address: str, port: int) -> "_Tcp":
+    _, stream = await asyncio.get_running_loop().create_connection(_Tcp, address, port)
+    return stream
+
+
+async def _connect_by_name(host: str, port: int) -> "_Tcp":
+    """Race a host's addresses, each a little after the last. asyncio's own race leaks a socket if it is cancelled."""
+    untried = await _addresses_of(host, port)
+    attempts: list[asyncio.Task[_Tcp]] = []
+    under_way: set[asyncio.Task[_Tcp]] = set()
+    try:
+        while untried or under_way:
+            if untried:
+                attempts.append(asyncio.create_task(_connect(untried.pop(0), port)))
+                under_way.add(attempts[-1])
+            patience = _NEXT_ADDRESS_AFTER if untried else None
+            ended, under_way = await asyncio.wait(under_way, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            for attempt in ended:
+                if attempt.exception() is None:
+                    attempts.remove(attempt)
+                    return attempt.result()
+        return attempts[-1].result()  # which raises its error
+    finally:
+        for loser in attempts:
+            loser.cancel()
+            loser.add_done_callback(_discard)
+
+
+async def _addresses_of(host: str, port: int) -> list[str]:
+    """Return them with IPv6 and IPv4 in turn, since often one of the two is broken."""
+    by_family: dict[int, list[str]] = {}
+    for family, *_, address in await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM):
+        by_family.setdefault(family, []).append(str(address[0]))
+    return [address for turn in itertools.zip_longest(*by_family.values()) for address in turn if address is not None]
+
+
+def _discard(attempt: "asyncio.Task[_Tcp]") -> None:
+    if not attempt.cancelled() and attempt.exception() is None:
+        attempt.result().abort()
 
 
 def _is_an_address(host: str) -> bool:
@@ -120,8 +160,11 @@ class _Tcp(_Stream, asyncio.Protocol):
             raise httpcore.ReadError(self._fault)
         return b""
 
-    async def aclose(self) -> None:
+    def abort(self) -> None:
         self._transport.abort()
+
+    async def aclose(self) -> None:
+        self.abort()
         await asyncio.sleep(0)  # in which the loop closes the socket
 
     def get_extra_info(self, info: str) -> Any:
@@ -144,6 +187,7 @@ class _Tls(_Stream):
     def __init__(self, inner: _Stream, context: ssl.SSLContext, host: str | None) -> None:
         super().__init__()
         self._inner = inner
+        self._has_ended = False
         self._incoming = ssl.MemoryBIO()
         self._outgoing = ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
@@ -162,10 +206,13 @@ class _Tls(_Stream):
                 await self._exchange()
             while True:
                 try:
-                    return self._tls.read(_TLS_RECORD)
+                    data = self._tls.read(_TLS_RECORD)
+                    self._has_ended = not data
+                    return data
                 except ssl.SSLWantReadError:
                     await self._exchange()
         except (ssl.SSLEOFError, ssl.SSLZeroReturnError):  # HTTP itself tells whether the reply is whole
+            self._has_ended = True
             return b""
         except ssl.SSLError as error:
             raise httpcore.ReadError(error) from error
@@ -186,6 +233,6 @@ class _Tls(_Stream):
     def get_extra_info(self, info: str) -> Any:
         if info == "ssl_object":
             return self._tls
-        if info == "is_readable" and (self._incoming.pending or self._tls.pending()):
+        if info == "is_readable" and (self._has_ended or self._incoming.pending or self._tls.pending()):
             return True
         return self._inner.get_extra_info(info)

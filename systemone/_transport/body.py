@@ -14,7 +14,8 @@ class Body:
     __slots__ = ("_chunks", "_headers", "_size", "_status")
 
     def __init__(self, status: int, headers: Mapping[str, str]) -> None:
-        self._status, self._headers = status, headers
+        self._status = status
+        self._headers = headers
         self._chunks: list[bytes] = []
         self._size = 0
         declared = headers.get("content-length", "")

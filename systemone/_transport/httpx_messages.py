@@ -75,7 +75,8 @@ def start_body(response: httpx.Response) -> Body:
     """Return the body to feed, which is already full if a mock or a hook has read the response."""
     headers: dict[str, str] = {}  # httpx looks a name up by scanning
     for raw_name, raw_value in response.headers.raw:
-        name, value = raw_name.decode("latin-1").lower(), raw_value.decode(errors="replace")
+        name = raw_name.decode("latin-1").lower()
+        value = raw_value.decode(errors="replace")
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
     body = Body(response.status_code, headers)
     if response.is_stream_consumed:

@@ -38,7 +38,8 @@ class IdleLanes(Generic[L]):
 
     def put(self, lane: L) -> list[L]:
         """Keep a lane, and return those that the caller must close."""
-        now, expired = time.monotonic(), []
+        now = time.monotonic()
+        expired = []
         with self._lock:
             if self._closed:
                 return [lane]
@@ -59,5 +60,6 @@ class IdleLanes(Generic[L]):
         """Return all the lanes, and keep none from now on."""
         with self._lock:
             self._closed = True
-            lanes, self._lanes = self._lanes, deque()
+            lanes = self._lanes
+            self._lanes = deque()
         return [lane for _, lane in lanes]

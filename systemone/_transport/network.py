@@ -47,7 +47,8 @@ def proxy_for(url: str) -> httpx.Proxy | None:
     scheme = parts.scheme if parts.scheme in proxies else "all"
     if scheme not in proxies or any(urllib.request.proxy_bypass(host or "") for host in (parts.netloc, parts.hostname)):
         return None
-    address, variable = proxies[scheme], f"{scheme.upper()}_PROXY"
+    address = proxies[scheme]
+    variable = f"{scheme.upper()}_PROXY"
     try:
         proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
     except (ValueError, httpx.InvalidURL):

@@ -1,6 +1,7 @@
 """Connections under strain, on real sockets."""
 
 import asyncio
+import gc
 import socket
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 
 import anyio
 import httpx
+import psutil
 import pytest
 from loopback import until
 from support import ONE
@@ -176,3 +178,27 @@ def test_a_connection_that_the_server_closed_while_the_loop_stood_still_is_not_u
             return await client.ask("b", ONE)
 
     assert asyncio.run(ask_twice()).replies[0].attempts == 1
+
+
+def test_a_call_that_is_cancelled_while_it_connects_by_name_leaves_no_socket(any_server):
+    def connections():
+        return [one for one in psutil.Process().net_connections() if one.raddr and one.raddr.port == port]
+
+    async def cancel_at_every_step():
+        async with so.AsyncClient(url=any_server.url.replace("127.0.0.1", "localhost"), model="m", retries=0) as client:
+            for turns in range(40):
+                call = asyncio.create_task(client.ask("s", ONE))
+                for _ in range(turns):
+                    await asyncio.sleep(0.0001)
+                call.cancel()
+                await asyncio.wait([call])
+                call.cancelled() or call.exception()  # the certificate is not for this name
+        await asyncio.sleep(0.01)
+
+    port = httpx.URL(any_server.url).port
+    gc.disable()
+    try:
+        asyncio.run(cancel_at_every_step())
+        assert connections() == []
+    finally:
+        gc.enable()
