@@ -59,7 +59,9 @@ class _AmountQuestion(ValueQuestion[V_co]):
             return typed
         # The format is promised for the value alone, which an unrounded guess does not put in doubt.
         check.note("number-format", ".guess", "has more decimal places than were asked for")
-        return None if self.integer else exact(guess)
+        if self.integer:
+            return None
+        return exact(guess)
 
 
 class NumberAnswer(ValueAnswer[T], Generic[T]):
@@ -92,7 +94,9 @@ class Number(_AmountQuestion[NumberAnswer[T]], Generic[T]):
     """
 
     type = "number"
-    schema, _answer_schema, _answer_class = models.NumberQuestion, models.NumberAnswer, NumberAnswer
+    schema = models.NumberQuestion
+    _answer_schema = models.NumberAnswer
+    _answer_class = NumberAnswer
 
     @overload
     def __init__(
@@ -187,7 +191,9 @@ class Duration(_AmountQuestion[DurationAnswer[T]], Generic[T]):
 
     type = "duration"
     unit = Setting[str | None]("seconds")
-    schema, _answer_schema, _answer_class = models.DurationQuestion, models.DurationAnswer, DurationAnswer
+    schema = models.DurationQuestion
+    _answer_schema = models.DurationAnswer
+    _answer_class = DurationAnswer
 
     @overload
     def __init__(

@@ -15,6 +15,7 @@ from systemone.errors import invalid
 
 # A server that works in floats, perhaps through logarithms, may miss a bound or grid point by this share of its size.
 _NOISE = Fraction(1, 10**14)
+_STEP_PARTS = 10**6  # A point is on the grid if it misses by no more than one of this many parts of a step.
 
 
 def as_setting(value: Any, name: str) -> Any:
@@ -77,20 +78,35 @@ class Axis:
     def _contains(self, value: Any) -> bool:
         if self.low <= value <= self.high:
             return True
-        return not self.dated and any(
-            abs(Fraction(value) - Fraction(bound)) <= _NOISE * abs(Fraction(bound)) for bound in (self.low, self.high)
-        )
+        if self.dated:
+            return False
+        for bound in (self.low, self.high):
+            miss = abs(Fraction(value) - Fraction(bound))
+            if miss <= _NOISE * abs(Fraction(bound)):
+                return True
+        return False
 
     def _on_grid(self, value: Any) -> bool:
         if self.step is None:
             return True
         if isinstance(self.step, str):
+            if self.step != "month" and value.month != self.low.month:
+                return False
+            # A grid that starts on the 31st falls on the last day of a shorter month.
             last_day = calendar.monthrange(value.year, value.month)[1]
-            return value.day == min(self.low.day, last_day) and (self.step == "month" or value.month == self.low.month)
-        ends = (0, (value - self.low).days) if self.dated else (self.low, value)
-        start, end, step = (Fraction(exact(number)) for number in (*ends, self.step))
-        miss = abs(end - start - round((end - start) / step) * step)
-        return miss <= step / 10**6 + _NOISE * max(abs(start), abs(end))
+            is_same_day: bool = value.day == min(self.low.day, last_day)
+            return is_same_day
+        if self.dated:
+            start = Fraction(exact(0))
+            end = Fraction(exact((value - self.low).days))
+        else:
+            start = Fraction(exact(self.low))
+            end = Fraction(exact(value))
+        step = Fraction(exact(self.step))
+        distance = end - start
+        miss = abs(distance - round(distance / step) * step)
+        tolerance = step / _STEP_PARTS + _NOISE * max(abs(start), abs(end))
+        return miss <= tolerance
 
 
 def _bound(bound: float | str, name: str) -> float | dt.date:

@@ -123,10 +123,14 @@ class BaseAnswer:
 class _Brief(reprlib.Repr):
     def __init__(self) -> None:
         super().__init__()
-        self.maxstring, self.maxother, self.maxlevel = 60, 90, 2
+        self.maxstring = 60
+        self.maxother = 90
+        self.maxlevel = 2
 
     def repr_float(self, value: float, level: int) -> str:
-        return f"{value:.3g}" if abs(value) < 1 else repr(round(value, 4))
+        if abs(value) < 1:
+            return f"{value:.3g}"
+        return repr(round(value, 4))
 
 
 brief = _Brief().repr
@@ -157,13 +161,10 @@ TYPES = {
 
 @functools.cache
 def builder_of(question_type: str) -> "type[Question[Any]]":
-    """Import it on use, so that a program loads only the types that it asks."""
+    """Return a type's builder. It is imported on use, so that a program loads only the types that it asks."""
     module, name = TYPES[question_type]
     builder: type[Question[Any]] = getattr(importlib.import_module(f"systemone._questions.{module}"), name)
     return builder
-
-
-"""The builder of each core type, by wire name. Defining a builder adds it."""
 
 
 class Traits(NamedTuple):
@@ -202,7 +203,9 @@ class Setting(Generic[T]):
         self._name = name
 
     def __get__(self, question: "Question[Any] | None", owner: object = None) -> T:
-        return cast(T, self if question is None else question.wire.get(self._name, self._default))
+        if question is None:
+            return cast(T, self)
+        return cast(T, question.wire.get(self._name, self._default))
 
 
 class Question(Frozen, Generic[A_co]):
@@ -243,7 +246,9 @@ class Question(Frozen, Generic[A_co]):
     def plain_type(self) -> PlainType:
         """The type of what `plain_value` returns."""
         is_list = get_origin(self.value_type) is list
-        kind: PlainType = get_args(self.value_type)[0] if is_list else self.value_type
+        kind: PlainType = self.value_type
+        if is_list:
+            kind = get_args(self.value_type)[0]
         if kind is Decimal:
             kind = Places(self.wire["decimals"])
         return [kind] if is_list else kind

@@ -13,7 +13,8 @@ M = TypeVar("M", bound=BaseModel)
 
 # These keep the memory that a reply can take in proportion to its size.
 _MOST_VIOLATIONS = 1000  # of each severity
-_SPAN_ALLOWANCE = 1_000_000  # characters that spans may cover, beyond ten times the text
+_SPAN_REPEATS = 10  # how many times over the spans may cover the text
+_SPAN_ALLOWANCE = 1_000_000  # how many characters they may cover beyond that
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,8 @@ def nearest_occurrence(piece: str, text: str, near: int, within: range) -> int |
     """Return where a piece starts in a range of a text, as close to a position as it does; or `None` if nowhere."""
     before = text.rfind(piece, within.start, min(near + len(piece), within.stop))
     after = text.find(piece, near, within.stop)
-    return min((at for at in (before, after) if at >= 0), key=lambda at: abs(at - near), default=None)
+    found = [at for at in (before, after) if at >= 0]
+    return min(found, key=lambda at: abs(at - near), default=None)
 
 
 class Unreadable(Exception):
@@ -95,9 +97,12 @@ class Check:
         self._waived.add((self.path, rule))
 
     def _record(self, rule: str, where: str, message: str, severity: Literal["error", "note"]) -> None:
-        if (self.path, rule) not in self._waived and self._counts[severity] < _MOST_VIOLATIONS:
-            self._counts[severity] += 1
-            self.violations.append(Violation(rule, printable(self.path + where), message, severity))
+        if (self.path, rule) in self._waived:
+            return
+        if self._counts[severity] >= _MOST_VIOLATIONS:
+            return
+        self._counts[severity] += 1
+        self.violations.append(Violation(rule, printable(self.path + where), message, severity))
 
     def fatal(self, rule: str, where: str, message: str) -> Unreadable:
         """Record an error that leaves no typed answer, and return the exception to raise."""
@@ -125,7 +130,7 @@ class Check:
             self.error("span-range", where, f"[{start}, {end}] is not a range in {len(self.text)} characters")
             return None
         self._covered += end - start
-        if self._covered > 10 * len(self.text) + _SPAN_ALLOWANCE:
+        if self._covered > _SPAN_REPEATS * len(self.text) + _SPAN_ALLOWANCE:
             raise self.fatal("span-range", where, "the spans cover the text more than ten times over")
         text = self.text[start:end]
         if isinstance(covers, str) and text != covers:

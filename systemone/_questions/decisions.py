@@ -25,13 +25,20 @@ T = TypeVar("T", default=Any)
 E = TypeVar("E", bound=enum.Enum)
 L = TypeVar("L")
 
-NONE_OF_THESE, NOT_STATED = "none of these", "not stated"  # the labels of an option that gives `None`
+# These are the two labels that an option which gives `None` can have.
+NONE_OF_THESE = "none of these"
+NOT_STATED = "not stated"
+
 MOST_OPTIONS = 255
+DEFAULT_THRESHOLD = 0.5  # A noul is true from this probability, unless it has a threshold of its own.
 
 # Servers round probabilities to two places, and have picked an option 0.01 below the top one.
 _ROUNDING = 0.02
 _FAR = 0.1  # further than this, rounding is no longer a likely explanation
-_NOISE = 1e-9
+_NOISE = 1e-9  # This allows for the error of floating-point arithmetic.
+_USUAL_PLACES = 2
+_ROUNDING_OF_EACH = 0.005  # Rounding to two places moves one probability by at most this.
+_HALF_A_LEVEL = 0.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +56,9 @@ class NoulAnswer(BaseAnswer):
     @property
     def sureness(self) -> float:
         """The probability of the side that `value` is on."""
-        return self.noul if self.value else round(1 - self.noul, 12)  # 1 - 0.3 is a hair below 0.7
+        if self.value:
+            return self.noul
+        return round(1 - self.noul, 12)  # Rounding removes the noise that subtracting floats leaves.
 
 
 class Noul(Question[NoulAnswer]):
@@ -78,15 +87,21 @@ class Noul(Question[NoulAnswer]):
     def __init__(
         self, instructions: Content = None, criteria: Mapping[Any, Content] | None = None, *, threshold: float = 0.5
     ) -> None:
-        if isinstance(threshold, bool) or not isinstance(threshold, numbers.Real) or not 0 <= float(threshold) <= 1:
+        is_number = not isinstance(threshold, bool) and isinstance(threshold, numbers.Real)
+        if not is_number or not 0 <= float(threshold) <= 1:
             raise invalid("threshold", "must be a number from 0 to 1.")
         if isinstance(criteria, Mapping):
-            criteria = {side: text for side, text in criteria.items() if text is not None} or None
+            criteria = {side: text for side, text in criteria.items() if text is not None}
+            if not criteria:
+                criteria = None
         self._define(instructions=instructions, criteria=criteria)
         self._keep(threshold=float(threshold))
 
     def definition(self) -> JsonObject:
-        return self.to_dict() | ({} if self.threshold == 0.5 else {"threshold": self.threshold})
+        definition = self.to_dict()
+        if self.threshold != DEFAULT_THRESHOLD:
+            definition["threshold"] = self.threshold
+        return definition
 
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> NoulAnswer:
         noul = check.parse(models.NoulAnswer, data).noul
@@ -117,9 +132,16 @@ class ChoiceAnswer(BaseAnswer, Generic[T]):
 
 def by_label(answer: ChoiceAnswer[Any]) -> dict[str, float]:
     """Return an answer's probabilities under the options' labels."""
-    is_taken = NONE_OF_THESE in answer.probabilities or NONE_OF_THESE not in answer._raw.get("probabilities", ())
-    none = NOT_STATED if is_taken else NONE_OF_THESE
-    return {none if option is None else label_of(option): p for option, p in answer.probabilities.items()}
+    # The option that gives `None` is "none of these" only if the reply has that label, and no other option does.
+    none_label = NOT_STATED
+    is_another_option = NONE_OF_THESE in answer.probabilities
+    if not is_another_option and NONE_OF_THESE in answer._raw.get("probabilities", ()):
+        none_label = NONE_OF_THESE
+    labelled = {}
+    for option, probability in answer.probabilities.items():
+        label = none_label if option is None else label_of(option)
+        labelled[label] = probability
+    return labelled
 
 
 class OptionQuestion(Question[A_co], Generic[A_co, T]):
@@ -134,7 +156,8 @@ class OptionQuestion(Question[A_co], Generic[A_co, T]):
         options, descriptions = read_options(criteria)
         self._define(instructions=instructions, criteria=descriptions, **settings)
         kinds = {builtins.type(option) for option in options.values()}
-        self._keep(options=FrozenDict(options), value_type=kinds.pop() if len(kinds) == 1 else object)
+        value_type = kinds.pop() if len(kinds) == 1 else object
+        self._keep(options=FrozenDict(options), value_type=value_type)
 
     @property
     def always_answers(self) -> bool:
@@ -288,18 +311,21 @@ class Score(Question[ScoreAnswer]):
         return [(f"{level}: {labels[level]}", probability) for level, probability in answer.probabilities.items()]
 
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ScoreAnswer:
-        levels, legend = self._levels, data.get("legend")
+        levels = self._levels
+        legend = data.get("legend")
         if legend != levels:
             _check_legend(legend, levels, check)
             data = {**data, "legend": levels}
         answer = check.parse(models.ScoreAnswer, data)
-        given, count = answer.probabilities, len(levels)
+        given = answer.probabilities
+        highest = len(levels) - 1
         complete = _check_probabilities(given, levels, check)
         by_level = {}
-        if given.keys() <= levels.keys():  # one stray key puts the others in doubt: they may count from 1
+        # One stray key puts the others in doubt, since they may count from 1.
+        if given.keys() <= levels.keys():
             by_level = {level: given[key] for level, key in enumerate(levels) if key in given}
-        if not -_NOISE <= answer.score <= count - 1 + _NOISE:
-            check.error("score-range", ".score", f"{answer.score} is not between 0 and {count - 1}")
+        if not -_NOISE <= answer.score <= highest + _NOISE:
+            check.error("score-range", ".score", f"{answer.score} is not between 0 and {highest}")
         elif complete:
             _check_mean(answer.score, list(by_level.values()), check)
         return ScoreAnswer(raw, answer.score, answer.confidence, FrozenDict(by_level), self._legend)
@@ -309,7 +335,9 @@ def check_choice(choice: str, probabilities: dict[str, float], options: Mapping[
     complete = _check_probabilities(probabilities, options, check)
     if choice not in options:
         raise check.fatal("choice-offered", ".choice", "is not one of the options")
-    shortfall = max(probabilities.values()) - probabilities[choice] if complete else 0
+    if not complete:
+        return
+    shortfall = max(probabilities.values()) - probabilities[choice]
     if shortfall > _FAR + _NOISE:
         check.error("choice-top", ".choice", f"is {shortfall:.2f} less likely than another option")
     elif shortfall > _ROUNDING + _NOISE:
@@ -326,20 +354,25 @@ def _check_legend(legend: object, levels: JsonObject, check: Check) -> None:
 def _is_reordered(legend: object, levels: list[Any]) -> bool:
     """Return whether a legend, however it is keyed, has just these levels but in another order."""
     if isinstance(legend, dict):
-        legend = [legend[key] for key in sorted(legend, key=lambda key: (len(str(key)), str(key)))]
-    if not isinstance(legend, list) or legend == levels or len(legend) != len(levels):
+        # Shorter keys come first, so that "10" follows "9".
+        keys = sorted(legend, key=lambda key: (len(str(key)), str(key)))
+        legend = [legend[key] for key in keys]
+    if not isinstance(legend, list):
+        return False
+    if legend == levels or len(legend) != len(levels):
         return False
     return all(legend.count(level) == levels.count(level) for level in levels)
 
 
 def _check_mean(score: float, weights: list[float], check: Check) -> None:
     mean = sum(map(operator.mul, range(len(weights)), weights))
-    rounding = _ROUNDING + 0.005 * len(weights) * (len(weights) - 1) / 2
+    # Each probability's rounding counts as many times as its level, and the levels add up to n * (n - 1) / 2.
+    rounding = _ROUNDING + _ROUNDING_OF_EACH * len(weights) * (len(weights) - 1) / 2
     excess = abs(score - mean) - rounding - _NOISE
     if excess <= 0:
         return
     message = f"{score} is not the weighted mean, {mean:.3f}"
-    if excess > 0.5 and not _is_median_or_likeliest(score, weights):
+    if excess > _HALF_A_LEVEL and not _is_median_or_likeliest(score, weights):
         check.error("score-mean", ".score", message)
     else:
         check.note("score-mean", ".score", message)
@@ -352,18 +385,22 @@ def _is_median_or_likeliest(score: float, weights: list[float]) -> bool:
         return False
     half = sum(weights) / 2 + _ROUNDING
     is_median = sum(weights[:level]) <= half and sum(weights[level + 1 :]) <= half
-    return is_median or weights[level] >= max(weights) - _ROUNDING - _NOISE
+    if is_median:
+        return True
+    return weights[level] >= max(weights) - _ROUNDING - _NOISE
 
 
 def _check_probabilities(given: dict[str, float], expected: Mapping[str, object], check: Check) -> bool:
     """Check the keys and the sum, and return whether both are right."""
     if given.keys() != expected.keys():
-        missing, unknown = len(expected.keys() - given.keys()), len(given.keys() - expected.keys())
+        missing = len(expected.keys() - given.keys())
+        unknown = len(given.keys() - expected.keys())
         check.error("probability-keys", ".probabilities", f"{missing} keys are missing and {unknown} were not offered")
         return False
     total = sum(given.values())
     miss = abs(total - 1) - _NOISE
-    if total == 0 or (miss > _ROUNDING and miss > _rounding_error(given.values(), total)):
+    is_beyond_rounding = miss > _ROUNDING and miss > _rounding_error(given.values(), total)
+    if total == 0 or is_beyond_rounding:
         check.error("probability-sum", ".probabilities", f"add up to {total:.4g}, not 1")
         return False
     if miss > _FAR:
@@ -372,7 +409,12 @@ def _check_probabilities(given: dict[str, float], expected: Mapping[str, object]
 
 
 def _rounding_error(probabilities: Collection[float], total: float) -> float:
-    places = max(2, *(-int(exact(probability).as_tuple().exponent) for probability in probabilities))
+    """Return the most that rounding each probability can have moved their sum."""
+    places = _USUAL_PLACES
+    for probability in probabilities:
+        written_places = -int(exact(probability).as_tuple().exponent)
+        if written_places > places:
+            places = written_places
     # A zero was not rounded up, so it cannot explain a sum above 1.
     count = sum(1 for probability in probabilities if probability or total < 1)
     return count * 0.5 * 10.0**-places

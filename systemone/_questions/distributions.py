@@ -27,7 +27,7 @@ _Step: TypeAlias = _Number | Literal["month", "year"]
 _Scale: TypeAlias = Literal["linear", "log"]
 _Interval: TypeAlias = Literal["step", "minute", "hour", "day", "week", "month", "quarter", "year"]
 
-QUANTILES = 99
+QUANTILES = 99  # They are the percentiles 1 to 99.
 
 
 class _RangeSettings(TypedDict, total=False):
@@ -70,13 +70,16 @@ class _RangeQuestion(Question[A_co]):
 
     def _distribution(self, given: models.Distribution, where: str, check: Check) -> tuple[Any, ...]:
         """Return the fields of a `Distribution`."""
-        value, median, p10, p90 = (
-            self._axis.read_within(getattr(given, name), f"{where}.{name}", check, on_grid=True)
-            for name in ("value", "median", "p10", "p90")
-        )
+        axis = self._axis
+        value = axis.read_within(given.value, f"{where}.value", check, on_grid=True)
+        median = axis.read_within(given.median, f"{where}.median", check, on_grid=True)
+        p10 = axis.read_within(given.p10, f"{where}.p10", check, on_grid=True)
+        p90 = axis.read_within(given.p90, f"{where}.p90", check, on_grid=True)
         if not p10 <= median <= p90:
             check.error("quantile-order", where, "p10, median and p90 are out of order")
-        mean = None if given.mean is None else self._axis.read(given.mean, f"{where}.mean", check)
+        mean = None
+        if given.mean is not None:
+            mean = axis.read(given.mean, f"{where}.mean", check)
         return value, median, p10, p90, mean, given.p_below, given.p_above
 
 
@@ -158,13 +161,20 @@ class Estimate(_RangeQuestion[EstimateAnswer[T]], Generic[T]):
 
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> EstimateAnswer[T]:
         given = data.get("quantiles")
-        usable = self.quantiles and isinstance(given, list) and len(given) == QUANTILES
-        if self.quantiles and not usable:
-            check.error("quantiles-missing", ".quantiles", f"{QUANTILES} were asked for")
-        elif not self.quantiles and given is not None:
+        is_usable = False
+        if self.quantiles:
+            is_usable = isinstance(given, list) and len(given) == QUANTILES
+            if not is_usable:
+                check.error("quantiles-missing", ".quantiles", f"{QUANTILES} were asked for")
+        elif given is not None:
             check.note("quantiles-unasked", ".quantiles", "were not asked for")
-        answer = check.parse(models.EstimateAnswer, data if usable else {**data, "quantiles": None})
-        fields: Any = (*self._distribution(answer, "", check), raw, self._quantiles(answer.quantiles, check))
+        if not is_usable:
+            data = {**data, "quantiles": None}
+        answer = check.parse(models.EstimateAnswer, data)
+        distribution = self._distribution(answer, "", check)
+        quantiles = self._quantiles(answer.quantiles, check)
+        # A dataclass takes the fields of its last base first, so those of `Distribution` come before `raw`.
+        fields: Any = (*distribution, raw, quantiles)
         return EstimateAnswer(*fields)
 
     def _quantiles(self, given: list[Any] | None, check: Check) -> list[T] | None:

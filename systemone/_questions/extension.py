@@ -65,14 +65,18 @@ class Extension(Question[ExtensionAnswer[T]], Generic[T]):
     ) -> None: ...
     def __init__(self, type: str, settings: Mapping[str, Any] | None = None, *, answer: Any = None) -> None:
         check_request(self.schema, {"type": type})
-        if answer is not None and not (isinstance(answer, builtins.type) and issubclass(answer, BaseModel)):
+        is_model = isinstance(answer, builtins.type) and issubclass(answer, BaseModel)
+        if answer is not None and not is_model:
             raise invalid("answer", "must be a pydantic model class.")
-        if not isinstance(settings or {}, Mapping) or "type" in (settings or {}):
+        if not settings:
+            settings = {}
+        if not isinstance(settings, Mapping) or "type" in settings:
             raise invalid("settings", "must be a mapping, without the key 'type'.")
         encoder = Encoder()
-        sent = {
-            encoder.encode(name, "settings"): encoder.encode(value, name) for name, value in (settings or {}).items()
-        }
+        sent = {}
+        for name, value in settings.items():
+            key = encoder.encode(name, "settings")
+            sent[key] = encoder.encode(value, name)
         self._adopt({"type": type, **sent}, encoder)
         self._keep(type=type, value_type=answer or dict)
 

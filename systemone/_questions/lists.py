@@ -22,6 +22,8 @@ from systemone.errors import invalid
 
 T = TypeVar("T", default=Any)
 
+_DATE_LENGTH = len("YYYY-MM-DD")
+
 
 @dataclass(frozen=True, repr=False)
 class ListAnswer(BaseAnswer, Generic[T]):
@@ -92,8 +94,11 @@ class List(Question[ListAnswer[T]], Generic[T]):
             return read_number(item, False, self.decimals, where, check)
         if self.items == "text" and isinstance(item, str):
             return item
-        if self.items == "date" and isinstance(item, str) and len(item) == 10 and item[4] == item[7] == "-":
-            return read_moment(dt.date, item, where, check)
+        if self.items == "date" and isinstance(item, str):
+            # Python would also read other ISO forms, such as 20240131.
+            has_date_form = len(item) == _DATE_LENGTH and item[4] == item[7] == "-"
+            if has_date_form:
+                return read_moment(dt.date, item, where, check)
         raise check.fatal("list-items", where, f"is not of type {self.items}")
 
     def _spans(self, offsets: list[Any] | None, items: list[Any], check: Check) -> list[Span | None] | None:
@@ -105,6 +110,7 @@ class List(Question[ListAnswer[T]], Generic[T]):
             check.error("list-spans", ".spans", f"there are {len(offsets)} for {len(items)} items")
             return None
         spans = [check.span(pair, f".spans[{index}]", covers=items[index]) for index, pair in enumerate(offsets)]
-        if any(a.start > b.start for a, b in itertools.pairwise(span for span in spans if span is not None)):
+        starts = [span.start for span in spans if span is not None]
+        if any(earlier > later for earlier, later in itertools.pairwise(starts)):
             check.note("list-order", ".spans", "the items are not in reading order")
         return FrozenList(spans)

@@ -11,7 +11,9 @@ from systemone.errors import invalid
 def label_of(option: object) -> str:
     """Return an option's name on the wire."""
     if isinstance(option, enum.Enum):
-        return option.value if isinstance(option.value, str) else option.name
+        if isinstance(option.value, str):
+            return option.value
+        return option.name
     return str(option)
 
 
@@ -23,10 +25,13 @@ def options_of_type(annotation: Any) -> list[Any] | None:
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
     if get_origin(annotation) in (Union, types.UnionType):
-        groups = [options_of_type(member) for member in get_args(annotation)]
-        if None in groups:
-            return None
-        return [option for group in groups for option in group or ()]
+        options = []
+        for member in get_args(annotation):
+            group = options_of_type(member)
+            if group is None:
+                return None
+            options.extend(group)
+        return options
     return None
 
 
@@ -45,7 +50,8 @@ def read_options(criteria: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def in_order(criteria: Any, expected: str) -> list[Any]:
     """Return a collection's items, unless their order would be accidental."""
-    if isinstance(criteria, Set) and not isinstance(criteria, type({}.keys())):
+    is_dict_keys = isinstance(criteria, type({}.keys()))  # They count as a set, but they have an order.
+    if isinstance(criteria, Set) and not is_dict_keys:
         raise invalid("criteria", "a set has no order, and order can change the answer. Pass a list.")
     refuse_labelled_series(criteria, "criteria")
     is_table = hasattr(criteria, "columns")  # it would give its columns' names
@@ -57,9 +63,12 @@ def in_order(criteria: Any, expected: str) -> list[Any]:
 def refuse_labelled_series(given: Any, path: str, *, may_be_groups: bool = False) -> None:
     """A pandas Series gives only its values, so what its index says would be lost."""
     index = getattr(given, "index", None)
-    if index is None or not hasattr(index, "nlevels") or hasattr(given, "columns"):
+    is_series = hasattr(index, "nlevels") and not hasattr(given, "columns")
+    if index is None or not is_series:
         return
-    if index.dtype.kind not in "iu" or (may_be_groups and index.name is not None):
+    has_labels = index.dtype.kind not in "iu"  # These are NumPy's codes for signed and unsigned integers.
+    has_group_keys = may_be_groups and index.name is not None
+    if has_labels or has_group_keys:
         advice = "Pass .to_dict() if its index has labels of yours, or .tolist() for its values alone."
         raise invalid(path, f"is a Series with an index of its own. {advice}")
 

@@ -20,7 +20,7 @@ from systemone._wire import models
 from systemone._wire.base import Object
 
 
-# It is never sent. These are the forms in which it is stored.
+# A pick is never sent. These two models are the forms in which it and its answer are stored.
 class _PickQuestion(models.CoreQuestion):
     type: Literal["pick"]
     criteria: Annotated[Object[models.OptionalContent], Field(min_length=1)]
@@ -115,5 +115,7 @@ def offering_none(question: OptionQuestion[Any, Any], label: str) -> OptionQuest
     is_full = isinstance(question, Choice) and len(question.options) == MOST_OPTIONS
     if is_full and question.always_answers and label not in question.options:
         kept = {name: getattr(question, name) for name in ("options", "value_type", "assets", "mentions")}
-        question = Pick(criteria=list(question.options)).amended(question.to_dict() | {"type": "pick"}, **kept)
+        pick = Pick(criteria=list(question.options))
+        settings = question.to_dict() | {"type": "pick"}
+        question = pick.amended(settings, **kept)
     return question.with_none_option(label)

@@ -7,12 +7,13 @@ from systemone._frozen import FrozenDict, freeze
 from systemone._json import JsonObject, dumps
 from systemone._questions.base import Question, Traits
 from systemone._questions.check import Check
-from systemone._questions.decisions import NOT_STATED, Choice, ChoiceAnswer, Noul, OptionQuestion
+from systemone._questions.decisions import DEFAULT_THRESHOLD, NOT_STATED, Choice, ChoiceAnswer, Noul, OptionQuestion
 from systemone._questions.options import label_of
 from systemone._wire import models
 from systemone._wire.base import WireModel
 
-_BOOLEAN, _ENUM = "cloudflare:boolean", "cloudflare:enum"
+_BOOLEAN = "cloudflare:boolean"
+_ENUM = "cloudflare:enum"
 
 
 class _ReadAnswer(WireModel):
@@ -26,21 +27,33 @@ class ReadOption(Question[ChoiceAnswer[Any]]):
     family = "extraction"
     traits = Traits(confidence=True)
     _options: Mapping[Any, object]  # by what the model writes
-    _none: str
+    _none: str  # the label of the option that gives `None`
     _threshold: float
 
     def __init__(self, name: str, question: Noul | Choice[Any]) -> None:
         wire: JsonObject = {"type": _BOOLEAN, "instructions": instructions_with_criteria(name, question.wire)}
         options: dict[Any, object] = {True: True, False: False}
-        none = None
+        none_label = None
         if isinstance(question, Choice):
-            options = {label: option for label, option in question.options.items() if option is not None}
-            none = next((label for label in question.options if label not in options), None)
+            options = {}
+            for label, option in question.options.items():
+                if option is not None:
+                    options[label] = option
+                elif none_label is None:
+                    none_label = label
             wire |= {"type": _ENUM, "enum": list(options)}
-        wire["nullable"] = none is not None
-        own = {"_options": options, "_none": none or NOT_STATED, "_threshold": getattr(question, "threshold", 0.5)}
-        shared = {name: getattr(question, name) for name in ("assets", "mentions", "identity", "value_type")}
-        self._keep(type=wire["type"], wire=freeze(wire), **own, **shared)
+        wire["nullable"] = none_label is not None
+        self._keep(
+            type=wire["type"],
+            wire=freeze(wire),
+            _options=options,
+            _none=none_label or NOT_STATED,
+            _threshold=getattr(question, "threshold", DEFAULT_THRESHOLD),
+            assets=question.assets,
+            mentions=question.mentions,
+            identity=question.identity,
+            value_type=question.value_type,
+        )
 
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ChoiceAnswer[Any]:
         answer = check.parse(_ReadAnswer, data)
@@ -48,7 +61,9 @@ class ReadOption(Question[ChoiceAnswer[Any]]):
             return ChoiceAnswer(raw, None, self._none, answer.confidence, FrozenDict())
         if answer.value not in self._options:
             raise check.fatal("choice-offered", ".value", "is not one of the options")
-        if answer.value is True and answer.confidence < self._threshold > 0.5:  # a yes that is not sure enough
+        # Under a threshold above the default, a yes that is not sure enough counts as a no.
+        is_strict = self._threshold > DEFAULT_THRESHOLD
+        if answer.value is True and is_strict and answer.confidence < self._threshold:
             return ChoiceAnswer(raw, False, "False", 0.0, FrozenDict())
         return ChoiceAnswer(raw, self._options[answer.value], label_of(answer.value), answer.confidence, FrozenDict())
 
@@ -68,8 +83,8 @@ def as_answered(name: str, question: Question[Any], wire: JsonObject) -> Questio
     """Return the question that a field's answer came from, which a PDF or windows may have changed."""
     if isinstance(question, Noul | Choice) and wire.get("type") in (_BOOLEAN, _ENUM):
         return ReadOption(name, question)
-    if isinstance(question, OptionQuestion) and isinstance(offered := wire.get("probabilities"), dict):
-        if NOT_STATED in offered:
+    if isinstance(question, OptionQuestion):
+        offered = wire.get("probabilities")
+        if isinstance(offered, dict) and NOT_STATED in offered:
             return question.with_none_option(NOT_STATED)
-        return question
     return question

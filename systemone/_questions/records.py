@@ -12,7 +12,7 @@ from systemone._json import JsonObject
 from systemone._questions.amounts import Duration, Number
 from systemone._questions.base import BaseAnswer, PlainType, Question, Traits
 from systemone._questions.check import Check, Span
-from systemone._questions.decisions import Noul, OptionQuestion
+from systemone._questions.decisions import DEFAULT_THRESHOLD, Noul, OptionQuestion
 from systemone._questions.options import label_of
 from systemone._questions.scalars import read_number
 from systemone._questions.sets import question_from
@@ -98,24 +98,35 @@ class Records(Question[RecordsAnswer]):
     @property
     def variant(self) -> str:
         flags = [name for name, field in self.fields.items() if isinstance(field, OptionalFlag)]
-        return f"may be not stated: {', '.join(flags)}" if flags else ""
+        if not flags:
+            return ""
+        return f"may be not stated: {', '.join(flags)}"
 
     def plain_value(self, answer: RecordsAnswer) -> object:
-        return [{name: _plain_cell(self.fields[name], cell) for name, cell in row.items()} for row in answer.value]
+        rows = []
+        for row in answer.value:
+            rows.append({name: _plain_cell(self.fields[name], cell) for name, cell in row.items()})
+        return rows
 
     def spans_of(self, answer: RecordsAnswer) -> list[Span]:
-        return [span for row in answer.spans or () for span in row.values() if span is not None]
+        spans = []
+        for row in answer.spans or ():
+            for span in row.values():
+                if span is not None:
+                    spans.append(span)
+        return spans
 
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> RecordsAnswer:
         answer = check.parse(_RecordsAnswer, data)
         # Taken from the JSON, where a long number still has all its digits.
         rows = FrozenList(self._row(row, f".value[{index}]", check) for index, row in enumerate(data["value"]))
-        spans = confidences = None
+        spans = None
         if _is_one_for_each(answer.property_spans, rows, ".property_spans", check):
-            spans = FrozenList(
-                self._spans(row, offsets, f".property_spans[{index}]", check)
-                for index, (row, offsets) in enumerate(zip(rows, answer.property_spans or (), strict=True))
-            )
+            spans_by_row = []
+            for index, offsets in enumerate(answer.property_spans or ()):
+                spans_by_row.append(self._spans(rows[index], offsets, f".property_spans[{index}]", check))
+            spans = FrozenList(spans_by_row)
+        confidences = None
         if _is_one_for_each(answer.confidences, rows, ".confidences", check):
             confidences = FrozenList(answer.confidences or ())
         return RecordsAnswer(raw, rows, spans, answer.confidence, confidences)
@@ -147,7 +158,7 @@ def _field(path: str, given: object) -> Question[Any]:
             path,
             f"a record's field is a Noul, a Choice or a single value such as a Text or a Date, not a {field.type}.",
         )
-    if isinstance(field, Noul) and field.threshold != 0.5:
+    if isinstance(field, Noul) and field.threshold != DEFAULT_THRESHOLD:
         raise invalid(path, "cannot have a threshold, since a record's fields come without probabilities.")
     return field
 
@@ -173,8 +184,11 @@ def _plain_cell(field: Question[Any], cell: object) -> object:
 
 
 def _is_one_for_each(entries: list[Any] | None, rows: list[Any], where: str, check: Check) -> bool:
-    if not entries:
-        return entries is not None and not rows
-    if len(entries) != len(rows):
+    """Return whether there is an entry for each row. A wrong number of them is an error, but none at all is not."""
+    if entries is None:
+        return False
+    if len(entries) == len(rows):
+        return True
+    if entries:
         check.error("list-spans", where, f"there are {len(entries)} for {len(rows)} rows")
-    return len(entries) == len(rows)
+    return False

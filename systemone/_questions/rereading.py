@@ -24,10 +24,11 @@ class _Recheck(Check):
             return None
         start, end = int(offsets[0]), int(offsets[1])
         span = self._spans.get((start, end))
-        if span is None and self.text is not None:
-            return super().span(offsets, where, covers)
         if span is None:
-            return Span(start, end, covers if isinstance(covers, str) else "")
+            if self.text is not None:
+                return super().span(offsets, where, covers)
+            text = covers if isinstance(covers, str) else ""
+            return Span(start, end, text)
         if len(span.text) != end - start:
             self.error("span-range", where, f"[{start}, {end}] does not have the length of its text")
         if isinstance(covers, str) and span.text != covers:
@@ -45,7 +46,8 @@ def reread(
     check.path = path
     for rule in waived:
         check.waive(rule)
-    check.waive("list-spans")  # Clairic's generated answers are exempt from this and the next
+    # Clairic's generated answers are exempt from these two rules.
+    check.waive("list-spans")
     if wire.get("value") is None:
         check.waive("null-rule")
     try:
@@ -53,15 +55,21 @@ def reread(
     except Unreadable:
         answer = None
     errors = [violation for violation in check.violations if violation.severity == "error"]
-    if answer is None or errors:
-        raise Misfit(str(errors[0]) if errors else f"{path} cannot be read")
+    if errors:
+        raise Misfit(str(errors[0]))
+    if answer is None:
+        raise Misfit(f"{path} cannot be read")
     return answer
 
 
 def every_span(fields: BaseAnswer | JsonObject) -> list[Span]:
     """Unlike `Question.spans_of`, this includes the span of a guess."""
-    fields = fields if isinstance(fields, dict) else vars(fields)
+    if not isinstance(fields, dict):
+        fields = vars(fields)
     spans: list[Span | None] = [fields.get("span")]
     for entry in fields.get("spans") or ():
-        spans += entry.values() if isinstance(entry, Mapping) else [entry]
+        if isinstance(entry, Mapping):  # A record has a span for each of its fields.
+            spans.extend(entry.values())
+        else:
+            spans.append(entry)
     return [span for span in spans if span is not None]

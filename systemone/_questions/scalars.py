@@ -14,6 +14,13 @@ Moment = TypeVar("Moment", dt.date, dt.time, dt.datetime)
 # Our own context, since the application's may round to few digits.
 _EXACT = decimal.Context(prec=decimal.MAX_PREC, rounding=decimal.ROUND_HALF_EVEN, traps=[])
 
+_LARGEST_EXACT_INTEGER = 2**53  # Above this, a float cannot hold every integer.
+_MOST_PLACES = 6  # No question can ask for more decimal places.
+
+# A difference is binary noise if it is within either of these: a fixed amount, or so many steps between floats.
+_NOISE = 1e-9
+_NOISE_STEPS = 4
+
 
 def read_moment(kind: type[Moment], text: str, where: str, check: Check) -> Moment:
     try:
@@ -24,7 +31,7 @@ def read_moment(kind: type[Moment], text: str, where: str, check: Check) -> Mome
 
 def as_float(number: float) -> float:
     """Return a float, except for an integer that would lose digits as one."""
-    if isinstance(number, int) and abs(number) > 2**53:
+    if isinstance(number, int) and abs(number) > _LARGEST_EXACT_INTEGER:
         return number
     return float(number)
 
@@ -32,18 +39,24 @@ def as_float(number: float) -> float:
 def as_decimal(number: float) -> Decimal:
     """Return a number as it was written, unless that is a float's full print-out, whose last digits are noise."""
     written = exact(number)
-    if int(written.as_tuple().exponent) < -6 and written == Decimal(repr(float(number))):
-        return Decimal(f"{number:.15g}")
+    places = -int(written.as_tuple().exponent)
+    if places > _MOST_PLACES and written == Decimal(repr(float(number))):
+        return Decimal(f"{number:.15g}")  # A float is sure to keep 15 significant digits.
     return written
 
 
 def at_scale(number: float, places: int) -> Decimal | None:
     """Return the number with exactly `places` places, or `None` if that drops more than binary noise."""
     written = exact(number)
-    rounded = written.quantize(Decimal((0, (1,), -places)), context=_EXACT)
-    if rounded != written and abs(float(_EXACT.subtract(rounded, written))) > max(1e-9, 4 * math.ulp(number)):
-        return None
-    return rounded or rounded.copy_abs()  # no "-0.00"
+    last_place = Decimal((0, (1,), -places))  # This is 0.01 for two places.
+    rounded = written.quantize(last_place, context=_EXACT)
+    if rounded != written:
+        dropped = abs(float(_EXACT.subtract(rounded, written)))
+        if dropped > max(_NOISE, _NOISE_STEPS * math.ulp(number)):
+            return None
+    if not rounded:
+        return rounded.copy_abs()  # A zero has no sign, so that it never shows as "-0.00".
+    return rounded
 
 
 def number_type(integer: bool, decimals: int | None) -> type:

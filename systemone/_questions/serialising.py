@@ -71,15 +71,18 @@ def _fields_of(kind: type, value_type: Any) -> dict[str, Any]:
     """Return a dataclass's fields, with the types that they have in JSON."""
     hints = get_type_hints(kind)
     fields = {}
-    for name in (field.name for field in dataclasses.fields(kind)):
-        fields[name] = _served(hints[name], value_type, _CHANCE if name in _CHANCES else float)
+    for field in dataclasses.fields(kind):
+        number = _CHANCE if field.name in _CHANCES else float
+        fields[field.name] = _served(hints[field.name], value_type, number)
     if kind is records.RecordsAnswer:
         fields["value"] = list[value_type]
     return fields
 
 
 def _served(hint: Any, value_type: Any, number: Any) -> Any:
-    origin, arguments = get_origin(hint), get_args(hint)
+    """Return a field's type in JSON, with `value_type` in place of a type variable and `number` in place of `float`."""
+    origin = get_origin(hint)
+    arguments = get_args(hint)
     if isinstance(hint, TypeVar):
         return value_type
     if origin is Distribution:
@@ -87,9 +90,14 @@ def _served(hint: Any, value_type: Any, number: Any) -> Any:
     if origin in (None, Literal):
         return number if hint is float else hint
     inner = tuple(_served(argument, value_type, number) for argument in arguments)
-    if origin is Mapping:  # options go by their labels
-        return types.GenericAlias(dict, (str if isinstance(arguments[0], TypeVar) else inner[0], inner[1]))
-    return Union[inner] if origin in (Union, types.UnionType) else origin[inner]  # noqa: UP007
+    if origin is Mapping:
+        key_type, item_type = inner
+        if isinstance(arguments[0], TypeVar):
+            key_type = str  # Options go by their labels.
+        return types.GenericAlias(dict, (key_type, item_type))
+    if origin in (Union, types.UnionType):
+        return Union[inner]  # noqa: UP007
+    return origin[inner]
 
 
 @dataclass
@@ -106,22 +114,29 @@ class Layout:
 
     @classmethod
     def of_class(cls, kind: type, value_type: object) -> "Layout":
-        if value_type is Any:
-            question = builder_of(_WIRE_TYPES[kind]) if kind in _WIRE_TYPES else None
-            value_type = _USUAL_VALUES.get(kind) or getattr(question, "value_type", Any)
-        return cls(kind, value_type)
+        if value_type is not Any:
+            return cls(kind, value_type)
+        if kind in _USUAL_VALUES:
+            return cls(kind, _USUAL_VALUES[kind])
+        if kind in _WIRE_TYPES:
+            builder = builder_of(_WIRE_TYPES[kind])
+            return cls(kind, getattr(builder, "value_type", Any))
+        return cls(kind, Any)
 
     def as_type(self, name: str) -> Any:
         wire_type = Literal[_WIRE_TYPES[self.kind]] if self.kind in _WIRE_TYPES else ExtensionType
         return record_type(name, {"type": wire_type, **_fields_of(self.kind, self.value_type)})
 
     def build(self, fields: JsonObject) -> BaseAnswer:
+        """Return the answer that has these fields, or raise `Misfit` if they break a rule."""
         question = self.question
         waived: Collection[str] = ()
         if question is None:
             waived = UNKNOWABLE_RULES
+            options = options_of_type(self.value_type) or ()
+            options_by_label = {label_of(option): option for option in options}
             try:
-                question = stand_in(fields, {label_of(one): one for one in options_of_type(self.value_type) or ()})
+                question = stand_in(fields, options_by_label)
             except InvalidRequestError as error:
                 raise Misfit(f"no question has this answer ({error})") from None
         answer: BaseAnswer = reread(question, _wire_form(fields), "answer", None, every_span(fields), waived)
@@ -159,8 +174,10 @@ def shown(answer: BaseAnswer) -> JsonObject:
 
 def _wire_form(fields: JsonObject) -> JsonObject:
     """Return the JSON that a server would have sent for an answer's fields."""
-    kind, wire = fields["type"], {name: _on_the_wire(field) for name, field in fields.items()}
-    if ":" in kind:
+    kind = fields["type"]
+    wire = {name: _on_the_wire(field) for name, field in fields.items()}
+    is_extension = ":" in kind
+    if is_extension:
         return {**wire["value"], "type": kind}
     if kind in ("score", "box"):
         wire[kind] = wire.pop("value")
@@ -198,7 +215,9 @@ def schema_for(
     of_fields = handler.generate_schema(fields)
 
     def validate(given: object, read_fields: Callable[[object], object]) -> object:
-        return given if isinstance(given, kind) else build(read_fields(given))
+        if isinstance(given, kind):
+            return given
+        return build(read_fields(given))
 
     def serialise(given: object, write_fields: Callable[[object], object]) -> object:
         if not isinstance(given, kind):

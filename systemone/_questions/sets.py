@@ -18,12 +18,16 @@ from systemone._json import JsonObject, dumps
 from systemone._questions.base import TYPES, Family, Question, builder_of, serialiser_of
 from systemone.errors import InvalidRequestError, invalid
 
+if TYPE_CHECKING:
+    from systemone._content.assets import Asset
+
 # Loose, so that an unannotated dict of mixed builders or wire dicts passes a type checker.
 QuestionMapping: TypeAlias = Mapping[str, object]
 """Questions by name, each an object such as `so.Noul(...)` or a plain dict such as `{"type": "noul"}`."""
 
 _HOW_TO_DECLARE = "Give each an attribute of its own, as in name = so.Noul(...)."
 _ORDER = "__declared_order__"
+_DEEPEST_SEARCH = 3  # how many levels of nested collections are searched for questions that would not be asked
 _compiled: WeakKeyDictionary[type, QuestionSet] = WeakKeyDictionary()
 
 
@@ -33,7 +37,8 @@ class _QuestionsMeta(type):
     def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, object], **options: object) -> None:
         super().__init__(name, bases, namespace, **options)
         # Dask and others rebuild a class on their workers with its attributes sorted, and order is part of a request.
-        type.__setattr__(cls, _ORDER, tuple(key for key, value in namespace.items() if isinstance(value, Question)))
+        order = tuple(key for key, value in namespace.items() if isinstance(value, Question))
+        type.__setattr__(cls, _ORDER, order)
 
     if not TYPE_CHECKING:  # a type checker takes `__setattr__` to allow any attribute
 
@@ -94,6 +99,8 @@ def answered(declared: type[Questions], answers: Mapping[str, object]) -> Questi
 
 
 class Condition(NamedTuple):
+    """The answer that a choice must have for another question to be asked."""
+
     choice: str  # the question's name
     label: str
 
@@ -107,15 +114,15 @@ class QuestionSet:
     def __init__(self, questions: dict[str, Question[Any]]) -> None:
         self.questions = questions
         self.wire = {name: _wire_form(name, question) for name, question in questions.items()}
-        self.assets = {key: asset for question in questions.values() for key, asset in question.assets.items()}
-        self.mentions = {
-            placeholder: f"questions.{name}.{path}"
-            for name, question in questions.items()
-            for placeholder, path in question.mentions.items()
-        }
+        self.assets: dict[str, Asset] = {}
+        self.mentions: dict[str, str] = {}
         self.names_by_identity: dict[bytes, tuple[str, ...]] = {}
         for name, question in questions.items():
-            self.names_by_identity[question.identity] = (*self.names_by_identity.get(question.identity, ()), name)
+            self.assets |= question.assets
+            for placeholder, path in question.mentions.items():
+                self.mentions[placeholder] = f"questions.{name}.{path}"
+            earlier_names = self.names_by_identity.get(question.identity, ())
+            self.names_by_identity[question.identity] = (*earlier_names, name)
 
     @functools.cached_property
     def json(self) -> str:
@@ -153,7 +160,10 @@ class QuestionSet:
 
     def due(self, answers: Mapping[str, JsonObject]) -> list[str]:
         """Return the names of the questions to ask, given some answers' JSON."""
-        chosen = {Condition(name, str(wire.get("choice", wire.get("value")))) for name, wire in answers.items()}
+        chosen = set()
+        for name, wire in answers.items():
+            label = wire.get("choice", wire.get("value"))
+            chosen.add(Condition(name, str(label)))
         return [name for name in self.questions if name not in self.conditions or self.conditions[name] in chosen]
 
     def only(self, names: Iterable[str]) -> QuestionSet:
@@ -184,7 +194,8 @@ def compile_questions(questions: object) -> QuestionSet:
     if isinstance(questions, _QuestionsMeta):
         compiled = _compiled.get(questions)
         if compiled is None:
-            compiled = _compiled[questions] = compile_questions(_declared(questions))
+            compiled = compile_questions(_declared(questions))
+            _compiled[questions] = compiled
         return compiled
     if not isinstance(questions, Mapping):
         kind = f"the class {questions.__name__}" if isinstance(questions, type) else type(questions).__name__
@@ -195,42 +206,58 @@ def compile_questions(questions: object) -> QuestionSet:
 
 
 def _declared(cls: type) -> dict[str, object]:
+    """Return a class's questions in the order that they were declared, those of its bases first."""
     attributes: dict[str, object] = {}
     for base in reversed(cls.__mro__):
         own = vars(base)
-        attributes |= {name: own[name] for name in (*own.get(_ORDER, ()), *own) if name in own}
-    questions = {name: value for name, value in attributes.items() if isinstance(value, Question)}
-    # Slips that would otherwise drop a question without a word.
+        declared_order = own.get(_ORDER, ())
+        for name in (*declared_order, *own):
+            if name in own:
+                attributes[name] = own[name]
+    questions: dict[str, object] = {name: value for name, value in attributes.items() if isinstance(value, Question)}
+    _refuse_unasked_questions(attributes, questions)
+    _refuse_bare_annotations(cls, attributes, questions)
+    return questions
+
+
+def _refuse_unasked_questions(attributes: dict[str, object], questions: dict[str, object]) -> None:
+    """Raise for the slips that would otherwise drop a question without a word."""
     asked = set(map(id, questions.values()))
     for name, value in attributes.items():
         if isinstance(value, type) and issubclass(value, Question):
             raise invalid(f"questions.{name}", f"is the class {value.__name__}. Call it to make a question.")
-        if (
-            isinstance(value, tuple)
-            and len(value) == 1
-            and isinstance(value[0], Question)
-            and id(value[0]) not in asked
-        ):
-            raise invalid(f"questions.{name}", "is a tuple. Remove the comma after the question.")
+        if isinstance(value, tuple) and len(value) == 1:
+            item = value[0]
+            if isinstance(item, Question) and id(item) not in asked:
+                raise invalid(f"questions.{name}", "is a tuple. Remove the comma after the question.")
         if not name.startswith("_") and _holds_other_questions(value, asked):
             raise invalid(f"questions.{name}", f"holds questions, which would not be asked. {_HOW_TO_DECLARE}")
+
+
+def _refuse_bare_annotations(cls: type, attributes: dict[str, object], questions: dict[str, object]) -> None:
+    """Raise for an attribute that is written like a model's field, since nothing would be asked for it."""
     for base in cls.__mro__:
         for name, hint in inspect.get_annotations(base).items():
-            is_lost = name not in attributes or ("Annotated[" in str(hint) and attributes[name] is not None)
-            if is_lost and name not in questions and not name.startswith("_") and "ClassVar" not in str(hint):
+            if name in questions or name.startswith("_"):
+                continue
+            if "ClassVar" in str(hint):
+                continue
+            has_no_value = name not in attributes
+            is_annotated_field = "Annotated[" in str(hint) and attributes.get(name) is not None
+            if has_no_value or is_annotated_field:
                 problem = f"has an annotation but no question. {_HOW_TO_DECLARE} For annotations, use extract."
                 raise invalid(f"questions.{name}", problem)
-    return dict(questions)
 
 
 def _holds_other_questions(value: object, asked: set[int], depth: int = 0) -> bool:
     if isinstance(value, Question | _QuestionsMeta):
         return id(value) not in asked
     if isinstance(value, Mapping):
-        if isinstance(value.get("type"), str) and value["type"] in TYPES:
+        is_wire_question = isinstance(value.get("type"), str) and value["type"] in TYPES
+        if is_wire_question:
             return True
         value = list(value.values())
-    if depth < 3 and isinstance(value, list | tuple | set | frozenset):
+    if depth < _DEEPEST_SEARCH and isinstance(value, list | tuple | set | frozenset):
         return any(_holds_other_questions(item, asked, depth + 1) for item in value)
     return False
 
@@ -281,7 +308,7 @@ def _from_wire(wire: Mapping[str, Any]) -> Question[Any]:
     fields = builder_of(kind).schema.model_fields
     known = [name for name in fields if name != "type"]
     if kind == "noul":
-        known.append("threshold")  # which is ours, and is never sent
+        known.append("threshold")  # The SDK applies it, so the wire schema does not have it.
     for name in settings:
         if name not in known:
             raise invalid(str(name), f"is not a setting of a {kind} question, which has {', '.join(known)}.")

@@ -13,11 +13,16 @@ from systemone._json import JsonObject
 from systemone._questions.base import TYPES, Question, builder_of
 from systemone._questions.extension import Extension
 
-UNKNOWABLE_RULES = ("null-rule", "span-text")  # the threshold is not known, nor whether a string was a number
+# These rules cannot be checked, because the null threshold is not known, nor whether a string was a number.
+UNKNOWABLE_RULES = ("null-rule", "span-text")
+
+_QUESTION_TYPES = {bool: "noul", str: "text", dt.date: "date", dt.time: "time", dt.datetime: "datetime"}
 
 
 def stand_in(fields: JsonObject, options: Mapping[str, object]) -> Question[Any]:
-    kind, value = fields["type"], fields["value"]
+    """Return a question that fits an answer's fields. `options` has a choice's options by label, if they are known."""
+    kind = fields["type"]
+    value = fields["value"]
     if kind not in TYPES:
         if isinstance(value, BaseModel):
             return Extension(kind, answer=type(value))
@@ -46,30 +51,37 @@ def _settings(kind: str, value: Any, fields: JsonObject) -> JsonObject:
         case "duration":
             return {"unit": fields["unit"], **_format_of([value, fields["guess"]])}
         case "list":
-            items = "date" if any(isinstance(item, dt.date) for item in value) else _type_of(value)
+            has_dates = any(isinstance(item, dt.date) for item in value)
+            items = "date" if has_dates else _type_of(value)
             return {"items": items, "decimals": _format_of(value).get("decimals")}
         case "records":
-            columns = {name: [row.get(name) for row in value] for name in (value[0] if value else ["none"])}
-            return {"fields": {name: {"type": _type_of(cells), **_format_of(cells)} for name, cells in columns.items()}}
+            # A `Records` needs at least one field, even if there are no rows to name one.
+            names = value[0] if value else ["none"]
+            columns = {}
+            for name in names:
+                cells = [row.get(name) for row in value]
+                columns[name] = {"type": _type_of(cells), **_format_of(cells)}
+            return {"fields": columns}
         case "estimate":
             return {**_bounds_of(value), "quantiles": fields["quantiles"] is not None}
         case "forecast":
-            return {**_bounds_of(next(iter(value), 0)), "horizon": len(value)}
+            first_point = next(iter(value), 0)
+            return {**_bounds_of(first_point), "horizon": len(value)}
     return {}
 
 
 def _type_of(values: list[Any]) -> str:
     first = next((value for value in values if value is not None), "")
-    return {bool: "noul", str: "text", dt.date: "date", dt.time: "time", dt.datetime: "datetime"}.get(
-        type(first), "number"
-    )
+    return _QUESTION_TYPES.get(type(first), "number")
 
 
 def _format_of(values: list[Any]) -> JsonObject:
     first = next((value for value in values if value is not None), None)
     if isinstance(first, Decimal) and first.is_finite():
-        return {"decimals": max(-int(first.as_tuple().exponent), 0)}
-    if {type(value) for value in values} - {type(None)} == {int}:
+        places = -int(first.as_tuple().exponent)
+        return {"decimals": max(places, 0)}
+    kinds = {type(value) for value in values if value is not None}
+    if kinds == {int}:
         return {"integer": True}
     return {}
 

@@ -19,6 +19,7 @@ from systemone._wire.base import Array, Object, WireModel
 from systemone.errors import invalid
 
 _DEEPEST = MAX_DEPTH // 2
+# This finds what stands between the levels of a path that is written as one string, such as "Pets > Dogs".
 _SEPARATOR = re.compile(r"(?<=\S)( *(?:->|::|[>/|:\\\t\u2192\u00bb\u203a]) *)(?=\S)")
 ITSELF = ""  # the key, beside its children, of a category that can be the answer too
 
@@ -28,7 +29,7 @@ def label_for_itself(category: str) -> str:
     return f"{category} (other)"
 
 
-# It is never sent. These are the forms in which it is stored.
+# A taxonomy is never sent. These two models are the forms in which it and its answer are stored.
 class _TaxonomyQuestion(models.CoreQuestion):
     type: Literal["taxonomy"]
     criteria: Annotated[Object[Any], Field(min_length=1)]
@@ -66,7 +67,9 @@ class TaxonomyAnswer(BaseAnswer):
         Example:
             answer.at_least(0.9)   # ("Pets", "Dogs") where value is ("Pets", "Dogs", "Food")
         """
-        return self.value[: sum(round(level, 12) >= confidence for level in self.confidences)]
+        # Rounding removes the noise that multiplying floats leaves.
+        sure_levels = sum(round(level, 12) >= confidence for level in self.confidences)
+        return self.value[:sure_levels]
 
 
 class Taxonomy(Question[TaxonomyAnswer]):
@@ -102,7 +105,7 @@ class Taxonomy(Question[TaxonomyAnswer]):
     ) -> None:
         refuse_endless(criteria, "criteria")
         tree = _tree(criteria, "criteria", 0)
-        tree.pop(ITSELF, None)  # a blank row
+        tree.pop(ITSELF, None)  # A blank row adds this key at the top, where it is no category.
         self._define(instructions=instructions, criteria=tree, beam=beam)
 
     @property
@@ -116,7 +119,8 @@ class Taxonomy(Question[TaxonomyAnswer]):
             if not isinstance(node, Mapping) or label not in node or label == ITSELF:
                 raise check.fatal("choice-offered", ".value", "is not a path of the tree")
             node = node[label]
-        if (isinstance(node, Mapping) and ITSELF not in node) or len(answer.confidences) != len(answer.value):
+        stops_early = isinstance(node, Mapping) and ITSELF not in node
+        if stops_early or len(answer.confidences) != len(answer.value):
             raise check.fatal("choice-offered", ".value", "is not a whole path, with a confidence for each level")
         return TaxonomyAnswer(raw, tuple(answer.value), answer.confidences[-1], tuple(answer.confidences))
 
@@ -128,35 +132,47 @@ def _tree(given: object, where: str, depth: int) -> JsonObject:
         return tree
     for index, entry in enumerate(_in_order(given, where)):
         place = f"{where}[{index}]"
-        if (
-            isinstance(entry, Mapping) and len(entry) != 1
-        ):  # it is more likely a table's row than YAML's `- Pets: [Dogs]`
-            raise invalid(
-                place, "a mapping in a list must have one label, with what is below it. Give a path as a list."
-            )
         if isinstance(entry, Mapping):
+            # With other than one key, it is more likely a table's row than YAML's `- Pets: [Dogs]`.
+            if len(entry) != 1:
+                problem = "a mapping in a list must have one label, with what is below it. Give a path as a list."
+                raise invalid(place, problem)
             _add_mapping(tree, entry, place, depth)
-        elif isinstance(entry, str) and depth == 0 and (separator := _SEPARATOR.search(entry)):
-            advice = f"Split each line, as in line.split({separator[1]!r}). If it is one label, put it in a tuple."
-            raise invalid(place, f"{entry[:80]!r} looks like a whole path. {advice}")
-        elif isinstance(entry, str) or not isinstance(entry, Iterable):
-            _add(tree, _path([entry], place), None, place)
+            continue
+        if isinstance(entry, str) and depth == 0:
+            _refuse_joined_path(entry, place)
+        if isinstance(entry, str) or not isinstance(entry, Iterable):
+            cells = [entry]
         else:
-            _add(tree, _path(_in_order(entry, place), place), None, place)
+            cells = _in_order(entry, place)
+        _add(tree, _path(cells, place), None, place)
     return tree
+
+
+def _refuse_joined_path(entry: str, where: str) -> None:
+    separator = _SEPARATOR.search(entry)
+    if separator:
+        advice = f"Split each line, as in line.split({separator[1]!r}). If it is one label, put it in a tuple."
+        raise invalid(where, f"{entry[:80]!r} looks like a whole path. {advice}")
 
 
 def _add_mapping(tree: JsonObject, given: Mapping[Any, Any], where: str, depth: int) -> None:
     for key, below in given.items():
-        if depth and key == ITSELF and (below is None or isinstance(below, str)):
+        is_leaf = below is None or isinstance(below, str)
+        if depth > 0 and key == ITSELF and is_leaf:
             tree[ITSELF] = below
             continue
-        path = _path(list(key), where) if isinstance(key, tuple) else [_label(key, where)]
+        if isinstance(key, tuple):
+            path = _path(list(key), where)
+        else:
+            path = [_label(key, where)]
         if depth + len(path) > _DEEPEST:
             raise invalid("criteria", f"is more than {_DEEPEST} levels deep.")
-        if below is not None and not isinstance(below, str):
+        if not is_leaf:
             below = _tree(below, f"{where}.{key}", depth + len(path))
-            below = below.get(ITSELF) if below.keys() <= {ITSELF} else below
+            has_no_children = below.keys() <= {ITSELF}
+            if has_no_children:
+                below = below.get(ITSELF)
         _add(tree, path, below, where)
 
 
@@ -164,8 +180,11 @@ def _add(tree: JsonObject, path: list[str], below: object, where: str) -> None:
     """Put a description, or a subtree, at the end of a path."""
     *parents, last = path or [ITSELF]
     for label in parents:
-        if not isinstance(tree.get(label), dict):
-            tree[label] = {ITSELF: tree[label]} if label in tree else {}
+        if label not in tree:
+            tree[label] = {}
+        elif not isinstance(tree[label], dict):
+            # A leaf that gains children can still be the answer itself.
+            tree[label] = {ITSELF: tree[label]}
         tree = tree[label]
     there = tree.get(last)
     if isinstance(there, dict) and isinstance(below, dict):
@@ -190,7 +209,7 @@ def _path(cells: list[object], where: str) -> list[str]:
 def _is_blank(cell: object) -> bool:
     if isinstance(cell, str):
         return not cell.strip()
-    return cell is None or str(cell) in ("nan", "<NA>")
+    return cell is None or str(cell) in ("nan", "<NA>")  # This is how pandas prints an empty cell.
 
 
 def _in_order(items: object, where: str) -> list[Any]:

@@ -65,12 +65,19 @@ class ValueQuestion(Question[V_co]):
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> V_co:
         parsed = check.parse(self._answer_schema, data)
         # Taken from the JSON, where a long number still has all its digits.
-        value, given_guess, threshold = data["value"], data.get("guess"), self.null_threshold
-        if (value is None) != (parsed.p_null > threshold):
-            state = "null" if value is None else "not null"
+        value = data["value"]
+        given_guess = data.get("guess")
+        threshold = self.null_threshold
+        is_null = value is None
+        should_be_null = parsed.p_null > threshold
+        if is_null != should_be_null:
+            state = "null" if is_null else "not null"
             check.error("null-rule", ".value", f"is {state}, with p_null {parsed.p_null} and threshold {threshold}")
-        value = None if value is None else self._value(value, ".value", check)
-        guess = None if given_guess is None else self._guess(given_guess, check)
+        if not is_null:
+            value = self._value(value, ".value", check)
+        guess = None
+        if given_guess is not None:
+            guess = self._guess(given_guess, check)
         if value is not None and guess is not None and value != guess:
             report = check.error if self.value_type is str else check.note
             report("value-guess", ".value", "differs from guess")
@@ -110,7 +117,9 @@ class Text(ValueQuestion[TextAnswer]):
 
     type = "text"
     value_type = str
-    schema, _answer_schema, _answer_class = models.TextQuestion, models.TextAnswer, TextAnswer
+    schema = models.TextQuestion
+    _answer_schema = models.TextAnswer
+    _answer_class = TextAnswer
 
 
 class DateAnswer(ValueAnswer[dt.date]):
@@ -141,7 +150,9 @@ class Date(ValueQuestion[DateAnswer]):
 
     type = "date"
     value_type = dt.date
-    schema, _answer_schema, _answer_class = models.DateQuestion, models.DateAnswer, DateAnswer
+    schema = models.DateQuestion
+    _answer_schema = models.DateAnswer
+    _answer_class = DateAnswer
 
 
 class TimeAnswer(ValueAnswer[dt.time]):
@@ -172,7 +183,9 @@ class Time(ValueQuestion[TimeAnswer]):
 
     type = "time"
     value_type = dt.time
-    schema, _answer_schema, _answer_class = models.TimeQuestion, models.TimeAnswer, TimeAnswer
+    schema = models.TimeQuestion
+    _answer_schema = models.TimeAnswer
+    _answer_class = TimeAnswer
 
 
 class DateTimeAnswer(ValueAnswer[dt.datetime]):
@@ -203,4 +216,6 @@ class DateTime(ValueQuestion[DateTimeAnswer]):
 
     type = "datetime"
     value_type = dt.datetime
-    schema, _answer_schema, _answer_class = models.DateTimeQuestion, models.DateTimeAnswer, DateTimeAnswer
+    schema = models.DateTimeQuestion
+    _answer_schema = models.DateTimeAnswer
+    _answer_class = DateTimeAnswer
