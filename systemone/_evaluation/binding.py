@@ -40,15 +40,12 @@ class BoundQuestion(BaseModel):
         }
 
     def refuse_if_changed(self, name: str, questions: QuestionSet, what: str) -> None:
-        """`what` is that which was fitted, in the plural or with its article."""
+        """Raise if the question is not asked as it was. `what` words the message, as in "the verdict was"."""
         if self.fingerprint is None:
             return
         if name not in questions.questions:
             problem = "is no longer asked"
-        elif self.fingerprint != questions.wordings[name] or self.variant not in (
-            None,
-            questions.questions[name].variant,
-        ):
+        elif self._differs_from(name, questions):
             problem = f"has changed since {what} fitted"
         elif _as_read(self.question) != _as_read(finite(questions.definitions[name])):
             problem = f"was edited in the stored data after {what} fitted"
@@ -56,8 +53,14 @@ class BoundQuestion(BaseModel):
             return
         raise ConfigError(f"The question {name!r} {problem}. Evaluate it, and fit again.", question=name)
 
+    def _differs_from(self, name: str, questions: QuestionSet) -> bool:
+        if self.fingerprint != questions.wordings[name]:
+            return True
+        return self.variant is not None and self.variant != questions.questions[name].variant
+
 
 def _as_read(definition: object) -> object:
+    """Return a definition as it would be read back from JSON, so that a stored one compares with a live one."""
     try:
         return loads(dumps(definition).encode())
     except (TypeError, ValueError):
@@ -82,7 +85,7 @@ class Gatekeeper:
         self._warned_of: set[str] = set()
 
     def fitted_for(self, name: str, origin: Origin, fitted: Iterable[tuple[Origin, T]]) -> list[T]:
-        """There may be several for an origin with unknown parts. All must then accept the answer."""
+        """Return all that was fitted for this origin. An origin with unknown parts may match several fits."""
         candidates = list(fitted)
         found = [one for known, one in candidates if not known.differences_from(origin)]
         if candidates and not found:
@@ -90,7 +93,8 @@ class Gatekeeper:
         return found
 
     def _warn(self, name: str, origin: Origin, known: list[Origin]) -> None:
-        if {"wording", "variant"}.isdisjoint(known[0].differences_from(origin)):
+        is_same_question = {"wording", "variant"}.isdisjoint(known[0].differences_from(origin))
+        if is_same_question:
             sources = " and ".join(dict.fromkeys(map(str, known)))
             problem = f"{name!r} was answered by {origin}, but the fit was on {sources}."
         else:

@@ -46,9 +46,16 @@ class Change:
 
 def change_between(earlier: QuestionReport, later: QuestionReport) -> Change:
     before = {case.position: case for case in earlier._cases}
-    both = [(before[now.position], now) for now in later._cases if now.position in before]
-    failed = [now.position for then, now in both if then.given is None or now.given is None]
-    pairs = [(then, now) for then, now in both if then.given is not None and now.given is not None]
+    failed = []
+    pairs = []
+    for now in later._cases:
+        then = before.get(now.position)
+        if then is None:
+            continue
+        if then.given is None or now.given is None:
+            failed.append(now.position)
+        else:
+            pairs.append((then, now))
     if not pairs:
         return Change(0.0, (-1.0, 1.0), [], [], failed)
     gained = [now.position for then, now in pairs if now.is_right and not then.is_right]

@@ -8,24 +8,35 @@ from systemone._display.charts import svg
 from systemone._display.text import ACCENT, escaped, muted, shown, table
 from systemone._evaluation.measures import Case, QuestionReport, readable
 
-_WIDTH, _HEIGHT, _LEFT, _TOP = 200, 110, 34, 8
+# A plot's area, and the margins to its left and above it, in pixels.
+_WIDTH = 200
+_HEIGHT = 110
+_LEFT = 34
+_TOP = 8
 _LOWEST_PRECISIONS = (0.98, 0.9, 0.8, 0.5, 0.0)  # at which the axis may start, each with a round figure halfway up
-_MOST_POINTS, _BINS, _MOST_MISTAKES, _MOST_QUESTIONS = 100, 10, 5, 30
+_MOST_POINTS = 100  # on the curve of precision
+_BINS = 10  # of confidence, each of which is one dot
+_MOST_MISTAKES = 5
+_MOST_QUESTIONS = 30
+_LONGEST_HEADLINE = 600
 
 
 def report_html(headlines: Sequence[str], questions: Mapping[str, QuestionReport]) -> str:
     parts = [question_html(name, one) for name, one in itertools.islice(questions.items(), _MOST_QUESTIONS)]
     if len(questions) > _MOST_QUESTIONS:
         parts.append(muted(f"… {len(questions) - _MOST_QUESTIONS} more questions"))
-    head = "".join(f"<div>{muted(escaped(line, 600))}</div>" for line in headlines)
+    head = "".join(f"<div>{muted(escaped(line, _LONGEST_HEADLINE))}</div>" for line in headlines)
     return f'<div style="font:13px/1.5 sans-serif;max-width:720px">{head}{"".join(parts)}</div>'
 
 
 def question_html(name: str, report: QuestionReport) -> str:
     parts = [f"<b><bdi>{escaped(name)}</bdi></b> {escaped(report._headline())}"]
     parts += [muted(escaped(line)) for line in report._details()]
-    ranked = sorted((case.sureness, case.is_right) for case in report._cases if case.sureness is not None)[::-1]
-    figures = [_precision_by_coverage(ranked), _accuracy_by_confidence(ranked)] if ranked else []
+    ranked = [(case.sureness, case.is_right) for case in report._cases if case.sureness is not None]
+    ranked.sort(reverse=True)
+    figures = []
+    if ranked:
+        figures += [_precision_by_coverage(ranked), _accuracy_by_confidence(ranked)]
     if options := report._weakest_options():
         figures.append(table([line._asdict() for line in options]) + muted(report._further_options() or ""))
     boxes = "".join(f"<div>{figure}</div>" for figure in figures)
@@ -40,7 +51,7 @@ def _mistakes(cases: Sequence[Case]) -> str:
     cells = [muted(heading) for heading in ("row", "sure", "answer", "label", "state")]
     for case in cases:
         sure = "" if case.sureness is None else f"{case.sureness:.2f}"
-        answer = shown(case.given and case.given.value)
+        answer = shown(None if case.given is None else case.given.value)
         texts = [str(case.position), sure, answer, shown(readable(case.label)), escaped(case.state.excerpt)]
         cells += [f"<bdi>{text}</bdi>" for text in texts]
     columns = "max-content max-content fit-content(25%) fit-content(25%) 1fr"
@@ -49,11 +60,13 @@ def _mistakes(cases: Sequence[Case]) -> str:
 
 def _precision_by_coverage(ranked: Sequence[tuple[float, bool]]) -> str:
     points: list[tuple[float, float]] = []
-    accepted = right = 0
+    accepted = 0
+    right = 0
     last_drawn = 0.0
     for _, tied in itertools.groupby(ranked, key=lambda row: row[0]):  # no threshold can part them
         flags = [is_right for _, is_right in tied]
-        accepted, right = accepted + len(flags), right + sum(flags)
+        accepted += len(flags)
+        right += sum(flags)
         coverage = accepted / len(ranked)
         if coverage == 1 or coverage - last_drawn >= 1 / _MOST_POINTS:
             points.append((coverage, right / accepted))
@@ -61,7 +74,10 @@ def _precision_by_coverage(ranked: Sequence[tuple[float, bool]]) -> str:
     # What matters is a few points below 100%, which a whole axis would flatten.
     worst = min(precision for _, precision in points)
     lowest = next(lowest for lowest in _LOWEST_PRECISIONS if lowest <= worst)
-    line = " ".join("{:.1f},{:.1f}".format(*_place(*point, lowest)) for point in [(0, points[0][1]), *points])
+    _, first_precision = points[0]
+    points.insert(0, (0, first_precision))  # so that the curve starts at the axis
+    places = [_place(coverage, precision, lowest) for coverage, precision in points]
+    line = " ".join(f"{x:.1f},{y:.1f}" for x, y in places)
     curve = f'<polyline points="{line}" fill="none" stroke="{ACCENT}" stroke-width="2"/>'
     return _plot("Precision against coverage", curve, lowest)
 

@@ -17,14 +17,23 @@ class Document(NamedTuple):
 
     def as_case(self) -> Case:
         verdicts = {case.verdict for case in self.cases}
-        verdict = "correct" if all(case.is_right for case in self.cases) else "wrong"
         if "failed" in verdicts:
             verdict = "failed"
-        values = tuple(readable(case.given and case.given.compared) for case in self.cases)
-        given = Given(None, values, least_sure(self.claims.values()), True, False, None, None)
+        elif all(case.is_right for case in self.cases):
+            verdict = "correct"
+        else:
+            verdict = "wrong"
+        values = []
+        for case in self.cases:
+            compared = None if case.given is None else case.given.compared
+            values.append(readable(compared))
         first = self.cases[0]
+        given = None
+        if first.given is not None:
+            weakest = least_sure(self.claims.values())
+            given = Given(None, tuple(values), weakest, was_asked=True, has_row_failed=False, point=None, bounds=None)
         labels = tuple(case.label for case in self.cases)
-        return Case(first.position, verdict, labels, first.given and given, first.state, None, None)
+        return Case(first.position, verdict, labels, given, first.state, miss=None, is_inside=None)
 
 
 class Documents:
@@ -37,24 +46,38 @@ class Documents:
         self.report = QuestionReport(self._cases, None, has_options=False, may_be_null=False)
 
     def fit(self, precision: float, risk: float) -> JointFit:
-        """Leave out the rows that failed, which are never accepted, and those that may be wrong where no label is."""
+        """Fit thresholds for whole documents, on the rows that can be judged as a whole."""
+        if not self._bound:
+            return JointFit.of(self._bound, [], precision, risk)
         rows = []
         for document, case in zip(self._documents, self._cases, strict=True):
-            if self._bound and case.verdict != "failed" and case.sureness is not None and not document.lacks_labels:
-                options = _options_in(document.claims, self._bound)
-                judged = Judged(case.sureness, case.is_right, case.state.digest, options)
-                rows.append(JudgedRow(document.claims, "value", judged))
+            if case.verdict == "failed" or case.sureness is None:
+                continue  # such a row is never accepted
+            if document.lacks_labels:
+                continue  # it may be wrong where it has no label
+            options = _options_in(document.claims, self._bound)
+            judged = Judged(case.sureness, case.is_right, case.state.digest, options)
+            rows.append(JudgedRow(document.claims, "value", judged))
         return JointFit.of(self._bound, rows, precision, risk)
 
 
 def accepts_whole(fit: JointFit, claims: Mapping[str, Claim]) -> bool:
     weakest = least_sure(claims[name] for name in fit.names if name in claims)
-    return weakest is not None and fit.accepts(claims, "value", weakest.sureness, _options_in(claims, fit.names))
+    if weakest is None:
+        return False
+    return fit.accepts(claims, "value", weakest.sureness, _options_in(claims, fit.names))
 
 
 def _options_in(claims: Mapping[str, Claim], names: Iterable[str]) -> tuple[str | None, ...]:
     """A yes or a null counts as an option here, since a rare one may be wrong each time too."""
-    return tuple(f"{name} = {claims[name].option or claims[name].side}" if name in claims else None for name in names)
+    options: list[str | None] = []
+    for name in names:
+        if name in claims:
+            claim = claims[name]
+            options.append(f"{name} = {claim.option or claim.side}")
+        else:
+            options.append(None)
+    return tuple(options)
 
 
 def least_sure(claims: Iterable[Claim]) -> Claim | None:

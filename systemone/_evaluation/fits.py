@@ -15,7 +15,9 @@ from systemone._json import JsonObject
 
 K = TypeVar("K", bound=Hashable)
 
-RISK_OF_REFUSING = 0.02  # of a question's risk. It is so small that 59 rows still suffice for a precision of 0.95
+# The share of a question's risk that is set aside for refusing an option by mistake. It is so small that 59 rows
+# still suffice for a precision of 0.95.
+RISK_OF_REFUSING = 0.02
 
 
 class Judged(NamedTuple):
@@ -28,6 +30,8 @@ class Judged(NamedTuple):
 
 
 class Fit(NamedTuple):
+    """The threshold of one group of answers, or the reason that the group has none."""
+
     rows: int
     distinct: int | None  # among those rows' states
     threshold: float | None
@@ -38,7 +42,8 @@ class Fit(NamedTuple):
     def accepts(self, sureness: float | None, options: Iterable[str | None] = ()) -> bool:
         if self.threshold is None or sureness is None:
             return False
-        return sureness >= self.threshold and not any(option in self.refused for option in options)
+        is_sure_enough = sureness >= self.threshold
+        return is_sure_enough and not any(option in self.refused for option in options)
 
 
 class StoredFit(BaseModel):
@@ -68,11 +73,19 @@ def _sample_of(rows: Sequence[Judged]) -> Sample:
 
 
 def fit_groups(groups: Mapping[K, Sequence[Judged]], precision: float, risk: float) -> dict[K, Fit]:
-    options = sum(len({option for row in rows for option in row.options} - {None}) for rows in groups.values())
+    """Fit each group on its share of `risk`, which is the chance that any of the thresholds falls short."""
+    option_count = 0
+    for rows in groups.values():
+        options: set[str | None] = set()
+        for row in rows:
+            options.update(row.options)
+        options.discard(None)
+        option_count += len(options)
     risk_of_an_option = 0.0
-    if options:
-        risk_of_an_option = RISK_OF_REFUSING * risk / options
+    if option_count:
+        risk_of_an_option = RISK_OF_REFUSING * risk / option_count
         risk *= 1 - RISK_OF_REFUSING
+
     sizes = {key: len(rows) for key, rows in groups.items()}
     sharing = _sharing_the_risk(sizes, precision, risk)
     fits = {}
@@ -91,17 +104,24 @@ def fit_groups(groups: Mapping[K, Sequence[Judged]], precision: float, risk: flo
         threshold = sample.scores[-accepted]
         refused = _options_that_fall_short(rows, threshold, precision, risk_of_an_option)
         fit = Fit(len(rows), distinct, threshold, refused=refused)
-        fits[key] = fit._replace(coverage=sum(fit.accepts(row.sureness, row.options) for row in rows) / len(rows))
+        covered = sum(fit.accepts(row.sureness, row.options) for row in rows)
+        fits[key] = fit._replace(coverage=covered / len(rows))
     return fits
 
 
 def _sharing_the_risk(sizes: Mapping[K, int], precision: float, risk: float) -> list[K]:
-    """Return the most groups that could all pass on an equal share. This must not depend on the labels."""
-    largest_first = sorted(sizes, key=lambda key: -sizes[key])
-    count = 0
-    while count < len(sizes) and sizes[largest_first[count]] >= rows_needed(precision, risk / (count + 1)):
-        count += 1
-    return largest_first[:count]
+    """Return the groups that get an equal share of the risk. This must not depend on the labels.
+
+    A group that is too small to pass would waste its share. So groups join from the largest down, for as long as the
+    newest has enough rows to pass on the share that each would then get.
+    """
+    sharing: list[K] = []
+    for key in sorted(sizes, key=lambda key: -sizes[key]):
+        share = risk / (len(sharing) + 1)
+        if sizes[key] < rows_needed(precision, share):
+            break
+        sharing.append(key)
+    return sharing
 
 
 def _too_few(rows: int, needed: int, precision: float, groups: int) -> str:
@@ -112,7 +132,10 @@ def _too_few(rows: int, needed: int, precision: float, groups: int) -> str:
 
 
 def _too_many_wrong(key: K, sample: Sample, sizes: Mapping[K, int], precision: float, risk: float) -> str:
-    """At a lower precision more groups may share the risk, so each is tried just as it would be fitted."""
+    """Say which lower precision the group would support.
+
+    At a lower precision more groups may share the risk, so each precision is tried just as it would be fitted.
+    """
     for percent in range(math.ceil(precision * 100) - 1, 0, -1):
         sharing = _sharing_the_risk(sizes, percent / 100, risk)
         if key in sharing and sample.most_accepted(percent / 100, risk / len(sharing)):
@@ -124,9 +147,10 @@ def _too_many_wrong(key: K, sample: Sample, sizes: Mapping[K, int], precision: f
 def _options_that_fall_short(
     rows: Sequence[Judged], threshold: float, precision: float, risk: float
 ) -> tuple[str, ...]:
-    """A rare option can be wrong every time, and hide among the right answers of a common one.
+    """Return the options whose answers the labels show to be less precise than `precision`.
 
-    Leaving out one that truly falls short only makes the rest more precise. `risk` is that of leaving out another.
+    A rare option can be wrong every time, and hide among the right answers of a common one. Refusing an option that
+    truly falls short only makes the rest more precise. `risk` is the chance of refusing an option that does not.
     """
     refused: list[str] = []
     for question in range(len(rows[0].options)):  # in turn, so that no row counts against two options
@@ -136,7 +160,11 @@ def _options_that_fall_short(
         counts = Counter(row.options[question] for row in judged)
         right = Counter(row.options[question] for row in judged if row.is_right)
         for option, count in counts.items():
-            if option is not None and chance_of_at_most(right[option], count, 1 - precision) < risk:
+            if option is None:
+                continue
+            # Right and wrong change places here: this is the chance of so few right answers from a precise option.
+            chance_of_so_few = chance_of_at_most(right[option], count, 1 - precision)
+            if chance_of_so_few < risk:
                 refused.append(option)
         rows = [row for row in rows if row.options[question] not in refused]
     return tuple(sorted(refused))

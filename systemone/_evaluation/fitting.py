@@ -92,10 +92,12 @@ def fit_threshold(
         fit = so.fit_threshold(table["team_confidence"], table["team"] == table["label"], precision=0.95)
     """
     check_shares(precision, guarantee)
-    sample, risk = Sample(_rows(confidences, correct)), 1 - guarantee
+    sample = Sample(_rows(confidences, correct))
+    risk = 1 - guarantee
     accepted = sample.most_accepted(precision, risk)
     if accepted:
-        return ThresholdFit(sample.scores[-accepted], accepted / len(sample.scores), precision)
+        threshold = sample.scores[-accepted]
+        return ThresholdFit(threshold, coverage=accepted / len(sample.scores), lower_bound=precision)
     return ThresholdFit(None, 0.0, None, _why_none(sample, precision, risk))
 
 
@@ -106,29 +108,47 @@ def check_shares(precision: float, guarantee: float) -> None:
 
 
 class Sample:
+    """Labelled rows, ranked by confidence. The scores rise, so the least sure of the top `n` is `scores[-n]`."""
+
     def __init__(self, rows: Iterable[tuple[float, bool]]) -> None:
         rows = sorted(rows)
         self.scores = [score for score, _ in rows]
+        # Item `n` is how many of the `n` surest rows are wrong.
         self._wrong_in_top = [0, *itertools.accumulate(not right for _, right in reversed(rows))]
 
     def most_accepted(self, precision: float, risk: float) -> int:
-        """Return the most of the surest rows that pass."""
+        """Return how many of the surest rows can be accepted, or 0 if no candidate passes its test.
+
+        `risk` is the chance that may be taken, in all the tests together, of passing rows that fall short.
+        """
         count = len(self.scores)
         fresh_risk = _shares_of_risk(count, precision, risk)
-        # Leaving out one row leaves out all that tie with it.
-        sizes = {max(count - 1, 0), *fresh_risk, *(count * step // _CANDIDATES for step in range(1, _CANDIDATES + 1))}
-        most, risk_in_hand, last_allowed = 0, 0.0, -1
+
+        # A candidate is a number of rows, counted from the surest.
+        sizes = {count * step // _CANDIDATES for step in range(1, _CANDIDATES + 1)}
+        sizes.update(fresh_risk)
+        sizes.add(max(count - 1, 0))  # this leaves out the least sure row, and all that tie with it
+
+        most = 0
+        risk_in_hand = 0.0
+        allowed_at_last_pass = -1
         for size in sorted(sizes):
             risk_in_hand += fresh_risk.get(size, 0.0)
             accepted = self._without_ties(size)
             allowed = _most_wrong(accepted, precision, risk_in_hand)
-            # More rows with no more room for mistakes would only be another chance to fail. This ignores the labels.
-            if allowed < 0 or (allowed <= last_allowed and size < count):
+            # Skipping a candidate costs no risk, because neither of these checks looks at its labels.
+            if allowed < 0:
+                continue
+            if allowed <= allowed_at_last_pass and size < count:
+                # More rows with no more room for mistakes would only be another chance to fail.
                 continue
             if self._wrong_in_top[accepted] <= allowed:
-                most, last_allowed = accepted, allowed
+                most = accepted
+                allowed_at_last_pass = allowed
             else:
-                risk_in_hand, last_allowed = 0.0, -1
+                # A failed test uses up the risk. Earlier passes stand, and testing resumes with the next fresh share.
+                risk_in_hand = 0.0
+                allowed_at_last_pass = -1
         return most
 
     def _without_ties(self, size: int) -> int:
@@ -136,20 +156,29 @@ class Sample:
         count = len(self.scores)
         if size >= count:
             return count
-        return count - bisect.bisect_right(self.scores, self.scores[count - size - 1])
+        best_left_out = self.scores[count - size - 1]
+        return count - bisect.bisect_right(self.scores, best_left_out)
 
 
 def _shares_of_risk(count: int, precision: float, risk: float) -> dict[int, float]:
-    """Return the row counts at which risk comes in, and how much. It must not depend on the labels."""
+    """Return the row counts at which risk comes in, and how much. It must not depend on the labels.
+
+    The risk is split into equal shares. The first comes in at the fewest rows that could pass on one share, and each
+    later one at twice as many rows as the one before. There are as many shares as fit within `count` rows.
+    """
     shares = 1
     while rows_needed(precision, risk / (shares + 1)) * 2**shares <= count:
         shares += 1
-    first = rows_needed(precision, risk / shares)
-    return {first * 2**step: risk / shares for step in range(shares) if first <= count}
+    share = risk / shares
+    first = rows_needed(precision, share)
+    if first > count:
+        return {}
+    return {first * 2**step: share for step in range(shares)}
 
 
 def _why_none(sample: Sample, precision: float, risk: float) -> str:
-    count, needed = len(sample.scores), rows_needed(precision, risk)
+    count = len(sample.scores)
+    needed = rows_needed(precision, risk)
     if count < needed:
         return f"{count} rows are too few: a precision of {precision:g} needs {needed}, even if all are right."
     for percent in range(math.ceil(precision * 100) - 1, 0, -1):
@@ -160,10 +189,14 @@ def _why_none(sample: Sample, precision: float, risk: float) -> str:
 
 
 def _rows(confidences: Iterable[Any], correct: Iterable[Any]) -> Iterator[tuple[float, bool]]:
-    first, second = (getattr(column, "index", ()) for column in (confidences, correct))
-    if hasattr(first, "equals") and hasattr(second, "equals") and not first.equals(second):
+    # Only a pandas index has `equals`. A list's `index` is a method.
+    first_index: Any = getattr(confidences, "index", ())
+    second_index: Any = getattr(correct, "index", ())
+    are_both_series = hasattr(first_index, "equals") and hasattr(second_index, "equals")
+    if are_both_series and not first_index.equals(second_index):
         raise ValueError("The two Series have different indexes or orders. Take both from one frame.")
-    scores, labels = _cells(confidences), _cells(correct)
+    scores = _cells(confidences)
+    labels = _cells(correct)
     if len(scores) != len(labels):
         raise ValueError(f"There are {len(scores)} confidences but {len(labels)} labels.")
     for index, (score, label) in enumerate(zip(scores, labels, strict=True)):
@@ -175,17 +208,23 @@ def _rows(confidences: Iterable[Any], correct: Iterable[Any]) -> Iterator[tuple[
 
 
 def _cells(column: Any) -> list[Any]:
-    return list(column.to_pylist() if hasattr(column, "to_pylist") else column)  # Arrow iterates over wrappers
+    if hasattr(column, "to_pylist"):  # iterating over an Arrow column would give wrappers
+        return list(column.to_pylist())
+    return list(column)
 
 
 def _number(cell: Any) -> float:
+    """Return NaN for what is not a number, since NaN reaches no threshold."""
+    if isinstance(cell, str):
+        return math.nan
     try:
-        return math.nan if isinstance(cell, str) else float(cell)
+        return float(cell)
     except (TypeError, ValueError):
         return math.nan
 
 
 def rows_needed(precision: float, risk: float) -> int:
+    """Return the fewest rows that can pass a test, which they do only if all of them are right."""
     return math.ceil(math.log(risk) / math.log(precision))
 
 
@@ -193,4 +232,6 @@ def _most_wrong(count: int, precision: float, risk: float) -> int:
     """Return how many of so many answers may be wrong for them to pass, or -1 if not even none would do."""
     if not risk:
         return -1
-    return bisect.bisect_right(range(count), risk, key=lambda wrong: chance_of_at_most(wrong, count, precision)) - 1
+    # The chance grows with the number of mistakes, so the numbers that pass are those from 0 up to some limit.
+    passing = bisect.bisect_right(range(count), risk, key=lambda wrong: chance_of_at_most(wrong, count, precision))
+    return passing - 1

@@ -49,12 +49,16 @@ class StoredJointFit(BaseModel):
 
 
 class JointFit:
+    """A threshold for each set of sources and each side, with the questions and origins that it was fitted for."""
+
     def __init__(self, answers: Mapping[str, _Answer], fits: Mapping[JointGroup, Fit]) -> None:
         self.fits = fits
         self.names = list(answers)
         self._answers = answers
         self._required = {name for name, answer in answers.items() if answer.required}
-        self._origins = {name: [Origin.from_dict(one) for one in answer.origins] for name, answer in answers.items()}
+        self._origins: dict[str, list[Origin]] = {}
+        for name, answer in answers.items():
+            self._origins[name] = [Origin.from_dict(one) for one in answer.origins]
         self._gatekeeper = Gatekeeper()
         self._groups_by_origins: dict[tuple[Origin | None, ...], list[JointGroup]] = {}
 
@@ -73,19 +77,19 @@ class JointFit:
 
     @classmethod
     def from_stored(cls, stored: StoredJointFit) -> "JointFit":
-        fits = {JointGroup(frozenset(map(Origin.from_dict, fit.sources)), fit.side): fit.fit() for fit in stored.fits}
+        fits = {}
+        for fit in stored.fits:
+            sources = frozenset(map(Origin.from_dict, fit.sources))
+            fits[JointGroup(sources, fit.side)] = fit.fit()
         return cls(stored.questions, fits)
 
     def to_dict(self) -> JsonObject:
-        fits = [
-            {
-                "sources": [one.to_dict() for one in sorted(group.sources, key=repr)],
-                "side": group.side,
-                **fields_of(fit),
-            }
-            for group, fit in self.fits.items()
-        ]
-        return {"questions": {name: answer.model_dump() for name, answer in self._answers.items()}, "fits": fits}
+        fits = []
+        for group, fit in self.fits.items():
+            sources = [one.to_dict() for one in sorted(group.sources, key=repr)]
+            fits.append({"sources": sources, "side": group.side, **fields_of(fit)})
+        questions = {name: answer.model_dump() for name, answer in self._answers.items()}
+        return {"questions": questions, "fits": fits}
 
     def refuse_if_changed(self, questions: QuestionSet, what: str) -> None:
         for name, answer in self._answers.items():
@@ -100,14 +104,20 @@ class JointFit:
         origins = _origins_in(claims, self.names)
         groups = self._groups_by_origins.get(origins)
         if groups is None:
-            groups = self._groups_for(origins) if self.has_its_answers(claims) else []
+            groups = []
+            if self.has_its_answers(claims):
+                groups = self._groups_for(origins)
             if len(self._groups_by_origins) < _MOST_REMEMBERED:
                 self._groups_by_origins[origins] = groups
         fits = [self.fits[group] for group in groups if group.side == side]
-        return bool(fits) and all(fit.accepts(sureness, options) for fit in fits)
+        if not fits:
+            return False
+        return all(fit.accepts(sureness, options) for fit in fits)
 
     def _groups_for(self, origins: Sequence[Origin | None]) -> list[JointGroup]:
+        """Return the groups with the same sources as a row, or none if one of its answers has a new origin."""
         for name, origin in zip(self._answers, origins, strict=True):
+            # Only whether an origin matches is of use here, so `True` stands in for what was fitted.
             known = [(one, True) for one in self._origins[name]]
             if origin is not None and not self._gatekeeper.fitted_for(name, origin, known):
                 return []
@@ -116,7 +126,7 @@ class JointFit:
 
 
 def grouped(rows: Sequence[JudgedRow], names: Sequence[str]) -> dict[JointGroup, list[Judged]]:
-    """Being sure means something else for each side, and for each set of models."""
+    """Group rows by their sources and their side, since being sure means something else for each."""
     by_origins = defaultdict(list)
     for row in rows:
         by_origins[_origins_in(row.claims, names), row.side].append(row.judged)
@@ -135,4 +145,5 @@ def _sources_of(origins: Sequence[Origin | None]) -> Sources:
 
 
 def _covers(known: Sources, others: Sources) -> bool:
+    """Return whether each of `others` matches one of `known`."""
     return all(any(not one.differences_from(other) for one in known) for other in others)

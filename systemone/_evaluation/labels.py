@@ -43,6 +43,7 @@ def is_same(label: object, value: object) -> bool:
     return label == value
 
 
+# For each type of item, the characters that may stand either between two items or inside one.
 _MAY_PART_ITEMS = {"text": ",|", "number": ",", "date": ""}
 
 
@@ -110,8 +111,11 @@ class _Spellings:
 
     def read(self, cell: object) -> Hashable:
         text = as_text(cell)
-        # A column of whole numbers that has an empty cell is saved with decimals.
-        meanings = self._meanings.get(text) or self._meanings.get(re.sub(r"^(\d+)\.0+$", r"\1", text), [])
+        meanings = self._meanings.get(text)
+        if not meanings:
+            # A column of whole numbers that has an empty cell is saved with decimals.
+            without_decimals = re.sub(r"^(\d+)\.0+$", r"\1", text)
+            meanings = self._meanings.get(without_decimals, [])
         if len(meanings) > 1:
             raise ValueError(f"could be any of {brief(meanings)}")
         if not meanings:
@@ -132,7 +136,8 @@ def _level_reader(question: Score) -> LabelReader:
     numerals = [re.findall(r"-?\d+", text) for text, _ in levels]
     firsts = [int(found[0]) for found in numerals if found]
     steps = {later - earlier for earlier, later in itertools.pairwise(firsts)}
-    if len(firsts) == len(levels) and steps in ({1}, {-1}):  # such as stars from 1
+    is_numbered_in_order = len(firsts) == len(levels) and steps in ({1}, {-1})  # such as stars from 1
+    if is_numbered_in_order:
         return _Spellings(levels, [(str(number), level) for level, number in enumerate(firsts)]).read
     # If a level's text has a small number that is not its position, a label could count by either.
     small = {str(number) for number in range(len(levels) + 1)}
@@ -154,7 +159,8 @@ def _option_reader(options: Mapping[str, object]) -> LabelReader:
     def read(cell: object) -> Hashable:
         if cell is None:
             return none
-        if (label := label_of(cell).strip()) in options:
+        label = label_of(cell).strip()
+        if label in options:
             return label
         if is_yes_or_no and as_text(cell) != none:
             return str(as_flag(cell))
@@ -165,18 +171,22 @@ def _option_reader(options: Mapping[str, object]) -> LabelReader:
 
 def _path_reader(question: Taxonomy) -> LabelReader:
     def joined(cell: Any) -> str:
-        return _BETWEEN_LEVELS.sub(">", as_text(cell if isinstance(cell, str) else ">".join(map(str, cell))))
+        if not isinstance(cell, str):
+            cell = ">".join(map(str, cell))
+        return _BETWEEN_LEVELS.sub(">", as_text(cell))
 
     paths = list(_paths(question.criteria, ()))
     known = set(paths)
-    spellings = _Spellings(
-        [(joined(path), " > ".join(path)) for path in paths], [(joined(path[-1]), " > ".join(path)) for path in paths]
-    )
+    whole_paths = [(joined(path), " > ".join(path)) for path in paths]
+    last_levels = [(joined(path[-1]), " > ".join(path)) for path in paths]
+    spellings = _Spellings(whole_paths, last_levels)
 
     def read(cell: object) -> Hashable:
         if isinstance(cell, tuple) and cell in known:
             return " > ".join(cell)
-        return spellings.read(joined(cell if isinstance(cell, Iterable) else as_text(cell)))
+        if not isinstance(cell, Iterable):
+            cell = as_text(cell)
+        return spellings.read(joined(cell))
 
     return read
 
@@ -192,7 +202,9 @@ def _paths(tree: Mapping[str, object], above: tuple[str, ...]) -> Iterator[tuple
 
 
 def _number_reader(question: Question[Any]) -> LabelReader:
-    return functools.partial(as_number, places=0 if question.value_type is int else question.wire.get("decimals"))
+    if question.value_type is int:
+        return functools.partial(as_number, places=0)
+    return functools.partial(as_number, places=question.wire.get("decimals"))
 
 
 def _length(question: Duration[Any], cell: object) -> Hashable:
@@ -207,17 +219,22 @@ def _length(question: Duration[Any], cell: object) -> Hashable:
 
 def _items(read: LabelReader, cell: Any, splits: str = ";|\n", doubtful: str = "") -> Hashable:
     """Return the items with how often each comes, since their order is no part of being right."""
-    return frozenset(Counter(map(read, items_in(cell, splits, doubtful))).items()) or None
+    counts = Counter(map(read, items_in(cell, splits, doubtful)))
+    if not counts:
+        return None
+    return frozenset(counts.items())
 
 
 def items_in(cell: Any, splits: str = ";|\n", doubtful: str = "") -> list[object]:
     """The `doubtful` characters may stand between items, or inside one."""
-    if isinstance(cell, str) and (saved := as_items(cell)) is not None:
-        cell = saved
-    elif isinstance(cell, str):
-        separators = "".join(mark for mark in splits if mark not in doubtful)
-        cell = re.split(f"[{separators}]", cell)
-        if len(cell) == 1 and any(mark in cell[0] for mark in doubtful):
-            raise ValueError("may be one item or several. End each item with a semicolon")
+    if isinstance(cell, str):
+        saved = as_items(cell)
+        if saved is not None:
+            cell = saved
+        else:
+            separators = "".join(mark for mark in splits if mark not in doubtful)
+            cell = re.split(f"[{separators}]", cell)
+            if len(cell) == 1 and any(mark in cell[0] for mark in doubtful):
+                raise ValueError("may be one item or several. End each item with a semicolon")
     items = cell if isinstance(cell, Iterable) else [cell]
     return [item for item in items if not is_blank(item)]

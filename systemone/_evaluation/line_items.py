@@ -15,7 +15,8 @@ from systemone._questions.records import Records
 ItemCells: TypeAlias = tuple[Hashable, ...]  # of one line item, in the order of the fields
 
 _LEEWAY = 25  # rows by which pairs may drift apart, beyond the difference in the two lists' lengths
-_WORTH_OF_A_PAIR = 0.001  # with nothing in common, so that a row is wrong rather than missed and invented
+# Even a pair with nothing in common is worth a little, so that its row is wrong rather than missed and invented.
+_WORTH_OF_A_PAIR = 0.001
 
 
 class Pair(NamedTuple):
@@ -38,10 +39,12 @@ class RowsJudge:
         self._outermost = {field.partition(".")[0] for field in self.fields}
         self._names = [f"{name}.{field}" for field in self.fields]
         self._matches = [matches.get(name) for name in self._names]
-        self._readers: list[LabelReader] = [
-            Unread if match else reader_of(field) or as_text
-            for field, match in zip(question.fields.values(), self._matches, strict=True)
-        ]
+        self._readers: list[LabelReader] = []
+        for field, match in zip(question.fields.values(), self._matches, strict=True):
+            if match:
+                self._readers.append(Unread)
+            else:
+                self._readers.append(reader_of(field) or as_text)
 
     def read(self, cell: object) -> tuple[ItemCells, ...] | None:
         return tuple(map(self._cells_of, items_in(cell))) or None
@@ -55,7 +58,10 @@ class RowsJudge:
             raise ValueError(f"is not a list of records with the fields {brief(self.fields)}")
         cells = []
         for name, read in zip(self.fields, self._readers, strict=True):
-            cell = row[name] if isinstance(row, Mapping) and name in row else field_value(row, name)
+            if isinstance(row, Mapping) and name in row:
+                cell = row[name]
+            else:
+                cell = field_value(row, name)
             cells.append(None if is_blank(cell) else read(cell))
         return tuple(cells)
 
@@ -99,7 +105,10 @@ def _verdict_on_cell(name: str, match: Match | None, label: Any, value: Any) -> 
         return "correct_null" if value is None else "invented"
     if value is None:
         return "missed"
-    is_right = is_match(name, match, value.content, label.content) if match else is_same(label, value)
+    if match:
+        is_right = is_match(name, match, value.content, label.content)
+    else:
+        is_right = is_same(label, value)
     return "correct" if is_right else "wrong"
 
 
@@ -114,19 +123,24 @@ class _Path(NamedTuple):
 def _aligned(
     labels: Sequence[ItemCells], answers: Sequence[ItemCells], pair_of: Callable[[ItemCells, ItemCells], Pair]
 ) -> list[Pair]:
-    """Return the pairing, in order, in which the most fields agree."""
+    """Return the pairing, in order, in which the most fields agree.
+
+    It fills a grid as an edit distance does. The cell at `row` and `column` is the best way to pair that many labels
+    with that many answers. Only cells within `reach` of the diagonal are filled.
+    """
     reach = abs(len(labels) - len(answers)) + _LEEWAY
     above: dict[int, _Path] = {}  # by the count of answers, for one label fewer
     for row in range(len(labels) + 1):
         paths: dict[int, _Path] = {}
         for column in range(max(row - reach, 0), min(row + reach, len(answers)) + 1):
             ways = []
-            if before := above.get(column - 1):
+            if before := above.get(column - 1):  # the label and the answer are a pair
                 pair = pair_of(labels[row - 1], answers[column - 1])
-                ways.append(_Path(before.worth + pair.fields.count("correct") + _WORTH_OF_A_PAIR, pair, before))
-            if before := above.get(column):
+                worth = before.worth + pair.fields.count("correct") + _WORTH_OF_A_PAIR
+                ways.append(_Path(worth, pair, before))
+            if before := above.get(column):  # the label was missed
                 ways.append(_Path(before.worth, Pair(labels[row - 1], None), before))
-            if before := paths.get(column - 1):
+            if before := paths.get(column - 1):  # the answer was invented
                 ways.append(_Path(before.worth, Pair(None, answers[column - 1]), before))
             paths[column] = max(ways, key=lambda way: way.worth, default=_Path(0, None, None))
         above = paths
@@ -148,7 +162,7 @@ def line_items_in(documents: Sequence[tuple[Case, Sequence[Pair]]], fields: Sequ
             if pair.label is None or pair.answer is None:
                 continue
             for field, label, value, verdict in zip(fields, pair.label, pair.answer, pair.fields, strict=True):
-                given = Given(value, value, None, True, False, None, None)
+                given = Given(value, value, claim=None, was_asked=True, has_row_failed=False, point=None, bounds=None)
                 cases[field].append(Case(document.position, verdict, label, given, document.state, None, None))
     reports = {field: QuestionReport(cases[field], None, has_options=False, may_be_null=True) for field in fields}
     return LineItems(counts, reports)

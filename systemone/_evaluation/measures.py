@@ -130,9 +130,14 @@ class QuestionReport:
         self.within_interval: float | None = _mean([case.is_inside for case in cases])
 
         self._labelled = Counter(case.label for case in cases)
-        pairs = Counter((case.label, case.given.compared) for case in answered if has_options and case.given)
-        self._chosen = Counter(case.given.compared for case in answered if has_options and case.given)
-        options = [option for option, _ in (self._labelled + self._chosen).most_common() if has_options]
+        self._chosen: Counter[Hashable] = Counter()
+        pairs: Counter[tuple[Hashable, Hashable]] = Counter()  # of a label and an answer
+        options = []
+        if has_options:
+            decided = [(case.label, case.given.compared) for case in answered if case.given]
+            pairs.update(decided)
+            self._chosen.update(answer for _, answer in decided)
+            options = [option for option, _ in (self._labelled + self._chosen).most_common()]
         self.precision: dict[Hashable, float | None] = {
             option: _share(pairs[option, option], self._chosen[option]) for option in options
         }
@@ -174,16 +179,18 @@ class QuestionReport:
 
     def _weakest_options(self) -> list[OptionLine]:
         options = sorted(self.recall, key=lambda one: min(self.recall[one] or 0, self.precision[one] or 0))
-        return [
-            OptionLine(
-                one, self._labelled[one], self._chosen[one], percent(self.precision[one]), percent(self.recall[one])
-            )
-            for one in options[:_MOST_OPTIONS_SHOWN]
-        ]
+        lines = []
+        for option in options[:_MOST_OPTIONS_SHOWN]:
+            precision = percent(self.precision[option])
+            recall = percent(self.recall[option])
+            lines.append(OptionLine(option, self._labelled[option], self._chosen[option], precision, recall))
+        return lines
 
     def _further_options(self) -> str | None:
         further = len(self.recall) - _MOST_OPTIONS_SHOWN
-        return f"... and {counted(further, 'more option')}, which did no worse" if further > 0 else None
+        if further <= 0:
+            return None
+        return f"... and {counted(further, 'more option')}, which did no worse"
 
     def __repr__(self) -> str:
         lines = [self._headline(), *self._details()]
@@ -215,7 +222,10 @@ def _share(part: int, whole: int) -> float | None:
 def readable(label: object) -> object:
     """Return a label as it would be written, from the form in which it is compared."""
     if isinstance(label, frozenset):  # a list's items, each with how often it comes
-        return sorted((readable(item) for item, count in label for _ in range(count)), key=str)
+        items = []
+        for item, count in label:
+            items += [readable(item) for _ in range(count)]
+        return sorted(items, key=str)
     if isinstance(label, Unread):
         return label.content
     if isinstance(label, tuple) and all(isinstance(row, tuple) for row in label):  # line items

@@ -74,8 +74,7 @@ class Report(Mapping[str, QuestionReport]):
         if self._states != earlier._states and not self._has_cells_of(earlier):
             raise invalid("earlier", "is a report on different rows. Evaluate both on one frame, in the same order.")
         for name in names:
-            ours, theirs = (one[name]._labels_by_position() for one in (self, earlier))
-            if ours != theirs:
+            if self[name]._labels_by_position() != earlier[name]._labels_by_position():
                 raise invalid("earlier", f"has different labels for {name!r}, so its rows are not the same test.")
         return Comparison({name: change_between(earlier[name], self[name]) for name in names})
 
@@ -85,9 +84,13 @@ class Report(Mapping[str, QuestionReport]):
 
         if self._inputs != other._inputs or len(self.table) != len(other.table):
             return False
-        ours, theirs = Cells(as_narwhals(self.table)), Cells(as_narwhals(other.table))
-        cells = ((name, index) for name in self._inputs for index in range(len(self.table)))
-        return all(repr(ours.get(*cell)) == repr(theirs.get(*cell)) for cell in cells)
+        ours = Cells(as_narwhals(self.table))
+        theirs = Cells(as_narwhals(other.table))
+        for name in self._inputs:
+            for index in range(len(self.table)):
+                if repr(ours.get(name, index)) != repr(theirs.get(name, index)):
+                    return False
+        return True
 
     def thresholds(self, precision: float = 0.95, *, guarantee: float = 0.95) -> Thresholds:
         """Find how sure an answer, or a whole document, must be for you to act on it without a person.
@@ -106,9 +109,12 @@ class Report(Mapping[str, QuestionReport]):
             Path("thresholds.json").write_text(json.dumps(report.thresholds(0.95).to_dict(), indent=2))
         """
         check_shares(precision, guarantee)
-        precision, guarantee = float(precision), float(guarantee)  # NumPy's are not JSON
+        # NumPy's numbers cannot be written as JSON.
+        precision = float(precision)
+        guarantee = float(guarantee)
         fitted = {name: fit_question(question, precision, guarantee) for name, question in self.items()}
-        return Thresholds(FittedThresholds(fitted, self._documents.fit(precision, 1 - guarantee), precision, guarantee))
+        whole = self._documents.fit(precision, 1 - guarantee)
+        return Thresholds(FittedThresholds(fitted, whole, precision, guarantee))
 
     def __getitem__(self, name: str) -> QuestionReport:
         if name not in self._questions:
@@ -122,9 +128,14 @@ class Report(Mapping[str, QuestionReport]):
         return len(self._questions)
 
     def _summary(self) -> str:
-        origins = {case.claim.origin for question in self.values() for case in question._cases if case.claim}
+        origins = set()
+        rows = set()
+        for question in self.values():
+            for case in question._cases:
+                rows.add(case.position)
+                if case.claim:
+                    origins.add(case.claim.origin)
         sources = sorted(set(map(str, origins)))
-        rows = {case.position for question in self.values() for case in question._cases}
         parts = [f"{len(rows):,} rows, answered by {', '.join(sources) or 'nobody'}"]
         if self.usage.input_tokens is not None:
             parts.append(f"{self.usage.input_tokens:,} input tokens")

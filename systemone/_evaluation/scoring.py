@@ -15,7 +15,7 @@ from systemone._evaluation.line_items import Pair, line_items_in
 from systemone._evaluation.matching import checked_matches
 from systemone._evaluation.measures import Case, Given, QuestionReport, StateNote
 from systemone._evaluation.report import Report
-from systemone._evaluation.targets import Judgement, Target, on_a_line
+from systemone._evaluation.targets import Target, on_a_line
 from systemone._extract.flat import Unfilled
 from systemone._json import dumps
 from systemone._questions.base import brief
@@ -30,6 +30,7 @@ from systemone.errors import ExtractionError, SystemOneError, invalid
 
 _EXCERPT = 160  # characters of a state, for the list of mistakes
 _DIGEST = 8  # bytes, which tell a few million states apart
+_MOST_COLUMNS_NAMED = 30
 _NO_STATE = StateNote(b"", "")
 _UNREAD = ""  # stands for the label of a row that has no questions to read it by, and will fail
 
@@ -49,8 +50,8 @@ class LabelledTable(Table):
         self._labels: dict[str, list[Hashable]] = {name: [] for name in labels}
         for column in labels.values():
             if not isinstance(column, Hashable) or column not in self._cells.positions:
-                problem = f"{brief(column)} is not one of the frame's columns, {list(self._cells.positions)[:30]}."
-                raise invalid("labels", problem)
+                columns = list(self._cells.positions)[:_MOST_COLUMNS_NAMED]
+                raise invalid("labels", f"{brief(column)} is not one of the frame's columns, {columns}.")
         self._read_labels()
         self._refuse_unused_matches()
         self._refuse_clashes([f"{name}_correct" for name in labels])
@@ -63,16 +64,24 @@ class LabelledTable(Table):
         self._adding_usage = threading.Lock()  # rows finish on several threads
 
     def _read_labels(self) -> None:
-        target_for = functools.lru_cache(maxsize=len(self._labels))(functools.partial(Target, matches=self._matches))
+        # Rows that are asked the same questions share their targets.
+        new_target = functools.partial(Target, matches=self._matches)
+        target_for = functools.lru_cache(maxsize=len(self._labels))(new_target)
         bad = BadLabels()
         for index in range(len(self)):
             asked = self._asked_at(index)
             for name, column in self._label_columns.items():
-                target = None if asked is None or asked is NOTHING else target_for(asked, name)
+                target = None
+                if asked is not None and asked is not NOTHING:
+                    target = target_for(asked, name)
                 cell = self._cells.get(column, index)
-                label: Hashable = None
-                if not is_blank(cell) and asked is not NOTHING:
-                    label = _UNREAD if target is None else bad.read(target.read, cell, f"labels.{name}", column, index)
+                label: Hashable
+                if is_blank(cell) or asked is NOTHING:
+                    label = None
+                elif target is None:
+                    label = _UNREAD
+                else:
+                    label = bad.read(target.read, cell, f"labels.{name}", column, index)
                 self._targets[name].append(target)
                 self._labels[name].append(label)
         bad.refuse_any()
@@ -95,7 +104,9 @@ class LabelledTable(Table):
     def _fields_of(self, name: str) -> list[str]:
         """Return the fields of a question's line items, if it has the same ones in every row."""
         layouts = {tuple(target.rows.fields) for target in self._known(name) if target.rows}
-        return list(layouts.pop()) if len(layouts) == 1 else []
+        if len(layouts) != 1:
+            return []
+        return list(layouts.pop())
 
     def _asked_at(self, index: int) -> Asked | None:
         try:
@@ -108,7 +119,8 @@ class LabelledTable(Table):
         if isinstance(subject, RowSubject):
             data = subject.subject.state.data
             text = data if isinstance(data, str) else dumps(data)
-            self._states[index] = StateNote(hashlib.sha256(text.encode()).digest()[:_DIGEST], text[:_EXCERPT])
+            digest = hashlib.sha256(text.encode()).digest()[:_DIGEST]
+            self._states[index] = StateNote(digest, text[:_EXCERPT])
         return subject
 
     def note_start(self, index: int, journal: Journal) -> None:
@@ -125,16 +137,22 @@ class LabelledTable(Table):
             self._seconds.append(seconds)
         # Answers that fail a model's validator count in the fit, or it would see only the ones that passed.
         if isinstance(outcome.error, ExtractionError):
-            response, filled = outcome.error.response, Unfilled(outcome.error.fields)
+            response = outcome.error.response
+            filled = Unfilled(outcome.error.fields)
         elif outcome.error is None:
-            response, filled = outcome.response, outcome.value
+            response = outcome.response
+            filled = outcome.value
         else:
             return
         claims: dict[str, Claim] = {}
         for name, targets in self._targets.items():
-            if target := targets[outcome.index]:
-                self._given[name][outcome.index] = target.given(response, filled)
-                claims |= {one: response._claim(one) for one in target.asked_as if one in response}
+            target = targets[outcome.index]
+            if target is None:
+                continue
+            self._given[name][outcome.index] = target.given(response, filled)
+            for one in target.asked_as:
+                if one in response:
+                    claims[one] = response._claim(one)
         self._claims[outcome.index] = claims
 
     def report(self) -> Report:
@@ -157,7 +175,11 @@ class LabelledTable(Table):
     def _report_on(self, name: str, rows: list[int]) -> QuestionReport:
         known = self._known(name)
         is_fixed = bool(known) and all(target.bound == known[0].bound for target in known)
-        judged = [one for index in rows if (one := self._case(name, index))]
+        judged = []
+        for index in rows:
+            case_and_pairs = self._case(name, index)
+            if case_and_pairs is not None:
+                judged.append(case_and_pairs)
         fields = self._fields_of(name)
         return QuestionReport(
             [case for case, _ in judged],
@@ -174,27 +196,41 @@ class LabelledTable(Table):
         target = self._targets[name][index]
         label = self._labels[name][index]
         given = self._given_at(name, index)
+        pairs: Sequence[Pair] = ()
+        verdict = None
         if target is not None:
             verdict, pairs = target.judge(label, given)
-        else:
-            verdict, pairs = Judgement(None if label is None else "failed")
-        if verdict is None and given is not None and given.was_asked and self._is_of_another_member(target, index):
-            verdict = "wrong"
+        elif label is not None:
+            verdict = "failed"
         if verdict is None:
-            return None
-        miss = is_inside = None
-        if given is not None and given.point is not None and label is not None and name not in self._matches:
-            miss = abs(given.point - on_a_line(label))
+            was_asked = given is not None and given.was_asked
+            if not was_asked or not self._is_of_another_member(target, index):
+                return None
+            verdict = "wrong"
+
+        miss = None
+        is_inside = None
+        is_measured = label is not None and name not in self._matches
+        if is_measured and given is not None and given.point is not None:
+            true_point = on_a_line(label)
+            miss = abs(given.point - true_point)
             if given.bounds is not None:
-                is_inside = given.bounds[0] <= on_a_line(label) <= given.bounds[1]
+                low, high = given.bounds
+                is_inside = low <= true_point <= high
         return Case(index, verdict, label, given, self._states[index], miss, is_inside), pairs
 
     def _is_of_another_member(self, target: Target | None, index: int) -> bool:
         """Return whether the labels show that the row was taken for the wrong member of a union."""
-        if target is None or target.condition is None or target.condition.choice not in self._labels:
+        if target is None or target.condition is None:
             return False
-        which = self._case(target.condition.choice, index)
-        return which is not None and not which[0].is_answer_right
+        choice = target.condition.choice
+        if choice not in self._labels:
+            return False
+        judged = self._case(choice, index)
+        if judged is None:
+            return False
+        case, _ = judged
+        return not case.is_answer_right
 
     def _documents(self, reports: Mapping[str, QuestionReport]) -> Documents:
         cases: dict[int, dict[str, Case]] = defaultdict(dict)
@@ -205,7 +241,8 @@ class LabelledTable(Table):
         for index, own in sorted(cases.items()):
             unjudged = (self._given_at(name, index) for name in reports if name not in own)
             lacks_labels = any(given is not None and given.was_asked for given in unjudged)
-            documents.append(Document(list(own.values()), self._claims[self._repeats.get(index, index)], lacks_labels))
+            claims = self._claims[self._repeats.get(index, index)]
+            documents.append(Document(list(own.values()), claims, lacks_labels))
         return Documents(documents, self._fixed_questions())
 
     def _fixed_questions(self) -> dict[str, BoundQuestion]:

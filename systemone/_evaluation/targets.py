@@ -26,24 +26,37 @@ class Judgement(NamedTuple):
 
 class Target:
     def __init__(self, asked: Asked, name: str, matches: Mapping[str, Match]) -> None:
-        slots = {} if asked.form is None else {slot.path: slot for slot in asked.form.leaves}
-        self._name = name
-        self._slot = slots.get(name)
-        self._question = question = asked.questions.questions.get(name)
-        members = list(self._slot.members or ()) if self._slot is not None else []
+        slots = {}
+        if asked.form is not None:
+            slots = {slot.path: slot for slot in asked.form.leaves}
+        slot = slots.get(name)
+        question = asked.questions.questions.get(name)
+        # A set of options is not a question itself. It is asked as a noul for each of its members.
+        members = []
+        if slot is not None and slot.members:
+            members = list(slot.members)
         if question is None and not members:
             raise invalid("labels", f"{name!r} is not one of {brief(list(slots or asked.questions.questions))}.")
+
+        self._name = name
+        self._slot = slot
+        self._question = question
         self.match = matches.get(name)
-        self.rows = RowsJudge(name, question, matches) if isinstance(question, Records) and not self.match else None
+        self.rows: RowsJudge | None = None
+        if isinstance(question, Records) and not self.match:
+            self.rows = RowsJudge(name, question, matches)
         self.read = self._reader()
         # Only where the state may have no value does an empty label say something.
-        self.may_be_null = question is None or (question.family == "extraction" and not question.always_answers)
-        self.has_options = question is not None and question.family == "decision"
-        self.condition = None if self._slot is None else self._slot.condition  # of a field of one member of a union
-        # A set of options is asked as a noul for each.
-        self.asked_as = {
-            one: BoundQuestion(**BoundQuestion.fields_for(asked.questions, one)) for one in members or [name]
-        }
+        if question is None:
+            self.may_be_null = True
+            self.has_options = False
+        else:
+            self.may_be_null = question.family == "extraction" and not question.always_answers
+            self.has_options = question.family == "decision"
+        self.condition = None if slot is None else slot.condition  # of a field of one member of a union
+        self.asked_as: dict[str, BoundQuestion] = {}
+        for one in members or [name]:
+            self.asked_as[one] = BoundQuestion(**BoundQuestion.fields_for(asked.questions, one))
         self.bound = self.asked_as.get(name)
 
     def _reader(self) -> LabelReader:
@@ -67,48 +80,62 @@ class Target:
             in_the_model = cell_of(self._slot, filled, response)
             if in_the_model is not None or not isinstance(filled, Unfilled):
                 value = in_the_model
-        point = bounds = None
+        point = None
+        bounds = None
         compared: Hashable = None
         if isinstance(answer, ScoreAnswer):
-            value = compared = answer.level
+            value = answer.level
+            compared = answer.level
             point = answer.value
         elif value is not None or (self.has_options and answer is not None):
             compared = self._comparable(value)
-        if answer is not None and self._question is not None and self._question.traits.interval and not self.match:
-            point = on_a_line(answer.value)
-            bounds = (on_a_line(answer.p10), on_a_line(answer.p90))
-        claim = None if answer is None else response._claim(self._name)
+        claim = None
+        if answer is not None:
+            is_estimate = self._question is not None and self._question.traits.interval
+            if is_estimate and not self.match:
+                point = on_a_line(answer.value)
+                bounds = (on_a_line(answer.p10), on_a_line(answer.p90))
+            claim = response._claim(self._name)
         was_asked = any(name in response for name in self.asked_as)
         return Given(compared, value, claim, was_asked, isinstance(filled, Unfilled), point, bounds)
 
     def judge(self, label: Hashable, given: Given | None) -> Judgement:
         """Judge the answer itself, even if its row then failed."""
         if label is None:
-            is_another_member = self.condition is not None and (given is None or not given.was_asked)
+            was_asked = given is not None and given.was_asked
+            is_another_member = self.condition is not None and not was_asked
             if is_another_member or not self.may_be_null:
                 return Judgement(None)
-        pairs = () if self.rows is None else self.rows.pairs(label, given and given.compared)
+        pairs: Sequence[Pair] = ()
+        if self.rows is not None:
+            answer = None if given is None else given.compared
+            pairs = self.rows.pairs(label, answer)
         return Judgement(self._verdict(label, given, pairs), pairs)
 
     def _verdict(self, label: Hashable, given: Given | None, pairs: Sequence[Pair]) -> str:
         if given is None:
             return "failed"
-        has_default = given.claim is not None and given.claim.side == "null"  # the field, though the answer is null
+        # A field may hold its default although the answer was null.
+        has_default = given.claim is not None and given.claim.side == "null"
         is_null = given.compared is None or has_default
         if label is None:
             return "correct_null" if is_null else "invented"
         if self._is_right(label, given, pairs):
             return "correct"
-        return "missed" if is_null and self.may_be_null else "wrong"
+        if is_null and self.may_be_null:
+            return "missed"
+        return "wrong"
 
     def _is_right(self, label: Any, given: Given, pairs: Sequence[Pair]) -> bool:
         if self.rows is not None:
             return all(pair.verdict == "correct" for pair in pairs)
         if self.match is None:
             return is_same(label, given.compared)
-        if given.value is None:  # which few functions would expect. A choice may have an option for it
-            option = given.claim and given.claim.option
-            return option is not None and as_text(option) == as_text(label.content)
+        if given.value is None:
+            # Few match functions would expect `None`. A choice may have an option for it, which the label can name.
+            if given.claim is None or given.claim.option is None:
+                return False
+            return as_text(given.claim.option) == as_text(label.content)
         value = given.point if isinstance(self._question, Score) else given.value
         return is_match(self._name, self.match, value, label.content)
 
@@ -120,6 +147,7 @@ class Target:
 
 
 def on_a_line(value: Any) -> float:
+    """Return a number or a date as a number, so that distances can be measured. Dates count in days."""
     if isinstance(value, dt.date):
         return value.toordinal()
     return float(value)

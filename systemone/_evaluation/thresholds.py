@@ -28,7 +28,9 @@ _NO_SURENESS = "No labelled row has an answer that says how sure it is."
 _FROM_BEFORE = "These thresholds are from 0.3.0, which had no fit for whole documents. Evaluate, and fit again."
 _NO_DOCUMENTS = "The questions differ by row, or no row has all of its labels and answers that say how sure they are."
 _SIDES = {"yes": "a yes", "no": "a no", "value": "a value", "null": "a null"}
-_OTHER_SIDE = {"yes": "no", "no": "yes", "null": "value"}  # many questions never give a null
+# The side to mention when the labelled rows had only one. A missing null is not mentioned, since many questions never
+# give one.
+_OTHER_SIDE = {"yes": "no", "no": "yes", "null": "value"}
 
 
 def fit_question(report: QuestionReport, precision: float, guarantee: float) -> FittedQuestion:
@@ -38,10 +40,10 @@ def fit_question(report: QuestionReport, precision: float, guarantee: float) -> 
     groups: dict[Group, list[Judged]] = defaultdict(list)
     for case in report._cases:
         claim = case.claim
-        if claim is not None and claim.sureness is not None:
-            groups[Group(claim.origin, claim.side)].append(
-                Judged(claim.sureness, case.is_answer_right, case.state.digest, (claim.option,))
-            )
+        if claim is None or claim.sureness is None:
+            continue
+        judged = Judged(claim.sureness, case.is_answer_right, case.state.digest, options=(claim.option,))
+        groups[Group(claim.origin, claim.side)].append(judged)
     in_order = dict(sorted(groups.items(), key=lambda item: (str(item[0].origin), item[0].side)))
     return FittedQuestion(report._bound, fit_groups(in_order, precision, 1 - guarantee))
 
@@ -67,7 +69,11 @@ class Thresholds:
         self._gatekeeper = Gatekeeper()
         self.precision: float = fitted.precision
         self.guarantee: float = fitted.guarantee
-        self.reasons: dict[str, str] = {name: reason for name, one in self._fitted.items() if (reason := _reason(one))}
+        self.reasons: dict[str, str] = {}
+        for name, question in self._fitted.items():
+            reason = _reason(question)
+            if reason:
+                self.reasons[name] = reason
 
     def to_dict(self) -> JsonObject:
         """Return the thresholds as JSON-safe data, to review and to commit. Later releases will still read it."""
@@ -126,10 +132,12 @@ class Thresholds:
             automatic, for_review = table[sure], table[~sure]
         """
         judge = self._judge_of(name)
-        if (response := response_in(answers)) is not None:
+        response = response_in(answers)
+        if response is not None:
             return judge(response._claims())
         table = ClaimsTable(answers, prefix, "answers")
-        return flags_like(table.frame[table.column].to_native(), list(map(judge, table)))
+        column = table.frame[table.column].to_native()
+        return flags_like(column, list(map(judge, table)))
 
     def _judge_of(self, name: str | Question[Any] | None) -> Callable[[Mapping[str, Claim]], bool]:
         if name is not None:
@@ -139,7 +147,9 @@ class Thresholds:
         return functools.partial(accepts_whole, self._whole)
 
     def _name_of(self, name: str | Question[Any]) -> str:
-        names = [name] if isinstance(name, str) and name in self._fitted else []
+        if isinstance(name, str) and name in self._fitted:
+            return name
+        names = []
         if isinstance(name, Question):
             names = [known for known, one in self._fitted.items() if one.bound.fingerprint == name.fingerprint]
         if not names:
@@ -152,10 +162,14 @@ class Thresholds:
         claim = claims.get(name)
         if claim is None:
             return False
-        groups = self._fitted[name].fits
-        of_its_origin = self._gatekeeper.fitted_for(name, claim.origin, ((group.origin, group) for group in groups))
-        fits = [groups[group] for group in of_its_origin if group.side == claim.side]
-        return bool(fits) and all(fit.accepts(claim.sureness, [claim.option]) for fit in fits)
+        fits_by_group = self._fitted[name].fits
+        candidates = ((group.origin, group) for group in fits_by_group)
+        groups = self._gatekeeper.fitted_for(name, claim.origin, candidates)
+        fits = [fits_by_group[group] for group in groups if group.side == claim.side]
+        if not fits:
+            return False
+        # An origin with unknown parts may match several fits, and then all of them must accept the answer.
+        return all(fit.accepts(claim.sureness, [claim.option]) for fit in fits)
 
     def __repr__(self) -> str:
         lines = [f"Thresholds for a precision of {self.precision:g}"]
@@ -179,12 +193,17 @@ def describe(fit: Fit) -> str:
         return f"none. {fit.reason}"
     rows = rows_with_distinct(fit.rows, fit.distinct)
     found = f"from {fit.threshold:.12g}, which accepts {percent(fit.coverage)} of {rows}"
-    return f"{found}. {_refusal(fit)}" if fit.refused else found
+    if fit.refused:
+        return f"{found}. {_refusal(fit)}"
+    return found
 
 
 def _reason(fitted: FittedQuestion) -> str:
+    """Say why some of a question's answers are never accepted. The text is empty if there are no such answers."""
     if not fitted.fits:
-        return _NOT_ONE_QUESTION if fitted.bound.fingerprint is None else _NO_SURENESS
+        if fitted.bound.fingerprint is None:
+            return _NOT_ONE_QUESTION
+        return _NO_SURENESS
     has_several_origins = len({group.origin for group in fitted.fits}) > 1
     reasons = []
     for group, fit in fitted.fits.items():
@@ -197,8 +216,10 @@ def _reason(fitted: FittedQuestion) -> str:
             reason = f"For {_SIDES[group.side]}: {reason}"
         reasons.append(reason)
     sides = {group.side for group in fitted.fits}
-    if len(sides) == 1 and (other := _OTHER_SIDE.get(*sides)):
-        reasons.append(f"For {_SIDES[other]}: no labelled row got that answer.")
+    if len(sides) == 1:
+        missing_side = _OTHER_SIDE.get(sides.pop())
+        if missing_side is not None:
+            reasons.append(f"For {_SIDES[missing_side]}: no labelled row got that answer.")
     return " ".join(reasons)
 
 

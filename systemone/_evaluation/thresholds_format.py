@@ -13,6 +13,7 @@ from systemone._json import JsonObject
 from systemone._response.claims import Side
 from systemone._response.origin import Origin
 
+# Format 1 gives an origin as text, such as "provider/model (pack=4) (truncated)".
 _ANSWERED_BY = re.compile(
     r"(?P<provider>[^/]*)/?(?P<model>.*?)( \(pack=(?P<pack>\d+)\))?(?P<cut> \(truncated\))?", re.S
 )
@@ -30,7 +31,7 @@ class FittedQuestion(NamedTuple):
 
 class FittedThresholds(NamedTuple):
     questions: Mapping[str, FittedQuestion]
-    whole: JointFit | None  # unless they are from 0.3.0
+    whole: JointFit | None  # thresholds from 0.3.0 have no fit for whole documents
     precision: float
     guarantee: float
 
@@ -72,12 +73,15 @@ def write(fitted: FittedThresholds) -> JsonObject:
     for name, (bound, fits) in fitted.questions.items():
         written = [{"origin": origin.to_dict(), "side": side, **fields_of(fit)} for (origin, side), fit in fits.items()]
         questions[name] = bound.model_dump() | {"fits": written}
+    whole = None
+    if fitted.whole is not None:
+        whole = fitted.whole.to_dict()
     return {
         "format": 2,
         "precision": fitted.precision,
         "guarantee": fitted.guarantee,
         "questions": questions,
-        "whole": fitted.whole and fitted.whole.to_dict(),
+        "whole": whole,
     }
 
 

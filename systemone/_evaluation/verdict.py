@@ -19,7 +19,7 @@ from systemone._response.response import Response
 from systemone._runs.rows import Asked
 from systemone.errors import ConfigError, invalid
 
-_LEAST_GAIN = 0.05  # in the share accepted. Less than that differs from one sample to the next
+_LEAST_GAIN = 0.05  # in the share of rows accepted; a smaller gain differs from one sample to the next
 _MOST_WEIGHTS_SHOWN = 12
 
 
@@ -94,7 +94,9 @@ class Verdict:
             verdict = so.Verdict.fit(table, Signals, label="is_spam", precision=0.95)
         """
         check_shares(precision, guarantee)
-        precision, guarantee = float(precision), float(guarantee)  # NumPy's are not JSON
+        # NumPy's numbers cannot be written as JSON.
+        precision = float(precision)
+        guarantee = float(guarantee)
         asked = Asked.of(questions)
         kinds = kinds_of_signals(asked.questions)
         if not kinds:
@@ -167,7 +169,8 @@ class Verdict:
             decisions = verdict.decide(table)
             to_block = table[decisions["accepted"] & decisions["value"]]
         """
-        if (response := response_in(answers)) is not None:
+        response = response_in(answers)
+        if response is not None:
             return self._decision(response._claims())
         table = _with_signals(ClaimsTable(answers, prefix, "answers"), self._columns)
         decisions = [self._decision(claims) for claims in table]
@@ -221,23 +224,43 @@ def _conclusion(summary: Summary) -> str:
         return "It is more often right than any single question, and accepts more rows."
     if accepts_more:
         return "It accepts more rows than any single question, though it is not shown to be more often right."
-    also = "" if summary.accepted else " It accepts no rows."
+    caveats = ""
     if summary.accuracy <= summary.commonest:
-        also = f" It is no more often right than the commonest label.{also}"
-    if summary.is_more_accurate:
-        return f"It is more often right than any single question.{also or ' It accepts no more rows.'}"
-    return f"It gains nothing over the best single question.{also}"
+        caveats += " It is no more often right than the commonest label."
+    if not summary.accepted:
+        caveats += " It accepts no rows."
+    if not summary.is_more_accurate:
+        return f"It gains nothing over the best single question.{caveats}"
+    if not caveats:
+        caveats = " It accepts no more rows."
+    return f"It is more often right than any single question.{caveats}"
 
 
 def _columns_of_signals(asked: Asked, names: list[str]) -> list[str]:
-    """Return those that `annotate` gives. A set of options has one column for all its nouls."""
+    """Return the column that `annotate` gives for each signal. A set of options has one column for all its nouls."""
     kinds = kinds_of_signals(asked.questions)
-    of_sets = {name: slot.path for slot in asked.form.leaves for name in slot.members or ()} if asked.form else {}
-    return [of_sets.get(name) or (f"{name}_p" if kinds.get(name) == "noul" else name) for name in names]
+    columns_of_sets = {}
+    if asked.form:
+        for slot in asked.form.leaves:
+            for member in slot.members or ():
+                columns_of_sets[member] = slot.path
+    columns = []
+    for name in names:
+        if columns_of_sets.get(name):
+            columns.append(columns_of_sets[name])
+        elif kinds.get(name) == "noul":
+            columns.append(f"{name}_p")
+        else:
+            columns.append(name)
+    return columns
 
 
 def _with_signals(table: ClaimsTable, columns: list[str]) -> ClaimsTable:
-    """The answers are read from `origins`. Whoever dropped a signal's column would not expect it to count still."""
+    """Refuse a table that lacks a signal's column.
+
+    The answers are read from `origins`, so a signal would still count after its column was dropped. Whoever dropped
+    the column would not expect that.
+    """
     for column in columns:
         table.require(column, "Keep annotate's columns. To leave a signal out, fit without its question.")
     return table

@@ -21,6 +21,7 @@ from systemone._response.claims import Claim, Side
 from systemone.errors import invalid
 
 _SHARE_TO_LEARN_ON = 1 / 3  # a few weights need far fewer rows than a guarantee does
+_MOST_COLUMNS_NAMED = 30
 
 
 class Labelled(NamedTuple):
@@ -80,6 +81,8 @@ def fit_verdict(
 
     regression, judged = _tried(kinds, to_learn_on, held_out)
     fit = JointFit.of(bound, judged, precision, risk)
+
+    # Each question is also tried alone, to show what the verdict gains over the best of them.
     right: dict[str, list[bool]] = {}
     accepted: dict[str, int] = {}
     for name, kind in kinds.items():
@@ -88,17 +91,20 @@ def fit_verdict(
         accepted[name] = count_accepted(grouped(alone, [name]), precision, risk)
     most_accurate = max(kinds, key=lambda name: sum(right[name]))
     most_accepted = max(kinds, key=lambda name: (accepted[name], sum(right[name])))
+
     yeses = sum(row.is_yes for row in held_out)
+    verdict_right = [row.judged.is_right for row in judged]
+    verdict_accepted = sum(round(one.coverage * one.rows) for one in fit.fits.values())
     summary = Summary(
         learnt_on=count,
         held_out=len(held_out),
         failed=failed,
-        accuracy=sum(row.judged.is_right for row in judged) / len(held_out),
-        accepted=sum(round(one.coverage * one.rows) for one in fit.fits.values()) / len(held_out),
+        accuracy=sum(verdict_right) / len(held_out),
+        accepted=verdict_accepted / len(held_out),
         commonest=max(yeses, len(held_out) - yeses) / len(held_out),
         most_accurate=Single(question=most_accurate, share=sum(right[most_accurate]) / len(held_out)),
         most_accepted=Single(question=most_accepted, share=accepted[most_accepted] / len(held_out)),
-        is_more_accurate=_is_better([row.judged.is_right for row in judged], right[most_accurate]),
+        is_more_accurate=_is_better(verdict_right, right[most_accurate]),
     )
     return Learnt(regression, fit, summary)
 
@@ -110,20 +116,24 @@ def _tried(
     judged = []
     for claims, is_yes in held_out:
         side, sureness = side_and_sureness(regression.chance_of_yes(claims))
-        judged.append(JudgedRow(claims, side, Judged(sureness, (side == "yes") == is_yes)))
+        is_right = (side == "yes") == is_yes
+        judged.append(JudgedRow(claims, side, Judged(sureness, is_right)))
     return regression, judged
 
 
 def _is_better(ours: Sequence[bool], theirs: Sequence[bool]) -> bool:
     both = list(zip(ours, theirs, strict=True))
-    lowest, _ = paired_interval(both.count((True, False)), both.count((False, True)), len(both))
+    gained = both.count((True, False))
+    lost = both.count((False, True))
+    lowest, _ = paired_interval(gained, lost, len(both))
     return lowest > 0
 
 
 def _labelled_rows(table: ClaimsTable, label: Hashable) -> tuple[list[Labelled], int]:
     """Return the rows that have a label and answers, and how many others with a label had failed."""
     if not isinstance(label, Hashable) or label not in table.cells.positions:
-        raise invalid("label", f"{label!r} is not one of the table's columns, {list(table.cells.positions)[:30]}.")
+        columns = list(table.cells.positions)[:_MOST_COLUMNS_NAMED]
+        raise invalid("label", f"{label!r} is not one of the table's columns, {columns}.")
     bad = BadLabels()
     rows = []
     failed = 0
@@ -158,6 +168,10 @@ def _refuse_other_questions(rows: Sequence[Labelled], questions: QuestionSet, na
     for name in names:
         wordings = {row.claims[name].origin.wording for row in rows if name in row.claims}
         is_missing = name not in questions.conditions and any(name not in row.claims for row in rows)
-        if is_missing or wordings - {questions.wordings[name]}:
-            problem = "has no answer to" if is_missing else "was made before a change to"
-            raise invalid("table", f"{problem} the question {name!r}. Run annotate with these questions.")
+        if is_missing:
+            problem = "has no answer to"
+        elif wordings - {questions.wordings[name]}:
+            problem = "was made before a change to"
+        else:
+            continue
+        raise invalid("table", f"{problem} the question {name!r}. Run annotate with these questions.")

@@ -28,12 +28,14 @@ _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?) ?{_CURRENCY}? ?(?P<inner_sign>[-(]?)(?P<digits>[.,]?\d[\d.,' ]*?) ?"
     rf"(?P<inner_end>\)?) ?{_CURRENCY}? ?(?P<end>[-)]?)"
 )
+_MONTHS_IN_A_YEAR = 12
+_SHORTEST_MONTH_NAME = 3  # letters, which tell "mar" from "may"
 _NEGATIVE = ("-", "()")
 _SIGNS = ("", "+", *_NEGATIVE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}")
 _QUOTED = r"(?:'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\")"
 _AS_NUMPY_PRINTS = re.compile(rf"\[(?:(?:{_QUOTED})\s*)+\]")
-_CLOCK = re.compile(r"(\d\d?)(?::(\d\d))?(?::(\d\d))? ?(?:([ap])\.?m\.?)?")
+_CLOCK = re.compile(r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?(?::(?P<second>\d\d))? ?(?:(?P<half>[ap])\.?m\.?)?")
 
 
 def as_text(cell: object) -> str:
@@ -60,13 +62,20 @@ def as_number(cell: object, places: int | None = None) -> Decimal:
     if re.fullmatch(r"-?\d+(\.\d+)?e[-+]?\d{1,3}", text):
         return Decimal(text)
     match = _AMOUNT.fullmatch(text)
-    if match is None or (signs := "".join(match.group("sign", "inner_sign", "inner_end", "end"))) not in _SIGNS:
+    signs = None
+    if match is not None:
+        signs = "".join(match.group("sign", "inner_sign", "inner_end", "end"))
+    if match is None or signs not in _SIGNS:
         raise ValueError("is not a number. Write it in full, with no word but a currency")
-    amount = _unsigned(match["digits"], places, has_currency=re.search(_CURRENCY, text) is not None)
-    return amount.copy_negate() if signs in _NEGATIVE else amount
+    has_currency = re.search(_CURRENCY, text) is not None
+    amount = _unsigned(match["digits"], places, has_currency)
+    if signs in _NEGATIVE:
+        return amount.copy_negate()
+    return amount
 
 
 def _unsigned(digits: str, places: int | None, has_currency: bool) -> Decimal:
+    # In "1.234" and "1,234", the mark may stand before decimals or between thousands.
     allows_three_places = places is None or places >= 3
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
         if "." in digits and allows_three_places and not has_currency:
@@ -76,9 +85,13 @@ def _unsigned(digits: str, places: int | None, has_currency: bool) -> Decimal:
     if digits.isdigit() or _GROUPED.fullmatch(digits):
         return Decimal(re.sub(r"\D", "", digits))
     match = re.fullmatch(r"(.*)([.,])(\d+)", digits)
-    if match is None or match[2] in match[1] or not (match[1].isdigit() or _GROUPED.fullmatch(match[1] or "1,000")):
+    if match is None:
         raise ValueError("is not a number")
-    return Decimal(re.sub(r"\D", "", match[1]) + "." + match[3])
+    whole, decimal_mark, decimals = match.groups()
+    is_whole_readable = not whole or whole.isdigit() or _GROUPED.fullmatch(whole)
+    if decimal_mark in whole or not is_whole_readable:
+        raise ValueError("is not a number")
+    return Decimal(re.sub(r"\D", "", whole) + "." + decimals)
 
 
 def as_date(cell: object) -> dt.date:
@@ -96,9 +109,10 @@ def as_date(cell: object) -> dt.date:
         month, day = _month(second), first
     elif not first.isdigit():
         month, day = _month(first), second
-    elif parts[0] == years[0] or int(second) > 12 or int(first) == int(second):
+    elif parts[0] == years[0] or int(second) > _MONTHS_IN_A_YEAR or int(first) == int(second):
+        # The year comes first, or the second number cannot be a month, or the order makes no difference.
         month, day = int(first), second
-    elif int(first) > 12 or "." in text:  # nobody puts the month first between dots
+    elif int(first) > _MONTHS_IN_A_YEAR or "." in text:  # nobody puts the month first between dots
         month, day = int(second), first
     else:
         raise ValueError("may have the day or the month first. Write it as YYYY-MM-DD")
@@ -109,19 +123,31 @@ def as_date(cell: object) -> dt.date:
 
 
 def _month(word: str) -> int:
-    return next((number for number, name in enumerate(_MONTHS) if len(word) >= 3 and name.startswith(word)), 0)
+    """Return the number of the month whose name starts with a word, or else 0, which no date accepts."""
+    if len(word) < _SHORTEST_MONTH_NAME:
+        return 0
+    for number, name in enumerate(_MONTHS):
+        if name.startswith(word):
+            return number
+    return 0
 
 
 def as_time(cell: object) -> dt.time:
     if isinstance(cell, dt.time):
         return cell
     match = _CLOCK.fullmatch(as_text(cell))
-    if match is None or not (match[2] or match[4]) or (match[4] and int(match[1]) > 12):
+    if match is None:
         raise ValueError("is not a time of day")
-    hour, minute, second = (int(part or 0) for part in match.groups()[:3])
-    if match[4]:
-        hour = hour % 12 + 12 * (match[4] == "p")
-    return dt.time(hour, minute, second)
+    hour = int(match["hour"])
+    half_of_day = match["half"]
+    is_bare_number = not match["minute"] and not half_of_day
+    if is_bare_number or (half_of_day and hour > 12):
+        raise ValueError("is not a time of day")
+    if half_of_day:
+        hour %= 12
+    if half_of_day == "p":
+        hour += 12
+    return dt.time(hour, int(match["minute"] or 0), int(match["second"] or 0))
 
 
 def as_moment(cell: object) -> dt.datetime:
@@ -142,6 +168,7 @@ def as_items(text: str) -> list[object] | None:
         return None
     for parse in (json.loads, ast.literal_eval):
         with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if isinstance(items := parse(text), list | tuple | set):
+            items = parse(text)
+            if isinstance(items, list | tuple | set):
                 return list(items)
     raise ValueError("is not a JSON list")
