@@ -9,16 +9,24 @@ from typing import Any
 from systemone._display.text import ACCENT, escaped, muted, shown
 from systemone._questions.spread import Distribution
 
-_WIDTH, _BAR_WIDTH, _BAND_HEIGHT = 280, 120, 64
-_MOST_BARS, _MOST_STEPS = 10, 140
+# Sizes are in pixels.
+_WIDTH = 280
+_BAR_WIDTH = 120
+_BAND_HEIGHT = 64
+_INSET = 5  # at each end of an interval's axis, so that the estimate's dot is not cut off
+_MOST_BARS = 10
+_MOST_STEPS = 140
+_LONGEST_LABEL = 60  # characters
 
 
 def bars(probabilities: Sequence[tuple[str, float]]) -> str:
-    rows = "".join(
-        f"<span>{_bar(probability)}</span><span>{probability:.2f}</span><bdi>{escaped(label, 60)}</bdi>"
-        for label, probability in probabilities[:_MOST_BARS]
-    )
-    more = muted(f"… {len(probabilities) - _MOST_BARS} more") if len(probabilities) > _MOST_BARS else ""
+    rows = ""
+    for label, probability in probabilities[:_MOST_BARS]:
+        text = escaped(label, _LONGEST_LABEL)
+        rows += f"<span>{_bar(probability)}</span><span>{probability:.2f}</span><bdi>{text}</bdi>"
+    more = ""
+    if len(probabilities) > _MOST_BARS:
+        more = muted(f"… {len(probabilities) - _MOST_BARS} more")
     return f'<div style="display:grid;grid-template-columns:auto auto 1fr;gap:0 8px">{rows}</div>{more}'
 
 
@@ -29,11 +37,12 @@ def _bar(probability: float) -> str:
 
 def interval(estimate: Distribution[Any], low: Any, high: Any, log: bool) -> str:
     """Draw the 80% interval and the estimate between the question's bounds."""
-    p10, value, p90 = (
-        5 + _share(point, low, high, log) * (_WIDTH - 10) for point in (estimate.p10, estimate.value, estimate.p90)
-    )
+    length = _WIDTH - 2 * _INSET
+    p10 = _INSET + _share(estimate.p10, low, high, log) * length
+    value = _INSET + _share(estimate.value, low, high, log) * length
+    p90 = _INSET + _share(estimate.p90, low, high, log) * length
     shapes = (
-        f'<rect x="5" y="7" width="{_WIDTH - 10}" height="2" fill="#8888"/>'
+        f'<rect x="{_INSET}" y="7" width="{length}" height="2" fill="#8888"/>'
         f'<rect x="{p10:.1f}" y="2" width="{max(p90 - p10, 0):.1f}" height="12" rx="2" fill="{ACCENT}66"/>'
         f'<circle cx="{value:.1f}" cy="8" r="4" fill="{ACCENT}"/>'
     )
@@ -43,8 +52,12 @@ def interval(estimate: Distribution[Any], low: Any, high: Any, log: bool) -> str
 
 def band(steps: Sequence[Distribution[Any]]) -> str:
     """Draw the 80% band and the estimates over the steps, scaled to their own range."""
-    points = [point for step in steps for point in (step.p10, step.value, step.p90)]
-    low, high = min(points), max(points)
+    points = []
+    for step in steps:
+        points += [step.p10, step.value, step.p90]
+    low = min(points)
+    high = max(points)
+    # A line needs two points, so a single step is drawn twice. Of too many steps, evenly spaced ones are drawn.
     count = max(2, min(len(steps), _MOST_STEPS))
     drawn = [steps[index * (len(steps) - 1) // (count - 1)] for index in range(count)]
 
@@ -68,7 +81,9 @@ def _share(point: Any, low: Any, high: Any, log: bool = False) -> float:
     elif log:
         points = (math.log(points[0]), math.log(low), math.log(high))
     at, start, end = map(Fraction, points)  # an integer may be too large for a float
-    return float((at - start) / (end - start)) if end > start else 0.5
+    if end <= start:
+        return 0.5
+    return float((at - start) / (end - start))
 
 
 def _spread(left: str, right: str) -> str:

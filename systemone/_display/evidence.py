@@ -7,16 +7,23 @@ from systemone._display.text import escaped, muted
 from systemone._questions.check import Span
 
 _MOST_SPANS = 30
-_WHOLE_UP_TO, _MARGIN, _LONGEST_MARK = 1200, 60, 200
+# Lengths are in characters.
+_WHOLE_UP_TO = 1200  # a text that is no longer than this is not shortened
+_MARGIN = 60  # of the text on each side of a span
+_LONGEST_MARK = 200
 _MARK = "background:#f2b70555;color:inherit;border-radius:2px;padding:0"
 
 
 def highlighted(text: str, spans: Sequence[tuple[str, Span]]) -> str:
     """Return the text as HTML. Each span is followed by the name of its question."""
     kept = spans[:_MOST_SPANS]
-    edges = sorted({0, len(text), *(edge for _, span in kept for edge in (span.start, span.end))})
-    body = "".join(_piece(text, start, end, kept) for start, end in itertools.pairwise(edges))
-    more = muted(f"\n… {len(spans) - len(kept):,} more spans") if len(spans) > len(kept) else ""
+    edges = {0, len(text)}
+    for _, span in kept:
+        edges.update((span.start, span.end))
+    body = "".join(_piece(text, start, end, kept) for start, end in itertools.pairwise(sorted(edges)))
+    more = ""
+    if len(spans) > len(kept):
+        more = muted(f"\n… {len(spans) - len(kept):,} more spans")
     style = "white-space:pre-wrap;border-left:3px solid #8886;padding:2px 10px;margin:8px 0;max-height:20em"
     return f'<div dir="auto" style="{style};overflow:auto">{body}{more}</div>'
 

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from systemone._response.replies import Finding
     from systemone._response.response import Response
 
-_MOST_ANSWERS, _MOST_VIOLATIONS = 40, 5
+_MOST_ANSWERS = 40
+_MOST_VIOLATIONS = 5
+_LONGEST_VIOLATION = 200  # characters
 _CELL = "padding:5px 14px 5px 0;border-top:1px solid #8884"
 
 
@@ -25,10 +27,13 @@ def render(response: Response[Any], questions: Mapping[str, Question[Any]], find
     parts = [
         f'<div style="margin-bottom:5px">{_heading(response)}</div>',
         f'<div style="display:grid;grid-template-columns:{columns}">{rows}</div>',
-        muted(f"… {len(response) - _MOST_ANSWERS:,} more answers") if len(response) > _MOST_ANSWERS else "",
-        *(highlighted(text, spans) for text, spans in _evidence(questions, findings).items()),
-        *(f"<div>{v.severity}: {escaped(str(v), 200)}</div>" for v in response.violations[:_MOST_VIOLATIONS]),
     ]
+    if len(response) > _MOST_ANSWERS:
+        parts.append(muted(f"… {len(response) - _MOST_ANSWERS:,} more answers"))
+    for text, spans in _evidence(questions, findings).items():
+        parts.append(highlighted(text, spans))
+    for violation in response.violations[:_MOST_VIOLATIONS]:
+        parts.append(f"<div>{violation.severity}: {escaped(str(violation), _LONGEST_VIOLATION)}</div>")
     style = (
         "font:13px/1.5 system-ui,sans-serif;font-variant-numeric:tabular-nums;max-width:720px;overflow-wrap:anywhere"
     )
@@ -51,12 +56,15 @@ def _heading(response: Response[Any]) -> str:
 
 def _row(name: str, question: Question[Any], answer: Any) -> str:
     value = f"<b>{shown(answer.value)}</b>"
-    unit = getattr(answer, "unit", None) or getattr(question, "unit", None)
+    unit = getattr(answer, "unit", None)
+    if not unit:
+        unit = getattr(question, "unit", None)
     if unit and answer.value is not None:
         value += f" {muted(escaped(unit, 20))}"
     chart = _chart(question, answer)
     if question.traits.rows and answer.value:
-        value, chart = f"<b>{len(answer.value):,} rows</b>", table(answer.value) + chart
+        value = f"<b>{len(answer.value):,} rows</b>"
+        chart = table(answer.value) + chart
     cells = (escaped(name, 60), value, chart)
     return "".join(f'<div style="{_CELL}">{cell}</div>' for cell in cells)
 
@@ -88,4 +96,7 @@ def _evidence(
             spans = spans_by_text.setdefault(finding.text, [])
             spans += [(name, span) for span in questions[name].spans_of(finding.answer)]
     with_spans = {text: spans for text, spans in spans_by_text.items() if spans}
-    return with_spans or dict(list(spans_by_text.items())[:1])
+    if with_spans:
+        return with_spans
+    # With nothing to highlight, the state is shown once, as the first of its texts.
+    return dict(list(spans_by_text.items())[:1])

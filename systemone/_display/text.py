@@ -16,7 +16,8 @@ _UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\u202
 
 
 def escaped(text: str, limit: int = 120) -> str:
-    text = text if len(text) <= limit else text[:limit] + "…"
+    if len(text) > limit:
+        text = text[:limit] + "…"
     # Jupyter typesets whatever stands between two dollar signs in one run of text.
     return html.escape(_UNSHOWABLE.sub("\ufffd", text)).replace("$", "<span>$</span>")
 
@@ -33,15 +34,21 @@ def titled(title: str, markup: str) -> str:
 def shown(value: object) -> str:
     """Return an answer's value as HTML."""
     if isinstance(value, list):
-        more = [muted(f"… {len(value) - _MOST_ITEMS} more")] if len(value) > _MOST_ITEMS else []
-        return ", ".join([*(f"<bdi>{shown(item)}</bdi>" for item in value[:_MOST_ITEMS]), *more]) or muted("no items")
+        if not value:
+            return muted("no items")
+        items = [f"<bdi>{shown(item)}</bdi>" for item in value[:_MOST_ITEMS]]
+        if len(value) > _MOST_ITEMS:
+            items.append(muted(f"… {len(value) - _MOST_ITEMS} more"))
+        return ", ".join(items)
     if isinstance(value, tuple):  # a path through a taxonomy
         return escaped(" > ".join(map(str, value)))
     if isinstance(value, enum.Enum):
         return escaped(f"{type(value).__name__}.{value.name}")
     if isinstance(value, float):
         return f"{value:.15g}"
-    return escaped(str(value) if isinstance(value, str | Decimal | dt.date | dt.time) else brief(value))
+    if isinstance(value, str | Decimal | dt.date | dt.time):
+        return escaped(str(value))
+    return escaped(brief(value))
 
 
 def table(rows: Sequence[Mapping[str, object]]) -> str:
@@ -50,6 +57,8 @@ def table(rows: Sequence[Mapping[str, object]]) -> str:
     cells = [muted(escaped(name, 30)) for name in names]
     for row in rows[:_MOST_ITEMS]:
         cells += [f"<bdi>{shown(row[name])}</bdi>" for name in names]
-    more = muted(f"… {len(rows) - _MOST_ITEMS:,} more rows") if len(rows) > _MOST_ITEMS else ""
+    more = ""
+    if len(rows) > _MOST_ITEMS:
+        more = muted(f"… {len(rows) - _MOST_ITEMS:,} more rows")
     style = f"display:grid;grid-template-columns:repeat({len(names)},auto);justify-content:start;gap:0 14px"
     return f'<div style="{style}">{"".join(cells)}</div>{more}'
