@@ -12,6 +12,7 @@ from systemone._extract.flat import field_of
 from systemone._questions.base import Places, PlainType
 from systemone._questions.options import label_of
 
+_INT_BITS = 64  # of an integer column, one of which is the sign
 _DIGITS = 18  # half of what Arrow allows, so that two columns can be multiplied
 
 _TYPES = {
@@ -46,13 +47,15 @@ class Arrays:
             return pa.list_(self.arrow_type(kind[0]))
         if isinstance(kind, dict):
             return pa.struct([(name, self.arrow_type(field)) for name, field in kind.items()])
-        return _TYPES[dt.datetime if kind is dt.date and self._is_pandas else kind]
+        if kind is dt.date and self._is_pandas:
+            return _TYPES[dt.datetime]
+        return _TYPES[kind]
 
     def cell(self, value: Any, kind: PlainType) -> object:
         """Return a value as its column holds it, or raise `DoesNotFit` here, where that spoils only its row."""
         if value is None or (type(value) is kind and kind in (bool, float, str)):
             return value
-        if kind is int and type(value) is int and value.bit_length() < 64:
+        if kind is int and type(value) is int and value.bit_length() < _INT_BITS:
             return value
         try:
             if isinstance(kind, list):
@@ -90,7 +93,8 @@ class Arrays:
             table = pa.table({name: pa.array(cells, self.arrow_type(kind)) for name, (kind, cells) in columns.items()})
             added = nw.from_arrow(table, backend=self._frame.implementation)
             return self._frame.with_columns(*added.iter_columns()).to_native()
-        pd, frame = self._frame.implementation.to_native_namespace(), self._frame.to_native()
+        pd = self._frame.implementation.to_native_namespace()
+        frame = self._frame.to_native()
         added = pd.DataFrame({name: self._for_pandas(pd, kind, cells) for name, (kind, cells) in columns.items()})
         added.index = frame.index
         if frame.columns.nlevels > 1:

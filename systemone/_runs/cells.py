@@ -10,6 +10,7 @@ import pyarrow as pa
 from systemone.errors import invalid
 
 _BLOCK = 256  # cells of a column that are converted at once
+_COLUMNS_SHOWN = 30  # in an error's message
 _UNREADABLE = object()
 
 
@@ -49,6 +50,7 @@ class Cells:
 
 
 def _converted(block: nw.Series[Any]) -> list[object]:
+    """Return a block's cells. If it cannot be converted whole, go cell by cell, so that a bad cell spoils one row."""
     try:
         cells = block.to_list()
     except BaseException as error:
@@ -74,11 +76,13 @@ class FrameRow(Mapping[Any, Any]):
     """One row of a frame, by column. A missing cell is `None`."""
 
     def __init__(self, cells: Cells, index: int) -> None:
-        self._cells, self._index = cells, index
+        self._cells = cells
+        self._index = index
 
     def __getitem__(self, name: Hashable) -> Any:
         if name not in self._cells.positions:
-            raise KeyError(f"{name!r} is not one of the frame's columns, {list(self._cells.positions)[:30]}.")
+            shown = list(self._cells.positions)[:_COLUMNS_SHOWN]
+            raise KeyError(f"{name!r} is not one of the frame's columns, {shown}.")
         return self._cells.get(name, self._index)
 
     def __iter__(self) -> Iterator[Hashable]:
@@ -97,7 +101,8 @@ class StateColumns:
         self._names: list[Hashable] = [names] if self._is_single else list(names)
         for name in self._names or [None]:
             if name not in cells.positions:
-                raise invalid("state", f"{name!r} is not one of the frame's columns, {list(cells.positions)[:30]}.")
+                shown = list(cells.positions)[:_COLUMNS_SHOWN]
+                raise invalid("state", f"{name!r} is not one of the frame's columns, {shown}.")
 
     def __call__(self, row: FrameRow) -> object:
         if self._is_single:

@@ -83,11 +83,15 @@ def _value_columns(name: str, kind: PlainType, read: Callable[[Outcome[Any]], An
     # No timestamp type holds moments both with and without an offset, and giving one a zone would invent it.
     def as_written(outcome: Outcome[Any]) -> dt.datetime | None:
         moment: dt.datetime | None = read(outcome)
-        return moment and moment.replace(tzinfo=None)
+        if moment is None:
+            return None
+        return moment.replace(tzinfo=None)
 
     def in_utc(outcome: Outcome[Any]) -> dt.datetime | None:
         moment: dt.datetime | None = read(outcome)
-        return moment.astimezone(dt.UTC) if moment and moment.tzinfo else None
+        if moment is None or not moment.tzinfo:
+            return None
+        return moment.astimezone(dt.UTC)
 
     return [Column(name, dt.datetime, as_written), Column(f"{name}_utc", dt.timezone, in_utc)]
 
@@ -95,7 +99,8 @@ def _value_columns(name: str, kind: PlainType, read: Callable[[Outcome[Any]], An
 def _evidence_columns(
     name: str, question: Question[Any], include: Collection[str], same_options: bool, slot: Slot | None
 ) -> list[Column]:
-    traits, columns = question.traits, []
+    traits = question.traits
+    columns = []
 
     def sureness(outcome: Outcome[Any]) -> float | None:
         """A null has none, nor has a field that the answer did not fill."""
@@ -163,7 +168,9 @@ def _origins(outcome: Outcome[Any]) -> str:
 
 def _models(outcome: Outcome[Any]) -> str | None:
     response = outcome.response
-    return ", ".join(dict.fromkeys(filter(None, (response.reply_for(name).model for name in response)))) or None
+    models = (response.reply_for(name).model for name in response)
+    distinct = dict.fromkeys(filter(None, models))
+    return ", ".join(distinct) or None
 
 
 def _total(amount: Callable[[Reply], Any]) -> Callable[[Outcome[Any]], object]:

@@ -46,7 +46,8 @@ class Table:
         state = options.state
         self._is_batch = isinstance(frame, pa.RecordBatch)
         wrapped = as_narwhals(pa.Table.from_batches([frame]) if self._is_batch else frame)
-        self._cells, self._arrays = Cells(wrapped), Arrays(wrapped)
+        self._cells = Cells(wrapped)
+        self._arrays = Arrays(wrapped)
         self._recipe = options.make_recipe(state if callable(state) else StateColumns(state, self._cells))
         self._prefix = options.prefix
         self._include = options.include
@@ -56,8 +57,8 @@ class Table:
         self._columns_in_flight: dict[int, list[Column]] = {}
         self._finished = [_UNFINISHED] * len(wrapped)
         self._unfinished: dict[int, Journal] = {}
-        self._first_with: dict[bytes, int] = {}
-        self._repeats: dict[int, int] = {}
+        self._first_with: dict[bytes, int] = {}  # the first row with each fingerprint
+        self._repeats: dict[int, int] = {}  # for each repeated row, the first row that equals it
         self._versions: dict[tuple[str | None, str | None], set[str]] = {}  # by the provider and model asked for
         self.has_answers = False
         self._refuse_clashes()
@@ -159,27 +160,32 @@ class Table:
             try:
                 cells[column.name] = self._arrays.cell(column.read(outcome), column.type)
             except (DoesNotFit, OverflowError):
-                if not column.is_usage:
-                    error = error or (
-                        f"The value of {column.name!r} does not fit a {self._arrays.arrow_type(column.type)} column."
-                    )
+                if error is None and not column.is_usage:
+                    arrow_type = self._arrays.arrow_type(column.type)
+                    error = f"The value of {column.name!r} does not fit a {arrow_type} column."
         if error is not None:
             cells[ORIGINS] = None  # so that nothing accepts it
         return error, cells
 
-    def result(self, flags: Mapping[str, Sequence[bool | None]] | None = None) -> Any:
-        """Return the frame, with the rows that have finished so far, and with any further columns of `flags`."""
-        self._warn_of_mixed_versions()
+    def _rows_so_far(self) -> list[_Finished]:
+        """Return every row as it stands now. A repeated row has the cells of the first, and no usage."""
         rows = list(self._finished)  # after an interrupt, threads may still be recording
         for index, journal in list(self._unfinished.items()):  # some of their requests may have been paid for
             if rows[index] is _UNFINISHED:
                 stopped: Outcome[Any] = Outcome(index, None, SystemOneError(replies=tuple(journal.replies)), None)
-                rows[index] = self._row_of(_NOT_ANSWERED, self._read(stopped, self._row_columns)[1])
+                _, cells = self._read(stopped, self._row_columns)
+                rows[index] = self._row_of(_NOT_ANSWERED, cells)
         unpaid = {column.name: 0 for column in self._row_columns if column.is_usage}
         for index, first in self._repeats.items():
             rows[index] = rows[first]
             if unpaid:
                 rows[index] = self._row_of(rows[first][0], self._cells_of(rows[first]) | unpaid)
+        return rows
+
+    def result(self, flags: Mapping[str, Sequence[bool | None]] | None = None) -> Any:
+        """Return the frame, with the rows that have finished so far, and with any further columns of `flags`."""
+        self._warn_of_mixed_versions()
+        rows = self._rows_so_far()
         columns: dict[str, tuple[PlainType, list[object]]] = {}
         for place, column in reversed(list(enumerate(self._last_column_first, 1))):
             cells = [row[place] if place < len(row) else None for row in rows]
@@ -199,6 +205,7 @@ def _layout(columns: list[Column]) -> dict[str, PlainType]:
 
 
 def _other_layout(columns: list[Column], expected: list[Column]) -> InvalidRequestError:
-    ours, theirs = _layout(columns), _layout(expected)
+    ours = _layout(columns)
+    theirs = _layout(expected)
     name = next(name for name in ours | theirs if ours.get(name) != theirs.get(name))
     return invalid("questions", f"must have the same names and types in every row, but {name!r} differs in this one.")

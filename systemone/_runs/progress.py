@@ -13,9 +13,12 @@ class Progress:
 
     def add(self, outcome: Outcome[Any]) -> None:
         replies = outcome.replies
-        self._counts["failed"] += outcome.error is not None
-        self._counts["cached"] += outcome.error is None and all(reply.cached for reply in replies)
-        self._counts["tokens"] += sum((r.usage.input_tokens or 0) + (r.usage.output_tokens or 0) for r in replies)
+        if outcome.error is not None:
+            self._counts["failed"] += 1
+        elif all(reply.cached for reply in replies):
+            self._counts["cached"] += 1
+        for reply in replies:
+            self._counts["tokens"] += (reply.usage.input_tokens or 0) + (reply.usage.output_tokens or 0)
         self._advance()
 
     def add_repeat(self) -> None:

@@ -29,7 +29,9 @@ class Asked:
     def of(cls, questions: Any) -> "Asked":
         form = form_for(questions) if can_fill(questions) else None
         compiled = compile_questions(form.questions if form else questions)
-        return cls(questions if form is None and isinstance(questions, type) else compiled, compiled, form)
+        if form is None and isinstance(questions, type):
+            return cls(questions, compiled, form)
+        return cls(compiled, compiled, form)
 
 
 NOTHING = Asked(QuestionSet({}), QuestionSet({}), None)  # for a row whose function gives no questions
@@ -42,7 +44,8 @@ class RowSubject:
 
     def fingerprint(self) -> bytes:
         """Return the same bytes for rows that would make the same requests, and read their answers alike."""
-        state, questions = self.subject.state, self.asked.questions
+        state = self.subject.state
+        questions = self.asked.questions
         thresholds = [getattr(question, "threshold", None) for question in questions.questions.values()]
         text = dumps([state.data, state.inputs.reference_date, thresholds, id(self.asked.form)]) + questions.json
         return hashlib.sha256(text.encode()).digest()
@@ -60,7 +63,9 @@ class Recipe:
     ) -> None:
         if state is not None and not callable(state):
             raise invalid("state", "must be a function that gives an item's state.")
-        self._state_of, self._date_of, self._inputs = state, reference_date, inputs
+        self._state_of = state
+        self._date_of = reference_date
+        self._inputs = inputs
         self.per_row = set() if reference_date is None else {"reference_date"}
         self._questions: Asked | Callable[[Any], object]
         if callable(questions) and not isinstance(questions, type) and not can_fill(questions):

@@ -30,7 +30,7 @@ from systemone.errors import SystemOneError
 
 _READ_AHEAD = 4  # rows held for each one in flight, so that one slow row does not idle the others at once
 _READ_AHEAD_OF_A_RETRY = 64  # a retry waits for seconds, in which many rows could be answered
-_STARTS_BETWEEN_YIELDS = 8
+_STARTS_BETWEEN_YIELDS = 8  # cached rows never suspend, so without a yield an event loop would starve
 
 
 class Rows(Protocol):
@@ -184,7 +184,10 @@ class Run:
             self._known_good = subject.subject
             self._demand.has_answered_rows = True
             form = subject.asked.form
-            value = response.answers if form is None else form.fill(response, self._settings.validation_context).value
+            if form is None:
+                value = response.answers
+            else:
+                value = form.fill(response, self._settings.validation_context).value
             self._finish(row, Outcome(row.index, row.item, response, value))
         except SystemOneError as error:
             if error is subject or not self._stops_the_run(error, row):
@@ -200,11 +203,17 @@ class Run:
         while True:
             is_idle = not self._running  # read first: a job has left its results before it leaves this set
             while self._to_triage:
-                self._to_triage.popleft()()
-            has_started = not self._is_stopped and (self._start_witness() or await self._start_something(is_idle))
-            self._starts += has_started
-            if has_started and self._starts % _STARTS_BETWEEN_YIELDS == 0:
-                await self._workers.wait(0)  # or an event loop would starve, as cached rows never suspend
+                note = self._to_triage.popleft()
+                note()
+            has_started = False
+            if not self._is_stopped:
+                has_started = self._start_witness()
+                if not has_started:
+                    has_started = await self._start_something(is_idle)
+            if has_started:
+                self._starts += 1
+                if self._starts % _STARTS_BETWEEN_YIELDS == 0:
+                    await self._workers.wait(0)
             if self._can_hand_out():
                 return self._to_hand_out.popleft().outcome
             if has_started:
@@ -235,6 +244,7 @@ class Run:
         return self._call_witness(step, distance)
 
     def _places(self) -> int:
+        """Return how many jobs may run at once."""
         must_learn_who_answers = self.caller.answering_now is not None and self._settings.has_cache
         if must_learn_who_answers and not self._has_heard:
             return 1  # one row shows who answers now, and then the cache may have all the others
@@ -260,7 +270,10 @@ class Run:
         return True
 
     def _start_next_row(self) -> bool:
-        if not self._may_read_ahead() or (row := self._read_next_row()) is None:
+        if not self._may_read_ahead():
+            return False
+        row = self._read_next_row()
+        if row is None:
             return False
         if row.is_new:
             self._start_row(row)
@@ -278,7 +291,10 @@ class Run:
             pulled = self._source.pull()
             if isinstance(pulled, Input):
                 return None
-            row = self._started_early.pop(pulled[0], None) or self._new_row(*pulled)
+            index, item = pulled
+            row = self._started_early.pop(index, None)
+            if row is None:
+                row = self._new_row(index, item)
         except Exception as error:
             self._end_input(error)
             return None
@@ -299,7 +315,9 @@ class Run:
 
     def _inquiry_for(self, row: RunRow) -> Inquiry:
         assert row.subject is not None
-        return Inquiry(self.plan, row.subject.subject if isinstance(row.subject, RowSubject) else row.subject)
+        if isinstance(row.subject, RowSubject):
+            return Inquiry(self.plan, row.subject.subject)
+        return Inquiry(self.plan, row.subject)
 
     def _start_row(self, row: RunRow) -> None:
         row.is_new = False

@@ -7,6 +7,7 @@ from systemone._runs.workers import Input, Workers
 
 class RunInput:
     def __init__(self, items: object, workers: Workers, *, are_indices: bool) -> None:
+        """With `are_indices`, each item is the index of a table's row. Otherwise its index is its position."""
         self._are_indices = are_indices
         self._sequence: Sequence[object] | None = items if isinstance(items, list | tuple | range) else None
         self._workers = workers
@@ -45,7 +46,7 @@ class RunInput:
         left = len(self._sequence) - self._position
         offset = round(distance * (left - 1))
         while self._position + offset in self._taken_early:
-            offset = (offset - 1) % left
+            offset = (offset - 1) % left  # the row before it, or the last row after the first
         self._taken_early.add(self._position + offset)
         return self._indexed(self._position + offset, self._sequence[self._position + offset])
 

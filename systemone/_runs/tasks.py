@@ -17,15 +17,19 @@ class Tasks:
         self._states = None if self._async_source is not None else iter(source)
         self._fed: asyncio.Queue[tuple[Any, BaseException | None]] = asyncio.Queue(1)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._changed, self._stopped = asyncio.Event(), asyncio.Event()
+        self._changed = asyncio.Event()
+        self._stopped = asyncio.Event()
 
     def pull(self) -> object:
         if self._states is not None:
             return next(self._states, Input.HAS_ENDED)
         if self._async_source is not None:
-            source, self._async_source = self._async_source, None
+            source = self._async_source
+            self._async_source = None  # so that only the first pull starts the feed
             self.spawn(lambda: self._feed(source), 0)
-        state, error = (Input.HAS_NOTHING_YET, None) if self._fed.empty() else self._fed.get_nowait()
+        if self._fed.empty():
+            return Input.HAS_NOTHING_YET
+        state, error = self._fed.get_nowait()
         if error is not None:
             raise error
         return state

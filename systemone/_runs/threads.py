@@ -19,7 +19,8 @@ class Threads:
         self._states = iter(checked_states(states, Iterable))
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._threads = 0
-        self._changed, self._stopped = threading.Event(), threading.Event()
+        self._changed = threading.Event()
+        self._stopped = threading.Event()
 
     def pull(self) -> object:
         return next(self._states, Input.HAS_ENDED)

@@ -7,7 +7,7 @@ from systemone import errors
 from systemone._response.replies import Reply
 from systemone._scheduling.faults import fault_of
 
-_STREAK = 20
+_STREAK = 20  # rows that fail one after another before a run suspects that all will
 _BLIND_STREAK = 100  # where there is no other row to try
 _DISTANCES = (0.1, 0.4, 0.7, 1.0)  # through the rows that are left
 
@@ -24,7 +24,7 @@ def is_shared(error: errors.SystemOneError, timeout: float, any_answered: bool, 
 
 
 def _is_shared(error: errors.SystemOneError, timeout: float, any_answered: bool, per_row: Collection[str]) -> bool:
-    field = (error.param or "").partition(".")[0].partition("[")[0]
+    field = (error.param or "").partition(".")[0].partition("[")[0]  # "questions" for "questions.tags[0]"
     if isinstance(error, _ABOUT_THE_STATE) or field in ("state", "assets"):
         return False
     if isinstance(error, errors.UnsupportedQuestionTypeError):
@@ -86,8 +86,11 @@ class Streak:
         self._clear(2 * self._limit)  # that request was paid for twice, so ask for the next one later
 
     def _clear(self, limit: int) -> None:
-        self.length, self._limit, self._distant_rows_tried = 0, limit, 0
-        self._is_only_rejections, self._has_asked_again = True, False
+        self.length = 0
+        self._limit = limit
+        self._distant_rows_tried = 0
+        self._is_only_rejections = True
+        self._has_asked_again = False
 
     def witness(self, *, rows_ahead: bool | None, has_known_good_row: bool) -> tuple[Next, float]:
         """Say what to start for rows that are waiting, and cannot tell an outage from a fault of their own."""
