@@ -27,7 +27,9 @@ def refusal_to_pack(questions: QuestionSet, state: State | None = None) -> Inval
     for name, question in questions.questions.items():
         if question.type not in _TYPES:
             return invalid(f"questions.{name}", f"is a {question.type}, and pack= takes nouls, choices and scores.")
-    if questions.assets or questions.mentions or (state is not None and (state.held or state.mentions)):
+    questions_have_files = questions.assets or questions.mentions
+    state_has_files = state is not None and (state.held or state.mentions)
+    if questions_have_files or state_has_files:
         return invalid("assets", "images and files cannot be packed. Run without pack=.")
     return None
 
@@ -69,10 +71,13 @@ def _packed_questions(sets: tuple[QuestionSet, ...]) -> QuestionSet:
 
 def shares_of(reply: Reply, items: Sequence[Member], size: int) -> list[Reply]:
     """Return each row's record of a reply. Its usage goes by the row's weight, and it has nothing of other rows."""
-    usage, weights = reply.usage, [item.weight for item in items]
-    inputs, outputs = _divided(usage.input_tokens, weights), _divided(usage.output_tokens, weights)
+    usage = reply.usage
+    weights = [item.weight for item in items]
+    inputs = _divided(usage.input_tokens, weights)
+    outputs = _divided(usage.output_tokens, weights)
     cost_a_byte = None if usage.cost is None else usage.cost / sum(weights)
-    extras = [usage.extra] + [FrozenDict()] * (len(items) - 1)  # nothing says how they could be divided
+    # Nothing says how the server's own counts could be divided, so the first row has them all.
+    extras = [usage.extra] + [FrozenDict()] * (len(items) - 1)
     shares = []
     for read, written, extra, weight in zip(inputs, outputs, extras, weights, strict=True):
         used = Usage(read, written, extra, None if cost_a_byte is None else cost_a_byte * weight)
@@ -99,10 +104,14 @@ def shares_of(reply: Reply, items: Sequence[Member], size: int) -> list[Reply]:
 def _divided(total: int | None, weights: Sequence[int]) -> Sequence[int | None]:
     if total is None:
         return [None] * len(weights)
-    parts, weight_left = [], sum(weights)
+    # Each part is taken from what is left, so that the parts add up to the total despite rounding.
+    parts = []
+    weight_left = sum(weights)
     for weight in weights:
-        parts.append(total * weight // weight_left)
-        total, weight_left = total - parts[-1], weight_left - weight
+        part = total * weight // weight_left
+        parts.append(part)
+        total -= part
+        weight_left -= weight
     return parts
 
 
@@ -110,13 +119,15 @@ def unpack(result: Result, items: Sequence[Member], shares: Sequence[Reply]) -> 
     """Give each item its answers and their violations, under its own names."""
     origin = shares[0]._origin
     for place, (item, reply) in enumerate(zip(items, shares, strict=True), 1):
-        prefix, findings = f"item_{place}.", {}
+        prefix = f"item_{place}."
+        findings = {}
         for name in item.subject.questions.questions:
             found = result.findings[prefix + name]
             findings[name] = Finding(found.answer, found.wire, reply, None, found.truncated, origin)
-        violations = [
-            dataclasses.replace(violation, path=violation.path.replace(prefix, "", 1))
-            for violation in result.violations
-            if (question_at(violation.path, "answers", result.findings) or prefix).startswith(prefix)
-        ]
+        violations = []
+        for violation in result.violations:
+            question = question_at(violation.path, "answers", result.findings)
+            if not question or question.startswith(prefix):  # one that names no question is about every row
+                own_path = violation.path.replace(prefix, "", 1)
+                violations.append(dataclasses.replace(violation, path=own_path))
         item.packed = Result(findings, [reply], violations)

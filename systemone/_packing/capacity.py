@@ -31,10 +31,13 @@ class Capacity:
     def count_that_fits(self, items: Iterable[Member]) -> int:
         """Return how many of the first rows make a pack. That is at least one."""
         most_weight = self._most_weight
-        if refused := self._refused:
-            most_weight = min(most_weight, max(_SHARE_OF_A_REFUSED * min(refused), self._heaviest_answered))
+        refused = self._refused
+        if refused:
+            likely_to_fit = max(_SHARE_OF_A_REFUSED * min(refused), self._heaviest_answered)
+            most_weight = min(most_weight, likely_to_fit)
         most = (self._size, self._most_questions, most_weight, _BYTES_A_TOKEN * _MOST_STATE_TOKENS)
-        return len(next(in_batches(items, _sizes_of, most), ()))
+        first_pack = next(in_batches(items, _sizes_of, most), ())
+        return len(first_pack)
 
     def note_answered(self, items: Iterable[Member]) -> None:
         self._heaviest_answered = max(self._heaviest_answered, sum(item.weight for item in items))

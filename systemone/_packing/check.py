@@ -30,7 +30,8 @@ _FROM_THE_START = 0.8  # of the bet; the rest is that the harm begins at some la
 _FOR_THE_WHOLE_QUESTION = 0.25  # of a question's share of the false alarms; its options have the rest
 _FOR_LATER_QUESTIONS = 0.05  # of the false alarms, for rows that have more questions than the first did
 _CLEAR = 0.25  # a change in probability; the few rows of a rare answer may all lie near its boundary
-_CLEAR_LEVELS = 0.75
+_CHANGED_LEVELS = 0.5  # how far a score must move to count as changed
+_CLEAR_LEVELS = 0.75  # how far it must move to count as clearly changed
 _SUSPECT = 5.0  # a ratio that is worth a sample from every pack
 _PACKS_A_SAMPLE = 32
 _CLOSER_LOOKS = 4  # packs in a row that are sampled after a change
@@ -53,11 +54,13 @@ class _Key(NamedTuple):
 
 class _Option(NamedTuple):
     place: int
-    among: int
+    among: int  # how many options the question has
     words: str
 
 
 class _Tally:
+    """The changes in one group of answers, with a likelihood ratio for each of the `_HARMFUL_RATES`."""
+
     def __init__(self, false_alarms: float) -> None:
         self.rows = 0
         self.changed = 0
@@ -73,7 +76,10 @@ class _Tally:
         if self.rows > 1:
             bet = (1 - _FROM_THE_START) / (self.rows * (self.rows - 1))  # over all rows, the bets add up to 1
         for index, rate in enumerate(_HARMFUL_RATES):
-            odds = rate / TOLERANCE if has_changed else (1 - rate) / (1 - TOLERANCE)
+            if has_changed:
+                odds = rate / TOLERANCE
+            else:
+                odds = (1 - rate) / (1 - TOLERANCE)
             self._ratios[index] = (self._ratios[index] + bet) * odds
 
     @property
@@ -89,7 +95,8 @@ class CheckSample(NamedTuple):
     """A row of a pack that is to be asked alone too."""
 
     place: int
-    is_chosen: bool  # for its packed answer, and not by chance; so it says nothing about the other groups
+    # Whether it was picked for its packed answer, and not by chance. If so, it counts only in the packed groups.
+    is_chosen: bool
 
 
 class PackingCheck:
@@ -110,10 +117,12 @@ class PackingCheck:
     def add(self, alone: Result, packed: Result, *, is_chosen: bool = False) -> None:
         with self._lock:
             self.rows += 1
-            self._questions = self._questions or len(alone.findings)
+            if not self._questions:
+                self._questions = len(alone.findings)
             for place, (name, finding) in enumerate(alone.findings.items()):
                 self._compare(place, name, finding.answer, packed.findings[name].answer, is_chosen)
-            tokens_alone, tokens_packed = _tokens(alone), _tokens(packed)
+            tokens_alone = _tokens(alone)
+            tokens_packed = _tokens(packed)
             if tokens_alone and tokens_packed:  # an answer from the cache has none
                 self._tokens_alone += tokens_alone
                 self._tokens_packed += tokens_packed
@@ -121,7 +130,10 @@ class PackingCheck:
     def judge(self) -> PackingError | None:
         """Return the failure, if the rows so far show one."""
         with self._lock:
-            self.failure = self.failure or self._too_many_changes() or self._too_many_tokens()
+            if self.failure is None:
+                self.failure = self._too_many_changes()
+            if self.failure is None:
+                self.failure = self._too_many_tokens()
             return self.failure
 
     def sample_from(self, pack: Sequence[Result]) -> CheckSample | None:
@@ -145,7 +157,8 @@ class PackingCheck:
             self._closer_looks = _CLOSER_LOOKS
         groups = [(_Group.PACKED, _option_of(packed), is_clear)]
         if not is_chosen:
-            groups += [(_Group.ALONE, _option_of(alone), is_clear), (_Group.ALL, _Option(0, 1, ""), has_changed)]
+            groups.append((_Group.ALONE, _option_of(alone), is_clear))
+            groups.append((_Group.ALL, _Option(place=0, among=1, words=""), has_changed))
         for group, option, counts in groups:
             key = _Key(question, group, option.place)
             if key not in self._tallies:
@@ -217,7 +230,7 @@ def _change(alone: Answer, packed: Answer) -> tuple[bool, bool]:
         return has_changed, has_changed and abs(alone.noul - packed.noul) >= _CLEAR
     if isinstance(alone, ScoreAnswer) and isinstance(packed, ScoreAnswer):
         levels = abs(alone.value - packed.value)
-        return levels >= 0.5, levels >= _CLEAR_LEVELS
+        return levels >= _CHANGED_LEVELS, levels >= _CLEAR_LEVELS
     assert isinstance(alone, ChoiceAnswer) and isinstance(packed, ChoiceAnswer)
     has_changed = alone.choice != packed.choice
     fall = alone.probabilities.get(alone.value, 1) - packed.probabilities.get(alone.value, 0)

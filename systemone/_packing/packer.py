@@ -1,5 +1,8 @@
 """What the jobs of a packed run do: each buys its pack, halves it if it fails, checks it, and hands its rows on.
 
+To buy a pack is to send its request. The first packs are a trial: their rows are also asked alone, and compared.
+A row is handed on when it has answers. It is handed back when it has none, and the run then asks it alone.
+
 A row that has its first provider's answers goes on as any other row does, to an escalation or the filling of a model.
 So does a row that no pack could answer, which is asked alone. Faults, fallbacks and outages need no rules here.
 """
@@ -77,7 +80,8 @@ class Packer:
         self._checker = dataclasses.replace(run.caller, answering_now={})  # an older model's answers prove nothing
         self._on_trial: Sequence[Member] = ()
         self._cache: RowCache | None = None
-        if (shelf := Shelf.of(settings.first, run.caller)) is not None:
+        shelf = Shelf.of(settings.first, run.caller)
+        if shelf is not None:
             least_check = 0 if settings.is_measured else settings.pack.check
             self._cache = RowCache(shelf, settings.first, settings.model, least_check)
 
@@ -86,7 +90,8 @@ class Packer:
         if self._cache is None:
             return items
         missing = []
-        for item, found in zip(items, await self._cache.find(items, self._run.context()), strict=True):
+        cached = await self._cache.find(items, self._run.context())
+        for item, found in zip(items, cached, strict=True):
             if found is not None and await self._may_stand(item, found):
                 item.row.journal.replies += found.replies
                 self._hand_on(item, found)
@@ -105,7 +110,8 @@ class Packer:
         for round_ in (packs[:1], packs[1:]):
             await self._together([functools.partial(self._buy, pack, _hold_back) for pack in round_])
             bought = [item for pack in round_ for item in pack if item.packed is not None]
-            await self._compare_all(bought[: self.rows_to_check - self.check.rows])
+            still_to_check = self.rows_to_check - self.check.rows
+            await self._compare_all(bought[:still_to_check])
             if await self._has_failed():
                 return
         held = [item for item in self._on_trial if item.packed is not None]
@@ -131,7 +137,8 @@ class Packer:
         assert models is not None
         if not models and await self._ask_alone(item) is None:
             models.add("")  # no model has that name, so nothing stands, and no further row is asked to find out
-        return found.replies[0].pack == self._settings.pack.size and found.replies[0]._answerer in models
+        reply = found.replies[0]
+        return reply.pack == self._settings.pack.size and reply._answerer in models
 
     async def _buy(self, items: Sequence[Member], deliver: _Deliver, *, is_half: bool = False) -> None:
         """Get answers for these rows, in as few packs as the server takes."""
@@ -140,19 +147,25 @@ class Packer:
                 self._hand_back(items)
                 return
             count = self.capacity.count_that_fits(items)
-            part, items = items[:count], items[count:]
+            part = items[:count]
+            items = items[count:]
             if len(part) == 1 and (is_half or self.capacity.has_refusals):
                 await self._ask_left_over(part[0])
-            elif (fault := await self._buy_pack(part)) is None:
+                continue
+            fault = await self._buy_pack(part)
+            if fault is None:
                 self.capacity.note_answered(part)
                 await deliver(part)
             elif not self._is_worth_halving(part, fault):
                 self._hand_back(part)
             elif not isinstance(fault, APITimeoutError):
                 await self._buy_halves(part, deliver)
-            elif await self._ask_left_over(part[0]):  # or else the server is silent, and each half would wait in vain
-                await self._buy_halves(part[1:], deliver)
             else:
+                # After a timeout, one row goes alone first. If the server is silent, each half would wait in vain.
+                is_answering = await self._ask_left_over(part[0])
+                if is_answering:
+                    await self._buy_halves(part[1:], deliver)
+                    continue
                 self._hand_back([*part[1:], *items])
                 return
 
@@ -178,7 +191,10 @@ class Packer:
         return None
 
     def _is_worth_halving(self, items: Sequence[Member], fault: SystemOneError | Skipped) -> bool:
-        """Halves find a bad row, or fit where the whole did not. Either way later packs learn from it."""
+        """Return whether to try the halves of a pack that failed, and tell `capacity` if its size may be the cause.
+
+        Halves find a bad row, or fit where the whole did not.
+        """
         if isinstance(fault, Skipped):
             return False
         meaning = fault_of(fault).meaning
@@ -194,10 +210,11 @@ class Packer:
         return not (meaning.falls_back and has_backup)
 
     async def _ask_first(self, plan: Plan, subject: Subject, caller: Caller, replies: list[Reply]) -> Result:
-        """Ask the first provider. With a backup at hand, that waits out throttling, but no outage."""
+        """Ask the first provider. If there is a backup, wait out throttling, but do not wait out an outage."""
         context = plan.context(self._run.runtime, caller)
         try:
-            if (seconds := self._settings.seconds_before_backup) is not None:
+            seconds = self._settings.seconds_before_backup
+            if seconds is not None:
                 hasty = dataclasses.replace(context, deadline=Deadline(seconds), has_backup=True)
                 try:
                     return await Inquiry(plan, subject).result(hasty)
@@ -220,15 +237,19 @@ class Packer:
         raise fault
 
     async def _ask_left_over(self, item: Member) -> bool:
-        """Return whether it was answered."""
+        """Ask a row that fits in no pack as an ordinary row, for its outcome. Return whether it was answered."""
         await self._run.ask(item.row, Inquiry(self._run.plan, item.subject))
         self._run.notify()
         outcome = item.row.outcome
-        if outcome is not None and outcome.error is not None:
+        if outcome is None:
+            return False
+        if outcome.error is not None:
             self.capacity.note_bad_row()
-        return outcome is not None and outcome.error is None
+            return False
+        return True
 
     async def _ask_alone(self, item: Member) -> Result | None:
+        """Ask a row by itself for the check. This sets `item.alone`, and does not give the row its outcome."""
         with contextlib.suppress(SystemOneError, Skipped):
             plan = self._settings.for_checks
             item.alone = await self._ask_first(plan, item.subject, self._checker, item.row.journal.replies)
@@ -285,7 +306,7 @@ class Packer:
     async def _deliver(self, items: Sequence[Member]) -> None:
         if self.check.failure is not None:
             return
-        for item in items:  # first, since nothing can interrupt this
+        for item in items:  # before the cache is written, since an await can be interrupted
             self._hand_on(item, item.packed)
         self._run.notify()
         if self._cache is None:
@@ -309,7 +330,7 @@ class Packer:
         plan = dataclasses.replace(self._run.plan, asker=self._settings.with_first(_Answered(result)))
         inquiry = Inquiry(plan, item.subject)
         if inquiry.is_ready(self._run.caller):
-            inquiry.is_observed = result.replies[0].cached  # or else its pack was
+            inquiry.is_observed = result.replies[0].cached  # a row that was bought has been observed with its pack
             finish(self._run.ask(item.row, inquiry))
         else:  # a stronger model must be asked
             self._run.hand_back(item.row, inquiry)

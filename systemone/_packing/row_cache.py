@@ -30,10 +30,19 @@ class RowCache:
 
     async def find(self, items: Sequence[Member], context: Context) -> list[Result | None]:
         entries = await self._shelf.find(self._slots(items), context)
-        return [entry and self._recalled(entry, item) for entry, item in zip(entries, items, strict=True)]
+        results: list[Result | None] = []
+        for entry, item in zip(entries, items, strict=True):
+            if entry is None:
+                results.append(None)
+            else:
+                results.append(self._recalled(entry, item))
+        return results
 
     async def keep(self, items: Sequence[Member], context: Context, checked: int, asked_to_check: int) -> None:
-        """A small evaluation has `checked` fewer rows than it was asked to."""
+        """Store the rows' packed answers, with the size of the check that they passed.
+
+        A small evaluation has `checked` fewer rows than it was asked to, so its rows do not count as checked.
+        """
         is_checked = 0 < asked_to_check == checked
         entries = {}
         for slot, item in zip(self._slots(items), items, strict=True):
@@ -43,7 +52,9 @@ class RowCache:
                 answers = {name: finding.wire for name, finding in item.packed.findings.items()}
                 data: JsonObject = {"model": reply.model, "pack": reply.pack, "checked": is_checked, "check": checked}
                 data["answers"] = answers
-                body = _encoded(data | {"behind": reply._behind} if reply._behind else data)
+                if reply._behind:
+                    data["behind"] = reply._behind
+                body = _encoded(data)
                 entries[CacheSlot(slot.key, f"{slot.owner} {self._mark}")] = new_entry(reply.request_id, body)
         if entries:
             self._has_kept = True
@@ -51,7 +62,9 @@ class RowCache:
 
     async def withdraw(self, context: Context) -> bool:
         """Remove all that this run has kept. Return whether that could be done."""
-        return not self._has_kept or await self._shelf.remove(self._mark, context)
+        if not self._has_kept:
+            return True
+        return await self._shelf.remove(self._mark, context)
 
     def _slots(self, items: Sequence[Member]) -> list[CacheSlot]:
         slots = []
@@ -67,7 +80,9 @@ class RowCache:
         data = loads(entry.body)
         if not isinstance(data, dict) or "answers" not in data or not isinstance(data.get("pack"), int):
             return None
-        rows_checked = data.get("check", math.inf) if data.get("checked") else 0  # 0.3.0 did not say how many
+        rows_checked = 0
+        if data.get("checked"):
+            rows_checked = data.get("check", math.inf)  # an entry from 0.3.0 does not say how many
         if not isinstance(rows_checked, int | float) or rows_checked < self._least_check:
             return None
         data |= {"model": data.get("model") or "", "usage": {"input_tokens": 0, "output_tokens": 0}}

@@ -31,7 +31,7 @@ class PackedRun(Run):
         self._packing = packing
         self._packer = Packer(self, packing)
         self._gathered: deque[Member] = deque()  # rows that have been read, and that the cache does not have
-        self._too_few_to_pack = 0  # the rows that went alone for that reason
+        self._too_few_to_pack = 0  # how many rows went alone, because too few had been gathered for a trial
         self._is_trial_out = False
         self._bought_packed = array("q")  # a table's rows, in case they must be withdrawn
 
@@ -57,7 +57,11 @@ class PackedRun(Run):
         if self._is_trial_out and self._running:  # the trial uses all of the run's places
             return False
         self._is_trial_out = False
-        return self._start_handed_back() or await self._gather() or self._start_gathered()
+        if self._start_handed_back():
+            return True
+        if await self._gather():
+            return True
+        return self._start_gathered()
 
     def _rows_ahead(self) -> bool | None:
         if self.suspects_every_row:
@@ -81,13 +85,19 @@ class PackedRun(Run):
         items: list[Member] = []
         has_read = False
         for _ in range(self._packing.pack.size):
-            if not self._can_read() or (row := self._read_next_row()) is None:
+            if not self._can_read():
+                break
+            row = self._read_next_row()
+            if row is None:
                 break
             has_read = True
             if not row.is_new:
                 continue
             if isinstance(row.subject, RowSubject):
-                row.subject = refusal_to_pack(row.subject.subject.questions, row.subject.subject.state) or row.subject
+                subject = row.subject.subject
+                refusal = refusal_to_pack(subject.questions, subject.state)
+                if refusal is not None:
+                    row.subject = refusal
             if isinstance(row.subject, RowSubject) and row.subject.asked is not NOTHING:
                 items.append(Member(row, row.subject.subject))
             else:
@@ -98,24 +108,31 @@ class PackedRun(Run):
 
     def _start_gathered(self) -> bool:
         """Start a job once there are enough rows for it, or once no more can come."""
-        packer, gathered = self._packer, self._gathered
+        packer = self._packer
+        gathered = self._gathered
         if not gathered:
             return False
         is_enough = len(gathered) >= self._rows_wanted()
-        holds_up_reading = not self._can_read() and self._to_hand_out and self._to_hand_out[0] is gathered[0].row
+        # Reading cannot go on if the run holds all the rows that it may, and the first of them is waiting here.
+        holds_up_reading = False
+        if not self._can_read() and self._to_hand_out:
+            holds_up_reading = self._to_hand_out[0] is gathered[0].row
         if not (is_enough or self._source.has_ended or holds_up_reading):
             return False
         if packer.has_passed:
             self._spawn(functools.partial(packer.answer, self._take_pack()))
             return True
         if self._packing.is_measured and not is_enough:
-            packer.rows_to_check = min(packer.rows_to_check, max(len(gathered) // _ROWS_FOR_EACH_CHECKED, 1))
+            affordable = max(len(gathered) // _ROWS_FOR_EACH_CHECKED, 1)
+            packer.rows_to_check = min(packer.rows_to_check, affordable)
         # Among many cached rows, enough may never be gathered at once. A long run is then checked bit by bit.
         if len(gathered) + self._too_few_to_pack < _ROWS_FOR_EACH_CHECKED * packer.rows_to_check:
             self._too_few_to_pack += len(gathered)
             self._hand_back_gathered()
             return True
-        return not self._running and self._start_trial()
+        if self._running:  # the trial must be the only job
+            return False
+        return self._start_trial()
 
     def _start_trial(self) -> bool:
         packs = [self._take_pack()]
@@ -128,7 +145,8 @@ class PackedRun(Run):
         return True
 
     def _take_pack(self) -> list[Member]:
-        return [self._gathered.popleft() for _ in range(self._packer.capacity.count_that_fits(self._gathered))]
+        count = self._packer.capacity.count_that_fits(self._gathered)
+        return [self._gathered.popleft() for _ in range(count)]
 
     def _hand_back_gathered(self) -> None:
         while self._gathered:
@@ -148,7 +166,10 @@ class PackedRun(Run):
 
 
 def _was_bought_packed(outcome: Outcome[Any]) -> bool:
-    response = outcome.response if outcome.error is None else getattr(outcome.error, "response", None)
+    if outcome.error is None:
+        response: Any = outcome.response
+    else:
+        response = getattr(outcome.error, "response", None)
     if response is None:
         return False
     replies = (response.reply_for(name) for name in response)
