@@ -79,7 +79,8 @@ def advice_for(shape: Shape) -> str:
     """Say what can be done about a field whose type has no question."""
     skip = "To leave it out, write SkipJsonSchema[...] and give it a default."
     for member in members_of(shape.core):
-        if (question := question_for(Shape(member))) is not None and reader_for(question, shape):
+        question = question_for(Shape(member))
+        if question is not None and reader_for(question, shape):
             return f"Say which to ask, as in Annotated[{shape}, so.{question!r}]. {skip}"
     return f"Change the type. {skip}"
 
@@ -146,12 +147,16 @@ def _fitting_options(question: OptionQuestion[Any, Any], shape: Shape) -> dict[s
 
 def _converter(question: Question[Any], given: Any, wanted: Any) -> Callable[[Any, Any], Any] | None:
     """Return a function of one value and its JSON. Only conversions that lose nothing have one."""
-    if members := members_of(wanted):
-        converters = (
-            _converter(question, given, member) for member in sorted(members, key=lambda one: one is not given)
-        )
-        return next(filter(None, converters), None)
-    if wanted in (given, Any, object) or get_origin(wanted) is given or (given is str and _is_parsed_text(wanted)):
+    members = members_of(wanted)
+    if members:
+        given_first = sorted(members, key=lambda one: one is not given)
+        for member in given_first:
+            convert = _converter(question, given, member)
+            if convert is not None:
+                return convert
+        return None
+    takes_it_as_given = wanted in (given, Any, object) or get_origin(wanted) is given
+    if takes_it_as_given or (given is str and _is_parsed_text(wanted)):
         return lambda value, _: value
     if given in (int, float, Decimal) and wanted is Decimal:
         return lambda value, written: value if isinstance(value, Decimal) else as_decimal(written)

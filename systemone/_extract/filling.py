@@ -49,7 +49,8 @@ class Branch:
 
 class Filler:
     def __init__(self, response: Response, context: object) -> None:
-        self._response, self._context = response, context
+        self._response = response
+        self._context = context
         self._wire = wire_answers(response)
         self.cause: Exception | None = None
 
@@ -71,11 +72,13 @@ class Filler:
             # A validator's own words come first, since a union also reports each member that the value is not.
             for detail in sorted(error.errors(), key=lambda one: one["type"] not in ("value_error", "assertion_error")):
                 where = path_at(detail["loc"], slots) or path
+                # A model's own error is left out if one of its fields has a problem already.
                 if not any(known.startswith(f"{where}.") or not where for known in problems):
                     problems.setdefault(where, detail["msg"])
         except Exception as error:  # pydantic passes on all but a validator's ValueError and AssertionError
             if not problems:
-                problems, self.cause = {path: f"a validator raised {type(error).__name__}"}, error
+                problems = {path: f"a validator raised {type(error).__name__}"}
+                self.cause = error
         return None, problems
 
     def model(self, slots: Sequence[Slot]) -> tuple[dict[Any, Any], dict[str, str]]:
@@ -100,14 +103,19 @@ class Filler:
         if slot.read is not None:
             answer = self._response[slot.path]
             try:
-                return (None if answer.value is None else slot.read(answer, self._wire[slot.path])), {}
+                if answer.value is None:
+                    return None, {}
+                return slot.read(answer, self._wire[slot.path]), {}
             except OverflowError:
                 return None, {slot.path: "the answer is too large for its type"}
         if slot.members is not None:
             return self._chosen(slot.members), {}
         data, problems = self.model(slot.slots)
         given = list(self._given(slot))
-        is_absent = not any(map(self._shows_presence, given)) if problems else not given
+        if problems:
+            is_absent = not any(map(self._shows_presence, given))
+        else:
+            is_absent = not given
         if is_absent and (slot.optional or not slot.required):
             return None, {}
         return data, problems
@@ -121,7 +129,11 @@ class Filler:
 
     def _given(self, slot: Slot) -> Iterator[Slot]:
         """Give the fields within whose answers are neither null nor empty."""
-        value = self._response[slot.path].value if slot.read or slot.branches else self._chosen(slot.members or {})
+        value: object
+        if slot.read or slot.branches:
+            value = self._response[slot.path].value
+        else:
+            value = self._chosen(slot.members or {})
         if value not in (None, []):
             yield slot
         for inner in slot.slots:

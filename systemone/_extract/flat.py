@@ -45,8 +45,10 @@ def _record_type(fields: Sequence[RowField], columns: Mapping[str, PlainType]) -
     for field, column, nested in fields:
         if column in columns:
             record[field.name] = _plain_type(field.shape, columns[column])
-        elif nested is not None and (inner := _record_type(nested, columns)):
-            record[field.name] = inner
+        elif nested is not None:
+            inner = _record_type(nested, columns)
+            if inner:
+                record[field.name] = inner
     return record
 
 
@@ -67,9 +69,11 @@ def cell_of(slot: Slot, instance: object, response: Response[Any]) -> object:
         return response[slot.path].value
     if not isinstance(instance, Unfilled):
         return field_value(instance, slot.attribute)
-    # A fault of a field, of a row in it, or of the nested model that it is in.
-    if any(f"{slot.path}.".startswith(f"{fault.partition('[')[0]}.") for fault in instance.faults):
-        return None
+    # The field has no cell if the fault is its own, is in one of its rows, or is that of a model that holds it.
+    for fault in instance.faults:
+        faulty_field = fault.partition("[")[0]
+        if f"{slot.path}.".startswith(f"{faulty_field}."):
+            return None
     try:
         return TypeAdapter(slot.shape.core).validate_python(Filler(response, None).value(slot)[0])
     except Exception:  # a row's own validators run here, and the failure is in the error already

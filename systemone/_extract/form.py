@@ -37,6 +37,8 @@ from systemone.errors import ExtractionError, InvalidResponseError, invalid
 M = TypeVar("M")
 M_co = TypeVar("M_co", covariant=True)
 
+_LONGEST_PROBLEM = 200  # characters for each field in an error's message
+
 
 @dataclass(frozen=True)
 class Extraction(Generic[M_co]):
@@ -48,7 +50,7 @@ class Extraction(Generic[M_co]):
 
     Example:
         result = client.extract(text, Invoice)
-        print(result.value.total, result.response["total"].span)
+        print(result.value.total, result.response.answer("total", so.NumberAnswer).span)
     """
 
     value: M_co
@@ -121,9 +123,14 @@ class Form(Generic[M_co]):
         self.questions = FormQuestions(compile_questions(self._questions).questions, self._conditions)
 
     def _branch(self, place: _Place) -> Branch:
-        model, tags, slots = place.models[-1], {}, []
+        model = place.models[-1]
+        tags = {}
+        slots = []
         for field in asked_fields(model, place.path.removesuffix(".")):
-            if place.condition is not None and (tag := tag_of(field)):
+            tag = []
+            if place.condition is not None:  # only a member of a union has tags
+                tag = tag_of(field)
+            if tag:
                 tags[field.key] = tag[0]
             else:
                 slots.append(self._add_field(field, place))
@@ -131,7 +138,8 @@ class Form(Generic[M_co]):
         return Branch(validator, tuple(slots), tags)
 
     def _add_field(self, field: ModelField, place: _Place) -> Slot:
-        path, info = place.path + field.name, field.info
+        path = place.path + field.name
+        info = field.info
         shape = field.shape
         slot = Slot(path, field.key, shape, field.required, place.attribute + field.name, place.condition)
         own = own_builder(path, shape, info)
@@ -148,9 +156,11 @@ class Form(Generic[M_co]):
         elif members and (own is None or isinstance(own, Noul)):
             self._add_set(slot, members, _instructed(own or Noul(), instructions, place.context))
         else:
-            # For a flag that is off by default, no and "not stated" come to the same.
             may_be_unstated = self._offers_not_stated and (shape.optional or not field.required)
-            if may_be_unstated and own is None and shape.core is bool and (shape.optional or info.default is not False):
+            is_plain_flag = own is None and shape.core is bool
+            # For a flag that is off by default, no and "not stated" come to the same.
+            is_off_by_default = not shape.optional and info.default is False
+            if may_be_unstated and is_plain_flag and not is_off_by_default:
                 own = yes_or_no()
             slot.read = self._add_question(slot, own, instructions, place.context, may_be_unstated)
             slot.always_answers = self._questions[path].always_answers
@@ -180,7 +190,8 @@ class Form(Generic[M_co]):
         if slot.optional or not slot.required:
             which = offering_none(which, NONE_OF_THESE)
         self._ask(slot.path, which, slot)
-        slot.always_answers, slot.branches = which.always_answers, {}
+        slot.always_answers = which.always_answers
+        slot.branches = {}
         for label, model in by_label.items():
             place = dataclasses.replace(within, path=f"{within.path}{label}.", condition=Condition(slot.path, label))
             slot.branches[label] = self._branch(_entering(place, model, slot.path))
@@ -188,7 +199,8 @@ class Form(Generic[M_co]):
     def _add_question(
         self, slot: Slot, own: Question[Any] | None, text: str, context: str, may_be_unstated: bool
     ) -> Reader:
-        path, shape = slot.path, slot.shape
+        path = slot.path
+        shape = slot.shape
         with errors_under(f"questions.{path}", path):
             question = own or question_for(shape)
             if question is not None:
@@ -221,7 +233,8 @@ class Form(Generic[M_co]):
                 value, problems = filler.validated(self._union_validator, value, (), {})
         if not problems:
             return Extraction(value, response)
-        listed = "; ".join(f"{path}: {problem}".removeprefix(": ")[:200] for path, problem in problems.items())
+        described = [f"{path}: {problem}".removeprefix(": ") for path, problem in problems.items()]
+        listed = "; ".join(text[:_LONGEST_PROBLEM] for text in described)
         advice = "Allow None, or set a default" if NO_VALUE in problems.values() else "See this error's .response"
         raise ExtractionError(
             f"The answers do not make a valid {self._shape} ({listed}). {advice}.",
@@ -258,8 +271,12 @@ def _entering(place: _Place, model: type, path: str) -> _Place:
 
 def _instructed(question: Question[Any], default: str, context: str) -> Question[Any]:
     own = question.instructions
-    if question.type not in TYPES or not (own is None or context):
+    if question.type not in TYPES:
         return question  # an extension's settings are its vendor's
-    if own is None or isinstance(own, str):
-        return question.amended({"instructions": default if own is None else context + own})
+    if own is None:
+        return question.amended({"instructions": default})
+    if not context:
+        return question
+    if isinstance(own, str):
+        return question.amended({"instructions": context + own})
     return question.amended({"instructions": [context, own]})

@@ -92,7 +92,7 @@ def _model_reader(question: Records, fields: Sequence[RowField]) -> _CellReader 
                 read = _unless_absent(read, within)
         if read is not None:
             cells.append((field, read))
-        elif field.required or within or column in question.fields:
+        elif field.required or within or column in question.fields:  # it is needed or asked, but cannot be read
             return None
 
     def read_model(row: _Row, written: JsonObject) -> dict[Any, Any]:
@@ -114,7 +114,7 @@ def _cell_reader(question: Records, column: str, shape: Shape) -> _CellReader | 
 
 
 def _unless_absent(read: _CellReader, columns: list[str]) -> _CellReader:
-    """A no does not show that a row has anything on a nested model."""
+    """Give `None` for a nested model whose columns are all null or no, since a no does not show that it is there."""
 
     def read_if_present(row: _Row, written: JsonObject) -> object:
         if all(row[name] is None or row[name] is False for name in columns):

@@ -79,9 +79,11 @@ def every_field(model: Any) -> list[ModelField]:
     fields = []
     for name, info in _field_infos(model).items():
         alias = _alias(name, info, config) if config.get("validate_by_alias", True) else name
-        alias = alias.choices[0] if isinstance(alias, AliasChoices) else alias
+        if isinstance(alias, AliasChoices):
+            alias = alias.choices[0]
         key = tuple(alias.path) if isinstance(alias, AliasPath) else (alias,)
-        fields.append(ModelField(name, info, key, info.is_required() and name not in optional_keys))
+        required = info.is_required() and name not in optional_keys
+        fields.append(ModelField(name, info, key, required))
     return fields
 
 

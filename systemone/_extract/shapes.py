@@ -31,9 +31,15 @@ class Shape:
     @property
     def item(self) -> "Shape | None":
         """The shape of the items, if this is a collection of one type."""
-        origin, arguments = get_origin(self.core), get_args(self.core)
-        uniform = arguments[1:] == (...,) if origin is tuple else origin in _COLLECTIONS and len(arguments) == 1
-        return shape_of(arguments[0]) if uniform else None
+        origin = get_origin(self.core)
+        arguments = get_args(self.core)
+        if origin is tuple:
+            is_uniform = arguments[1:] == (...,)
+        else:
+            is_uniform = origin in _COLLECTIONS and len(arguments) == 1
+        if not is_uniform:
+            return None
+        return shape_of(arguments[0])
 
     def setting(self, name: str) -> Any:
         """Return an argument of `Field`, such as its description. The outermost wins."""
@@ -70,7 +76,8 @@ def _note(metadata: Sequence[Any], shape: Shape) -> None:
 
 
 def _unwrap(annotation: Any, shape: Shape) -> Any:
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if origin is Annotated:
         _note(arguments[1:], shape)
         return _unwrap(arguments[0], shape)
@@ -83,8 +90,12 @@ def _unwrap(annotation: Any, shape: Shape) -> Any:
         return None
     if isinstance(annotation, type):
         return _NARROWED.get(annotation, annotation)
-    named = _aliased(origin or annotation, arguments) or getattr(annotation, "__supertype__", None)  # or a NewType's
-    return annotation if named is None else _unwrap(named, shape)
+    named = _aliased(origin or annotation, arguments)
+    if not named:
+        named = getattr(annotation, "__supertype__", None)  # what a NewType stands for
+    if named is None:
+        return annotation
+    return _unwrap(named, shape)
 
 
 def _unwrap_members(arguments: tuple[Any, ...], shape: Shape) -> list[Any]:
@@ -94,7 +105,8 @@ def _unwrap_members(arguments: tuple[Any, ...], shape: Shape) -> list[Any]:
     for member in members:
         shape.optional |= member.optional
         shape.descriptions |= member.descriptions
-        description, options = member.setting("description"), options_of_type(member.core)
+        description = member.setting("description")
+        options = options_of_type(member.core)
         if description and options and len(typed) > 1:
             shape.descriptions |= dict.fromkeys(options, description)
             shape.metadata += [entry for entry in member.metadata if not isinstance(entry, FieldInfo)]

@@ -28,7 +28,8 @@ def can_fill(kind: object) -> bool:
     """Return whether this is a model, or a union of models and perhaps `None`."""
     if isinstance(kind, type):
         return is_model(kind)
-    if not type(kind).__module__.startswith(("typ", "builtins")) or inspect.isroutine(kind) or isinstance(kind, dict):
+    may_be_annotation = type(kind).__module__.startswith(("typ", "builtins"))  # types, typing or typing_extensions
+    if not may_be_annotation or inspect.isroutine(kind) or isinstance(kind, dict):
         return False
     shape = shape_of(kind)
     return (is_model(shape.core) and shape.optional) or bool(models_in(shape.core))
@@ -46,7 +47,8 @@ def refuse_many_fields(shape: Shape) -> None:
             counts[kind] = sum(fields_in(field.shape.core) for field in every_field(kind))
         return counts[kind]
 
-    if (count := fields_in(shape.core)) > _MOST_FIELDS:
+    count = fields_in(shape.core)
+    if count > _MOST_FIELDS:
         problem = f"has {count:,} fields in all the members of its unions, and may have {_MOST_FIELDS:,}"
         raise invalid("into", f"{problem}. Extract the outer part first, and then the member that it gives.")
 
