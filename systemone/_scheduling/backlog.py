@@ -84,12 +84,14 @@ class Backlog(Limit):
     def note_timeout(self, ticket: Ticket, now: float) -> None:
         timeout = ticket.deadline.seconds
         if self.applies_to(ticket, now):
+            # After the cap is set, the server still has to get through requests whose callers have gone.
             is_working_off_the_abandoned = self._answers[-1].came_at < self._capped_at + timeout
             if is_working_off_the_abandoned:
                 self._ends_at = now + _LASTS_FOR * timeout
         left_before_the_cap_worked = ticket.sent_at <= self._capped_at + timeout
         if left_before_the_cap_worked:
             return
+        # The server gave this many answers in one timeout. With a share of them in flight, each takes that share of it.
         recent = [answer for answer in self._answers if answer.came_at > now - timeout]
         if self._have_slowed(recent[-_EVIDENCE:], waited=now - ticket.sent_at):
             self._cap = max(_TARGET_SHARE * len(recent), _FEWEST_IN_FLIGHT)

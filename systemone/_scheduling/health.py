@@ -22,8 +22,9 @@ _SIMILAR_TIMEOUT = 1.5  # a call with up to so many times the seconds would prob
 _LIMIT_MEMORY = 5.0  # seconds for which an admitted retry shows that "busy" is this server's word for a limit
 
 _SILENCES = (Fault.UNREACHABLE, Fault.LOST, Fault.TIMED_OUT, Fault.OUT_OF_FILES)
+# Two of the scopes that an outage can have. A scope says which requests an outage concerns: see `_scope_of`.
 _EVERYONE = "everyone"
-_HASTY_CALLS = "hasty calls"
+_HASTY_CALLS = "hasty calls"  # those with about as little time as the calls that timed out
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -83,7 +84,8 @@ class Health:
         outage = self._outages.get(scope)
         if outage is None or outage.is_forgotten(now):
             self._outages = {other: kept for other, kept in self._outages.items() if not kept.is_forgotten(now)}
-            outage = self._outages[scope] = Outage(fault, began_at=now)
+            outage = Outage(fault, began_at=now)
+            self._outages[scope] = outage
         if scope not in ticket.counted_against:  # a request counts once, however often it is tried
             ticket.counted_against += (scope,)
             outage.failed_requests += 1
@@ -101,6 +103,7 @@ class Health:
         for outage in outages:
             if now < outage.probe_at:
                 return outage.fault
+        # Every rest is over, so this call is the probe. Others go on skipping the model while it finds out.
         for outage in outages:
             outage.prober = ticket.call
             outage.rest = min(2 * outage.rest, _LONGEST_REST)

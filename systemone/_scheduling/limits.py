@@ -9,6 +9,7 @@ from systemone._scheduling.ticket import Ticket
 _TIMER_LAG = 0.02  # a sleep can overshoot by this much, which would otherwise lower a high rate
 _POLL = 0.01  # seconds; another process may make room, and cannot say so
 _POLLING_SECONDS = 1.0  # after a budget last had no room
+_PASSES_FOR_ROOM = 2  # requests that may ask a budget at once, for each one that found room
 _GRACE_TO_START = 0.05  # for a row that had only just started when the caller turned away
 _GRACE_IN_QUEUE = 0.005  # a quick caller is away for a moment after every row
 
@@ -34,7 +35,8 @@ class Rate(Limit):
 
     def __init__(self, rate: float) -> None:
         self._interval = 1 / rate
-        self.wanted_at = self.busy_until = -math.inf
+        self.wanted_at = -math.inf
+        self.busy_until = -math.inf
 
     def delay(self, now: float) -> float:
         return max(self.busy_until - now, 0.0)
@@ -70,7 +72,7 @@ class Polling(Limit):
         self._free_passes = max(self._free_passes - 1, 0)
 
     def note_room(self) -> None:
-        self._free_passes += 2
+        self._free_passes += _PASSES_FOR_ROOM
 
     def note_no_room(self) -> None:
         self._full_at = time.monotonic()
@@ -82,7 +84,10 @@ class Polling(Limit):
 
 
 class Demand(Limit):
-    """Open while a run's caller waits for an outcome. One who has not come back may have left the loop for good."""
+    """A run of rows, as the scheduler sees it. It lets rows leave while the run's caller waits for an outcome.
+
+    A caller who has not come back for the next outcome may have left the loop for good.
+    """
 
     def __init__(
         self, sleep: Callable[[float], Awaitable[None]], ask_for_witness: Callable[[], None], rate: float | None

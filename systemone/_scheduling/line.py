@@ -35,7 +35,9 @@ class Line:
         self.owner = owner
         self.limits = limits
         self.turn = turn  # among the lines; the lowest is served first
-        self.waited_for: Limit | None = None  # or others could shut each of two limits whenever the other one opens
+        # The advisory limit that the next request has waited for already, and need not wait for again. Otherwise, a
+        # line with two limits could wait for ever, if other lines shut each limit whenever the other one opens.
+        self.waited_for: Limit | None = None
         self._ranks: list[list[_Place]] = [[] for _ in _Rank]  # each is sorted
         self._places: dict[Ticket, _Place] = {}
         self._arrivals = itertools.count()

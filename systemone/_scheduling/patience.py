@@ -5,6 +5,9 @@
 3. A run has many rows and nobody waiting for any one of them. So a row also sits out a short outage, and has more
    retries while other requests are answered. Its clock stands still between its tries.
 4. A request that has a backup waits for nothing beyond its usual retries.
+
+A row that keeps failing may be a bad row, or the model may be down. To tell which, the run is asked for a witness: a
+request about another row. If the witness is answered, the row "fails alone", and does not wait as for an outage.
 """
 
 from dataclasses import dataclass
@@ -39,9 +42,11 @@ class FailedTry:
         delay = self._patient_backoff() if is_patient else self._usual_backoff()
         if delay is None:
             return None
-        if self.ticket.waits_off_the_clock:
-            return delay if self._row_has_time() else None
-        return self._within_deadline(delay)
+        if not self.ticket.waits_off_the_clock:
+            return self._within_deadline(delay)
+        if self._row_has_time():
+            return delay
+        return None
 
     def _usual_backoff(self) -> float | None:
         ticket = self.ticket
@@ -55,9 +60,14 @@ class FailedTry:
         if self.now - ticket.first_failed_at > _LONGEST_FAILING:
             return None
         if ticket.fault is Fault.THROTTLED:
-            return self._backoff_when_refused() if self._may_yet_get_in() else self._usual_backoff()
+            if self._may_yet_get_in():
+                return self._backoff_when_refused()
+            return self._usual_backoff()
         has_usual_retries = ticket.retries_used < ticket.retries.count
-        if has_usual_retries or ticket.run is None or self._may_be_set_up_wrongly():
+        is_row = ticket.run is not None
+        if has_usual_retries or not is_row:
+            return self._usual_backoff()
+        if self._may_be_set_up_wrongly():
             return self._usual_backoff()
         if self._fails_alone():
             return self._backoff_of_a_lone_row()
@@ -91,8 +101,10 @@ class FailedTry:
             return None
         if ticket.failures > _RETRIES_BEFORE_DOUBT * ticket.retries.count:
             self._ask_for_witness()
-        usual = ticket.retries.delay(ticket.failures - 1, None)
-        least = _IN_AN_OUTAGE.delay(ticket.failures - 1 - ticket.retries.count, None)
+        retried = ticket.failures - 1
+        retried_beyond_the_usual = retried - ticket.retries.count
+        usual = ticket.retries.delay(retried, None)
+        least = _IN_AN_OUTAGE.delay(retried_beyond_the_usual, None)
         return max(usual, least, self.asked or 0.0)
 
     def _within_deadline(self, delay: float) -> float | None:
@@ -124,14 +136,20 @@ class FailedTry:
 
     def _fails_alone(self) -> bool:
         """Return whether the model is answering other requests, and not merely was when this one began to fail."""
-        ticket, health = self.ticket, self.health
-        if self.outage.is_down or not health.has_answered_since(ticket.failing_since):
+        ticket = self.ticket
+        health = self.health
+        if self.outage.is_down:
+            return False
+        if not health.has_answered_since(ticket.failing_since):
             return False
         if health.answered_at > ticket.previous_try_at:
             return True
+        # Nothing was answered since the previous try, so only a witness can show that the model works.
         assert ticket.run is not None
-        asked_at = ticket.run.asked_for_witness_at
-        return asked_at > ticket.failing_since and health.has_answered_since(asked_at)
+        witness_asked_at = ticket.run.asked_for_witness_at
+        if witness_asked_at <= ticket.failing_since:
+            return False
+        return health.has_answered_since(witness_asked_at)
 
     def _is_outage_short(self) -> bool:
         began_at = self.outage.began_at
@@ -141,12 +159,16 @@ class FailedTry:
 
     def _may_be_set_up_wrongly(self) -> bool:
         """Nothing but silence from a server is more often a wrong address or timeout than an outage."""
+        if self.health.has_ever_replied:
+            return False
         run = self.ticket.run
-        return not self.health.has_ever_replied and not (run is not None and run.has_answered_rows)
+        return run is None or not run.has_answered_rows
 
     def _ask_for_witness(self) -> None:
         """Bad rows that stand together look just like an outage, and take up all of a run's places."""
         run = self.ticket.run
-        if run is not None and run.asked_for_witness_at <= self.ticket.failing_since:  # one serves all that are failing
+        if run is None:
+            return
+        if run.asked_for_witness_at <= self.ticket.failing_since:  # one witness serves all the rows that are failing
             run.asked_for_witness_at = self.now
             run.ask_for_witness()

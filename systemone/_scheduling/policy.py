@@ -84,10 +84,14 @@ class Policy:
         outage = self._health.note_failure(ticket, fault, now)
         if not fault.meaning.is_retried or not ticket.retries.count:
             return None
-        asked = asked or None  # "wait 0 s" is no reason not to back off
-        must_sit_out_throttling = fault is Fault.THROTTLED and (asked is not None or throttle.delay(now) > 0)
+        if asked == 0:  # "wait 0 s" is no reason not to back off
+            asked = None
+        must_sit_out_throttling = False
+        if fault is Fault.THROTTLED:
+            must_sit_out_throttling = asked is not None or throttle.delay(now) > 0
         if ticket.has_backup and must_sit_out_throttling:
             return None
+        oldest_in_flight = next(iter(self._in_flight))
         failed = FailedTry(
             ticket,
             now,
@@ -95,6 +99,6 @@ class Policy:
             self._health,
             outage,
             is_paced=throttle.is_holding(now),
-            is_working_on_others=next(iter(self._in_flight)) is not ticket,
+            is_working_on_others=oldest_in_flight is not ticket,
         )
         return failed.backoff(is_patient=self._adapts and not ticket.has_backup)

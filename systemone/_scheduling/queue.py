@@ -26,7 +26,7 @@ _CALLS_FOR_A_ROW = 10  # so that calls go first, and a run still moves
 _OVERLOAD_SECONDS = 5.0  # a lasting overload loses calls more often than this, and so keeps the order as it is
 _LONGEST_SLEEP = 0.25  # a run may stop, the client may be closed, and another event loop may lift a limit
 _BEFORE_THE_DEADLINE = 0.001  # seconds, so that a call is told that it queued, and not just that time ran out
-_NOT_HELD = Limit()
+_NOT_HELD = Limit()  # it is always open; a line is filed under it while no limit is known to hold that line
 
 
 class Queue:
@@ -40,9 +40,9 @@ class Queue:
         self._lines: dict[tuple[Owner, tuple[Limit, ...]], Line] = {}
         self._line_counts: Counter[Owner] = Counter()
         self._held: dict[Limit, list[Line]] = {}  # each is a heap, by turn
-        self._waiting: dict[Ticket, Signal | None] = {}
-        self._dropped: dict[Ticket, Exception] = {}
-        self._turn = 0.0
+        self._waiting: dict[Ticket, Signal | None] = {}  # a ticket has no signal until it first sleeps
+        self._dropped: dict[Ticket, Exception] = {}  # what `admit` raised, until the ticket's own waiter raises it
+        self._turn = 0.0  # the highest turn that has been served; it is a count, and not a time
         self._overloaded_until = -math.inf
         self._timekeeper: Ticket | None = None  # the one waiter that wakes when a limit is due to open
         self._wake_at = math.inf
@@ -65,8 +65,10 @@ class Queue:
             with self._lock:
                 if ticket in self._waiting:
                     self._leave_early(ticket, line)
-                elif self._dropped.pop(ticket, None) is None:  # its turn came just as it gave up
-                    withdraw(ticket)
+                else:
+                    reason_dropped = self._dropped.pop(ticket, None)
+                    if reason_dropped is None:  # its turn came just as it gave up
+                        withdraw(ticket)
             raise
         if ticket in self._dropped:
             raise self._dropped.pop(ticket)
@@ -152,6 +154,7 @@ class Queue:
         return line
 
     def _serve_line(self, line: Line, now: float) -> None:
+        """Let the line's next request go if no limit holds it. Then file the line again, or forget it if empty."""
         holder = _holder_of(line, now)
         if line and holder is _NOT_HELD:
             self._serve_next_in(line, now)
@@ -175,7 +178,8 @@ class Queue:
                 self.note_lost_call(ticket, now)
         else:
             self._send_to_the_back(line)
-        if signal := self._waiting.pop(ticket):
+        signal = self._waiting.pop(ticket)
+        if signal is not None:
             signal.set()
 
     def _send_to_the_back(self, line: Line) -> None:
@@ -202,7 +206,10 @@ class Queue:
             self._timekeeper = None
             if wake_at < math.inf:
                 self._timekeeper = next(reversed(self._waiting), None)
-        if must_wake and self._timekeeper is not None and (signal := self._waiting[self._timekeeper]):
+        if not must_wake or self._timekeeper is None:
+            return
+        signal = self._waiting[self._timekeeper]
+        if signal is not None:
             signal.set()
 
 

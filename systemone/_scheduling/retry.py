@@ -11,6 +11,12 @@ from dataclasses import dataclass
 
 from systemone.errors import ConfigError
 
+_MOST_DOUBLINGS = 60  # so that the power cannot overflow
+_LEAST_SHARE = 0.75  # of a wait, which is left after jitter
+# A wait that the server asked for is never shortened. Jitter adds up to a tenth of it, and at most a second.
+_ASKED_JITTER_DIVISOR = 10
+_MOST_ASKED_JITTER = 1
+
 _jitter = random.SystemRandom()  # differs between forked workers, and leaves the application's seed alone
 
 
@@ -41,8 +47,10 @@ class Retry:
     def delay(self, retried: int, asked: float | None) -> float:
         """Return the seconds to wait after so many retries, given the wait that the server asked for, if any."""
         if asked is not None:
-            return asked + _jitter.uniform(0, min(asked / 10, 1))
-        return min(self.initial_delay * 2.0 ** min(retried, 60), self.max_delay) * _jitter.uniform(0.75, 1)
+            most_jitter = min(asked / _ASKED_JITTER_DIVISOR, _MOST_ASKED_JITTER)
+            return asked + _jitter.uniform(0, most_jitter)
+        doubled = self.initial_delay * 2.0 ** min(retried, _MOST_DOUBLINGS)
+        return min(doubled, self.max_delay) * _jitter.uniform(_LEAST_SHARE, 1)
 
 
 def asked_wait(headers: Mapping[str, str]) -> float | None:
@@ -50,8 +58,12 @@ def asked_wait(headers: Mapping[str, str]) -> float | None:
     waits: list[float] = []
     for name in ("retry-after", "llm_provider-retry-after"):  # LiteLLM passes its vendor's on under the second
         after = headers.get(name, "")
-        waits += [_number(headers.get(f"{name}-ms", "")) / 1000, _number(after), _seconds_until(after)]
-    return next((wait for wait in waits if 0 <= wait < math.inf), None)
+        milliseconds = _number(headers.get(f"{name}-ms", ""))
+        waits += [milliseconds / 1000, _number(after), _seconds_until(after)]
+    for wait in waits:
+        if 0 <= wait < math.inf:  # a header that is missing or unreadable gives NaN, which fails this
+            return wait
+    return None
 
 
 def _number(text: str) -> float:

@@ -33,21 +33,35 @@ class _Expiring(dict[Hashable, T]):
     _sweep_at = _FEWEST_TO_SWEEP
 
     def use(self, key: Hashable, now: float, build: Callable[[A], T], argument: A) -> T:
+        """Return the value for a key, which is `build(argument)` if the key is new."""
         if key not in self:
             if len(self) >= self._sweep_at:
-                long_ago = now - _IDLE_SECONDS
-                for other, value in list(self.items()):
-                    if max(value.wanted_at, value.busy_until) < long_ago:
-                        del self[other]
-                self._sweep_at = 2 * len(self) + _FEWEST_TO_SWEEP
+                self._sweep(now)
             self[key] = build(argument)
         found = self[key]
         found.wanted_at = now
         return found
 
+    def _sweep(self, now: float) -> None:
+        long_ago = now - _IDLE_SECONDS
+        for key, value in list(self.items()):
+            if max(value.wanted_at, value.busy_until) < long_ago:
+                del self[key]
+        # The next sweep waits until the size has doubled, so that sweeping costs little for each new key.
+        self._sweep_at = 2 * len(self) + _FEWEST_TO_SWEEP
+
 
 class Scheduler:
-    """Each process has its own. One lock is held around all of its state, its queues' and its policies'."""
+    """Gives out turns to send a request. Each process has its own scheduler.
+
+    A try gets its turn from `enter_if_free`, or else from `wait_for_turn`. Exactly one of these ends the turn:
+
+    - `leave`, if the try was answered or failed.
+    - `withdraw`, if nothing was sent.
+    - `abandon`, if the caller left.
+
+    One lock guards all of the scheduler's state, and that of its queues and policies.
+    """
 
     def __init__(self, connections: Connections, max_concurrency: int, adapts: bool) -> None:
         self.connections = connections
@@ -67,7 +81,10 @@ class Scheduler:
             return self._spare_threads.setdefault((tenant, for_rows), threading.Semaphore(self.max_concurrency))
 
     def enter_if_free(self, ticket: Ticket, rates: Iterable[tuple[Hashable, float]], limits: tuple[Limit, ...]) -> bool:
-        """Take a turn, which `leave` or `withdraw` must end. A rate is shared by all who name it alike."""
+        """Take a turn if one is free, and return whether it was. Each rate is a pair of its owner and its value.
+
+        Either way, this gives the ticket its queue, policy and limits, which `wait_for_turn` relies on.
+        """
         run = ticket.run
         with self._lock:
             now = time.monotonic()
@@ -75,7 +92,8 @@ class Scheduler:
             ticket.policy = self._policies.use((ticket.model, ticket.key), now, self._new_policy, ticket.model)
             ticket.limits = limits + ticket.policy.limits_for(ticket, now)
             for rate in rates:
-                ticket.limits += (self._rates.use(rate, now, Rate, rate[1]),)
+                _owner, per_second = rate
+                ticket.limits += (self._rates.use(rate, now, Rate, per_second),)
             may_leave_at_once = True
             if run is not None:
                 ticket.limits += run.rates
@@ -161,10 +179,14 @@ def _admit(connections: Connections, ticket: Ticket, now: float) -> None:
 def _refuse_if_pointless(connections: Connections, ticket: Ticket, now: float) -> None:
     if connections.closed:
         raise ConfigError("This client is closed. Make a new one.")
-    if ticket.deadline.is_cancelled or (ticket.run is not None and ticket.run.has_stopped):
+    if ticket.deadline.is_cancelled:
         raise Stopped
-    if ticket.has_backup and (fault := ticket.policy.reason_to_skip(ticket, now)):
-        raise Skipped(fault)
+    if ticket.run is not None and ticket.run.has_stopped:
+        raise Stopped
+    if ticket.has_backup:
+        fault = ticket.policy.reason_to_skip(ticket, now)
+        if fault is not None:
+            raise Skipped(fault)
 
 
 def usable_connections(connections: int) -> int:
