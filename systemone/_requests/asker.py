@@ -62,7 +62,10 @@ class Context:
         return self.deadline.suspended()
 
     def sleep(self, seconds: float) -> Awaitable[None]:
-        return (self.caller.run or self.runtime).sleep(seconds)
+        """A row's sleep is cut short when its run stops."""
+        if self.caller.run is None:
+            return self.runtime.sleep(seconds)
+        return self.caller.run.sleep(seconds)
 
 
 class Call(Protocol):

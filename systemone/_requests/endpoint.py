@@ -57,21 +57,26 @@ class EndpointCall:
     async def run(self, context: Context) -> Result:
         self.note_target(context)
         exchange = await self.exchange(context)
-        return (await exchange.run()).result
+        answered = await exchange.run()
+        return answered.result
 
     def note_target(self, context: Context) -> None:
         context.journal.targets.append((self.settings.address, self.translation.request.model))
 
     async def exchange(self, context: Context) -> Exchange[Answered]:
-        settings, translation = self.settings, self.translation
-        provider, model, url = settings.address.provider, translation.request.model, translation.url
+        settings = self.settings
+        translation = self.translation
+        provider = settings.address.provider
+        model = translation.request.model
+        url = translation.url
         if isinstance(provider, EmbeddedProvider):
             with context.deadline.suspended():
                 await context.runtime.blocking(functools.partial(provider.warm_up, model))
         headers = merged(settings.headers, translation.payload.headers)
         request = HttpRequest("POST", url, headers, translation.payload.body, settings.address.describe(url), model)
         reservation = None
-        if budgets := context.caller.budgets + settings.budgets:
+        budgets = context.caller.budgets + settings.budgets
+        if budgets:
             from systemone._budgets.budget import Reservation  # which is loaded already, with the budget
 
             size = size_of(translation.request, request.body)
@@ -111,10 +116,12 @@ def result_of(reading: Reading, reply: Reply) -> Result:
 
 
 async def list_models(settings: Settings, scheduler: Scheduler, context: Context) -> "list[ModelInfo]":
-    url, dialect = settings.address.models_url(), settings.address.provider.dialect
+    url = settings.address.models_url()
+    dialect = settings.address.provider.dialect
 
     def accept(reply: HttpReply, exchange: "Exchange[list[ModelInfo]]") -> "list[ModelInfo]":
-        models = dialect.read_models(redact(loads(reply.body), echoed(reply.secrets, reply.body)))
+        body = redact(loads(reply.body), echoed(reply.secrets, reply.body))
+        models = dialect.read_models(body)
         if models is None or not 200 <= reply.status < 300:
             raise error_for(reply, dialect, url, None, {})
         return models

@@ -71,7 +71,8 @@ class Exchange(Generic[T]):
     async def run(self) -> T:
         while True:
             await self._wait_for_turn()
-            if (result := await self._use_turn()) is not None:
+            result = await self._use_turn()
+            if result is not None:
                 return result
             if self.backoff:
                 await self._back_off()
@@ -118,15 +119,20 @@ class Exchange(Generic[T]):
 
     async def _reserve(self) -> bool:
         try:
-            return self._reservation is None or await self._reservation.make(self.context)
+            if self._reservation is None:
+                return True
+            return await self._reservation.make(self.context)
         except SystemOneError as error:
             self._fail_unsent(error)
 
     def _fail_unsent(self, error: SystemOneError) -> NoReturn:
-        if self._last_failure is not None and isinstance(error, APITimeoutError):
-            raise self._last_failure from None  # why a retry was needed says more than that it came too late
-        if isinstance(error, APITimeoutError) and self._reservation is not None and self._reservation.lacked_room:
-            error.add_note("It waited for room in its budget, whose cap is so near that few requests may go at once.")
+        if isinstance(error, APITimeoutError):
+            if self._last_failure is not None:
+                raise self._last_failure from None  # why a retry was needed says more than that it came too late
+            if self._reservation is not None and self._reservation.lacked_room:
+                error.add_note(
+                    "It waited for room in its budget, whose cap is so near that few requests may go at once."
+                )
         self._describe(error)
         raise error
 
@@ -135,9 +141,11 @@ class Exchange(Generic[T]):
         self.attempts += 1
         journal.attempts += 1
         self._may_retry = True
-        result = failure = None
+        result = None
+        failure = None
         try:
-            result = self._receive(await self._scheduler.connections.send(self._request, self.context.deadline))
+            reply = await self._scheduler.connections.send(self._request, self.context.deadline)
+            result = self._receive(reply)
         except SystemOneError as error:
             failure = error
             self._describe(failure)
@@ -149,7 +157,9 @@ class Exchange(Generic[T]):
         reply = self.paid_for
         cost = None
         if reply is not None:
-            cost = self._reservation.cost_of(reply.usage) if self._reservation else reply.usage.cost
+            cost = reply.usage.cost
+            if self._reservation is not None:
+                cost = self._reservation.cost_of(reply.usage)
         was_throttled = failure is not None and fault_of(failure) is Fault.THROTTLED
         record = Try(self._settings.address, self._request.model, self._seconds_queued, was_throttled, reply, cost)
         self._seconds_queued = 0.0
@@ -159,15 +169,19 @@ class Exchange(Generic[T]):
         """Return what the try used, or `None` if it may have been billed but that is not known."""
         if self.paid_for is not None:
             return self.paid_for.usage
-        status = None if error is None else error.status
-        if error is None or status is None:  # no reply came, or the call was cancelled
-            never_arrived = error is not None and fault_of(error) in (Fault.UNREACHABLE, Fault.OUT_OF_FILES)
-            return None if self._request.was_sent and not never_arrived else FREE
-        was_accepted = status < 300  # and then its reply could not be read
-        may_be_billed = fault_of(error).meaning.may_be_billed and status != _REQUEST_TIMEOUT
-        return None if was_accepted or may_be_billed else FREE
+        if error is None:  # the call was cancelled, or the try ended before it was sent
+            may_be_billed = self._request.was_sent
+        elif error.status is None:  # no reply came
+            never_arrived = fault_of(error) in (Fault.UNREACHABLE, Fault.OUT_OF_FILES)
+            may_be_billed = self._request.was_sent and not never_arrived
+        elif error.status < 300:  # the request was accepted, and then its reply could not be read
+            may_be_billed = True
+        else:
+            may_be_billed = fault_of(error).meaning.may_be_billed and error.status != _REQUEST_TIMEOUT
+        return None if may_be_billed else FREE
 
     def _plan_retry(self, error: SystemOneError, backoff: float | None) -> bool:
+        """Return whether there will be another try, and set the wait before it. A rejected token is renewed once."""
         has_new_token_to_try = self._settings.credentials.renewable and self._rejected_receipt is None
         if error.status == 401 and has_new_token_to_try:
             self._rejected_receipt = self._token_receipt
@@ -193,7 +207,8 @@ class Exchange(Generic[T]):
         error.provider = self._settings.address.provider.name
 
     async def _authorize(self) -> None:
-        settings, request = self._settings, self._request
+        settings = self._settings
+        request = self._request
         try:
             key, self._token_receipt = await settings.credentials.get(self.context, self._rejected_receipt)
         except TimeoutError:
@@ -216,7 +231,8 @@ class Exchange(Generic[T]):
         except SystemOneError as error:
             error.status = reply.status
             error.request_id = reply.request_id
-            if (asked := asked_wait(reply.headers)) is not None:
+            asked = asked_wait(reply.headers)
+            if asked is not None:
                 error.retry_after = asked
             self._may_retry = reply.headers.get("x-should-retry", "").lower() != "false"
             raise

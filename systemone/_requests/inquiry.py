@@ -68,10 +68,13 @@ class Inquiry:
 
     def is_ready(self, caller: Caller) -> bool:
         """Whether `run` will end without waiting for anything."""
-        return isinstance(self._call, SystemOneError) or self._call.at_hand(caller) is not None
+        if isinstance(self._call, SystemOneError):
+            return True
+        return self._call.at_hand(caller) is not None
 
     async def run(self, context: Context) -> Response[Any]:
-        with observed(context.journal) if self.is_observed else nullcontext():
+        observation = observed(context.journal) if self.is_observed else nullcontext()
+        with observation:
             try:
                 return await self._respond(context)
             except SystemOneError as error:

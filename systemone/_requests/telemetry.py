@@ -22,11 +22,9 @@ def observed(journal: Journal) -> AbstractContextManager[object]:
     # A program that has not imported OpenTelemetry has not set it up, so importing it here would only cost time.
     if "opentelemetry" not in sys.modules:
         return _UNOBSERVED
-    stack, trace, metrics = (
-        ExitStack(),
-        sys.modules.get("opentelemetry.trace"),
-        sys.modules.get("opentelemetry.metrics"),
-    )
+    stack = ExitStack()
+    trace = sys.modules.get("opentelemetry.trace")
+    metrics = sys.modules.get("opentelemetry.metrics")
     if trace is not None and hasattr(trace, "get_tracer"):
         stack.enter_context(_span(trace, journal))
     if metrics is not None and hasattr(metrics, "get_meter_provider"):
@@ -84,7 +82,8 @@ _meters_of = lru_cache(maxsize=4)(_Meters)
 
 @contextmanager
 def _measured(meters: _Meters, journal: Journal) -> Iterator[None]:
-    started, failure = time.monotonic(), {}
+    started = time.monotonic()
+    failure = {}
     journal.tries = []
     try:
         yield
@@ -105,7 +104,8 @@ def _measured(meters: _Meters, journal: Journal) -> Iterator[None]:
 
 
 def _record_try(meters: _Meters, one: Try) -> None:
-    names = _names([(one.address, one.model)], [one.reply.model] if one.reply else [])
+    answering = [one.reply.model] if one.reply else []
+    names = _names([(one.address, one.model)], answering)
     meters.queued.record(one.seconds_queued, names)
     if one.was_throttled:
         meters.throttled.add(1, names)

@@ -33,24 +33,30 @@ _FEWEST_TOKENS_OF_A_CUT = 256  # no server cuts earlier, so a smaller count is o
 class Translation:
     def __init__(self, settings: Settings, request: Request) -> None:
         self._settings = settings
-        self._dialect = dialect = settings.address.provider.dialect
+        dialect = settings.address.provider.dialect
+        self._dialect = dialect
         self._asked = request.asked
         self._names_by_alias: dict[str, str] = {}
-        needs_aliases = self._has_amounts = False
+        self._has_amounts = False
+        needs_aliases = False
         for name, question in request.asked.questions.items():
             if not dialect.carries(question.type, request.model):
                 raise _not_carried(name, question.type, request.model, settings.address.provider.name)
-            self._has_amounts |= question.type not in ("noul", "choice", "score")
-            needs_aliases |= not dialect.accepts_name(name, request.model)
+            if question.type not in ("noul", "choice", "score"):
+                self._has_amounts = True
+            if not dialect.accepts_name(name, request.model):
+                needs_aliases = True
         if needs_aliases:
             aliases = plain_names(request.questions, lambda name: dialect.accepts_name(name, request.model))
             self._names_by_alias = {alias: name for name, alias in aliases.items()}
             request = dataclasses.replace(request, asked=request.asked.renamed(aliases))
         self._labels_by_alias: dict[str, dict[str, str]] = {}
-        if longest := facts_of(request.model).longest_option:
+        longest = facts_of(request.model).longest_option
+        if longest:
             shortened, self._labels_by_alias = with_short_options(request.asked, longest)
             request = dataclasses.replace(request, asked=shortened)
-        self.request = request = _with_heeded_date(request, dialect)
+        request = _with_heeded_date(request, dialect)
+        self.request = request
         self.payload = dialect.encode(request)
         self.url = dialect.url(settings.address.url, request)
 
@@ -72,7 +78,10 @@ class Translation:
         if self.request.assets:
             reading.violations += placeholders_among(reading, self._asked, self.request.assets)
         error = rejection(reading, data, self._asked, self._settings.validation)
-        may_be_blanked = secrets or (cached and BLANK.encode() not in self.payload.body)
+        may_be_blanked = bool(secrets)
+        if cached and not secrets:
+            # A stored reply was blanked before it was stored. The mark proves nothing if the request has it too.
+            may_be_blanked = BLANK.encode() not in self.payload.body
         if error is None and may_be_blanked:
             error = _blanked_answer(reading)
         if error is not None:
@@ -103,8 +112,9 @@ class Translation:
             answers = {self._names_by_alias.get(name, name): answer for name, answer in data["answers"].items()}
             data = {**data, "answers": answers}
         text = self.payload.text
-        if text is not None and text is not self.request.state and data.get("state_text") is None:
-            data = {**data, "state_text": text}  # the state was rewritten, and spans count into what was sent
+        state_was_rewritten = text is not None and text is not self.request.state
+        if state_was_rewritten and data.get("state_text") is None:
+            data = {**data, "state_text": text}  # spans count into what was sent
         data = with_whole_cost(data, reply.headers)
         if self._was_cut(data, reply):
             return {**data, "truncated": True}
@@ -117,11 +127,12 @@ class Translation:
             return False
         if usage.get("truncated") is True or usage.get("state_tokens_dropped"):
             return True
+        input_tokens = usage.get("input_tokens")
         behind_an_alias = reply.headers.get(MODEL_BEHIND, "")
         for model in {self.request.model, str(data.get("model")), behind_an_alias}:
-            if model and usage.get("input_tokens") in self._settings.cuts_of(model):
+            if model and input_tokens in self._settings.cuts_of(model):
                 return True
-            if facts_of(model).may_read_only_the_start and self._is_far_below_its_words(usage.get("input_tokens")):
+            if facts_of(model).may_read_only_the_start and self._is_far_below_its_words(input_tokens):
                 return True
         return False
 
@@ -129,7 +140,8 @@ class Translation:
         """A text has at least as many tokens as words, so a count far below that is of a part of it."""
         if not isinstance(tokens, int) or tokens < _FEWEST_TOKENS_OF_A_CUT:
             return False
-        return tokens < _LEAST_TOKENS_A_WORD * len(re.findall(_WORD, as_text(self.request.state)))
+        words = re.findall(_WORD, as_text(self.request.state))
+        return tokens < _LEAST_TOKENS_A_WORD * len(words)
 
 
 def error_for(
@@ -141,7 +153,8 @@ def error_for(
         detail = dialect.read_error(reply.status, body, request)
         kind = dialect.classify(detail) if detail.status < 500 else None
     except _MISSHAPEN:
-        detail, kind = ErrorDetail(reply.status), None
+        detail = ErrorDetail(reply.status)
+        kind = None
     question = question_at(detail.param, "questions", request.questions if request else ())
     if detail.param and question and question in names_by_alias:
         detail.param = detail.param.replace(f"questions.{question}", f"questions.{names_by_alias[question]}", 1)
@@ -161,7 +174,10 @@ def _not_carried(name: str, question_type: str, model: str, provider: str) -> Un
 
 
 def _with_heeded_date(request: Request, dialect: Dialect) -> Request:
-    if request.reference_date is None or dialect.dates_decisions or "extraction" in request.asked.by_family:
+    """Drop a reference date that the model would not heed, or refuse it if it was meant for decisions."""
+    if request.reference_date is None:
+        return request
+    if dialect.dates_decisions or "extraction" in request.asked.by_family:
         return request
     if request.date_is_for_decisions:
         raise unsupported("reference_date", "decision models ignore it, or reject it. Put the date in the state.")
