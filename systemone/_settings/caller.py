@@ -29,7 +29,9 @@ class Tenant:
 
     @property
     def identity(self) -> Hashable:
-        return self.name or (self.keys, self.token_function)
+        if self.name:
+            return self.name
+        return self.keys, self.token_function
 
 
 def checked_tenant(name: object) -> str:
@@ -49,6 +51,8 @@ def bare_key(credential: str) -> str:
 
 
 class Covered(NamedTuple):
+    """A budget that covers a call, and the client that the budget was given to."""
+
     budget: Budget
     given_to: str  # the `identity` of that client's address, which a single price is for
 
@@ -61,7 +65,8 @@ class Caller:
     budgets: tuple[Covered, ...]
     run: Demand | None = None  # if the call is a row
     by_way_of: tuple[Settings, ...] = ()  # the clients that it came to first
-    # If only today's models will do: those that have answered in this run, by the address and model that were asked.
+    # This is set if cached replies must come from models that are still answering. It has the models that have
+    # answered in this run, by the address and model that were asked.
     answering_now: dict[tuple[str, str], set[str]] | None = None
 
     def models_now(self, url: str, model: str) -> set[str] | None:

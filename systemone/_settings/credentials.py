@@ -45,7 +45,8 @@ class Key:
         return self._value, None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Key, (None if self._variable else self._value, self._variable)
+        value = None if self._variable else self._value
+        return Key, (value, self._variable)
 
 
 @dataclass(eq=False, repr=False)
@@ -57,15 +58,20 @@ class _Latest:
     give_up_at: float = 0.0
 
     def usable(self) -> Future[Any] | None:
+        """Return the fetch if it gave a token, or if it is under way and still has time."""
         if self.fetch is None or self.fetch.cancelled():
             return None
         if self.fetch.done():
-            return self.fetch if _is_token(self.fetch.result()) else None
-        return self.fetch if time.monotonic() < self.give_up_at else None
+            is_usable = _is_token(self.fetch.result())
+        else:
+            is_usable = time.monotonic() < self.give_up_at
+        return self.fetch if is_usable else None
 
 
 def _is_token(result: object) -> bool:
-    token = result.strip() if isinstance(result, str) else ""
+    if not isinstance(result, str):
+        return False
+    token = result.strip()
     return bool(token) and token.isascii() and token.isprintable()
 
 
@@ -97,7 +103,8 @@ class Token:
         with latest.lock:
             fetch = latest.usable()
             if fetch is None or fetch is rejected:
-                fetch = latest.fetch = context.runtime.start(self._function)
+                fetch = context.runtime.start(self._function)
+                latest.fetch = fetch
                 # So that a fetch that hangs does not hold up later calls.
                 latest.give_up_at = time.monotonic() + context.deadline.left()
             return fetch

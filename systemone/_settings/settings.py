@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from systemone._budgets.budget import Budget
     from systemone._cache.cache import Cache
 
-_MOST_MODELS = 32
+_MOST_MODELS = 32  # whose limits are remembered
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _FRAMING_HEADERS = (
     "host",
@@ -83,7 +83,7 @@ class Settings:
     allow_truncation: bool = False
     cache: Cache | None = None
     limits: Limits = NO_LIMITS
-    # These two include those of the client that it is a copy of. Each rate comes after whose it is.
+    # A copy's rates and budgets include those of its parent. Each rate is a pair of its owner and its value.
     rates: tuple[tuple[Hashable, float], ...] = field(default=(), repr=False)
     budgets: tuple[Covered, ...] = ()
     estimates: PerProcess[Estimates] = field(default_factory=lambda: PerProcess(Estimates), repr=False)
@@ -98,10 +98,14 @@ class Settings:
     ) -> Self:
         """Combine the provider's defaults, the environment and the caller's options, where the last wins."""
         provider = address.provider
-        model = (environment("SYSTEMONE_MODEL") if address.from_environment else None) or provider.model
+        model: Model | None = provider.model
+        if address.from_environment:
+            model = environment("SYSTEMONE_MODEL") or provider.model
         headers = merged(_DEFAULT_HEADERS, _headers(provider.headers))
         defaults = cls(address, Key(None), checked_model(model), headers, http_client=http_client)
-        settings = defaults.changed(api_key=NOT_GIVEN if api_key is None else api_key, **options)._at_rate(rate, None)
+        given_key = NOT_GIVEN if api_key is None else api_key
+        settings = defaults.changed(api_key=given_key, **options)
+        settings = settings._at_rate(rate, owner=None)
         settings = dataclasses.replace(settings, own_keys=_keys_in(options["headers"], api_key))
         has_own_auth = http_client is not None
         if api_key is not None or settings._has_credential(settings.headers):
@@ -131,13 +135,17 @@ class Settings:
 
     def cuts_of(self, model: str) -> tuple[int, ...]:
         """Return the token counts at which a model's input may have been cut in silence."""
-        context, facts, provider = self.limits_of(model).context, facts_of(model), self.address.provider
+        context = self.limits_of(model).context
+        facts = facts_of(model)
+        provider = self.address.provider
         if context is None:
             return ()
         if self.limits.context or provider.limits.context:
             return (context,)
         may_have_less = facts.family == "clef" and provider.dialect._may_be_self_hosted
-        return (context, *facts.other_cuts, *([SELF_HOSTED_CLEF_CUT] if may_have_less else []))
+        if may_have_less:
+            return (context, *facts.other_cuts, SELF_HOSTED_CLEF_CUT)
+        return (context, *facts.other_cuts)
 
     @functools.cached_property
     def _limits_by_model(self) -> dict[str, Limits]:
@@ -150,35 +158,49 @@ class Settings:
         """
         tenant = self.tenant
         namespace = None if self.cache is None else self.cache.namespace
-        ahead = {one.cache_scope(Caller(caller.tenant, ()), in_format_1=in_format_1) for one in caller.by_way_of}
+        # The scopes of the clients that the call came to before this one.
+        ahead: set[str | None] = set()
+        for earlier in caller.by_way_of:
+            ahead.add(earlier.cache_scope(Caller(caller.tenant, ()), in_format_1=in_format_1))
         if None in ahead:
             return None
         if namespace is not None:
             names = {name for name in (caller.tenant.name, tenant.name) if name}
-            return dumps([namespace, *sorted(names)]) if names else namespace
+            if not names:
+                return namespace
+            return dumps([namespace, *sorted(names)])
         if tenant.name is None and tenant.token_function is not None:
             return None
         if self.http_client is None and not ahead:
-            return self._usual_scopes[in_format_1]
+            scope, old_scope = self._usual_scopes
+            return old_scope if in_format_1 else scope
         return self._scope(list(filter(None, ahead)), in_format_1)
 
     @functools.cached_property
     def _usual_scopes(self) -> tuple[str, str]:
-        return self._scope((), False), self._scope((), True)
+        return self._scope((), in_format_1=False), self._scope((), in_format_1=True)
 
     def _scope(self, ahead: Collection[str], in_format_1: bool) -> str:
         from systemone._cache.reuse import scope_of  # which is loaded already, with the cache
 
-        keys = dict(self.tenant.keys) if in_format_1 else self.own_keys | dict(self.tenant.keys)
-        headers, query = self.headers, []
+        keys = dict(self.tenant.keys)
+        if not in_format_1:
+            keys = self.own_keys | keys
+        headers = self.headers
+        query = []
         if self.http_client is not None:  # read each time, since its owner may change them
-            headers, query = merged(self.http_client.headers, self.headers), self.http_client.params.multi_items()
-        credentials = [] if self.tenant.name else list(filter(None, keys.values()))
+            headers = merged(self.http_client.headers, self.headers)
+            query = self.http_client.params.multi_items()
+        credentials = []
+        if not self.tenant.name:  # a tenant's name takes the place of its keys
+            credentials = [key for key in keys.values() if key]
         return scope_of(headers.items(), query, [*credentials, *ahead], self.tenant.name)
 
     def owner(self, caller: Caller) -> str:
         """Return what `Cache.clear` finds a tenant's entries by."""
-        tenant = caller.tenant if caller.tenant.name or caller.tenant.keys else self.tenant
+        tenant = caller.tenant
+        if not tenant.name and not tenant.keys:
+            tenant = self.tenant
         if tenant.name:
             return hashed(tenant.name)
         keys = dict(tenant.keys) or self.own_keys
@@ -192,12 +214,16 @@ class Settings:
     def changed(self, *, api_key: ApiKey | NotGiven = NOT_GIVEN, **options: Unpack[Options]) -> Self:
         """Return a copy with the options that were given. Headers and budgets add to the ones there are."""
         changes: dict[str, Any] = {}
-        headers, budget = options.pop("headers", None), options.pop("budget", None)
+        headers = options.pop("headers", None)
+        budget = options.pop("budget", None)
         if budget is not None:
             changes["budgets"] = (*self.budgets, Covered(_budget(budget), self.address.identity))
         for name, value in options.items():
-            if value is not NOT_GIVEN and (value is not None or name in ("timeout", "cache")):
-                changes[name] = _CHECKS[name](value)
+            if value is NOT_GIVEN:
+                continue
+            if value is None and name not in ("timeout", "cache"):  # for these two, `None` means to have none
+                continue
+            changes[name] = _CHECKS[name](value)
         if headers is not None:
             changes["headers"] = merged(self.headers, _headers(headers))
         if self._has_credential(changes.get("headers", self.headers)):
@@ -227,8 +253,12 @@ class Settings:
                 raise ConfigError("The http_client's own auth would replace this key. Use an http_client without auth.")
             token_function = _identity_of(api_key) if callable(api_key) else None
         keys = tuple(sorted((dict(self.tenant.keys) | given).items()))
-        whom = Tenant(self.tenant.name if tenant is NOT_GIVEN else checked_tenant(tenant), keys, token_function)
-        settings = dataclasses.replace(settings, tenant=whom)._at_rate(rate, whom.identity)
+        name = self.tenant.name
+        if tenant is not NOT_GIVEN:
+            name = checked_tenant(tenant)
+        whom = Tenant(name, keys, token_function)
+        settings = dataclasses.replace(settings, tenant=whom)
+        settings = settings._at_rate(rate, owner=whom.identity)
         if settings.cache is not None and settings.cache_scope(Caller(whom, ())) is None:
             raise ConfigError(
                 "A token function does not say whose cache entries these are. "
@@ -239,7 +269,11 @@ class Settings:
 
 def _keys_in(headers: Mapping[str, str] | None, api_key: ApiKey | NotGiven | None) -> dict[str, str]:
     """Return the credentials by header. A token function's is not known, and is empty."""
-    keys = {name.lower(): value.strip() for name, value in (headers or {}).items() if is_secret_name(name)}
+    keys = {}
+    if headers:
+        for name, value in headers.items():
+            if is_secret_name(name):
+                keys[name.lower()] = value.strip()
     if api_key not in (NOT_GIVEN, None):
         keys["authorization"] = api_key.strip() if isinstance(api_key, str) else ""
     return keys
@@ -253,8 +287,12 @@ def _identity_of(function: object) -> Hashable:
 
 
 def _key_from_environment(address: Address, *, required: bool) -> Key:
-    variables = ["SYSTEMONE_API_KEY" if address.from_environment else None, address.key_variable]
-    for variable in filter(None, variables):
+    variables = []
+    if address.from_environment:
+        variables.append("SYSTEMONE_API_KEY")
+    if address.key_variable:
+        variables.append(address.key_variable)
+    for variable in variables:
         if environment(variable):
             return Key(environment(variable), variable)
     if address.key_variable and required:
