@@ -15,7 +15,7 @@ from systemone._stores.base import Store, StoreError, Wait
 from systemone._stores.opening import checked_location, new_store, shared_store, stand_in_stores
 from systemone.errors import ConfigError
 
-LONGEST_WAIT = 30.0
+LONGEST_WAIT = 30.0  # seconds, for a store
 
 
 def cache_key(scope: str, url: str, body: bytes) -> bytes:
@@ -45,14 +45,18 @@ class Cache:
         so.Client("typesafe", cache=so.Cache("answers.sqlite", max_age=datetime.timedelta(days=7)))
     """
 
-    _has_warned = False
-    _was_last_a_hit = True
+    _has_warned = False  # that the store cannot be written to
+    _was_last_a_hit = True  # whether the latest lookup found anything
 
     def __init__(
         self, path: str | os.PathLike[str], max_age: float | dt.timedelta | None = None, namespace: str | None = None
     ) -> None:
-        seconds = max_age.total_seconds() if isinstance(max_age, dt.timedelta) else max_age
-        if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
+        if isinstance(max_age, dt.timedelta):
+            seconds: float | None = max_age.total_seconds()
+        else:
+            seconds = max_age
+        is_duration = isinstance(seconds, int | float) and seconds >= 0
+        if seconds is not None and not is_duration:
             raise ConfigError("max_age must be seconds from 0, or a timedelta.")
         if not isinstance(namespace, str | None):
             raise ConfigError("namespace must be a string.")
@@ -117,7 +121,10 @@ class Cache:
     def __setstate__(self, state: tuple[str | Path, float | None, str | None]) -> None:
         self._location, self.max_age, self.namespace = state
         self.path = self._location if isinstance(self._location, Path) else None
-        self._own_store = shared_store(self._location) if self.path is None else new_store(self.path)
+        if self.path is None:
+            self._own_store = shared_store(self._location)
+        else:
+            self._own_store = new_store(self.path)
 
     def __repr__(self) -> str:
         return f"Cache({self._own_store.name!r}, max_age={self.max_age})"

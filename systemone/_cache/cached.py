@@ -20,7 +20,9 @@ from systemone._transport.messages import HttpReply
 from systemone._transport.secrets import blank, echoed
 from systemone.errors import APITimeoutError, SystemOneError
 
-_MOST_FOLLOWED = 2  # equal requests that came to nothing; or else all would fail one after another
+# A request waits for at most so many equal ones that come to nothing. Otherwise all would fail one after another.
+_MOST_FOLLOWED = 2
+# The first member of a stored reply, as `_with_model_behind` writes it. The group is a JSON string.
 _KEPT_MODEL_BEHIND = re.compile(rb'\{"%s":("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*"),' % MODEL_BEHIND.encode())
 
 
@@ -33,6 +35,11 @@ class Cached:
 
 
 class _CachedCall:
+    """It looks in three places, in order: `Shelf.peek`, an equal request that is under way, and `Shelf.find`.
+
+    Only if none of them has a usable reply is the request sent.
+    """
+
     requests = 1
 
     def __init__(self, call: EndpointCall) -> None:
@@ -42,24 +49,32 @@ class _CachedCall:
         self._at_hand: Result | None = None
 
     def at_hand(self, caller: Caller) -> Result | None:
-        settings, translation = self._call.settings, self._call.translation
-        if self._place is None and (shelf := Shelf.of(settings, caller)) is not None:
-            slot = shelf.slot_for(translation.url, translation.payload.body)
-            self._place = (shelf, slot)
-            self._models_now = caller.models_now(settings.address.url, translation.request.model)
-            self._at_hand = self._recall(shelf.peek(slot))
+        if self._place is not None:  # it has looked already
+            return self._at_hand
+        settings = self._call.settings
+        shelf = Shelf.of(settings, caller)
+        if shelf is None:
+            return None
+        translation = self._call.translation
+        slot = shelf.slot_for(translation.url, translation.payload.body)
+        self._place = (shelf, slot)
+        self._models_now = caller.models_now(settings.address.url, translation.request.model)
+        self._at_hand = self._recall(shelf.peek(slot))
         return self._at_hand
 
     async def run(self, context: Context) -> Result:
-        self.at_hand(context.caller)
+        result = self.at_hand(context.caller)  # this also sets `_place`, if the caller may use the cache
         if self._place is None:
             return await self._call.run(context)
         self._call.note_target(context)
-        result = self._at_hand or await self._share_or_fetch(*self._place, context)
+        if result is None:
+            shelf, slot = self._place
+            result = await self._share_or_fetch(shelf, slot, context)
         context.journal.replies += [reply for reply in result.replies if reply.cached]
         return result
 
     async def _share_or_fetch(self, shelf: Shelf, slot: CacheSlot, context: Context) -> Result:
+        """Use the reply to an equal request that is under way, or else fetch one that others can use in turn."""
         share = SPARE_SHARE if context.caller.run is None else 1  # a row's clock stands still while it follows
         give_up_at = time.monotonic() + share * context.deadline.left()
         own = Flight((shelf.store.name, slot.key), context)
@@ -67,22 +82,29 @@ class _CachedCall:
         try:
             for _ in range(_MOST_FOLLOWED):
                 leader = own.begin()
-                if leader is own or not await leader.follow(context, give_up_at):
+                if leader is own:
                     break
-                if (shared := self._recall(shelf.if_fresh(leader.entry))) is not None:
+                has_landed = await leader.follow(context, give_up_at)
+                if not has_landed:
+                    break
+                shared = self._recall(shelf.if_fresh(leader.entry))
+                if shared is not None:
                     return shared
             return await self._fetch(shelf, slot, own, context)
         except APITimeoutError:
             # The time that it spent following may be just what it lacked, and then the leader has the answer by now.
-            if (shared := self._recall(shelf.if_fresh(leader.entry))) is not None:
+            shared = self._recall(shelf.if_fresh(leader.entry))
+            if shared is not None:
                 return shared
             raise
         finally:
             own.land()
 
     async def _fetch(self, shelf: Shelf, slot: CacheSlot, flight: Flight, context: Context) -> Result:
+        """Read the reply from the store, or else buy and store it. Either way, leave it on the flight for followers."""
         (stored,) = await shelf.find([slot], context)
-        if (recalled := self._recall(stored)) is not None:
+        recalled = self._recall(stored)
+        if recalled is not None:
             flight.entry = stored
             return recalled
         flight.exchange = await self._call.exchange(context)
@@ -99,10 +121,13 @@ class _CachedCall:
         """Return what to store of a reply, if it may be used again."""
         reply = answered.reply
         secrets = echoed(reply.secrets, reply.body)
-        # A secret that is in the state too can be neither stored nor blanked.
-        if not is_sound(answered.reading) or echoed(secrets, self._call.translation.payload.body):
+        if not is_sound(answered.reading):
             return None
-        body = _with_model_behind(blank(secrets, reply.body), answered.result.replies[0]._behind)
+        # A secret that is in the state too can be neither stored nor blanked.
+        if echoed(secrets, self._call.translation.payload.body):
+            return None
+        body = blank(secrets, reply.body)
+        body = _with_model_behind(body, answered.result.replies[0]._behind)
         return new_entry(reply.request_id, body)
 
     def _recall(self, entry: Entry | None) -> Result | None:
@@ -115,7 +140,9 @@ class _CachedCall:
             reading, error = translation.read(HttpReply(200, {}, body), cached=True)
         except SystemOneError:
             return None
-        if error is not None or not is_sound(reading) or is_out_of_date(reading, translation.request, entry.stored_at):
+        if error is not None or not is_sound(reading):
+            return None
+        if is_out_of_date(reading, translation.request, entry.stored_at):
             return None
         record = Reply(
             reading.model,
@@ -135,7 +162,10 @@ class _CachedCall:
 
 
 def _with_model_behind(body: bytes, model: str) -> bytes:
-    """A cache keeps no headers. So this one goes into the reply's object, which earlier releases can still read."""
+    """Add the `MODEL_BEHIND` header to the reply's JSON object, since a cache keeps no headers.
+
+    Earlier releases can still read such an entry.
+    """
     if not model or not body.startswith(b"{"):
         return body
     return b'{"%s":%s,%s' % (MODEL_BEHIND.encode(), json.dumps(model).encode(), body[1:])

@@ -25,7 +25,11 @@ _flights: PerProcess[dict[Hashable, "Flight"]] = PerProcess(dict)
 
 
 class Flight:
-    """A request that is being looked up or bought. Whoever `begin` returns their own flight to must `land` it."""
+    """A request that is being looked up or bought.
+
+    Of several equal requests, one is the leader, and the others follow it: they wait for its reply. A flight that
+    `begin` has made the leader must `land`, with or without a reply, to wake its followers.
+    """
 
     __slots__ = ("_followers", "_has_landed", "_key", "_run", "_timeout", "entry", "exchange")
 
@@ -44,7 +48,8 @@ class Flight:
         flights = _flights.get()
         leader = flights.setdefault(self._key, self)
         if leader._timeout < _SIMILAR_TIMEOUT * self._timeout:  # it could time out where this one would be answered
-            leader = flights[self._key] = self
+            flights[self._key] = self
+            return self
         return leader
 
     def land(self) -> None:
@@ -57,7 +62,8 @@ class Flight:
 
     async def follow(self, context: Context, give_up_at: float) -> bool:
         """Wait for it to land. Return false if it is better not to wait any longer."""
-        if self._run is not None and self._run is context.caller.run:  # its leader is no slower than it would be
+        is_in_the_same_run = self._run is not None and self._run is context.caller.run
+        if is_in_the_same_run:  # the follower's own request would be no quicker than the leader's
             give_up_at = math.inf
         while True:
             signal = context.runtime.signal()
@@ -72,7 +78,7 @@ class Flight:
 
     def _is_worth_following(self, followers_run: Demand | None, now: float) -> bool:
         exchange = self.exchange
-        if exchange is None or exchange.has_turn:
+        if exchange is None or exchange.has_turn:  # it is being looked up, or is being sent
             return True
         if exchange.backoff > _LONGEST_BACKOFF_FOLLOWED:
             return False

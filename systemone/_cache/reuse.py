@@ -23,18 +23,24 @@ _INCIDENTAL = re.compile(
     r"|.*trace(parent|state|-?id|-context)?|.*(request|correlation|span)[-_]?id",
     re.IGNORECASE,
 )
+# How many characters on each side of a year are searched for the day of the same date.
+_BEFORE_THE_YEAR = 20
+_AFTER_THE_YEAR = 7
 
 
 def scope_of(
     headers: Iterable[tuple[str, str]], query: Iterable[tuple[str, str]], keys: Iterable[str], tenant: str | None
 ) -> str:
     """Return what, beside a request's address and body, could change its answer or who may see it."""
+    # The prefixes keep a header, a query parameter, a key and a tenant from being taken for one another.
     parts = [[name.lower(), value] for name, value in headers if _matters(name)]
     parts += [["?" + name, value] for name, value in query if _matters(name)]
     parts += [["", credential] for credential in keys]
     if tenant is not None:
         parts.append(["@tenant", tenant])
-    return dumps(sorted(parts)) if parts else ""
+    if not parts:
+        return ""
+    return dumps(sorted(parts))
 
 
 def _matters(name: str) -> bool:
@@ -42,18 +48,27 @@ def _matters(name: str) -> bool:
 
 
 def is_sound(reading: Reading) -> bool:
-    return not reading.truncated and all(violation.severity == "note" for violation in reading.violations)
+    """Return whether the model read all of the state, and its reply has no fault worse than a note."""
+    if reading.truncated:
+        return False
+    return all(violation.severity == "note" for violation in reading.violations)
 
 
 def is_out_of_date(reading: Reading, request: Request, stored_at: float) -> bool:
     """Return whether an answer may have counted from the day that it was asked, as "tomorrow" does."""
-    if request.reference_date is not None or dt.date.fromtimestamp(stored_at) == dt.date.today():
+    if request.reference_date is not None:
+        return False
+    if dt.date.fromtimestamp(stored_at) == dt.date.today():
         return False
     for answer in reading.answers.values():
         for day, span in _dates_in(answer):
-            if span is not None and not _places_of_year(span.text, day):
-                return True
-            if span is None and not request.assets and not _is_written_out(day, as_text(request.state)):
+            if span is not None:
+                may_be_relative = not _places_of_year(span.text, day)
+            elif request.assets:
+                may_be_relative = False
+            else:
+                may_be_relative = not _is_written_out(day, as_text(request.state))
+            if may_be_relative:
                 return True
     return False
 
@@ -67,8 +82,11 @@ def _places_of_year(text: str, day: dt.date) -> list[re.Match[str]]:
 def _is_written_out(day: dt.date, text: str) -> bool:
     """Without a span, look for the date's day on the same line as its year, and close to it."""
     for year in _places_of_year(text, day):
-        before = text[max(year.start() - 20, 0) : year.start()].rpartition("\n")[2]
-        around = before + year[0] + text[year.end() : year.end() + 7].partition("\n")[0]
+        start = max(year.start() - _BEFORE_THE_YEAR, 0)
+        end = year.end() + _AFTER_THE_YEAR
+        before = text[start : year.start()].rpartition("\n")[2]
+        after = text[year.end() : end].partition("\n")[0]
+        around = before + year[0] + after
         if re.search(rf"(?<!\d)0?{day.day}(?!\d)|{day:%Y%m%d}", around):
             return True
     return False
@@ -76,5 +94,11 @@ def _is_written_out(day: dt.date, text: str) -> bool:
 
 def _dates_in(answer: Answer) -> list[tuple[dt.date, Span | None]]:
     values = answer.value if isinstance(answer.value, list) else [answer.value]
-    spans = getattr(answer, "spans", None) or [getattr(answer, "span", None)] * len(values)
-    return [(value, span) for value, span in zip(values, spans, strict=True) if isinstance(value, dt.date)]
+    spans = getattr(answer, "spans", None)
+    if not spans:
+        spans = [getattr(answer, "span", None)] * len(values)
+    dates = []
+    for value, span in zip(values, spans, strict=True):
+        if isinstance(value, dt.date):
+            dates.append((value, span))
+    return dates

@@ -29,13 +29,21 @@ class Shelf:
     @classmethod
     def of(cls, settings: Settings, caller: Caller) -> "Shelf | None":
         """Return `None` if there is no cache, or nothing says whose entries these would be."""
-        if settings.cache is None or (scope := settings.cache_scope(caller)) is None:
+        if settings.cache is None:
             return None
+        scope = settings.cache_scope(caller)
+        if scope is None:
+            return None
+        # An entry that was written in format 1 may be under another key, which then has to be looked up too.
         old_scope = settings.cache_scope(caller, in_format_1=True)
-        return cls(settings.cache, scope, None if old_scope == scope else old_scope, settings.owner(caller))
+        if old_scope == scope:
+            old_scope = None
+        return cls(settings.cache, scope, old_scope, settings.owner(caller))
 
     def slot_for(self, url: str, body: bytes) -> CacheSlot:
-        old_key = None if self._old_scope is None else cache_key(self._old_scope, url, body)
+        old_key = None
+        if self._old_scope is not None:
+            old_key = cache_key(self._old_scope, url, body)
         return CacheSlot(cache_key(self._scope, url, body), self._owner, old_key)
 
     def peek(self, slot: CacheSlot) -> Entry | None:
@@ -61,7 +69,8 @@ class Shelf:
             with context.waiting_its_turn():
                 await self.store.put(entries, self._cache.max_age, wait)
         except StoreError as error:
-            fault = context.journal.cache_fault = self._cache._unusable(error)
+            fault = self._cache._unusable(error)
+            context.journal.cache_fault = fault
         self._cache._note_write(fault)
 
     async def remove(self, owner: str, context: Context) -> bool:
