@@ -20,7 +20,7 @@ from systemone._stores.opening import checked_location, shared_store, stand_in_s
 from systemone.errors import BudgetError, ConfigError
 
 _PERIODS = {"day": "%Y-%m-%d", "month": "%Y-%m"}
-_LONGEST_READ = 10.0
+_LONGEST_READ = 10.0  # seconds to wait for the store to say what has been spent
 
 
 class Budget:
@@ -62,8 +62,11 @@ class Budget:
         is_text = isinstance(name, str) and name.strip() and name.isprintable()
         if name is not None and (store is None or not is_text):
             raise ConfigError("A budget's name must be some text, and needs a store= in which to be shared.")
-        self.tokens, self.cost, self.price = tokens, cost, price
-        self._name, self._per = name or "default", per
+        self.tokens = tokens
+        self.cost = cost
+        self.price = price
+        self._name = name or "default"
+        self._per = per
         self._location = None if store is None else checked_location(store)
         self._memory = MemoryLedger()
         self._process = os.getpid()
@@ -94,7 +97,9 @@ class Budget:
     def spent_cost(self) -> float | None:
         """The money spent so far, counted in the same way; or `None` if a reply had neither a cost nor a `price`."""
         spent = self._spent()
-        return None if spent.unpriced else spent.amount.nanos / NANOS
+        if spent.unpriced:
+            return None
+        return spent.amount.nanos / NANOS
 
     def _spent(self) -> Spent:
         try:
@@ -149,7 +154,8 @@ class Budget:
             self._refuse_another_process()
 
     def _refuse_another_process(self) -> None:
-        if self._location is None and (self.tokens is not None or self.cost is not None):
+        has_cap = self.tokens is not None or self.cost is not None
+        if self._location is None and has_cap:
             raise ConfigError(
                 "A budget with a cap cannot go to another process, which could spend all of it again. "
                 "Give it a store= and a name=, in which the processes share it."
@@ -165,7 +171,8 @@ class Budget:
             known |= {"spent_tokens": self.spent_tokens, "spent_cost": self.spent_cost}
         else:
             known |= {"store": shared_store(self._location).name, "name": self._name}
-        return f"<Budget {' '.join(f'{name}={value}' for name, value in known.items() if value is not None)}>"
+        shown = [f"{name}={value}" for name, value in known.items() if value is not None]
+        return f"<Budget {' '.join(shown)}>"
 
 
 def _amount(amount: object, name: str) -> float:

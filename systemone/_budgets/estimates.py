@@ -20,7 +20,8 @@ _MOST_TOKENS_FOR_AN_ASSET = 16_384  # a file has its bytes on top of this
 _BYTES_A_TOKEN = 3
 _PROMPT_TOKENS = 50
 _ASSET_TOKENS = 1500
-_SAMPLES = 16
+
+_SAMPLES = 16  # the latest replies to requests of one kind, on which an estimate rests
 
 
 class Size(NamedTuple):
@@ -43,9 +44,13 @@ def size_of(request: Request, body: bytes) -> Size:
         if not asset.is_image:
             state_tokens += len(asset.data)
     # Some servers read the state once for each question, and an extraction may write all of it out again.
-    copies = sum(2 if question.family == "extraction" else 1 for question in questions.values())
+    copies = len(questions)
+    for question in questions.values():
+        if question.family == "extraction":
+            copies += 1
     prompts = _MOST_PROMPT_TOKENS + len(questions) * _MOST_TOKENS_FOR_A_QUESTION
-    return Size(text, len(assets), len(body), len(questions), prompts + text + copies * state_tokens)
+    most_tokens = prompts + text + copies * state_tokens
+    return Size(text, len(assets), len(body), len(questions), most_tokens)
 
 
 class UsageBound(NamedTuple):
@@ -64,11 +69,13 @@ class Estimates:
 
     def learn(self, model: Hashable, size: Size, usage: Usage) -> None:
         if usage.cost is not None:
-            cost_of_a_token = usage.cost / (usage.input_tokens or _guess(size))
+            input_tokens = usage.input_tokens or _guess(size)
+            cost_of_a_token = usage.cost / input_tokens
             self.dearest_token[model] = max(cost_of_a_token, self.dearest_token.get(model, 0.0))
             self.unpriced.discard(model)
         if usage.input_tokens is not None or usage.cost is not None:
-            self._samples.setdefault(_kind(model, size), deque(maxlen=_SAMPLES)).append((size.whole, usage))
+            samples = self._samples.setdefault(_kind(model, size), deque(maxlen=_SAMPLES))
+            samples.append((size.whole, usage))
 
     def estimate(self, model: Hashable, size: Size) -> UsageBound:
         samples = list(self._samples.get(_kind(model, size), ()))
@@ -78,7 +85,10 @@ class Estimates:
         costs: list[float] = []
         for whole, usage in samples:
             scale = max(size.whole / whole, 1)  # never down, since much of a bill may be a fixed prompt
-            inputs.append(_guess(size) if usage.input_tokens is None else scale * usage.input_tokens)
+            if usage.input_tokens is None:
+                inputs.append(_guess(size))
+            else:
+                inputs.append(scale * usage.input_tokens)
             if usage.cost is not None:
                 costs.append(scale * usage.cost)
         outputs = max(usage.output_tokens or 0 for _, usage in samples)

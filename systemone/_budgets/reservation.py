@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from systemone._budgets.budget import Budget
 
 _MOST = 2**53  # that a store adds up exactly
-_TOKENS_TO_A_PRICE = 1e6
+_TOKENS_TO_A_PRICE = 1e6  # a price is for a million input tokens
+_HOLD_ID_BYTES = 8
 _LONGEST_RESERVING = 10.0  # seconds, after which a store counts as down
 _LONGEST_HOLD = 3600.0  # seconds, or a killed process whose call had no timeout would hold a margin for good
 # Until a provider that reports costs has reported one: a price for the estimate, and a cost that is surely enough.
@@ -63,8 +64,10 @@ class Reservation:
 
     def cost_of(self, usage: Usage) -> float | None:
         """Return a reply's cost as it was reported, or else by the first budget that has a price for it."""
-        prices = [share.price for share in self._shares.values() if share.price is not None]
-        return _cost(usage, prices[0] if prices else None)
+        for share in self._shares.values():
+            if share.price is not None:
+                return _cost(usage, share.price)
+        return _cost(usage, None)
 
     async def make(self, context: Context) -> bool:
         """Return whether the request may be sent now. Whatever happens, `settle` must follow."""
@@ -93,11 +96,13 @@ class Reservation:
             self._estimates.learn(self._model, self._size, usage)
         interruption = None
         for share in self._shares.values():
-            if (hold := share.hold) is None:
+            hold = share.hold
+            if hold is None:
                 continue
             share.hold = None
             try:
-                await settle_now_or_later(share.ledger, hold, self._used(usage, hold.estimate, share.price), wait)
+                used = self._used(usage, hold.estimate, share.price)
+                await settle_now_or_later(share.ledger, hold, used, wait)
             except BaseException as error:  # the others must be settled all the same
                 interruption = error
                 wait = wait._replace(seconds=0)
@@ -108,6 +113,7 @@ class Reservation:
         budget = share.budgets[0]
         for one in share.budgets:
             one._refuse_after_a_fork()
+        # Budgets that share an account may have different caps, and the lowest of each kind holds.
         capping_tokens = min(share.budgets, key=lambda one: _cap(one.tokens))
         capping_cost = min(share.budgets, key=lambda one: _cap(one.cost))
         cap = _amount(_cap(capping_tokens.tokens), _cap(capping_cost.cost))
@@ -123,7 +129,8 @@ class Reservation:
             self.lacked_room = True
             budget._polling.note_no_room()
         # This comes after reserving, since the reply that made room may be the very one that had no cost.
-        if has_cap_on_cost and share.price is None and self._model in self._estimates.unpriced:
+        needs_reported_cost = has_cap_on_cost and share.price is None
+        if needs_reported_cost and self._model in self._estimates.unpriced:
             raise capping_cost._unpriced_error()
         if room is Room.NO_TOKENS:
             raise capping_tokens._spent_error("tokens")
@@ -143,9 +150,11 @@ class Reservation:
             cost = _UNKNOWN_PRICE * estimate.input_tokens / _TOKENS_TO_A_PRICE
         else:
             cost = 0.0
-        margin = _amount(max(self._size.most_tokens - tokens, 0), max(self._most_cost(price) - cost, 0))
+        margin_of_tokens = max(self._size.most_tokens - tokens, 0)
+        margin_of_cost = max(self._most_cost(price) - cost, 0)
+        margin = _amount(margin_of_tokens, margin_of_cost)
         seconds = min(context.deadline.left(), _LONGEST_HOLD)
-        return Hold(budget._account(), os.urandom(8).hex(), _amount(tokens, cost), margin, seconds)
+        return Hold(budget._account(), os.urandom(_HOLD_ID_BYTES).hex(), _amount(tokens, cost), margin, seconds)
 
     def _most_cost(self, price: float | None) -> float:
         reported = self._estimates.dearest_token.get(self._model)
@@ -161,7 +170,8 @@ class Reservation:
         tokens = estimate.tokens
         if usage.input_tokens is not None:
             tokens = usage.input_tokens + (usage.output_tokens or 0)
-        if (cost := _cost(usage, price)) is not None:
+        cost = _cost(usage, price)
+        if cost is not None:
             return Spent(_amount(tokens, cost), 0)
         is_unpriced = price is None and self._model not in self._estimates.dearest_token
         if is_unpriced:
@@ -175,7 +185,8 @@ async def _ask_for_room(share: _Share, hold: Hold, cap: Amount, context: Context
     try:
         return await share.ledger.reserve(hold, cap, Wait(context.runtime, seconds))
     except StoreError as error:
-        if isinstance(error, StoreTimeout) and seconds < _LONGEST_RESERVING:
+        was_cut_short_by_the_deadline = isinstance(error, StoreTimeout) and seconds < _LONGEST_RESERVING
+        if was_cut_short_by_the_deadline:
             raise APITimeoutError(
                 f"The call's {deadline.seconds:g} s ran out while it waited for its budget's store, and it was not "
                 "sent. The store is slow, or this process is too busy. Try again, or raise timeout=."
