@@ -27,7 +27,7 @@ class OptionsByExtractor:
     model: Model | None
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
-        # Whoever asks a noul by itself is promised a probability.
+        # Only a form is rewritten, since a noul that is asked by itself must come with a probability.
         if not state.call_questions.is_form or not self.dialect._extracts_options(self.model, state, questions):
             return self.inner.prepare(questions, state)
         from systemone._questions.read_option import ReadOption  # imported on use, for a quicker start

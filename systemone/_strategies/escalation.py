@@ -52,12 +52,13 @@ class _EscalationCall:
         unsure = [name for name in self.questions.questions if self._is_unsure(name, result)]
         if not unsure:
             return self._as_selected(result, [])
-        first, strong = self.escalation.first, self.escalation.strong
+        first = self.escalation.first
+        strong = self.escalation.strong
         details: dict[str, str | int] = {"from": first.name, "to": strong.name, "questions": len(unsure)}
         context.journal.switches.append(("escalation", details))
         handed_on = dataclasses.replace(context, caller=context.caller.handed_on_by(first.settings))
         better = await strong.asker.prepare(self.questions.only(unsure), self.state).run(handed_on)
-        # What was odd about an answer goes with it.
+        # The violations of an answer that is replaced are dropped with it.
         result.violations = [
             violation
             for violation in result.violations
@@ -83,9 +84,14 @@ class _EscalationCall:
         below = self.escalation.below
         if not isinstance(below, dict):
             return below
-        return below.get(name, below.get(name.rpartition("#")[0]))  # a field of a row goes by its table
+        if name in below:
+            return below[name]
+        table = name.rpartition("#")[0]  # a field of a row has its table's threshold
+        return below.get(table)
 
     def _is_unsure(self, name: str, result: Result) -> bool:
         threshold = self._threshold_for(name)
         sureness = result.findings[name].answer.sureness
-        return threshold is not None and sureness is not None and sureness < threshold
+        if threshold is None or sureness is None:
+            return False
+        return sureness < threshold

@@ -46,8 +46,12 @@ class ImagesCall:
         return self._inner.prepare(self._questions, dataclasses.replace(self._state, fitted=replacements))
 
     def at_hand(self, caller: Caller) -> Result | None:
-        result = None if self._unfitted else self._call.at_hand(caller)
-        return result and self._in_users_image(result)
+        if self._unfitted:
+            return None
+        result = self._call.at_hand(caller)
+        if result is None:
+            return None
+        return self._in_users_image(result)
 
     async def run(self, context: Context) -> Result:
         if self._unfitted:
@@ -79,6 +83,9 @@ class ImagesCall:
 def _without_padding(finding: Finding, fitted: FittedImage) -> Finding:
     assert isinstance(finding.answer, BoxAnswer)
     shares: Mapping[str, float] = {"top": fitted.height, "bottom": fitted.height}
-    edges = {edge: min(at / shares.get(edge, fitted.width), 1.0) for edge, at in vars(finding.answer.value).items()}
+    edges = {}
+    for edge, at in vars(finding.answer.value).items():
+        share = shares.get(edge, fitted.width)
+        edges[edge] = min(at / share, 1.0)
     wire = {**finding.wire, "box": edges}
     return dataclasses.replace(finding, answer=Box().read(wire, finding.answer.raw, Check(None)), wire=wire)

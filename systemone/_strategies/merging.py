@@ -18,6 +18,7 @@ from systemone._response.replies import Finding, Result
 
 _NEAR_A_CUT = 32  # characters, since a model may leave out the stump of a word
 _MOST_RIVALS_NAMED = 5
+_LONGEST_VALUE_SHOWN = 60  # characters
 
 
 @dataclass(slots=True)
@@ -33,7 +34,7 @@ class _Item:
     """A value that a window gave, with its place in the whole text if that is known."""
 
     value: object
-    written: Any  # its JSON; for a row, that with its spans and its confidence
+    written: Any  # its JSON; for a row, a tuple of its JSON, its cells' spans and its confidences
     place: range | None
 
 
@@ -58,7 +59,8 @@ def merge(
         source, wire = _merge_values(name, text, seen, notes)
     else:
         source = min(findings, key=lambda finding: finding.wire["confidence"])
-        wire = {**_listed(question, _merge_items(name, text, seen, overlaps)), "confidence": source.wire["confidence"]}
+        items = _merge_items(name, text, seen, overlaps)
+        wire = {**_listed(question, items), "confidence": source.wire["confidence"]}
     answer = as_answered(name, question, wire).read(wire, wire, Check(text))  # each window has passed the rules already
     return Finding.put_together(answer, wire, text, source, findings)
 
@@ -78,15 +80,22 @@ class _Candidate:
 
     def is_cut_short_of(self, other: "_Candidate") -> bool:
         """Return whether it ends at its window's edge, in the midst of what another window read whole."""
-        part, whole = self.place, other.place
-        if part is None or whole is None or not whole.start <= part.start <= part.stop <= whole.stop:
+        part = self.place
+        whole = other.place
+        if part is None or whole is None:
             return False
-        is_cut_before = whole.start < self.window.start > part.start - _NEAR_A_CUT
-        return is_cut_before or whole.stop > self.window.stop < part.stop + _NEAR_A_CUT
+        if not whole.start <= part.start <= part.stop <= whole.stop:
+            return False
+        window = self.window
+        is_cut_before = whole.start < window.start and part.start - window.start < _NEAR_A_CUT
+        is_cut_after = whole.stop > window.stop and window.stop - part.stop < _NEAR_A_CUT
+        return is_cut_before or is_cut_after
 
     def __str__(self) -> str:
-        where = "" if self.place is None else f" at {self.place.start}-{self.place.stop}"
-        return f"{str(self.answer.value)[:60]}{where} ({self.answer.sureness:.2f})"
+        shown = str(self.answer.value)[:_LONGEST_VALUE_SHOWN]
+        if self.place is not None:
+            shown += f" at {self.place.start}-{self.place.stop}"
+        return f"{shown} ({self.answer.sureness:.2f})"
 
 
 def _merge_values(
@@ -98,12 +107,7 @@ def _merge_values(
         assert isinstance(finding.answer, ValueAnswer | ChoiceAnswer)
         place = _place(getattr(finding.answer, "span", None), text, window)
         candidates.append(_Candidate(finding, finding.answer, place, window.place))
-    found = [one for one in candidates if one.answer.value is not None]
-    whole = [one for one in found if not any(one.is_cut_short_of(other) for other in found)]
-    by_value: dict[object, _Candidate] = {}
-    for one in sorted(whole, key=lambda one: (-one.sureness, one.place is None)):
-        by_value.setdefault(one.answer.value, one)
-    best, *rivals = by_value.values() or [min(candidates, key=lambda one: one.sureness)]
+    best, *rivals = _ranked(candidates)
     wire = {**best.finding.wire, "span": _offsets(best.place)}
     if rivals:
         total = sum(one.sureness for one in (best, *rivals))
@@ -121,6 +125,18 @@ def _merge_values(
     return best.finding, wire
 
 
+def _ranked(candidates: list[_Candidate]) -> list[_Candidate]:
+    """Return the surest candidate for each value, best first. If no window has a value, return the least sure null."""
+    found = [one for one in candidates if one.answer.value is not None]
+    whole = [one for one in found if not any(one.is_cut_short_of(other) for other in found)]
+    by_value: dict[object, _Candidate] = {}
+    for one in sorted(whole, key=lambda one: (-one.sureness, one.place is None)):
+        by_value.setdefault(one.answer.value, one)
+    if by_value:
+        return list(by_value.values())
+    return [min(candidates, key=lambda one: one.sureness)]
+
+
 def _merge_items(
     name: str, text: str, seen: Sequence[WindowResult], overlaps: Mapping[int, WindowResult]
 ) -> list[_Item]:
@@ -128,7 +144,9 @@ def _merge_items(
     previous: list[_Item] = []
     for index, window in enumerate(seen):
         overlap = overlaps.get(index)
-        shared = _items(name, text, overlap) if overlap and name in overlap.result.findings else []
+        shared = []
+        if overlap is not None and name in overlap.result.findings:
+            shared = _items(name, text, overlap)
         previous, new = _without_repeats(previous, _items(name, text, window), shared, window.place.start)
         merged += new
     if all(item.place is not None for item in merged):
@@ -140,7 +158,9 @@ def _listed(question: Question[Any], items: list[_Item]) -> JsonObject:
     places = [_offsets(item.place) for item in items]
     if not question.traits.rows:
         return {"type": "list", "value": [item.written for item in items], "spans": places}
-    rows, spans, confidences = ([item.written[part] for item in items] for part in range(3))
+    rows = [item.written[0] for item in items]
+    spans = [item.written[1] for item in items]
+    confidences = [item.written[2] for item in items]
     wire = {"type": "records", "value": rows, "property_spans": spans, "row_spans": places}
     if None in confidences:
         return wire
@@ -156,7 +176,8 @@ def _without_repeats(
     """
     candidates = [item for item in earlier if item.place is None or item.place.stop > start]
     in_overlap = Counter(item.value for item in shared)
-    current, new = [], []
+    current = []
+    new = []
     for item in items:
         same = next((other for other in candidates if _overlap(other.place, item.place)), None)
         if same is None and in_overlap[item.value]:
@@ -164,18 +185,22 @@ def _without_repeats(
             same = next((other for other in unplaced if other.value == item.value), None)
         if same is None:
             new.append(item)
-        else:
-            candidates.remove(same)
-            in_overlap[item.value] = max(in_overlap[item.value] - 1, 0)
-            if len(item.place or ()) > len(same.place or ()):  # the earlier window had only a part, or no place
-                same.value, same.written, same.place = item.value, item.written, item.place
-        current.append(same or item)
+            current.append(item)
+            continue
+        candidates.remove(same)
+        in_overlap[item.value] = max(in_overlap[item.value] - 1, 0)
+        if len(item.place or ()) > len(same.place or ()):  # the earlier window had only a part, or no place
+            same.value = item.value
+            same.written = item.written
+            same.place = item.place
+        current.append(same)
     return current + candidates, new
 
 
 def has_unplaced_repeats(name: str, earlier: WindowResult, later: WindowResult) -> bool:
     """Return whether two windows list an equal item, of which at least one does not say where it is."""
-    first, second = (_entries(window.result.findings[name]) for window in (earlier, later))
+    first = _entries(earlier.result.findings[name])
+    second = _entries(later.result.findings[name])
     in_both = {value for value, _ in first} & {value for value, _ in second}
     return any(span is None and value in in_both for value, span in first + second)
 
@@ -189,24 +214,35 @@ def _entries(finding: Finding) -> list[tuple[object, Span | None]]:
         return []
     entries: list[tuple[object, Span | None]] = []
     for index, row in enumerate(answer.value):
-        cells = answer.spans[index].values() if answer.spans else ()
-        ends = [end for cell in cells if cell is not None for end in (cell.start, cell.end)]
-        if "row_spans" in finding.wire:  # a cell may stand in a heading that many rows share
+        ends: list[int] = []
+        if answer.spans:
+            for cell in answer.spans[index].values():
+                if cell is not None:
+                    ends += (cell.start, cell.end)
+        # The row's own span is better, since a cell may stand in a heading that many rows share.
+        if "row_spans" in finding.wire:
             ends = finding.wire["row_spans"][index] or ends
-        span = Span(min(ends), max(ends), finding.text[min(ends) : max(ends)]) if ends and finding.text else None
+        span = None
+        if ends and finding.text:
+            start = min(ends)
+            end = max(ends)
+            span = Span(start, end, finding.text[start:end])
         entries.append((tuple(row.values()), span))
     return entries
 
 
 def _items(name: str, text: str, window: WindowResult) -> list[_Item]:
-    finding, items = window.result.findings[name], []
+    finding = window.result.findings[name]
+    items = []
     answer = finding.answer
     for index, (value, span) in enumerate(_entries(finding)):
-        place, written = _place(span, text, window), finding.wire["value"][index]
+        place = _place(span, text, window)
+        written = finding.wire["value"][index]
         if isinstance(answer, RecordsAnswer):
             spans = {}
             if answer.spans and span and place:
-                shift, cells = place.start - span.start, answer.spans[index].items()
+                shift = place.start - span.start  # from the window's offsets to those of the whole text
+                cells = answer.spans[index].items()
                 spans = {column: [cell.start + shift, cell.end + shift] for column, cell in cells if cell}
             confidences = answer.confidences[index] if answer.confidences else None
             written = written, spans, confidences
@@ -219,12 +255,18 @@ def _place(span: Span | None, text: str, window: WindowResult) -> range | None:
     if span is None:
         return None
     start = nearest_occurrence(span.text, text, window.place.start + span.start, window.place)
-    return None if start is None else range(start, start + len(span.text))
+    if start is None:
+        return None
+    return range(start, start + len(span.text))
 
 
 def _offsets(place: range | None) -> list[int] | None:
-    return None if place is None else [place.start, place.stop]
+    if place is None:
+        return None
+    return [place.start, place.stop]
 
 
 def _overlap(one: range | None, other: range | None) -> bool:
-    return one is not None and other is not None and one.start < other.stop and other.start < one.stop
+    if one is None or other is None:
+        return False
+    return one.start < other.stop and other.start < one.stop

@@ -41,10 +41,17 @@ def pick(name: str, question: Pick[Any], group: int) -> Search[JsonObject]:
 def tournament(sub_choice: SubChoice, group: int) -> Search[Final]:
     """Ask a sub-choice that may have too many options, in as many rounds as that takes."""
     won: dict[str, list[ChoiceAnswer[str]]] = {label: [] for label in sub_choice.criteria}
-    while len(groups := _groups({label: sub_choice.criteria[label] for label in won}, group)) > 1:
+    while True:
+        groups = _groups({label: sub_choice.criteria[label] for label in won}, group)
+        if len(groups) <= 1:
+            break
         contested = [criteria for criteria in groups if len(criteria) > 1]
         answers = yield [dataclasses.replace(sub_choice, criteria=criteria) for criteria in contested]
-        byes = {label: won[label] for criteria in groups if len(criteria) == 1 for label in criteria}
+        byes = {}  # an option that is alone in its group goes on without being asked
+        for criteria in groups:
+            if len(criteria) == 1:
+                [label] = criteria
+                byes[label] = won[label]
         won = {answer.choice: [*won[answer.choice], answer] for answer in answers} | byes
     [answer] = yield [dataclasses.replace(sub_choice, criteria=groups[0], is_final=True)]
     return Final(answer, won)
@@ -53,7 +60,8 @@ def tournament(sub_choice: SubChoice, group: int) -> Search[Final]:
 def _groups(criteria: Mapping[str, Content], most: int) -> list[dict[str, Content]]:
     """Split options into groups of about equal size, in their order."""
     labels = list(criteria)
-    by_length = min(math.ceil(len(dumps(criteria)) / MOST_CHARACTERS), len(labels) // 2)
+    by_length = math.ceil(len(dumps(criteria)) / MOST_CHARACTERS)
+    by_length = min(by_length, len(labels) // 2)  # a group needs two options to rule one out
     count = max(math.ceil(len(labels) / most), by_length)
     ends = [len(labels) * index // count for index in range(count + 1)]
     return [{label: criteria[label] for label in labels[start:end]} for start, end in itertools.pairwise(ends)]

@@ -29,8 +29,13 @@ SUB_CHOICE_MARK = "#"  # a sub-choice is named `question#level.number`, or `ques
 
 
 def _group_size(question: Question[Any], limits: Limits) -> int:
-    wanted = question.group if isinstance(question, Pick) else None
-    return min(wanted or limits.options or _SAFE_GROUP, limits.options or MOST_OPTIONS, MOST_OPTIONS)
+    """Return the most options that one sub-choice may have."""
+    most = min(limits.options or MOST_OPTIONS, MOST_OPTIONS)
+    if isinstance(question, Pick) and question.group:
+        return min(question.group, most)
+    if limits.options:
+        return most
+    return min(_SAFE_GROUP, most)
 
 
 def _sizes_of(sub_choice: SubChoice) -> tuple[int, int, int]:
@@ -44,8 +49,11 @@ def _as_choice(sub_choice: SubChoice) -> Choice[str]:
 
 class RoundsCall:
     def __init__(self, inner: Asker, limits: Limits, provider: str, questions: QuestionSet, state: State) -> None:
-        self._inner, self._limits, self._provider = inner, limits, provider
-        self._questions, self._state = questions, state
+        self._inner = inner
+        self._limits = limits
+        self._provider = provider
+        self._questions = questions
+        self._state = state
         self._sub_choices_named = 0
         self._search = in_step([self._search_for(name) for name in questions.in_rounds])
         ordinary = {name: question for name, question in questions.questions.items() if not question.traits.in_rounds}
@@ -54,7 +62,7 @@ class RoundsCall:
         batches = self._batches() or [{}]
         self.requests = self._most_requests(len(batches))
         refuse_many_requests(self.requests, "questions", "Offer fewer options, or a narrower beam")
-        batches[0] = ordinary | batches[0]
+        batches[0] = ordinary | batches[0]  # the other questions go with the first request
         self._round = self._prepare(batches)
 
     def _search_for(self, name: str) -> Search[JsonObject]:
@@ -65,7 +73,8 @@ class RoundsCall:
 
     def _most_requests(self, in_first_round: int) -> int:
         """Estimate from above. A tournament's later rounds together have fewer options than its first."""
-        count, most_sub_choices = 2 * in_first_round, self._limits.questions or _OPTIONS_A_REQUEST
+        count = 2 * in_first_round
+        most_sub_choices = self._limits.questions or _OPTIONS_A_REQUEST
         for question in self._questions.questions.values():
             if isinstance(question, Taxonomy):
                 room = min(_OPTIONS_A_REQUEST, 2 * most_sub_choices)
@@ -74,7 +83,9 @@ class RoundsCall:
 
     def _next_sub_choices(self, answers: list[ChoiceAnswer[str]] | None) -> dict[str, SubChoice]:
         try:
-            return self._named(next(self._search) if answers is None else self._search.send(answers))
+            if answers is None:
+                return self._named(next(self._search))
+            return self._named(self._search.send(answers))
         except StopIteration as done:
             self._wires = done.value
             return {}
@@ -82,10 +93,14 @@ class RoundsCall:
     def _named(self, sub_choices: list[SubChoice]) -> dict[str, SubChoice]:
         named = {}
         for sub_choice in sub_choices:
-            stem = f"{sub_choice.question}{SUB_CHOICE_MARK}{sub_choice.level}.{'final' if sub_choice.is_final else ''}"
-            while (name := f"{stem}{self._sub_choices_named}") in self._questions.questions:
+            stem = f"{sub_choice.question}{SUB_CHOICE_MARK}{sub_choice.level}."
+            if sub_choice.is_final:
+                stem += "final"
+            while True:
+                name = f"{stem}{self._sub_choices_named}"
                 self._sub_choices_named += 1
-            self._sub_choices_named += 1
+                if name not in self._questions.questions:  # one of the caller's questions may have this name
+                    break
             named[name] = sub_choice
         return named
 
@@ -105,25 +120,32 @@ class RoundsCall:
         results = []
         findings_of: dict[str, list[Finding]] = {name: [] for name in self._questions.in_rounds}
         while True:
-            results.append(await self._run_round(context))
+            result = await self._run_round(context)
+            results.append(result)
             answers = []
             for name, sub_choice in self._sub_choices.items():
-                findings_of[sub_choice.question].append(results[-1].findings.pop(name))
-                answers.append(cast(ChoiceAnswer[str], findings_of[sub_choice.question][-1].answer))
+                finding = result.findings.pop(name)
+                findings_of[sub_choice.question].append(finding)
+                answers.append(cast(ChoiceAnswer[str], finding.answer))
             if self._sub_choices:
                 self._sub_choices = self._next_sub_choices(answers)
             if not self._sub_choices:
                 break
             self._round = self._prepare(self._batches())
+        return self._put_together(results, findings_of, context)
+
+    def _put_together(self, results: list[Result], findings_of: dict[str, list[Finding]], context: Context) -> Result:
+        """Merge the rounds' results, and add the answer that each search arrived at."""
         total = Result.merged(results)
         for (name, findings), wire in zip(findings_of.items(), self._wires, strict=True):
             answer: Answer = self._questions.questions[name].read(wire, wire, Check(None))
             if findings:
                 total.findings[name] = Finding.put_together(answer, wire, findings[-1].text, findings[-1], findings)
-            else:  # it had only one possible answer
-                total.replies.append(Reply(None, Usage(0, 0, cost=0), None, False, None, None, provider=self._provider))
-                context.journal.replies.append(total.replies[-1])
-                total.findings[name] = Finding(answer, wire, total.replies[-1], None, False, total.replies[-1]._origin)
+            else:  # it had only one possible answer, so nothing was sent
+                reply = Reply(None, Usage(0, 0, cost=0), None, False, None, None, provider=self._provider)
+                total.replies.append(reply)
+                context.journal.replies.append(reply)
+                total.findings[name] = Finding(answer, wire, reply, None, False, reply._origin)
         return total
 
     async def _run_round(self, context: Context) -> Result:
@@ -131,7 +153,10 @@ class RoundsCall:
             return await self._round.run(context)
         except SystemOneError as error:
             if error.question in self._sub_choices:
-                sub_choice, error.question = error.question, self._sub_choices[error.question].question
+                # The error must name the caller's question, since the caller never sees a sub-choice.
+                sub_choice = error.question
+                error.question = self._sub_choices[sub_choice].question
                 error.args = (str(error).replace(sub_choice, error.question),)
-                error.param = error.param and f"questions.{error.question}"
+                if error.param:
+                    error.param = f"questions.{error.question}"
             raise

@@ -36,10 +36,20 @@ def in_step(searches: Sequence[Search[T]]) -> Search[list[T]]:
         sub_choices_of: dict[int, list[SubChoice]] = {}
         for index, answers in answers_for.items():
             try:
-                sub_choices_of[index] = next(searches[index]) if answers is None else searches[index].send(answers)
+                if answers is None:
+                    sub_choices_of[index] = next(searches[index])
+                else:
+                    sub_choices_of[index] = searches[index].send(answers)
             except StopIteration as done:
                 results[index] = done.value
         if not sub_choices_of:
             return [results[index] for index in range(len(searches))]
-        received = iter((yield [sub_choice for sub_choices in sub_choices_of.values() for sub_choice in sub_choices]))
-        answers_for = {index: [next(received) for _ in sub_choices] for index, sub_choices in sub_choices_of.items()}
+        asked: list[SubChoice] = []
+        for sub_choices in sub_choices_of.values():
+            asked += sub_choices
+        round_answers = yield asked
+        # The answers come in the order of the sub-choices, so each search takes as many as it asked for.
+        received = iter(round_answers)
+        answers_for = {}
+        for index, sub_choices in sub_choices_of.items():
+            answers_for[index] = [next(received) for _ in sub_choices]

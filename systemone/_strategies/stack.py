@@ -49,7 +49,8 @@ def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Aske
         asker = with_cache(Endpoint(settings, scheduler, model))
         return WithinLimits(WithFittedImages(asker, facts_of(model).images), settings.limits_of(model))
 
-    model, dialect = settings.model, settings.address.provider.dialect
+    model = settings.model
+    dialect = settings.address.provider.dialect
     asker: Asker = ByFamily(model, dialect, model_asker)
     asker = InRounds(asker, settings.limits_of(model_for(model, "decision")), settings.address.provider.name)
     asker = OptionsByExtractor(asker, dialect, model)

@@ -11,7 +11,7 @@ from systemone._questions.taxonomy import ITSELF, Taxonomy, label_for_itself
 from systemone._strategies.pick import Final, tournament
 from systemone._strategies.searches import Search, SubChoice, in_step
 
-_LONGEST_HINT = 200
+_LONGEST_HINT = 200  # characters of a category's labels that describe it as an option
 
 
 @dataclass(slots=True)
@@ -29,9 +29,10 @@ class _Branch:
         return not isinstance(self.below, Mapping)
 
     def step(self, label: str, probability: float) -> "_Branch":
+        confidence = self.confidence * probability
         if label not in self.below:  # the category itself
-            return _Branch(self.path, (*self.confidences[:-1], self.confidence * probability), None)
-        branch = _Branch((*self.path, label), (*self.confidences, self.confidence * probability), self.below[label])
+            return _Branch(self.path, (*self.confidences[:-1], confidence), None)
+        branch = _Branch((*self.path, label), (*self.confidences, confidence), self.below[label])
         if not branch.is_leaf and len(branch.below) == 1:  # there is nothing to ask
             return branch.step(next(iter(branch.below)), 1.0)
         return branch
@@ -39,7 +40,9 @@ class _Branch:
 
 def walk(name: str, question: Taxonomy, group: int) -> Search[JsonObject]:
     root = _Branch((), (), question.criteria)
-    beam = [root.step(next(iter(root.below)), 1.0) if len(root.below) == 1 else root]
+    if len(root.below) == 1:  # there is nothing to ask at the top
+        root = root.step(next(iter(root.below)), 1.0)
+    beam = [root]
     # A branch only gets less likely on its way down, so once a leaf leads, nothing can overtake it.
     while not beam[0].is_leaf:
         open_branches = [branch for branch in beam if not branch.is_leaf]
@@ -49,7 +52,9 @@ def walk(name: str, question: Taxonomy, group: int) -> Search[JsonObject]:
         for branch, final in zip(open_branches, finals, strict=True):
             candidates += [branch.step(label, chance) for label, chance in _chances(final).items()]
         candidates.sort(key=lambda branch: -branch.confidence)
-        beam = [branch for branch in candidates[: question.beam] if branch.confidence] or candidates[:1]
+        beam = [branch for branch in candidates[: question.beam] if branch.confidence]
+        if not beam:
+            beam = candidates[:1]
     best = beam[0]
     return {
         "type": "taxonomy",
@@ -61,17 +66,25 @@ def walk(name: str, question: Taxonomy, group: int) -> Search[JsonObject]:
 
 def most_options(question: Taxonomy) -> list[int]:
     """Return, for each level, the most options that could be asked at it."""
-    counts, level = [], [question.criteria]
+    counts = []
+    level = [question.criteria]
     while level:
-        counts.append(sum(sorted(map(len, level))[-question.beam :]))
-        level = [below for node in level for below in node.values() if isinstance(below, Mapping)]
+        sizes = sorted(map(len, level))
+        counts.append(sum(sizes[-question.beam :]))
+        next_level = []
+        for node in level:
+            next_level += [below for below in node.values() if isinstance(below, Mapping)]
+        level = next_level
     return counts
 
 
 def _sub_choice(name: str, instructions: Content, branch: _Branch) -> SubChoice:
     if branch.path:
         within = f"Choose within: {' > '.join(branch.path)}"
-        instructions = f"{instructions}\n{within}" if isinstance(instructions, str) else [instructions, within]
+        if isinstance(instructions, str):
+            instructions = f"{instructions}\n{within}"
+        else:
+            instructions = [instructions, within]
     criteria = {label: _hint(below) for label, below in branch.below.items() if label != ITSELF}
     if ITSELF in branch.below:
         itself = label_for_itself(branch.path[-1])
@@ -94,7 +107,10 @@ def _hint(below: object) -> Content:
 def _chances(final: Final) -> dict[str, float]:
     """Return each finalist's probability, times those that it had on its way. The choice comes first."""
     labels = sorted(final.answer.probabilities, key=lambda label: label != final.answer.choice)
-    return {
-        label: math.prod(answer.probabilities.get(label, 0.0) for answer in (final.answer, *final.earlier[label]))
-        for label in labels or [final.answer.choice]
-    }
+    if not labels:
+        labels = [final.answer.choice]
+    chances = {}
+    for label in labels:
+        answers = (final.answer, *final.earlier[label])
+        chances[label] = math.prod(answer.probabilities.get(label, 0.0) for answer in answers)
+    return chances

@@ -75,7 +75,8 @@ class Merged:
     def at_hand(self, caller: Caller) -> Result | None:
         results = []
         for call in self.calls:
-            if (result := call.at_hand(caller)) is None:
+            result = call.at_hand(caller)
+            if result is None:
                 return None
             results.append(result)
         return Result.merged(results)

@@ -37,7 +37,8 @@ class InWindows:
     is_strict: bool
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
-        if not isinstance(state.data, str) or state.held or state.mentions:
+        has_assets = state.held or state.mentions
+        if not isinstance(state.data, str) or has_assets:
             raise invalid("state", "must be plain text to be read in windows, since nothing else can be cut safely.")
         if any(placeholder in state.data for placeholder in state.inputs.named_assets):
             raise invalid("state", "must have no images or files to be read in windows.")
@@ -59,16 +60,21 @@ class _WindowsCall:
     """Every window is prepared before any is sent, so that a refusal costs nothing."""
 
     def __init__(self, asker: InWindows, questions: QuestionSet, state: State) -> None:
-        self._asker, self._questions, self._state = asker, questions, state
+        self._asker = asker
+        self._questions = questions
+        self._state = state
         self._text: str = state.data
-        self._window_count = self.requests = 0
+        self._window_count = 0
+        self.requests = 0
         self._windows = self.windows_in(range(len(self._text)), asker.windows)
 
     def windows_in(self, whole: range, windows: Windows) -> "list[_Window]":
+        # One window over the limit is enough to refuse the call, so the rest of the text is not cut.
         places = list(itertools.islice(cut(self._text, whole, windows), MOST_REQUESTS + 1))
         self._window_count += len(places)
         at_least = len(whole) // (windows.size - windows.overlap)
-        places = [place for place in places if self._text[place.start : place.stop].strip()] or places[:1]
+        with_text = [place for place in places if self._text[place.start : place.stop].strip()]
+        places = with_text or places[:1]
         first = self._prepare(places[0], self._questions)
         self.requests = max(self._window_count, at_least) * first.requests
         refuse_many_requests(self.requests, "state", "Use larger windows, or split the text")
@@ -76,8 +82,10 @@ class _WindowsCall:
         return [_Window(self, place, call) for place, call in zip(places, calls, strict=True)]
 
     def halves_of(self, place: range) -> "list[_Window]":
+        """Cut a window that was too long into parts of a little over half its length."""
         overlap = min(self._asker.windows.overlap, len(place) // 6)
-        return self.windows_in(place, Windows(len(place) * 5 // 8 + overlap // 2, overlap))
+        size = len(place) * 5 // 8 + overlap // 2
+        return self.windows_in(place, Windows(size, overlap))
 
     def _prepare(self, place: range, questions: QuestionSet) -> Call:
         state = dataclasses.replace(self._state, data=self._text[place.start : place.stop])
