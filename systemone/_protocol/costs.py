@@ -6,6 +6,8 @@ from typing import Any
 
 from systemone._json import JsonObject
 
+_COST_DECIMALS = 12
+
 
 def with_whole_cost(reply: JsonObject, headers: Mapping[str, str]) -> JsonObject:
     """Return a reply whose `usage.cost` is all that was charged, where that is said."""
@@ -16,13 +18,14 @@ def with_whole_cost(reply: JsonObject, headers: Mapping[str, str]) -> JsonObject
     if usage.get("is_byok") is True:  # OpenRouter's own cost is then only its fee
         said = [usage.get("cost"), _at(usage, "cost_details", "upstream_inference_cost")]
         reply = {**reply, "usage": {name: value for name, value in usage.items() if name != "cost"}}
-    elif (litellms := headers.get("x-litellm-response-cost")) is not None:
-        said = [litellms]
+    elif (litellm_cost := headers.get("x-litellm-response-cost")) is not None:
+        said = [litellm_cost]
     elif "provider_metadata" in reply:
         said = [_vercels_cost(_at(reply, "provider_metadata", "gateway"))]
     if said:
         with contextlib.suppress(TypeError, ValueError, OverflowError):
-            return {**reply, "usage": {**usage, "cost": round(sum(map(float, said)), 12)}}
+            cost = round(sum(map(float, said)), _COST_DECIMALS)
+            return {**reply, "usage": {**usage, "cost": cost}}
     return reply
 
 

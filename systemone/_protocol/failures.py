@@ -13,7 +13,10 @@ from systemone._transport.secrets import redact
 
 ErrorClass: TypeAlias = type[errors.SystemOneError]
 
+# The most characters of a server's own text that an error's message quotes.
 _MAX_MESSAGE = 240
+_MAX_LABEL = 80
+_MAX_LOCATION = 200
 
 _TOO_MANY_OPTIONS = re.compile("too many (options|choices)", re.IGNORECASE)
 
@@ -49,16 +52,30 @@ def failure(
     """Return the error for a reply that has no answers. `kind` is its class, if the dialect knows one."""
     kind = kind or _classify(detail)
     said = " ".join(detail.message.split()).rstrip(".")
-    said = said if len(said) <= _MAX_MESSAGE else said[:_MAX_MESSAGE] + "..."
-    labels = [label[:80] for label in (detail.code, detail.param) if label and label != str(reply.status)]
-    heading = f"HTTP {reply.status}" + (f" ({', '.join(labels)})" if labels else "")
+    if len(said) > _MAX_MESSAGE:
+        said = said[:_MAX_MESSAGE] + "..."
+    heading = _heading(detail, reply.status)
     advice = _advice(kind, reply, body, shown_url(url), model)
     if kind is errors.InvalidRequestError and _TOO_MANY_OPTIONS.search(said):
         advice = "Use so.Pick, which asks in groups, and tell the client this limit: limits=so.Limits(options=...)."
-    message = f"{heading}: {said}. {advice}" if said else f"{heading}. {advice}"
+    if said:
+        message = f"{heading}: {said}. {advice}"
+    else:
+        message = f"{heading}. {advice}"
     return kind(
         message, status=reply.status, code=detail.code, param=detail.param, body=body, retry_after=detail.retry_after
     )
+
+
+def _heading(detail: ErrorDetail, status: int) -> str:
+    """Return the status, with the code and the parameter where they add to it."""
+    labels = []
+    for label in (detail.code, detail.param):
+        if label and label != str(status):
+            labels.append(label[:_MAX_LABEL])
+    if labels:
+        return f"HTTP {status} ({', '.join(labels)})"
+    return f"HTTP {status}"
 
 
 def _classify(detail: ErrorDetail) -> ErrorClass:
@@ -67,16 +84,23 @@ def _classify(detail: ErrorDetail) -> ErrorClass:
         detail = dataclasses.replace(detail, status=int(detail.code or 0))
     if detail.status >= 500:
         return errors.ServerError
-    otherwise = errors.InvalidResponseError if 200 <= detail.status < 300 else errors.UnexpectedStatusError
-    return recognise(detail) or _BY_STATUS.get(detail.status, otherwise)
+    recognised = recognise(detail)
+    if recognised is not None:
+        return recognised
+    if 200 <= detail.status < 300:
+        return errors.InvalidResponseError
+    return _BY_STATUS.get(detail.status, errors.UnexpectedStatusError)
 
 
 def _advice(kind: ErrorClass, reply: HttpReply, body: Any, url: str, model: str | None) -> str:
     if 300 <= reply.status < 400:
-        target = shown_url(redact(reply.headers.get("location", "nowhere"), reply.secrets))[:200]
+        location = redact(reply.headers.get("location", "nowhere"), reply.secrets)
+        target = shown_url(location)[:_MAX_LOCATION]
         return f"{url} redirects to {target}. Redirects are not followed; if you trust that address, set it as url=."
     if kind is errors.NotFoundError:
-        return f"Check the URL, {url}" + (f", and the model, {model!r}." if model else ".")
+        if model:
+            return f"Check the URL, {url}, and the model, {model!r}."
+        return f"Check the URL, {url}."
     if reply.status == 499:
         return "The request was cancelled on its way. Try again."
     if reply.status == 501:

@@ -32,14 +32,17 @@ class ModelInfo:
 
 def read_listing(body: Any) -> list[ModelInfo] | None:
     """Return the models in a reply, or `None` if it is no list of models."""
-    entries = body.get("data", body.get("models")) if isinstance(body, dict) else None
-    if entries is None and isinstance(body, dict) and body.get("object") == "list":
+    if not isinstance(body, dict):
+        return None
+    entries = body.get("data", body.get("models"))
+    if entries is None and body.get("object") == "list":
         entries = []  # Ollama's null, when nothing has been pulled
     if not isinstance(entries, list) or not all(map(_name, entries)):
         return None
     models = [_model(entry) for entry in entries]
     # A list that gives question types also has language models, which have none and cannot be asked.
-    return [model for model in models if model.question_types] or models
+    askable = [model for model in models if model.question_types]
+    return askable or models
 
 
 def _name(entry: Any) -> Any:
@@ -54,9 +57,13 @@ def _field(entry: JsonObject, name: str, kind: type) -> Any:
 
 def _model(entry: JsonObject) -> ModelInfo:
     types = _field(entry, "question_types", list)
+    if types is not None:
+        types = tuple(types)
+    return ModelInfo(_name(entry), _field(entry, "description", str), types, _context_window(entry), entry)
+
+
+def _context_window(entry: JsonObject) -> int | None:
     sizes = [_field(entry, name, int) for name in _CONTEXT_FIELDS]
-    sizes.append(_field(_field(entry, "meta", dict) or {}, "n_ctx", int))
-    window = next(filter(None, sizes), None)
-    return ModelInfo(
-        _name(entry), _field(entry, "description", str), None if types is None else tuple(types), window, entry
-    )
+    meta = _field(entry, "meta", dict) or {}
+    sizes.append(_field(meta, "n_ctx", int))
+    return next(filter(None, sizes), None)

@@ -10,6 +10,7 @@ from systemone._questions.decisions import Choice
 from systemone._questions.sets import QuestionSet
 
 _LONGEST_STEM = 54  # with a number after it, within the 64 characters that the strictest vendor allows
+_DIGEST_LENGTH = 8  # characters of a hash, which tell apart long labels that start alike
 
 
 def plain_names(names: Collection[str], is_accepted: Callable[[str], bool]) -> dict[str, str]:
@@ -28,23 +29,32 @@ def plain_names(names: Collection[str], is_accepted: Callable[[str], bool]) -> d
 
 def with_short_options(asked: QuestionSet, longest: int) -> tuple[QuestionSet, dict[str, dict[str, str]]]:
     """Move the labels that are too long into their descriptions. Also return the labels, by question and alias."""
-    questions, labels = dict(asked.questions), {}
+    questions = dict(asked.questions)
+    labels = {}
     for name, question in asked.questions.items():
         if isinstance(question, Choice) and max(map(len, question.criteria)) > longest:
             labels[name] = {_short(label, longest): label for label in question.criteria}
             criteria = {}
             for alias, label in labels[name].items():
-                criteria[alias] = text = question.criteria[label]
-                if alias != label:
-                    criteria[alias] = label if text is None else [label, text]
+                text = question.criteria[label]
+                if alias == label:
+                    criteria[alias] = text
+                elif text is None:
+                    criteria[alias] = label
+                else:
+                    criteria[alias] = [label, text]
             questions[name] = question.amended({"criteria": criteria})
-    return QuestionSet(questions) if labels else asked, labels
+    if not labels:
+        return asked, labels
+    return QuestionSet(questions), labels
 
 
 def _short(label: str, longest: int) -> str:
     if len(label) <= longest:
         return label
-    return f"{label[: longest - 12]}... {hashlib.sha256(label.encode()).hexdigest()[:8]}"
+    digest = hashlib.sha256(label.encode()).hexdigest()[:_DIGEST_LENGTH]
+    ending = f"... {digest}"
+    return label[: longest - len(ending)] + ending
 
 
 def with_whole_options(answers: JsonObject, labels: dict[str, dict[str, str]]) -> JsonObject:

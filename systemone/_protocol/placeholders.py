@@ -17,7 +17,9 @@ def placeholders_among(reading: Reading, asked: QuestionSet, placeholders: Colle
     found = []
     for name, answer in reading.answers.items():
         question = asked.questions[name]
-        texts = set(_texts_in(answer.value)) if question.family == "extraction" else set()
+        texts: set[str] = set()
+        if question.family == "extraction":
+            texts = set(_texts_in(answer.value))
         spans = [span for span in question.spans_of(answer) if span.text in texts]
         is_read_from_one = any(start <= span.start < span.end <= end for span in spans for start, end in places)
         if is_read_from_one or any(_is_part_of_one(text, pattern, placeholders) for text in texts):

@@ -24,6 +24,10 @@ Validation: TypeAlias = Literal["standard", "strict", "lenient"]
 """What raises: `"standard"` errors, `"strict"` notes too, and `"lenient"` only an answer that cannot be typed."""
 Repair: TypeAlias = Callable[[Question[Any], JsonObject, Check], JsonObject]
 
+# How much of a reply's violations an error's message quotes. The error's `violations` has them all.
+_MOST_LISTED = 3
+_LONGEST_LISTED = 200  # characters
+
 
 @dataclass(slots=True, eq=False, repr=False)
 class Reading:
@@ -98,7 +102,9 @@ def _context(data: JsonObject, check: Check) -> JsonObject:
         details = error.errors(include_url=False, include_input=False)
     else:
         return data
-    usable = {**data, "usage": dict(data["usage"]) if isinstance(data.get("usage"), dict) else {}}
+    usable = {**data, "usage": {}}
+    if isinstance(data.get("usage"), dict):
+        usable["usage"] = dict(data["usage"])
     for detail in details:
         name, *inner = map(str, detail["loc"])
         if name in ("model", "usage"):
@@ -146,10 +152,14 @@ def rejection(reading: Reading, data: JsonObject, questions: QuestionSet, mode: 
             message = f"The model declined to answer {name!r}. Reword the question or the state."
             return RefusedError(message, code="refused", param=f"questions.{name}", question=name)
     grounds = [violation for violation in reading.violations if mode == "strict" or violation.severity == "error"]
-    if not grounds or (mode == "lenient" and len(reading.answers) == len(questions.questions)):
+    if not grounds:
         return None
-    listed = "; ".join(str(violation)[:200] for violation in grounds[:3])
-    more = f"; and {len(grounds) - 3} more" if len(grounds) > 3 else ""
+    if mode == "lenient" and len(reading.answers) == len(questions.questions):
+        return None
+    listed = "; ".join(str(violation)[:_LONGEST_LISTED] for violation in grounds[:_MOST_LISTED])
+    more = ""
+    if len(grounds) > _MOST_LISTED:
+        more = f"; and {len(grounds) - _MOST_LISTED} more"
     return InvalidResponseError(
         f"The reply does not fit the questions: {listed}{more}. Report it to the provider, or try another model.",
         violations=tuple(reading.violations),

@@ -14,6 +14,8 @@ from systemone._questions.base import Family
 from systemone._questions.sets import QuestionSet
 from systemone.errors import ConfigError, invalid
 
+_DATE_LENGTH = len("YYYY-MM-DD")
+
 Model: TypeAlias = str | Mapping[str, str]
 """A model's name, or `{"decision": name, "extraction": name}`."""
 Day: TypeAlias = dt.date | str
@@ -73,7 +75,8 @@ class State:
 
     def assets_for(self, questions: QuestionSet) -> dict[str, Asset]:
         """Return the assets that a request with these questions refers to, by placeholder."""
-        named, assets = self.inputs.named_assets, self.held | questions.assets
+        named = self.inputs.named_assets
+        assets = self.held | questions.assets
         if not (named or self.mentions or questions.mentions):
             return assets
         known = {asset.placeholder: asset for asset in named.values()} | self.call_questions.assets | assets
@@ -81,8 +84,10 @@ class State:
             if placeholder not in known:
                 raise invalid(path, "mentions an asset that was not given. Pass it too: assets=[image].")
             assets[placeholder] = known[placeholder]
+        # A placeholder of the caller's own has no fixed form, so it is looked for in the JSON, escaped as it is there.
         text = dumps(self.data) + questions.json
-        return assets | {name: asset for name, asset in named.items() if dumps(name)[1:-1] in text}
+        mentioned = {name: asset for name, asset in named.items() if dumps(name)[1:-1] in text}
+        return assets | mentioned
 
 
 class Inputs:
@@ -100,7 +105,8 @@ class Inputs:
         return other
 
     def state(self, content: Content, questions: QuestionSet) -> State:
-        if content is None or (isinstance(content, float) and math.isnan(content)):  # as pandas marks a missing cell
+        is_nan = isinstance(content, float) and math.isnan(content)  # as pandas marks a missing cell
+        if content is None or is_nan:
             raise invalid("state", "is null, so there is nothing to ask about.")
         encoder = Encoder()
         data = encoder.encode(content, "state")
@@ -127,9 +133,11 @@ def checked_model(model: object) -> Model | None:
         return None
     if _is_model_name(model):
         return str(model)
-    families = dict(model) if isinstance(model, Mapping) else {}
-    if families and families.keys() <= {"decision", "extraction"} and all(map(_is_model_name, families.values())):
-        return families
+    if isinstance(model, Mapping):
+        families = dict(model)
+        has_known_families = bool(families) and families.keys() <= {"decision", "extraction"}
+        if has_known_families and all(map(_is_model_name, families.values())):
+            return families
     raise ConfigError("model must be a name, or {'decision': name, 'extraction': name}.")
 
 
@@ -146,8 +154,9 @@ def _is_model_name(name: object) -> bool:
 
 def _reference_date(day: Any) -> str:
     try:
-        text = day.isoformat()[:10] if isinstance(day, dt.date) else day
-        return dt.date.fromisoformat(text).isoformat()
+        if isinstance(day, dt.date):
+            day = day.isoformat()[:_DATE_LENGTH]  # without a datetime's time of day
+        return dt.date.fromisoformat(day).isoformat()
     except (TypeError, ValueError):
         raise invalid("reference_date", "must be a date, or a real date written YYYY-MM-DD.") from None
 
@@ -155,7 +164,10 @@ def _reference_date(day: Any) -> str:
 def _named_assets(assets: Assets) -> dict[str, Asset]:
     if not isinstance(assets, Iterable):
         raise invalid("assets", "must be a list of assets, or a mapping from placeholder to asset.")
-    named = dict(assets) if isinstance(assets, Mapping) else {str(asset): asset for asset in assets}
+    if isinstance(assets, Mapping):
+        named = dict(assets)
+    else:
+        named = {str(asset): asset for asset in assets}
     for name, asset in named.items():
         if not isinstance(asset, Asset):
             raise invalid("assets", f"takes so.Image and so.File, not {type(asset).__name__}.")

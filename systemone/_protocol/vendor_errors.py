@@ -3,7 +3,7 @@
 import re
 
 from systemone import errors
-from systemone._protocol.envelopes import ErrorDetail
+from systemone._protocol.envelopes import MOST_CHARACTERS_SEARCHED, ErrorDetail
 
 _CODES: dict[type[errors.SystemOneError], str] = {
     errors.RateLimitError: "openrouter_in_flight_budget",  # a 402 that clears when other requests end
@@ -16,7 +16,7 @@ _CODES: dict[type[errors.SystemOneError], str] = {
     errors.InputTooLargeError: (
         r"context_length_exceeded|max_tokens_exceeded|exceed_context_size_error|5021|litellm\.ContextWindowExceededError"
     ),
-    # A LiteLLM without a database says the last of any key but its master key.
+    # A LiteLLM without a database answers `no_db_connection` to any key but its master key.
     errors.AuthenticationError: "authentication_error|no_db_connection",
     errors.BillingError: (
         r"insufficient_quota|credit_balance_exhausted|billing_\w+|\w*(usage|spend)_limit_exceeded|budget_exceeded"
@@ -29,11 +29,11 @@ _TOO_LONG = (
     r"|input is never truncated|requires [\d,]+ tokens|exceeds the (token limit|maximum number of tokens)"
     r"|(input|prompt|state)[^.]{0,80}(too long|exceeds).{0,80}tokens"
 )
-# For those that have no code for it: the statuses, and the words.
+# Some vendors have no code for a fault. It is then known by its status and the words of its message.
 _MESSAGES: list[tuple[tuple[int, ...], str, type[errors.SystemOneError]]] = [
     ((400, 422), _TOO_LONG, errors.InputTooLargeError),
     ((429,), "Request too large", errors.InputTooLargeError),  # it is above the whole limit on tokens
-    # OpenAI's own limits by the day refill as they go, and say when.
+    # OpenAI's daily limits (RPD and TPD) are left out, since they refill gradually and say how long to wait.
     ((429,), r"per.day(?! \([RT]PD)|credits are depleted|no credits remaining|daily free alloc", errors.BillingError),
     ((403,), "Key limit exceeded", errors.BillingError),
     ((400,), "API key (not valid|expired)", errors.AuthenticationError),
@@ -45,14 +45,16 @@ _UNKNOWN_TYPE = (
 
 
 def recognise(error: ErrorDetail) -> type[errors.SystemOneError] | None:
-    message = error.message[:2000]
+    message = error.message[:MOST_CHARACTERS_SEARCHED]
     for kind, pattern in _CODES.items():
         if any(re.fullmatch(pattern, code) for code in (error.code or "", *error.other_codes)):
             return kind
     for statuses, pattern, kind in _MESSAGES:
         if error.status in statuses and re.search(pattern, message, re.IGNORECASE):
             return kind
-    is_fastapis = error.code == "literal_error" and (error.param or "").endswith(".type")
-    if error.status in (400, 422) and (is_fastapis or re.search(_UNKNOWN_TYPE, message, re.IGNORECASE)):
+    if error.status not in (400, 422):
+        return None
+    fastapi_rejects_type = error.code == "literal_error" and (error.param or "").endswith(".type")
+    if fastapi_rejects_type or re.search(_UNKNOWN_TYPE, message, re.IGNORECASE):
         return errors.UnsupportedQuestionTypeError
     return None
