@@ -37,13 +37,16 @@ def field_for(question: JsonObject) -> JsonObject:
 
 def standard_reply(reply: Any) -> Any:
     """Make `truncated` speak of the state. Beside generated answers, it says that one of those is unfinished."""
-    answers = reply.get("answers") if isinstance(reply, dict) else None
+    if not isinstance(reply, dict):
+        return reply
+    answers = reply.get("answers")
     if not isinstance(answers, dict) or reply.get("truncated") is not True:
         return reply
     generated = {name: answer for name, answer in answers.items() if is_generated(answer)}
     if not generated:
         return reply
-    if all(map(_is_finished, generated.values())):  # it does not say which, so none can be trusted
+    # If the reply does not say which answer is unfinished, none of them can be trusted.
+    if all(map(_is_finished, generated.values())):
         answers = answers | {name: {**answer, "complete": False} for name, answer in generated.items()}
     return {**reply, "answers": answers, "truncated": False}
 
@@ -80,6 +83,7 @@ def read_generated(question: Question[Any], answer: JsonObject, check: Check) ->
         check.waive("null-rule")  # the model wrote null, whatever chance it gave that
         return _without(answer, "guess", "span")
     answer = {**answer, "guess": answer["value"]}
+    # Clairic is not sent the null threshold, so it is applied here.
     if isinstance(answer.get("p_null"), int | float) and answer["p_null"] > question.null_threshold:
         answer["value"] = None
     if question.type == "text":
@@ -111,26 +115,33 @@ def restore_repeats(question: Question[Any], answer: JsonObject, check: Check) -
     if len(spans) <= len(items):
         return answer
     covered = [_covered(span, check.text) for span in spans]
+    # Repeats must explain the whole difference. Anything else is left for the rules to refuse.
+    if set(covered) != set(items):
+        return answer
     remaining = iter(covered)
-    # Only if repeats explain the whole difference; anything else is left for the rules to refuse.
-    if set(covered) != set(items) or not all(item in remaining for item in items):
+    is_in_same_order = all(item in remaining for item in items)  # each `in` consumes the iterator up to its match
+    if not is_in_same_order:
         return answer
     check.note("repaired", ".value", f"{len(spans) - len(items)} repeated items restored from their spans")
     return {**answer, "value": covered}
 
 
 def _derive_value(question: ValueQuestion[Any], answer: JsonObject, check: Check) -> JsonObject:
-    p_null, guess = answer.get("p_null"), answer.get("guess")
+    p_null = answer.get("p_null")
+    guess = answer.get("guess")
     if "guess" in answer and guess is None:
         check.note("repaired", ".guess", "a null guess is no guess, and has no span")
         answer = _without(answer, "guess", "span")
     if not isinstance(p_null, int | float) or "value" not in answer:
         return answer
-    null = p_null > question.null_threshold
-    if null == (answer["value"] is None) or (not null and guess is None):
+    should_be_null = p_null > question.null_threshold
+    is_null = answer["value"] is None
+    if should_be_null == is_null:
+        return answer
+    if not should_be_null and guess is None:  # there is nothing to derive a value from
         return answer
     check.note("repaired", ".value", "derived from p_null and guess, which it contradicted")
-    return {**answer, "value": None if null else guess}
+    return {**answer, "value": None if should_be_null else guess}
 
 
 def _relocate_guess(answer: JsonObject, check: Check) -> JsonObject:
@@ -148,24 +159,24 @@ def _relocate_items(question: Question[Any], answer: JsonObject, check: Check) -
 
 
 def _relocate_cells(answer: JsonObject, check: Check) -> JsonObject:
-    rows, spans = answer.get("value"), answer.get("property_spans")
+    rows = answer.get("value")
+    spans = answer.get("property_spans")
     if not isinstance(rows, list) or not isinstance(spans, list) or len(rows) != len(spans):
         return answer
     if not all(isinstance(entry, dict) for entry in (*rows, *spans)):
         return answer
-    moved = [
-        {
-            name: _relocated(span, row.get(name), f".property_spans[{index}]", check)
-            for name, span in spans[index].items()
-        }
-        for index, row in enumerate(rows)
-    ]
+    moved = []
+    for index, row in enumerate(rows):
+        where = f".property_spans[{index}]"
+        moved.append({name: _relocated(span, row.get(name), where, check) for name, span in spans[index].items()})
     return {**answer, "property_spans": moved}
 
 
 def _relocated(span: Any, text: Any, where: str, check: Check) -> Any:
     """Return a span that covers the text: this one, the nearest that does, or none."""
-    if not _is_span(span) or not isinstance(text, str) or check.text is None or _covered(span, check.text) == text:
+    if not _is_span(span) or not isinstance(text, str):
+        return span
+    if check.text is None or _covered(span, check.text) == text:
         return span
     start = nearest_occurrence(text, check.text, min(span[0], len(check.text)), range(len(check.text)))
     if start is None:
@@ -177,10 +188,14 @@ def _relocated(span: Any, text: Any, where: str, check: Check) -> Any:
 
 def _rebuild_steps(answer: JsonObject, check: Check) -> JsonObject:
     columns = {name: answer[name] for name in _STEP_FIELDS if isinstance(answer.get(name), list)}
-    if answer.get("steps") is not None or len({len(column) for column in columns.values()}) != 1:
+    if answer.get("steps") is not None:
+        return answer
+    lengths = {len(column) for column in columns.values()}
+    if len(lengths) != 1:
         return answer
     check.note("repaired", ".steps", "rebuilt from parallel arrays")
-    return {**answer, "steps": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]}
+    rows = zip(*columns.values(), strict=True)
+    return {**answer, "steps": [dict(zip(columns, row, strict=True)) for row in rows]}
 
 
 def _drop_step_quantiles(answer: JsonObject, check: Check) -> JsonObject:
@@ -193,8 +208,11 @@ def _drop_step_quantiles(answer: JsonObject, check: Check) -> JsonObject:
 
 def _text_list(question: Question[Any], answer: JsonObject) -> tuple[list[str], list[Any]]:
     """Return a well-formed text list's items and spans, or else nothing to repair."""
-    items, spans = answer.get("value"), answer.get("spans")
-    if question.value_type != list[str] or not isinstance(items, list) or not isinstance(spans, list):
+    if question.value_type != list[str]:
+        return [], []
+    items = answer.get("value")
+    spans = answer.get("spans")
+    if not isinstance(items, list) or not isinstance(spans, list):
         return [], []
     if not all(isinstance(item, str) for item in items):
         return [], []

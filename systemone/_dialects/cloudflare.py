@@ -75,7 +75,10 @@ def _with_short_model(request: Request) -> Request:
 
 
 def _for_clef(request: Request) -> Payload:
-    listed = list_assets(request, ("image", "audio", "video") if "clef-omni" in request.model else ("image",))
+    kinds: tuple[str, ...] = ("image",)
+    if "clef-omni" in request.model:
+        kinds = ("image", "audio", "video")
+    listed = list_assets(request, kinds)
     return write_json(
         listed.request,
         listed.questions_json,
@@ -156,8 +159,14 @@ def _with_asked_types(reply: JsonObject, request: Request) -> JsonObject:
 
 
 def _with_asked_columns(answer: JsonObject, question: JsonObject) -> JsonObject:
-    names = {alias: column for column, alias in plain_names(question["fields"], clairic.accepts_name).items()}
+    aliases = plain_names(question["fields"], clairic.accepts_name)
+    if not aliases:
+        return answer
+    names = {alias: column for column, alias in aliases.items()}
     for part in ("value", "property_spans"):
-        if names and isinstance(answer.get(part), list):
-            answer[part] = [{names.get(key, key): cell for key, cell in row.items()} for row in answer[part]]
+        if isinstance(answer.get(part), list):
+            rows = []
+            for row in answer[part]:
+                rows.append({names.get(key, key): cell for key, cell in row.items()})
+            answer[part] = rows
     return answer

@@ -72,7 +72,9 @@ def list_assets(request: Request, kinds: Collection[str] = ("image",)) -> Listed
             labels[asset] = f"[{kind} {counts[kind]}]"
         return labels[asset]
 
-    pattern = re.compile("|".join(map(re.escape, sorted(request.assets, key=len, reverse=True))))
+    # The longest come first, since one placeholder may be the start of another.
+    longest_first = sorted(request.assets, key=len, reverse=True)
+    pattern = re.compile("|".join(map(re.escape, longest_first)))
 
     def labelled(content: Any) -> Any:
         return map_strings(content, lambda text: pattern.sub(lambda match: label(request.assets[match[0]]), text))

@@ -30,11 +30,13 @@ CLAIRIC_NAMES = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
 GEMINI = ModelFacts("gemini", Limits(questions=1000, options=255), re.compile(r"[A-Za-z0-9_-]{1,64}"), 128)
 SELF_HOSTED_CLEF_CUT = 16_384  # what vLLM and SGLang allow it, unless they are told otherwise
 
-# By how a name starts. The first that fits counts.
+# A model is known by how its name starts. The first entry that fits counts.
 _FACTS = {
-    "clef-flash": ModelFacts("clef", Limits(64, 255, context=24_576), _CLEF_NAMES),
-    "clef-omni": ModelFacts("clef", Limits(64, 255, context=64_000), _CLEF_NAMES, other_cuts=(65_536,)),
-    "clef": ModelFacts("clef", Limits(64, 255, context=65_536), _CLEF_NAMES),
+    "clef-flash": ModelFacts("clef", Limits(questions=64, options=255, context=24_576), _CLEF_NAMES),
+    "clef-omni": ModelFacts(
+        "clef", Limits(questions=64, options=255, context=64_000), _CLEF_NAMES, other_cuts=(65_536,)
+    ),
+    "clef": ModelFacts("clef", Limits(questions=64, options=255, context=65_536), _CLEF_NAMES),
     "clairic": ModelFacts("clairic", names=CLAIRIC_NAMES),
     "jev": ModelFacts("jev", Limits(options=255), images=_JEV_IMAGES),
     "gemini": GEMINI,
@@ -48,5 +50,10 @@ _UNKNOWN = ModelFacts()
 @functools.lru_cache(maxsize=256)
 def facts_of(model: str) -> ModelFacts:
     """Recognise a model under any host's name for it, such as `Cloudflare/Clef-27B` or `tev1:4b`."""
-    name = re.sub(r"[:_.@]", "-", model.lower().rpartition("/")[2]) + "-"
-    return next((facts for start, facts in _FACTS.items() if name.startswith(start + "-")), _UNKNOWN)
+    without_owner = model.lower().rpartition("/")[2]
+    # Each word of the name is made to end in a dash, so that only whole words match.
+    name = re.sub(r"[:_.@]", "-", without_owner) + "-"
+    for start, facts in _FACTS.items():
+        if name.startswith(start + "-"):
+            return facts
+    return _UNKNOWN

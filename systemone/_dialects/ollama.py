@@ -7,7 +7,8 @@ from systemone._json import JsonObject, dumps
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import Request
 
-_LETTERS = 26  # each option is one
+_MOST_QUESTIONS = 64  # in one request
+_LETTERS = 26  # Ollama gives each option a letter
 
 
 class Ollama(Dialect):
@@ -19,7 +20,8 @@ class Ollama(Dialect):
 
     def limits(self, model: str) -> Limits:
         own = super().limits(model)
-        return Limits(questions=64, options=min(own.options or _LETTERS, _LETTERS)).over(own)
+        options = min(own.options or _LETTERS, _LETTERS)
+        return Limits(questions=_MOST_QUESTIONS, options=options).over(own)
 
 
 def _with_text_criteria(wire: JsonObject) -> JsonObject:

@@ -20,7 +20,7 @@ class OpenAI(Dialect):
     path = "/v1/decisions"
 
     def auth(self, key: str, url: str) -> dict[str, str]:
-        is_entra_token = key.startswith("eyJ") and key.count(".") == 2
+        is_entra_token = key.startswith("eyJ") and key.count(".") == 2  # the form of a JSON Web Token
         if _is_azure(url) and not is_entra_token:
             return {"api-key": key}
         return super().auth(key, url)
@@ -41,13 +41,12 @@ class OpenAI(Dialect):
 
     def decode(self, body: Any, request: Request) -> Any:
         names = list(request.questions)
-        answers = _by_key(
-            [(answer.get("name") or names[index], answer) for index, answer in enumerate(body["answers"])]
-        )
-        return {
-            **body,
-            "answers": {name: _answer(answer, request.questions.get(name)) for name, answer in answers.items()},
-        }
+        pairs = []
+        for index, answer in enumerate(body["answers"]):
+            name = answer.get("name") or names[index]  # an answer without a name goes by its position
+            pairs.append((name, answer))
+        answers = {name: _answer(answer, request.questions.get(name)) for name, answer in _by_key(pairs).items()}
+        return {**body, "answers": answers}
 
     def read_error(self, status: int, body: Any, request: Request | None) -> ErrorDetail:
         error = super().read_error(status, body, request)

@@ -43,19 +43,28 @@ class OpenRouter(Gateway):
         return clairic.standard_reply(body)
 
     def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
-        # Its schema has neither of the flags that mark a generated answer.
+        # OpenRouter's schema has neither of the flags that mark a generated answer, so it is known by its shape.
         is_value = question.type in ("text", "number") and "guess" not in answer
         is_list = question.type == "list" and (answer.get("value") is None or answer.get("spans") is None)
-        repair = clairic.read_generated if is_value or is_list else clairic.repair_clairic
-        return _with_probabilities(question, repair(question, answer, check), check)
+        if is_value or is_list:
+            answer = clairic.read_generated(question, answer, check)
+        else:
+            answer = clairic.repair_clairic(question, answer, check)
+        return _with_probabilities(question, answer, check)
 
 
 def _with_probabilities(question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
-    """Its schema lets an extraction leave them out. Each is then an error, and as unsure as the value allows."""
+    """Fill in the probabilities that OpenRouter's schema lets an extraction leave out.
+
+    Each missing one is reported as an error, and replaced by the least sure figure that fits the value.
+    """
     least_sure: JsonObject = {}
     if isinstance(question, ValueQuestion):
         threshold = question.null_threshold
-        least_sure["p_null"] = math.nextafter(threshold, 1) if answer.get("value") is None else threshold
+        if answer.get("value") is None:
+            least_sure["p_null"] = math.nextafter(threshold, 1)
+        else:
+            least_sure["p_null"] = threshold
     if isinstance(question, ValueQuestion) or question.type == "list":
         least_sure["confidence"] = 0
     for name, stand_in in least_sure.items():

@@ -58,7 +58,8 @@ class Dialect:
     def endpoint(self, base_url: str) -> str:
         """Return the endpoint under a `base_url=`, which may already end in `path` or in its version."""
         parts = urlsplit(base_url)
-        base = parts.path.rstrip("/").removesuffix(self.path).removesuffix(self.path.rpartition("/")[0])
+        version = self.path.rpartition("/")[0]
+        base = parts.path.rstrip("/").removesuffix(self.path).removesuffix(version)
         return urlunsplit(parts._replace(path=base + self.path))
 
     def url(self, url: str, request: Request) -> str:

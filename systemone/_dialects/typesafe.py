@@ -15,7 +15,11 @@ class TypeSafe(Dialect):
     dates_decisions = False
 
     def encode(self, request: Request) -> Payload:
-        return with_images_header(_multipart(request) if request.assets else write_json(request), request)
+        if request.assets:
+            payload = _multipart(request)
+        else:
+            payload = write_json(request)
+        return with_images_header(payload, request)
 
 
 def is_jev(model: str) -> bool:
@@ -30,11 +34,13 @@ def with_images_header(payload: Payload, request: Request) -> Payload:
 
 def _multipart(request: Request) -> Payload:
     parts = {key: f"asset-{index}" for index, key in enumerate(request.assets)}
-    payload = write_json(request, assets={key: {**request.assets[key].describe(), "part": parts[key]} for key in parts})
+    assets = {key: {**asset.describe(), "part": parts[key]} for key, asset in request.assets.items()}
+    payload = write_json(request, assets=assets)
     files: list[Any] = [("request", (None, payload.body, "application/json"))]
     files += [(parts[key], (parts[key], asset.data, asset.media_type)) for key, asset in request.assets.items()]
-    # From the content and not at random, so that equal requests are equal bytes.
-    boundary = hashlib.sha256(payload.body + "".join(map(str, request.assets.values())).encode()).hexdigest()
+    # The boundary comes from the content and not at random, so that equal requests are equal bytes.
+    placeholders = "".join(map(str, request.assets.values()))
+    boundary = hashlib.sha256(payload.body + placeholders.encode()).hexdigest()
     payload.headers["Content-Type"] = f"multipart/form-data; boundary={boundary}"
     payload.body = httpx.Request("POST", "/", headers=payload.headers, files=files).read()
     return payload

@@ -6,6 +6,8 @@ from systemone._dialects.writing import Payload, refuse_date, write_json
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import Request
 
+_MOST_QUESTIONS = 64  # in one request
+
 
 class VLLM(Dialect):
     def encode(self, request: Request) -> Payload:
@@ -14,4 +16,4 @@ class VLLM(Dialect):
         return write_json(listed.request, listed.questions_json, images=listed.data_urls("image"))
 
     def limits(self, model: str) -> Limits:
-        return Limits(questions=64).over(super().limits(model))
+        return Limits(questions=_MOST_QUESTIONS).over(super().limits(model))

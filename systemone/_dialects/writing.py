@@ -28,15 +28,20 @@ class Payload:
 
 def write_json(request: Request, questions: str | None = None, under: str = "questions", **fields: object) -> Payload:
     """Write a request, with other `questions` (as JSON) if given. Empty `fields` are left out, as servers require."""
-    fields = {name: value for name, value in {"reference_date": request.reference_date, **fields}.items() if value}
+    fields = {"reference_date": request.reference_date, **fields}
+    fields = {name: value for name, value in fields.items() if value}
     others = ""
     if fields or request.extra_body:
         refuse_overrides(request, [under, *fields])
-        others = dumps({**fields, **request.extra_body})[1:-1] + ","
+        others = dumps({**fields, **request.extra_body})[1:-1] + ","  # the members, without their braces
     # It is put together from parts, so that a set of questions is encoded only once.
     start = f'"model":{dumps(request.model)},"state":{dumps(request.state)}'
-    body = f'{{{start},{others}"{under}":{questions or request.asked.json}}}'.encode()
-    return Payload(body, request.state if isinstance(request.state, str) else None)
+    if not questions:
+        questions = request.asked.json
+    body = f'{{{start},{others}"{under}":{questions}}}'.encode()
+    if isinstance(request.state, str):
+        return Payload(body, request.state)
+    return Payload(body)
 
 
 def write_object(request: Request, fields: JsonObject, text: str | None = None) -> Payload:
