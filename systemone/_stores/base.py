@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol
 
 from systemone._runtime.base import Runtime
 
-DEAD_HOLD_SECONDS = 86_400  # for which a hold is kept after its end: its process may only be paused, and settle it yet
+# A hold is kept for a day after it ends, since its process may only be paused and may still settle it.
+DEAD_HOLD_SECONDS = 86_400
 
 NANOS = 10**9
 
@@ -42,8 +43,10 @@ class Entry(NamedTuple):
 
 
 def new_entry(request_id: str | None, body: bytes) -> Entry:
-    """A server's id may have characters that a store cannot write."""
-    return Entry(request_id and request_id.encode(errors="replace").decode(), body, time.time())
+    """Return an entry stored now. A server's id may have characters that a store cannot write, which are replaced."""
+    if request_id:
+        request_id = request_id.encode(errors="replace").decode()
+    return Entry(request_id, body, time.time())
 
 
 class Amount(NamedTuple):

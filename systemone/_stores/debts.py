@@ -42,7 +42,8 @@ class _Debts:
                 self._thread = thread
 
     def wait(self, seconds: float) -> None:
-        if (thread := self._thread) is not None:
+        thread = self._thread
+        if thread is not None:
             thread.join(seconds)
 
     def _pay_all(self) -> None:

@@ -26,7 +26,9 @@ class MemoryLedger:
 
     async def reserve(self, hold: Hold, cap: Amount, wait: Wait) -> Room:
         with self._lock.get():
-            account = self._accounts.get(hold.account) or self._accounts.setdefault(hold.account, _Account())
+            account = self._accounts.get(hold.account)
+            if account is None:
+                account = self._accounts.setdefault(hold.account, _Account())
             room = room_under(cap, account.counted, account.estimates, account.margins)
             if room is Room.RESERVED:
                 account.hold_tokens.add(hold.token)

@@ -53,7 +53,9 @@ for _, key in ipairs(KEYS) do
     if owner:find(wanted, 1, true) then redis.call('UNLINK', key) end
   end
 end"""
-# It decides as `room_under` does. A hold is its estimate, its margin and its token, scored by when it ends.
+# This script decides as `room_under` does. It returns a `Room`, and how many reservations the account has had.
+# A hold is a member of a sorted set: its estimate, its margin and its token, scored by when it ends.
+# ARGV has the hold, its milliseconds, the cap's tokens and nanos, and the estimate's tokens and nanos.
 # Its first write cannot grow, so a budget goes on working on a server that a cache has filled.
 _RESERVE = f"""
 local time = redis.call('TIME')
@@ -92,7 +94,9 @@ class RedisStore:
         if "@" in parts.query + parts.fragment or not _is_plain(parts.scheme, place):
             raise ValueError  # part of a password may have been taken for the place, which messages show
         self.name = f"{parts.scheme}://{place}"
-        self._secrets = [*filter(None, [unquote(parts.password or "")]), *secrets_in({}, url)]
+        password = unquote(parts.password or "")
+        self._secrets = [password] if password else []
+        self._secrets.extend(secrets_in({}, url))
         self._reservations: dict[str, int] = {}  # by account: how many it has had, which can only grow
         self._pipe = PerProcess(functools.partial(Pipe, url))
         self._pipe.get()  # it does not connect yet, but does read the URL
@@ -111,8 +115,10 @@ class RedisStore:
         fields: list[object] = []
         for slot, entry in entries.items():
             fields += (slot.owner, entry.request_id or "", entry.body, entry.stored_at)
-        lasts = "" if max_age is None else _milliseconds(min(max_age, _LONGEST_AGE))
-        await self._ask(wait, "EVAL", _PUT, len(entries), *map(_key_of, entries), *fields, lasts)
+        lifetime: int | str = ""  # the script takes the empty text for no expiry
+        if max_age is not None:
+            lifetime = _milliseconds(min(max_age, _LONGEST_AGE))
+        await self._ask(wait, "EVAL", _PUT, len(entries), *map(_key_of, entries), *fields, lifetime)
 
     async def clear(self, owners: Collection[str] | None, wait: Wait) -> None:
         wanted = [""] if owners is None else owners  # every owner has the empty text in it
@@ -126,7 +132,9 @@ class RedisStore:
     async def reserve(self, hold: Hold, cap: Amount, wait: Wait) -> Room:
         known = self._reservations.get(hold.account, 0)
         room, reservations = await self._about(hold, wait, _RESERVE, _milliseconds(hold.seconds), *cap, *hold.estimate)
-        earlier = reservations - (room == Room.RESERVED)
+        earlier = reservations
+        if room == Room.RESERVED:
+            earlier -= 1  # the server's count includes this reservation
         self._watch_count(hold.account, reservations, has_gone_back=earlier < known, known=known)
         return Room(room)
 
@@ -148,7 +156,10 @@ class RedisStore:
             is_news = has_gone_back and latest >= known  # or else another request has just noticed
             if len(self._reservations) > _MOST_ACCOUNTS_WATCHED:
                 self._reservations.clear()
-            self._reservations[account] = reservations if is_news else max(latest, reservations)
+            if is_news:
+                self._reservations[account] = reservations
+            else:
+                self._reservations[account] = max(latest, reservations)
         if is_news:
             logger.warning(
                 "The count of budget %r in %s has gone back, so what was spent can be spent again. "
@@ -158,6 +169,7 @@ class RedisStore:
             )
 
     async def _about(self, hold: Hold, wait: Wait, script: str, *arguments: object) -> Any:
+        """Run a script about a hold. KEYS are the account and its holds, and ARGV is the hold and the arguments."""
         keys = (f"{_PREFIX}account:{hold.account}", f"{_PREFIX}holds:{hold.account}")
         member = " ".join(map(str, (*hold.estimate, *hold.margin, hold.token)))
         return await self._ask(wait, "EVAL", script, len(keys), *keys, member, *arguments)

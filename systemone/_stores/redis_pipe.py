@@ -24,7 +24,7 @@ _FROM_A_REPLICA = ("read only replica", "Link with MASTER is down")
 
 @dataclass(slots=True)
 class Command:
-    """It may reach the server twice, if the reply to the first is lost."""
+    """A command may reach the server twice, since it is sent again if its reply is lost."""
 
     words: tuple[object, ...]
     signal: Signal | None  # of whoever waits for it
@@ -64,7 +64,10 @@ class Pipe:
                     self._is_running = False
                     return []
             first = self._commands.get()
-        return [first, *(self._commands.get() for _ in range(self._commands.qsize()))]
+        batch = [first]
+        for _ in range(self._commands.qsize()):
+            batch.append(self._commands.get())
+        return batch
 
     def _results(self, batch: list[Command]) -> list[Any]:
         connection = self._connection

@@ -33,9 +33,9 @@ _SECONDS_BETWEEN_SWEEPS = 1.0
 _REPLY = """SELECT request_id, CAST(body AS BLOB), stored_at FROM replies WHERE key = ?1
     UNION ALL SELECT request_id, CAST(body AS BLOB), stored_at FROM replies WHERE key = ?2 AND owner IS NULL LIMIT 1"""
 _PUT = "REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?)"
-# A few at a time, so that no call pays for a whole backlog.
-_SWEEP = """DELETE FROM replies WHERE rowid IN
-    (SELECT rowid FROM replies WHERE max_age IS NOT NULL AND stored_at + max_age < ? LIMIT 200)"""
+_MOST_ROWS_SWEPT = 200  # at a time, so that no call pays for a whole backlog
+_SWEEP = f"""DELETE FROM replies WHERE rowid IN
+    (SELECT rowid FROM replies WHERE max_age IS NOT NULL AND stored_at + max_age < ? LIMIT {_MOST_ROWS_SWEPT})"""
 _COUNT = """INSERT INTO accounts VALUES (?1, ?2, ?3, ?4)
     ON CONFLICT (name) DO UPDATE SET tokens = tokens + ?2, nanos = nanos + ?3, unpriced = unpriced + ?4"""
 _LIVE_HOLDS = """SELECT total(tokens), total(nanos), total(margin_tokens), total(margin_nanos) FROM holds
@@ -84,7 +84,8 @@ class SqliteStore:
         def delete(database: sqlite3.Connection) -> None:
             if owners is None:
                 database.execute("DELETE FROM replies")
-            for owner in owners or ():
+                return
+            for owner in owners:
                 database.execute("DELETE FROM replies WHERE instr(owner, ?)", (owner,))
 
         await self._write(delete, wait)
@@ -98,14 +99,17 @@ class SqliteStore:
     async def reserve(self, hold: Hold, cap: Amount, wait: Wait) -> Room:
         def decide(database: sqlite3.Connection) -> Room:
             now = time.time()
-            sums = [int(total) for total in database.execute(_LIVE_HOLDS, (hold.account, now)).fetchone()]
+            sums = database.execute(_LIVE_HOLDS, (hold.account, now)).fetchone()
+            tokens, nanos, margin_tokens, margin_nanos = map(int, sums)
             counted = _spent(database, hold.account).amount
-            room = room_under(cap, counted, estimates=Amount(*sums[:2]), margins=Amount(*sums[2:]))
+            estimates = Amount(tokens, nanos)
+            margins = Amount(margin_tokens, margin_nanos)
+            room = room_under(cap, counted, estimates, margins)
             if room is Room.RESERVED:
                 row = (hold.account, hold.token, now + hold.seconds, *hold.estimate, *hold.margin)
                 database.execute("INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?)", row)
                 database.execute(_COUNT, (hold.account, *hold.estimate, 0))
-            if not self._writes % _WRITES_BETWEEN_CHECKPOINTS:
+            if self._writes % _WRITES_BETWEEN_CHECKPOINTS == 0:
                 database.execute("DELETE FROM holds WHERE until < ?", (now - DEAD_HOLD_SECONDS,))
             return room
 
@@ -134,7 +138,7 @@ class SqliteStore:
 
         result = await self._patiently(self._writer, in_transaction, wait)
         self._writes += 1
-        if not self._writes % _WRITES_BETWEEN_CHECKPOINTS:
+        if self._writes % _WRITES_BETWEEN_CHECKPOINTS == 0:
             with contextlib.suppress(RuntimeError):  # the system may have no more threads
                 in_thread(self._checkpoint)
         return result
@@ -144,6 +148,7 @@ class SqliteStore:
             self._writer.use(lambda database: database.execute("PRAGMA wal_checkpoint").fetchone(), may_block=True)
 
     async def _patiently(self, connection: Connection, work: Callable[[sqlite3.Connection], T], wait: Wait) -> T:
+        """Do the work, and try again while the file is locked, until the wait is over."""
         give_up_at = time.monotonic() + wait.seconds
         polls = iter(_LOCK_POLLS)
         while True:

@@ -14,7 +14,7 @@ from systemone._stores.base import StoreError
 T = TypeVar("T")
 
 _APPLICATION_ID = int.from_bytes(b"Sys1")
-# What makes each format from the one before. All that is needed is one transaction, so a kill leaves the old format.
+# Each step makes a format from the one before. The steps run in one transaction, so a kill leaves the old format.
 _STEPS = [
     ["CREATE TABLE replies (key BLOB PRIMARY KEY, stored_at REAL NOT NULL, request_id TEXT, body BLOB NOT NULL)"],
     [
@@ -27,7 +27,9 @@ _STEPS = [
             margin_nanos INT, PRIMARY KEY (account, token)) WITHOUT ROWID""",
     ],
 ]
-_LONGEST_BLOCK = 0.1
+_LONGEST_BLOCK = 0.1  # seconds that a thread may wait for another to finish with a connection
+_PRIMARY_CODE_MASK = 0xFF  # SQLite's extended error codes have the primary code in their lowest byte
+_OWNER_ONLY = 0o600
 
 
 class Busy(Exception):
@@ -52,10 +54,13 @@ class Connection:
             # If the file was deleted, an open connection would go on with the old one, unseen.
             if self._database is None or _inode_of(self._path) != self._inode:
                 self.close()
-                self._database, self._inode = _open(self._path), _inode_of(self._path)
+                database = _open(self._path)
+                self._inode = _inode_of(self._path)
+                self._database = database
             return work(self._database)
         except (sqlite3.Error, OSError) as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+            code = getattr(error, "sqlite_errorcode", 0)
+            if code & _PRIMARY_CODE_MASK == sqlite3.SQLITE_BUSY:
                 raise Busy from None
             raise StoreError(str(error)) from None
         finally:
@@ -86,7 +91,7 @@ def _open(path: Path) -> sqlite3.Connection:
     if path.is_dir():
         raise StoreError("it is a folder")
     with contextlib.suppress(FileExistsError):
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, _OWNER_ONLY))
     with contextlib.closing(_connect(path, "ro")) as read_only:  # until the file is known to be ours
         version = _format_of(read_only, path)
     with contextlib.ExitStack() as on_failure:
@@ -104,7 +109,8 @@ def _format_of(database: sqlite3.Connection, path: Path) -> int:
     """Return 0 for a database that is still empty. Raise if it is neither that nor a store that we can read."""
     query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
     application, version, objects = database.execute(query).fetchone()
-    if (application, version, objects) == (0, 0, 0) and path.stat().st_size != 1:  # SQLite reads one byte as none
+    looks_empty = (application, version, objects) == (0, 0, 0)
+    if looks_empty and path.stat().st_size != 1:  # SQLite takes any file of one byte for an empty database
         return 0
     if application != _APPLICATION_ID:
         raise StoreError("it is some other file")
@@ -115,7 +121,7 @@ def _format_of(database: sqlite3.Connection, path: Path) -> int:
 
 def _bring_up_to_date(database: sqlite3.Connection, path: Path, is_new: bool) -> None:
     if is_new:
-        path.chmod(0o600)
+        path.chmod(_OWNER_ONLY)
         database.execute("PRAGMA journal_mode = WAL").fetchone()
     database.execute("BEGIN IMMEDIATE")
     for step in _STEPS[_format_of(database, path) :]:  # another process may have got here first
