@@ -22,6 +22,7 @@ MAX_SIZE = 64 * 2**20  # bytes of a file, or characters and bytes of a whole sta
 PLACEHOLDER_PREFIX = "so-asset-"
 PLACEHOLDER = re.compile(PLACEHOLDER_PREFIX + "[0-9a-f]{32}")
 
+_LONGEST_PATH_SHOWN = 200  # characters
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp")
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
@@ -143,7 +144,10 @@ class File(Asset):
         from systemone._wire import models  # imported on use, for a quicker start
 
         data = _read(source, "file")
-        media_type = media_type or _recognise(data) or _type_by_name(source)
+        if not media_type:
+            media_type = _recognise(data)
+        if not media_type:
+            media_type = _type_by_name(source)
         if media_type is None:
             raise invalid("media_type", "cannot be told from this file. Pass one, such as media_type='text/csv'.")
         fields = {"type": "file", "media_type": str(media_type).lower()}
@@ -170,11 +174,14 @@ def _read(source: object, kind: str) -> bytes:
             return file.read(size or MAX_SIZE + 1)  # a pipe has no size
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
-        raise invalid(kind, f"cannot read the path {str(source)[:200]!r}: {reason}.") from None
+        raise invalid(kind, f"cannot read the path {str(source)[:_LONGEST_PATH_SHOWN]!r}: {reason}.") from None
 
 
 def _recognise(data: bytes) -> str | None:
-    return next((media_type for media_type, signature in _SIGNATURES.items() if re.match(signature, data)), None)
+    for media_type, signature in _SIGNATURES.items():
+        if re.match(signature, data):
+            return media_type
+    return None
 
 
 def _type_by_name(source: Source) -> str | None:

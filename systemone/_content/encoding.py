@@ -105,7 +105,8 @@ class Encoder:
             name = self.encode(key, path)
             if isinstance(name, dict | list):
                 raise _refusal(path, f"has a {type(key).__name__} as a key. Use strings.")
-            name = name if isinstance(name, str) else dumps(name)
+            if not isinstance(name, str):
+                name = dumps(name)
             if name in encoded:
                 raise _refusal(path, f"has two keys that both become {name!r}.")
             encoded[name] = self.encode(value, (path, name))
@@ -175,13 +176,16 @@ def _from_numpy(value: Any, path: Path) -> Any:
     if value.ndim:
         return list(value)
     kind = value.dtype.kind
+    # numpy's kinds are "m" for a timedelta, "M" for a datetime and "f" for a float. NaT is unequal to itself.
     if kind in "mM" and value != value:
         raise _refusal(path, "is NaT, which JSON cannot carry. Use None.")
     if kind == "m":
         return value.astype("timedelta64[us]").item()
     if kind == "M":
         return str(value)  # item() gives a bare integer at nanosecond precision
-    return float(str(value)) if kind == "f" else value.item()  # item() would add noise to a float32
+    if kind == "f":
+        return float(str(value))  # item() would add noise to a float32
+    return value.item()
 
 
 def _spell(path: Path) -> str:

@@ -20,6 +20,7 @@ _ORIENTATION = 0x0112  # the EXIF tag
 _TURNED = range(2, 9)  # its values for an image that is not stored upright
 _ON_ITS_SIDE = range(5, 9)
 _JPEG_QUALITY = 90
+_SHRINK_STEP = 0.99  # a tile that is partly covered counts whole, so the first scale may be a little too large
 
 
 class FittedImage(NamedTuple):
@@ -85,16 +86,24 @@ def _fit(pillow: Any, picture: Any, size_in_bytes: int, limits: ImageLimits) -> 
     orientation = picture.getexif().get(_ORIENTATION)
     scaled = _scaled_size(picture.size, limits)
     has_other_format = picture.format == "WEBP" and not limits.takes_webp
-    fits = scaled == picture.size and min(scaled) >= limits.least_side and size_in_bytes <= limits.most_bytes
+    has_right_sides = scaled == picture.size and min(scaled) >= limits.least_side
+    fits = has_right_sides and size_in_bytes <= limits.most_bytes
     if fits and orientation not in _TURNED and not has_other_format:
         return FittedImage()
+    return _redrawn(pillow, picture, scaled, orientation, limits)
 
-    is_photo = is_jpeg or (picture.format == "WEBP" and not picture.has_transparency_data)
+
+def _redrawn(pillow: Any, picture: Any, scaled: tuple[int, int], orientation: Any, limits: ImageLimits) -> FittedImage:
+    """Draw the picture upright and scaled, on a white page that is large enough for the model."""
+    is_photo = picture.format in JPEG_FORMATS or (picture.format == "WEBP" and not picture.has_transparency_data)
     picture.draft(None, scaled)  # a JPEG can be decoded at a half or less of its size, which is far quicker
     profile = picture.info.get("icc_profile") if picture.mode in ("RGB", "RGBA") else None
     upright = _with_plain_colours(importlib.import_module("PIL.ImageOps").exif_transpose(picture))
-    width, height = scaled[::-1] if orientation in _ON_ITS_SIDE else scaled
-    page = pillow.new(upright.mode, (max(width, limits.least_side), max(height, limits.least_side)), "white")
+    width, height = scaled
+    if orientation in _ON_ITS_SIDE:
+        width, height = height, width
+    page_size = (max(width, limits.least_side), max(height, limits.least_side))
+    page = pillow.new(upright.mode, page_size, "white")
     page.paste(upright.resize((width, height), pillow.Resampling.LANCZOS))
     buffer = io.BytesIO()
     page.save(buffer, "JPEG" if is_photo else "PNG", quality=_JPEG_QUALITY, icc_profile=profile)
@@ -112,14 +121,16 @@ def _with_plain_colours(picture: Any) -> Any:
 def _scaled_size(size: tuple[int, int], limits: ImageLimits) -> tuple[int, int]:
     """Return the size that is nearest to the image's own. It may still need padding."""
     width, height = size
-    scale = min(max(1, limits.least_side / min(size)), limits.most_side / max(size))
+    scale_for_short_side = max(1, limits.least_side / min(size))
+    scale_for_long_side = limits.most_side / max(size)
+    scale = min(scale_for_short_side, scale_for_long_side)
     if _tiles(width, height) > limits.most_tiles:
         scale = min(scale, math.sqrt(limits.most_tiles * _TILE**2 / (width * height)))
     while True:
         scaled = max(round(width * scale), 1), max(round(height * scale), 1)
         if _tiles(*scaled) <= limits.most_tiles:
             return scaled
-        scale *= 0.99  # a tile that is partly covered counts whole
+        scale *= _SHRINK_STEP
 
 
 def _tiles(width: int, height: int) -> int:

@@ -7,6 +7,9 @@ from typing import Any
 
 from systemone.errors import InvalidRequestError, invalid
 
+_JPEG_QUALITY = 90
+_WHITE_IN_8_BITS = 255
+_WHITE_IN_16_BITS = 65535
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
 _ALPHA_MODES = {"PA": "RGBA", "RGBa": "RGBA", "La": "LA"}
 JPEG_FORMATS = ("JPEG", "MPO")  # a phone's photo is often MPO: a JPEG, followed by a depth map or a preview
@@ -22,7 +25,8 @@ def encode_image(image: Any) -> bytes:
 def _refusal(image: Any, error: Exception) -> InvalidRequestError:
     filename = getattr(image, "filename", None)
     name = repr(os.fsdecode(filename)) if filename else "the Pillow image"
-    return invalid("image", f"{name} cannot be sent: {str(error).rstrip('.') or 'it is closed or damaged'}.")
+    reason = str(error).rstrip(".") or "it is closed or damaged"
+    return invalid("image", f"{name} cannot be sent: {reason}.")
 
 
 def _encode(image: Any) -> bytes:
@@ -40,7 +44,7 @@ def _encode(image: Any) -> bytes:
         profile = image.info.get("icc_profile")
         upright.save(buffer, "JPEG", qtables=image.quantization, subsampling=sampling, icc_profile=profile)
     elif is_jpeg:
-        in_eight_bits(upright).convert("RGB").save(buffer, "JPEG", quality=90)
+        in_eight_bits(upright).convert("RGB").save(buffer, "JPEG", quality=_JPEG_QUALITY)
     else:
         in_eight_bits(upright).save(buffer, "PNG")
     return buffer.getvalue()
@@ -54,12 +58,13 @@ def in_eight_bits(image: Any) -> Any:
     # Pillow, here and on servers, converts deep greys by clipping them, which leaves a white page.
     greys = image.convert("F") if image.mode == "F" else image.convert("I").convert("F")
     darkest, lightest = greys.getextrema()
-    if image.mode.startswith("I;16") or lightest > 255:
-        white = 65535
+    if image.mode.startswith("I;16") or lightest > _WHITE_IN_8_BITS:
+        white = _WHITE_IN_16_BITS
     elif image.mode == "F" and lightest <= 1:
         white = 1
     else:
-        white = 255
+        white = _WHITE_IN_8_BITS
     if not 0 <= darkest <= lightest <= white:
         raise ValueError(f"its values, {darkest:g} to {lightest:g}, are no known range of greys. Scale them to 0-255")
-    return greys.point(lambda grey: grey * (255 / white) + 0.5).convert("L")
+    scale = _WHITE_IN_8_BITS / white
+    return greys.point(lambda grey: grey * scale + 0.5).convert("L")  # the half rounds to the nearest grey
