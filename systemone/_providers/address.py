@@ -29,7 +29,8 @@ class Address:
     @functools.cached_property
     def port(self) -> int:
         parts = urlsplit(self.url)
-        return parts.port or (443 if parts.scheme == "https" else 80)
+        default = 443 if parts.scheme == "https" else 80
+        return parts.port or default
 
     @functools.cached_property
     def identity(self) -> str:
@@ -45,19 +46,23 @@ class Address:
         return shown_url(url)
 
     def models_url(self) -> str:
-        path, parts = self.provider.models_path, urlsplit(self.url)
+        path = self.provider.models_path
+        parts = urlsplit(self.url)
         if path is None:
             raise ConfigError(f"{self.provider.name} has no model list. See its documentation for the names.")
-        listing = urlsplit(urljoin(self.url.partition("?")[0].rstrip("/"), path))
+        endpoint = self.url.partition("?")[0].rstrip("/")
+        listing = urlsplit(urljoin(endpoint, path))
         # The endpoint's query may be what lets a request in, but only on its own host.
         own_query = parts.query if listing.netloc == parts.netloc else ""
-        return urlunsplit(listing._replace(query="&".join(filter(None, (own_query, listing.query)))))
+        queries = [query for query in (own_query, listing.query) if query]
+        return urlunsplit(listing._replace(query="&".join(queries)))
 
 
 def resolve_address(provider: str | Provider | None, url: str | None, base_url: str | None) -> Address:
     from_environment = provider is None and url is None and base_url is None
     if from_environment:
-        provider, url = environment("SYSTEMONE_PROVIDER"), environment("SYSTEMONE_URL")
+        provider = environment("SYSTEMONE_PROVIDER")
+        url = environment("SYSTEMONE_URL")
         if provider is None and url is None:
             raise ConfigError(
                 f"Say where to send questions: provider= (one of {', '.join(PRESETS)}), url= or base_url=, "
@@ -74,12 +79,15 @@ def resolve_address(provider: str | Provider | None, url: str | None, base_url: 
         url = _checked(url, "url")
     else:
         url = chosen.dialect.endpoint(_checked(base_url, "base_url"))
-    return Address(chosen, url, chosen.key_variable if _is_own_host(chosen, url) else None, from_environment)
+    key_variable = chosen.key_variable if _is_own_host(chosen, url) else None
+    return Address(chosen, url, key_variable, from_environment)
 
 
 def _provider(provider: object) -> Provider:
-    if provider is None or isinstance(provider, Provider):
-        return provider or _CUSTOM
+    if provider is None:
+        return _CUSTOM
+    if isinstance(provider, Provider):
+        return provider
     if not isinstance(provider, str) or provider not in PRESETS:
         # The value is not shown: a key passed as the first argument would end up here.
         raise ConfigError(f"Unknown provider. Use one of {', '.join(PRESETS)}, an so.Provider, or url= for an address.")
@@ -89,12 +97,14 @@ def _provider(provider: object) -> Provider:
 def _own_url(provider: Provider) -> str:
     if provider.url is None:
         raise ConfigError(f"provider={provider.name!r} has no address of its own. Pass base_url=.")
-    return _checked(provider.url() if callable(provider.url) else provider.url, f"The URL of {provider.name}")
+    url = provider.url() if callable(provider.url) else provider.url
+    return _checked(url, f"The URL of {provider.name}")
 
 
 def _is_own_host(provider: Provider, url: str) -> bool:
     try:
-        own, other = httpx.URL(_own_url(provider)), httpx.URL(url)
+        own = httpx.URL(_own_url(provider))
+        other = httpx.URL(url)
     except ConfigError:
         return False
     return (own.scheme, own.host, own.port) == (other.scheme, other.host, other.port)

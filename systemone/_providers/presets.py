@@ -13,6 +13,8 @@ from systemone._providers.embedded import LOCAL
 from systemone._providers.provider import Provider
 from systemone.errors import ConfigError
 
+_OLLAMA_PORT = 11434  # Ollama's default
+
 
 def environment(name: str) -> str | None:
     return os.environ.get(name, "").strip() or None
@@ -27,7 +29,9 @@ def _required(name: str) -> str:
 
 def _databricks_url() -> str:
     host = _required("DATABRICKS_HOST").partition("?")[0].rstrip("/")
-    return f"{host if '://' in host else 'https://' + host}/ai-gateway/typesafe/v1/systemone"
+    if "://" not in host:
+        host = f"https://{host}"
+    return f"{host}/ai-gateway/typesafe/v1/systemone"
 
 
 def _cloudflare_url() -> str:
@@ -41,8 +45,12 @@ def _ollama_url() -> str:
         host, slash, path = address.partition("/")
         with contextlib.suppress(ValueError):
             host = f"[{ipaddress.IPv6Address(host)}]"
-        port = "" if ":" in host.rpartition("]")[2] else ":11434"
-        address = f"http://{'localhost' if host.startswith(':') else ''}{host}{port}{slash}{path}"
+        has_port = ":" in host.rpartition("]")[2]  # the colons of an IPv6 address are inside its brackets
+        if host.startswith(":"):
+            host = f"localhost{host}"
+        if not has_port:
+            host = f"{host}:{_OLLAMA_PORT}"
+        address = f"http://{host}{slash}{path}"
     return f"{address.removesuffix('/v1')}/v1/systemone"
 
 
@@ -157,8 +165,8 @@ _PRESETS = (
     _Preset(
         "llamacpp.LlamaCpp",
         "llamacpp",
-        model="default",
-    ),  # it serves one model, and ignores the name
+        model="default",  # it serves one model, and ignores the name
+    ),
     _Preset("standard.Dialect", "open-systemone"),
 )
 PRESETS = {one.name: one.provider for one in _PRESETS} | {LOCAL.name: lambda: LOCAL}
