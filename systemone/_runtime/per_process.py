@@ -31,7 +31,9 @@ class PerProcess(Generic[T]):
 
     def get(self) -> T:
         if _process not in self._values:
-            _inherited.extend(self._values.pop(other, None) for other in list(self._values) if other != _process)
+            for other in list(self._values):
+                if other != _process:
+                    _inherited.append(self._values.pop(other, None))
             self._values.setdefault(_process, self._build())  # atomic, so racing threads agree on one
         return self._values[_process]
 

@@ -29,7 +29,7 @@ class _Signal(asyncio.Future[None]):
         if not self.done() and not self.get_loop().is_closed():
             self.set_result(None)
 
-    __call__ = set
+    __call__ = set  # so that the signal can be its own timer's callback
 
     @property
     def call_in_its_domain(self) -> Callable[[Callable[[], None]], object]:
@@ -69,9 +69,10 @@ class TaskRuntime:
             for job in pending:
                 await job()
 
-        running_loop()
+        running_loop()  # raises a clear error outside asyncio
         pending = iter(jobs)
-        for failure in await asyncio.gather(*(work() for _ in jobs[:most]), return_exceptions=True):
+        workers = [work() for _ in jobs[:most]]
+        for failure in await asyncio.gather(*workers, return_exceptions=True):
             if failure is not None:
                 raise failure
 
@@ -88,7 +89,9 @@ async def _result_or_exception(function: Callable[[], object]) -> object:
         if inspect.iscoroutinefunction(function):
             return await function()
         result = await asyncio.wrap_future(in_thread(function))
-        return await result if inspect.isawaitable(result) else result
+        if inspect.isawaitable(result):
+            return await result
+        return result
     except Exception as error:
         return error
 

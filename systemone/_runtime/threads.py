@@ -51,11 +51,15 @@ class ThreadRuntime:
     async def together(
         self, jobs: Sequence[Job], most: int, spare_threads: threading.Semaphore, queued: Queued
     ) -> None:
-        pending, helpers = deque(jobs), list[Future[object]]()
+        pending = deque(jobs)
+        helpers: list[Future[object]] = []
 
         def work() -> None:
             while job := _next_of(pending):
-                lacks_thread = bool(pending) and len(helpers) + 1 < most and not start_helper()
+                lacks_thread = False
+                threads = len(helpers) + 1  # the caller's thread works too
+                if pending and threads < most:
+                    lacks_thread = not start_helper()
                 with queued() if lacks_thread else contextlib.nullcontext():
                     finish(job())
 
