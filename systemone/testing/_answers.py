@@ -20,6 +20,9 @@ from systemone._questions.spread import Distribution
 from systemone._questions.taxonomy import label_for_itself
 from systemone.testing._script import ABSENT, ForSubChoice
 
+_PERCENTILES = 99  # an estimate's quantiles are the 1st to the 99th percentile
+_IN_A_TAIL = 29  # of those, so many are written as the p10, and as many as the p90
+
 
 class Impossible(Exception):
     """The question could not give this value. The message says what it can give."""
@@ -29,13 +32,19 @@ class Writer:
     """Has a method for each type. What the answer rules would catch is left to them."""
 
     def __init__(self, question: JsonObject, text: str, confidence: float) -> None:
-        self._question, self._text, self._confidence = question, text, confidence
+        self._question = question
+        self._text = text
+        self._confidence = confidence
 
     def write(self, value: Any) -> JsonObject:
         kind = self._question["type"]
-        method = getattr(self, f"_{kind}_answer", self._extension if ":" in kind else self._value)
-        value = value.tolist() if type(value).__module__ == "numpy" else value
-        return {"type": kind, **method(self._least() if value is ABSENT else value)}
+        fallback = self._extension if ":" in kind else self._value
+        method = getattr(self, f"_{kind}_answer", fallback)
+        if type(value).__module__ == "numpy":
+            value = value.tolist()
+        if value is ABSENT:
+            value = self._least()
+        return {"type": kind, **method(value)}
 
     def _least(self) -> Any:
         """Return the answer that says the least, for a question about something that is not there."""
@@ -46,14 +55,20 @@ class Writer:
             return next(iter(question["criteria"]))
         if question["type"] == "forecast":
             return [question["min"]] * question["horizon"]
-        return {"noul": 0, "score": 0, "box": BoxCoordinates(0, 0, 0, 0)}.get(question["type"], question.get("min"))
+        if question["type"] in ("noul", "score"):
+            return 0
+        if question["type"] == "box":
+            return BoxCoordinates(0, 0, 0, 0)
+        return question.get("min")
 
     def _noul_answer(self, value: Any) -> JsonObject:
         if not isinstance(value, bool):
             return {"noul": _number(value, "True, False or the probability of yes")}
         if self._confidence <= 0.5:
             raise Impossible("True and False need a confidence above 0.5; or script the probability of yes")
-        return {"noul": self._confidence if value else round(1 - self._confidence, 12)}
+        if value:
+            return {"noul": self._confidence}
+        return {"noul": round(1 - self._confidence, 12)}  # rounded, as the subtraction leaves noise in the last digits
 
     def _choice_answer(self, value: Any) -> JsonObject:
         labels = list(self._question["criteria"])
@@ -61,7 +76,9 @@ class Writer:
             value = type(value).__name__
         if isinstance(value, ForSubChoice):
             # A certain model never leaves the scripted path, so each of its finals must have the scripted step.
-            is_on_path = value.is_final and value.value is not ABSENT and (value.level == 0 or self._confidence == 1)
+            is_scripted_final = value.is_final and value.value is not ABSENT
+            cannot_have_strayed = value.level == 0 or self._confidence == 1
+            is_on_path = is_scripted_final and cannot_have_strayed
             value = _step(value, labels)
             if value not in labels and is_on_path:
                 raise Impossible("that is not among its options")
@@ -71,12 +88,17 @@ class Writer:
         if label not in labels:
             raise Impossible(f"its options are {labels}")
         doubt = (1 - self._confidence) / len(labels)
-        probabilities = dict.fromkeys(labels, doubt) | {label: self._confidence + doubt}
+        probabilities = dict.fromkeys(labels, doubt)
+        probabilities[label] = self._confidence + doubt
         return {"choice": label, "confidence": self._confidence, "probabilities": probabilities}
 
     def _score_answer(self, value: Any) -> JsonObject:
         levels = self._question["criteria"]
-        score = levels.index(value) if value in levels else _number(value, f"a number, or one of {levels}")
+        score: float
+        if value in levels:
+            score = levels.index(value)
+        else:
+            score = _number(value, f"a number, or one of {levels}")
         if not 0 <= score <= len(levels) - 1:
             raise Impossible(f"its levels go from 0 to {len(levels) - 1}")
         return {
@@ -89,7 +111,8 @@ class Writer:
     def _box_answer(self, value: Any) -> JsonObject:
         if not isinstance(value, BoxCoordinates | Mapping):
             raise Impossible("it gives so.BoxCoordinates")
-        return {"box": dict(value) if isinstance(value, Mapping) else vars(value), "confidence": self._confidence}
+        box = dict(value) if isinstance(value, Mapping) else vars(value)
+        return {"box": box, "confidence": self._confidence}
 
     def _duration_answer(self, value: Any) -> JsonObject:
         unit = self._question.get("unit", "seconds")
@@ -107,33 +130,52 @@ class Writer:
         return {**found, "p_null": 0, "confidence": self._confidence}
 
     def _list_answer(self, value: Any) -> JsonObject:
-        items = value if isinstance(value, Set) else _items([] if value is None else value)
+        if value is None:
+            value = []
+        items = value if isinstance(value, Set) else _items(value)
         written = [_scalar(item, self._question.get("items", "text")) for item in items]
         if isinstance(value, Set):
+            # A set has no order, so its items take that of the text. Those that the text lacks come last.
             written.sort(key=lambda item: (self._span(item, 0) or [len(self._text)], item))
-        spans, position = [], 0
+        spans = []
+        position = 0
         for item in written:
-            span = self._span(item, position) or self._span(item, 0)
-            position = span[1] if span else position
+            span = self._span(item, position)
+            if span is None:
+                span = self._span(item, 0)
+            if span is not None:
+                position = span[1]
             spans.append(span)
         return {"value": written, "spans": spans, "confidence": self._confidence}
 
     def _records_answer(self, value: Any) -> JsonObject:
         fields = self._question["fields"]
-        rows, spans, position = [], [], 0
-        for given in _items([] if value is None else value):
+        if value is None:
+            value = []
+        rows = []
+        spans = []
+        position = 0
+        for given in _items(value):
             row = _record(given, fields)
-            found = {name: self._span(cell, position) for name, cell in row.items() if _has_place(cell, fields[name])}
-            position = max([span[1] for span in found.values() if span], default=position)
+            row_spans: dict[str, list[int] | None] = dict.fromkeys(fields)
+            for name, cell in row.items():
+                if _has_place(cell, fields[name]):
+                    row_spans[name] = self._span(cell, position)
+            # The next row is looked for after this one.
+            ends = [span[1] for span in row_spans.values() if span]
+            position = max(ends, default=position)
             rows.append(row)
-            spans.append(dict.fromkeys(fields) | found)
+            spans.append(row_spans)
         confidences = [self._confidence] * len(rows)
         return {"value": rows, "property_spans": spans, "confidence": self._confidence, "confidences": confidences}
 
     def _estimate_answer(self, value: Any) -> JsonObject:
         answer = _distribution(value)
         if self._question.get("quantiles"):
-            answer["quantiles"] = [answer["p10"]] * 29 + [answer["median"]] * 41 + [answer["p90"]] * 29
+            low = [answer["p10"]] * _IN_A_TAIL
+            middle = [answer["median"]] * (_PERCENTILES - 2 * _IN_A_TAIL)
+            high = [answer["p90"]] * _IN_A_TAIL
+            answer["quantiles"] = low + middle + high
         return answer
 
     def _forecast_answer(self, value: Any) -> JsonObject:
@@ -183,10 +225,16 @@ def _number_pattern(number: float) -> str:
 def _record(given: Any, fields: JsonObject) -> JsonObject:
     if dataclasses.is_dataclass(given):
         given = vars(given)
-    known = {name.partition(".")[0] for name in fields} | fields.keys()
-    if not isinstance(given, Mapping | BaseModel) or (isinstance(given, Mapping) and given.keys() - known):
+    if isinstance(given, Mapping):
+        known = {name.partition(".")[0] for name in fields} | fields.keys()
+        unknown = given.keys() - known
+        is_row = not unknown
+    else:
+        is_row = isinstance(given, BaseModel)
+    if not is_row:
         raise Impossible(f"each row is a mapping or a model with the fields {list(fields)}")
-    row, cells = {}, dict(given)
+    row = {}
+    cells = dict(given)
     for name, field in fields.items():
         cell: Any = cells[name] if name in cells else field_value(cells, name)
         if isinstance(cell, dt.timedelta):
@@ -224,9 +272,15 @@ def _number(value: Any, expected: str) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal):
         raise Impossible(f"it gives {expected}")
     number: Any = value
-    if isinstance(number, numbers.Integral) or (math.isfinite(number) and number == int(number)):
+    if isinstance(number, numbers.Integral):
         return int(number)
-    if not math.isfinite(number) or (isinstance(number, Decimal) and exact(float(number)) != number):
+    is_finite = math.isfinite(number)
+    if is_finite and number == int(number):
+        return int(number)
+    fits_a_float = is_finite
+    if is_finite and isinstance(number, Decimal):
+        fits_a_float = exact(float(number)) == number
+    if not fits_a_float:
         raise Impossible("a scripted number must be finite, and a fraction may have about 15 digits")
     return float(number)
 
@@ -234,12 +288,16 @@ def _number(value: Any, expected: str) -> float:
 def _distribution(value: Any) -> JsonObject:
     if isinstance(value, Distribution):
         fields = {name: getattr(value, name) for name in Distribution.__dataclass_fields__}
+    elif isinstance(value, tuple) and len(value) == 3:
+        p10, median, p90 = value
+        fields = {"p10": p10, "median": median, "p90": p90, "value": median}
     else:
-        points = value if isinstance(value, tuple) and len(value) == 3 else (value,) * 3
-        fields = dict(zip(("p10", "median", "p90"), points, strict=True), value=points[1])
+        fields = dict.fromkeys(("p10", "median", "p90", "value"), value)
     expected = "a number or a date, (p10, median, p90), or an so.Distribution"
-    return {
-        name: str(point) if isinstance(point, dt.date | str) else _number(point, expected)
-        for name, point in fields.items()
-        if point is not None
-    }
+    written: JsonObject = {}
+    for name, point in fields.items():
+        if isinstance(point, dt.date | str):
+            written[name] = str(point)
+        elif point is not None:
+            written[name] = _number(point, expected)
+    return written

@@ -67,22 +67,25 @@ class Lookup:
 
     def find(self, name: str) -> Scripted:
         found = self._within(self.script, name, 0, self.confidence)
+        if found is not None:
+            return found
         sub_choice = _SUB_CHOICE.fullmatch(name)
-        if found is None and sub_choice:
-            whole = self.find(sub_choice[1])
-            if whole.value is MISSING:
-                return whole
-            return Scripted(ForSubChoice(whole.value, int(sub_choice[2]), bool(sub_choice[3])), whole.confidence)
-        if found is None:
+        if sub_choice is None:
             names = brief(list(self.script))
             raise ScriptError(f"No answer is scripted for {name!r}. Add it to answers=, which has {names}.")
-        return found
+        whole_name, level, final_mark = sub_choice.groups()
+        whole = self.find(whole_name)
+        if whole.value is MISSING:
+            return whole
+        return Scripted(ForSubChoice(whole.value, int(level), is_final=bool(final_mark)), whole.confidence)
 
     def _within(self, entries: dict[str, Any], name: str, start: int, confidence: float) -> Scripted | None:
         """Find the part of a name from `start` on, preferring the longest key."""
-        ends = [end for end in range(len(name), start, -1) if name[end : end + 1] in ("", ".")]
-        end = next((end for end in ends if name[start:end] in entries), None)
-        if end is None:
+        for end in range(len(name), start, -1):
+            ends_a_part = end == len(name) or name[end] == "."
+            if ends_a_part and name[start:end] in entries:
+                break
+        else:
             return None
         entry = self._resolved(entries[name[start:end]], confidence)
         if end == len(name):
@@ -103,7 +106,8 @@ class Lookup:
         return names
 
     def _resolved(self, entry: Any, confidence: float) -> Scripted:
-        entry = entry(self.state) if callable(entry) else entry
+        if callable(entry):
+            entry = entry(self.state)
         if isinstance(entry, Scripted):
             return entry
         return Scripted(entry, confidence)
@@ -112,8 +116,10 @@ class Lookup:
 def entries_for(script: Mapping[str, Any] | BaseModel, questions: Mapping[str, Any]) -> dict[str, Any]:
     """Return a whole script's entries. A model's own field may have the name of the question that picks a member."""
     entries = entries_of(script)
-    if isinstance(script, BaseModel) and type(script).__name__ in (questions.get(MEMBER, {}).get("criteria") or ()):
-        entries[MEMBER] = script
+    if isinstance(script, BaseModel):
+        members = questions.get(MEMBER, {}).get("criteria") or ()
+        if type(script).__name__ in members:
+            entries[MEMBER] = script
     return entries
 
 

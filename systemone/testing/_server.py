@@ -161,7 +161,10 @@ class FakeServer:
         if options.get("transport") or options.get("http_client"):
             raise ConfigError("A FakeServer's client sends to it alone, so it takes no transport= or http_client=.")
         where = [options.pop(name, None) for name in ("provider", "url", "base_url")]
-        address = self._address_for(*where) if any(where) else self._address_for(None, _URL, None)
+        if any(where):
+            address = self._address_for(*where)
+        else:
+            address = self._address_for(None, _URL, None)
         retries = without_waits(options.get("retries", Retry.count))
         return {**options, "provider": address.provider, "retries": retries, "transport": self._transport()}
 
@@ -173,12 +176,13 @@ class FakeServer:
                 real = Address(provider, _URL, None, False)
             else:
                 real = resolve_address(provider, _URL, None)
-        # On a path of its own, so that scripted answers never pass for real ones in a cache.
-        url = urljoin(real.url, f"/fake/{quote(self.name or real.provider.name, safe='')}/v1/systemone")
+        name = self.name or real.provider.name
+        # The server has a path of its own, so that scripted answers never pass for real ones in a cache.
+        url = urljoin(real.url, f"/fake/{quote(name, safe='')}/v1/systemone")
         dialect = _EveryType()
         dialect._reports_costs = real.provider.dialect._reports_costs
         scripted = ScriptedProvider(
-            self.name or real.provider.name,
+            name,
             url,
             model=real.provider.model or _MODEL,
             headers=real.provider.headers,
@@ -206,14 +210,12 @@ class FakeServer:
         reply = self._reply(json.loads(request.content))  # its own copy, which a script's function may change
         return httpx.Response(200, content=json.dumps(reply, default=_refuse))
 
-    def _reply(self, request: JsonObject) -> JsonObject:
-        state = request["state"]
-        text = state if isinstance(state, str) else json.dumps(state, ensure_ascii=False)
-        searched = text
+    def _answers_to(self, request: JsonObject, text: str) -> JsonObject:
+        """Return the wire answer to each question. Spans count into `text`, which is the state as text."""
         for placeholder in request.get("assets", ()):  # a value that an image shows has no place in the text
-            searched = searched.replace(placeholder, "\0" * len(placeholder))
+            text = text.replace(placeholder, "\0" * len(placeholder))
         answers = {}
-        for prefix, (row, questions) in _rows_in(state, request["questions"]).items():
+        for prefix, (row, questions) in _rows_in(request["state"], request["questions"]).items():
             script = self.answers(row) if callable(self.answers) else self.answers
             if not isinstance(script, Mapping | BaseModel):
                 raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
@@ -221,7 +223,13 @@ class FakeServer:
             for name, question in questions.items():
                 scripted = lookup.find(name)
                 if scripted.value is not MISSING:
-                    answers[prefix + name] = _answer(name, question, searched, scripted)
+                    answers[prefix + name] = _answer(name, question, text, scripted)
+        return answers
+
+    def _reply(self, request: JsonObject) -> JsonObject:
+        state = request["state"]
+        text = state if isinstance(state, str) else json.dumps(state, ensure_ascii=False)
+        answers = self._answers_to(request, text)
         usage: JsonObject = {"input_tokens": len(text) // _CHARACTERS_A_TOKEN + 1, "output_tokens": len(answers)}
         usage |= self.usage or {}
         if self.cost is not None:
@@ -242,9 +250,11 @@ def _rows_in(state: object, questions: JsonObject) -> dict[str, tuple[object, Js
     rows: dict[str, tuple[object, JsonObject]] = {}
     for name, question in questions.items():
         item, _, own_name = name.partition(".")
-        if not (isinstance(state, dict) and item.startswith("item_") and item in state and own_name):
-            return {"": (state, questions)}
-        rows.setdefault(f"{item}.", (state[item], {}))[1][own_name] = question
+        is_named_for_a_row = item.startswith("item_") and own_name != ""
+        if not is_named_for_a_row or not isinstance(state, dict) or item not in state:
+            return {"": (state, questions)}  # it is not a pack
+        _, row_questions = rows.setdefault(f"{item}.", (state[item], {}))
+        row_questions[own_name] = question
     return rows
 
 
