@@ -25,12 +25,16 @@ class _LongFloat(float):
 
 
 def _digits_in(literal: str) -> int:
-    return len(literal.lower().partition("e")[0].replace(".", "").strip("-0"))
+    """Count a number's significant digits."""
+    mantissa = literal.lower().partition("e")[0]
+    return len(mantissa.replace(".", "").strip("-0"))
 
 
 def parse_float(literal: str) -> float:
     number = float(literal)
-    is_long = len(literal) > _FLOAT_DIGITS + 1 and number != 0 and _digits_in(literal) > _FLOAT_DIGITS
+    is_long = False
+    if len(literal) > _FLOAT_DIGITS + 1 and number != 0:  # one more character, for the decimal point
+        is_long = _digits_in(literal) > _FLOAT_DIGITS
     if abs(number) < _SAFE_MAGNITUDE and not is_long:
         return number
     long = _LongFloat(number)
@@ -72,6 +76,7 @@ def loads(body: bytes) -> Any:
         return body.decode(errors="replace")
     except RecursionError:
         return TooDeep(body.decode(errors="replace"))
+    # Counting brackets is quick, and spares most bodies the walk.
     if text.count("[") + text.count("{") > MAX_REPLY_DEPTH and is_too_deep(data):
         return TooDeep(body.decode(errors="replace"))
     return data
