@@ -57,7 +57,8 @@ def cell_for(claims: Mapping[str, Claim]) -> str:
     """Return JSON with each distinct source once, since the answers of a row mostly differ only in their wording."""
     sources, places = _sources_of(tuple([claim.origin for claim in claims.values()]))
     answers = {}
-    for (name, (origin, side, sureness, option, mean)), place in zip(claims.items(), places, strict=True):
+    for (name, claim), place in zip(claims.items(), places, strict=True):
+        origin, side, sureness, option, mean = claim
         entry = [place, origin.wording, side, sureness]
         if option is not None:
             entry.append(option)
@@ -82,7 +83,9 @@ def _claim(
 ) -> Claim:
     is_sureness = sureness is None or (type(sureness) in (int, float) and 0 <= sureness <= 1)
     is_mean = mean is None or type(mean) in (int, float)
-    if side not in _SIDES or not is_sureness or not is_mean or not isinstance(option, str | None):
+    is_option = isinstance(option, str | None)
+    is_sound = side in _SIDES and is_sureness and is_mean and is_option
+    if not is_sound:
         raise ValueError("an answer's entry is damaged")
     return Claim(_origin_from(sources[source], wording), side, sureness, option, mean)
 
@@ -96,8 +99,15 @@ def _encode(data: object) -> str:
 def _sources_of(origins: tuple[Origin, ...]) -> tuple[str, list[int]]:
     """Return the JSON of the distinct origins without their wordings, and each origin's place among those."""
     sources: dict[Origin, int] = {}
-    places = [sources.setdefault(origin._replace(wording=""), len(sources)) for origin in origins]
-    written = [{name: part for name, part in source.to_dict().items() if name != "wording"} for source in sources]
+    places = []
+    for origin in origins:
+        source = origin._replace(wording="")
+        places.append(sources.setdefault(source, len(sources)))
+    written = []
+    for source in sources:
+        parts = source.to_dict()
+        del parts["wording"]
+        written.append(parts)
     return _encode(written), places
 
 

@@ -27,8 +27,10 @@ class Origin(NamedTuple):
 
     @classmethod
     def from_older_release(cls, **known: Any) -> "Origin":
-        """Those releases kept a model only if the server named it."""
-        return cls(**(dict.fromkeys(cls._fields) | known))._replace(unnamed=known["model"] is None)
+        """Return an origin of which only these parts are known. Older releases kept only a model that was named."""
+        parts = dict.fromkeys(cls._fields) | known
+        parts["unnamed"] = known["model"] is None
+        return cls(**parts)
 
     @classmethod
     def from_dict(cls, data: object) -> "Origin":
@@ -51,9 +53,12 @@ class Origin(NamedTuple):
 
     def differences_from(self, other: "Origin") -> list[str]:
         """Return the names of the parts that differ. This alone judges whether one origin may stand for another."""
-        parts = zip(self._fields, self, other, strict=True)
-        names = [name for name, ours, theirs in parts if ours != theirs and ours is not None and theirs is not None]
-        # Thresholds from 0.3.0 have the two as one text, and either may have a slash of its own.
+        names = []
+        for name, ours, theirs in zip(self._fields, self, other, strict=True):
+            are_both_known = ours is not None and theirs is not None
+            if are_both_known and ours != theirs:
+                names.append(name)
+        # Thresholds from 0.3.0 have the provider and the model as one text, and either may have a slash of its own.
         if names and f"{self.provider}/{self.model}" == f"{other.provider}/{other.model}":
             return [name for name in names if name not in ("provider", "model")]
         return names
@@ -62,16 +67,23 @@ class Origin(NamedTuple):
         """Return the origin of an answer that was put together from several requests."""
         origins = {self, *parts}
         helpers = {part._who for part in origins} - {self._who}
-        helpers.update(helper for part in origins if part.helpers for helper in part.helpers.split(" + "))
+        escalations = set()
+        for part in origins:
+            if part.helpers:
+                helpers.update(part.helpers.split(" + "))
+            if part.escalation:
+                escalations.add(part.escalation)
         return self._replace(
             helpers=" + ".join(sorted(helpers)),
             truncated=any(part.truncated for part in origins),
-            escalation=" + ".join(sorted({part.escalation for part in origins if part.escalation})),
+            escalation=" + ".join(sorted(escalations)),
         )
 
     def selected(self, how: str) -> "Origin":
         """Return it after one more escalation."""
-        return self._replace(escalation=f"{self.escalation}, then {how}" if self.escalation else how)
+        if self.escalation:
+            how = f"{self.escalation}, then {how}"
+        return self._replace(escalation=how)
 
     @property
     def answered_by(self) -> str:

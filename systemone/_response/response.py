@@ -31,6 +31,8 @@ from systemone._response.claims import Claim, claim_of
 from systemone._response.origin import Origin
 from systemone._response.replies import Record, Reply, Result, Usage, any_truncated, total_usage
 
+_MOST_ANSWERS_IN_REPR = 8
+
 A_co = TypeVar("A_co", covariant=True, default=Mapping[str, "systemone.Answer"])
 B = TypeVar("B", bound=BaseAnswer)
 Q = TypeVar("Q", bound=Questions | Mapping[str, "systemone.Answer"], default=Mapping[str, "systemone.Answer"])
@@ -269,7 +271,8 @@ class Response(Generic[A_co]):
         """
         from systemone._response import stored
 
-        asked, result, record = stored.read(data, None if questions is None else compile_questions(questions), state)
+        compiled = None if questions is None else compile_questions(questions)
+        asked, result, record = stored.read(data, compiled, state)
         return Response(asked, result, declared_class(questions), record)
 
     @classmethod
@@ -284,17 +287,20 @@ class Response(Generic[A_co]):
 
     def _repr_html_(self) -> str:
         from systemone._display.page import render  # only notebooks need it
+        from systemone._questions.read_option import as_answered  # imported on use, for a quicker start
 
         findings = self._result.findings
-        from systemone._questions.read_option import as_answered  # imported on use, for a quicker start
 
         questions = {name: as_answered(name, self._asked.questions[name], findings[name].wire) for name in self}
         return render(self, questions, findings)
 
     def __repr__(self) -> str:
-        shown = [f"{name}={brief(answer.value)}" for name, answer in list(self._by_name.items())[:8]]
-        more = [f"... {len(self) - len(shown)} more"] if len(self) > len(shown) else []
-        return f"<Response from {brief(self.model)}: {', '.join(shown + more)}>"
+        first = list(self._by_name.items())[:_MOST_ANSWERS_IN_REPR]
+        shown = [f"{name}={brief(answer.value)}" for name, answer in first]
+        left_out = len(self) - len(shown)
+        if left_out > 0:
+            shown.append(f"... {left_out} more")
+        return f"<Response from {brief(self.model)}: {', '.join(shown)}>"
 
 
 @functools.lru_cache(maxsize=4096)  # so that the rows of a long run share theirs

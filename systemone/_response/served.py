@@ -40,7 +40,8 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
         return kind(compile_questions(declared), _result(given), declared, Record(None, None))
 
     def show(response: Response[Any]) -> JsonObject:
-        replies, usage = {name: response.reply_for(name) for name in response}, response.usage
+        replies = {name: response.reply_for(name) for name in response}
+        usage = response.usage
         return {
             "answers": response.answers if declared else {name: response[name] for name in response},
             "answered_by": {name: {"provider": r.provider, "model": r.model} for name, r in replies.items()},
@@ -55,23 +56,28 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
             "truncated": response.truncated,
         }
 
-    return schema_for(
-        kind, record_type(f"{declared.__name__ if declared else ''}Response", fields), build, show, handler
-    )
+    prefix = declared.__name__ if declared else ""
+    return schema_for(kind, record_type(f"{prefix}Response", fields), build, show, handler)
 
 
 def _result(given: JsonObject) -> Result:
     """Rebuild a result with one reply for each model, of which the first has all the usage."""
-    used, truncated = given["usage"], given["truncated"]
-    usage = Usage(**used)
+    usage = Usage(**given["usage"])
+    request_id = given["request_id"]
+    truncated = given["truncated"]
     answers = vars(given["answers"])
     if given["answered_by"].keys() != answers.keys():
         raise ValueError("answered_by must have each question's name")
     sources = {name: (who["provider"], who["model"]) for name, who in given["answered_by"].items()}
     replies: dict[tuple[str | None, str | None], Reply] = {}
-    for provider, model in sorted(dict.fromkeys(sources.values()), key=lambda source: source[1] != given["model"]):
-        own_usage, request_id = (Usage(0, 0), None) if replies else (usage, given["request_id"])
-        replies[provider, model] = Reply(model, own_usage, request_id, truncated, None, None, provider=provider)
+    distinct = list(dict.fromkeys(sources.values()))
+    # A response's `model` is that of its first reply, so that model goes first.
+    distinct.sort(key=lambda source: source[1] != given["model"])
+    for provider, model in distinct:
+        if replies:
+            usage = Usage(0, 0)
+            request_id = None
+        replies[provider, model] = Reply(model, usage, request_id, truncated, None, None, provider=provider)
     findings = {}
     for name, answer in answers.items():
         reply = replies[sources[name]]

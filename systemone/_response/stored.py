@@ -84,11 +84,16 @@ def write(
     result: Result, asked: Mapping[str, Question[Any]], origins: Mapping[str, Origin], record: Record
 ) -> JsonObject:
     """`asked` has the questions that were answered."""
-    moment = None if record.time is None else dt.datetime.fromtimestamp(record.time, dt.UTC).isoformat()
+    moment = None
+    if record.time is not None:
+        moment = dt.datetime.fromtimestamp(record.time, dt.UTC).isoformat()
+    definitions = {}
+    if record.questions:
+        definitions = {name: finite(record.questions[name]) for name in asked}
     positions = {id(reply): position for position, reply in enumerate(result.replies)}
     return {
         "time": moment,
-        "questions": {name: finite(record.questions[name]) for name in asked} if record.questions else {},
+        "questions": definitions,
         "model": next((reply.model for reply in result.replies), None),
         "answers": {name: finite(result.findings[name].wire) for name in asked},
         "usage": total_usage(result.replies).to_dict(),
@@ -106,9 +111,11 @@ def write(
 
 def _evidence(question: Question[Any], finding: Finding, positions: Mapping[int, int]) -> JsonObject:
     evidence: JsonObject = {"reply": positions[id(finding.reply)], "truncated": finding.truncated}
-    if spans := every_span(finding.answer):
+    spans = every_span(finding.answer)
+    if spans:
         evidence["spans"] = [dataclasses.asdict(span) for span in spans]
-    if numbers := list(written_out(finding.wire)):
+    numbers = list(written_out(finding.wire))
+    if numbers:
         evidence["numbers"] = [{"path": list(path), "text": text} for path, text in numbers]
     if isinstance(question, OptionQuestion):
         # As labels, False and None would come back as text, which is true.
@@ -120,25 +127,19 @@ def _evidence(question: Question[Any], finding: Finding, positions: Mapping[int,
 
 def read(data: object, questions: QuestionSet | None, state: str | None) -> tuple[QuestionSet, Result, Record]:
     """Put each answer through its question's rules again, since a record may have been edited."""
-    plain = dict(data) if isinstance(data, Mapping) else data
-    if is_too_deep(plain):
-        raise _damaged("it is nested too deeply")
-    plain = thaw(plain)
-    try:
-        parsed = _Stored.model_validate(plain)
-    except ValidationError as error:
-        path, problem = next(iter(problems(error, plain).items()))
-        raise _damaged(f"{path.removeprefix('.') or 'the data'}: {problem}") from None
+    plain, parsed = _checked(data)
     if questions is None and parsed.questions is None:
         raise InvalidResponseError(
             "This record is from before 0.3.0, and has no questions. Pass the ones that were asked."
         )
     try:
         if questions is None:
-            questions = _own_questions(plain["questions"] if parsed.answers else {}, parsed.evidence)
-        record = Record(
-            dt.datetime.fromisoformat(parsed.time).timestamp() if parsed.time else None, plain.get("questions")
-        )
+            definitions = plain["questions"] if parsed.answers else {}
+            questions = _own_questions(definitions, parsed.evidence)
+        moment = None
+        if parsed.time:
+            moment = dt.datetime.fromisoformat(parsed.time).timestamp()
+        record = Record(moment, plain.get("questions"))
     except (InvalidRequestError, ValueError) as error:
         raise _damaged(str(error).rstrip(".")) from None
     names = questions.due(parsed.answers)
@@ -148,7 +149,8 @@ def read(data: object, questions: QuestionSet | None, state: str | None) -> tupl
     violations = [Violation(**violation.model_dump()) for violation in parsed.violations]
     findings = {}
     for name in names:
-        question, wire = questions.questions[name], plain["answers"][name]
+        question = questions.questions[name]
+        wire = plain["answers"][name]
         if questions.is_form:
             question = as_answered(name, question, wire)
         try:
@@ -158,10 +160,13 @@ def read(data: object, questions: QuestionSet | None, state: str | None) -> tupl
             origin = _origin_in(plain, name, reply, evidence)
         except (LookupError, TypeError, ValueError):
             raise _damaged(f"the evidence for {name!r} does not fit the rest") from None
-        path, spans = f"answers.{name}", [Span(**span.model_dump()) for span in evidence.spans]
+        path = f"answers.{name}"
+        spans = [Span(**span.model_dump()) for span in evidence.spans]
         text = _text_of_spans(spans, reply.state_text, state)
-        # A rule that was broken then says nothing of the questions. Nor does a sum, of which 0.1.0 allowed more.
-        waived = ["probability-sum", *(known.rule for known in violations if known.path.startswith(path))]
+        # A rule that the answer broke when it was stored is no sign that these are other questions.
+        # Nor is the sum of the probabilities, for which 0.1.0 allowed a wider margin.
+        already_broken = [known.rule for known in violations if known.path.startswith(path)]
+        waived = ["probability-sum", *already_broken]
         try:
             answer = reread(question, wire, path, text, spans, waived)
         except Misfit as misfit:
@@ -170,14 +175,31 @@ def read(data: object, questions: QuestionSet | None, state: str | None) -> tupl
     return questions, Result(findings, replies, violations), record
 
 
+def _checked(data: object) -> tuple[Any, _Stored]:
+    """Check a record's shape. Return a plain copy of the record, and its parsed form."""
+    plain = dict(data) if isinstance(data, Mapping) else data
+    if is_too_deep(plain):
+        raise _damaged("it is nested too deeply")
+    plain = thaw(plain)
+    try:
+        return plain, _Stored.model_validate(plain)
+    except ValidationError as error:
+        path, problem = next(iter(problems(error, plain).items()))
+        place = path.removeprefix(".") or "the data"
+        raise _damaged(f"{place}: {problem}") from None
+
+
 def _origin_in(data: JsonObject, name: str, reply: Reply, evidence: _Evidence) -> Origin:
     if data.get("origins") is not None:
         return Origin.from_dict(data["origins"][name])
-    definition = (data.get("questions") or {}).get(name)
+    definitions = data.get("questions") or {}
+    definition = definitions.get(name)
+    # An empty wording is later filled in from the questions that the caller gave.
+    wording = "" if definition is None else fingerprint_of(definition)
     return Origin.from_older_release(
         provider=reply.provider,
         model=reply.model,
-        wording="" if definition is None else fingerprint_of(definition),  # or else that of the questions given
+        wording=wording,
         pack=reply.pack or 0,
         truncated=bool(evidence.truncated),
     )
