@@ -19,6 +19,7 @@ WINDOW = 512
 MAX_PROMPT_TOKENS = 256
 _MAX_CHARACTERS = 20_000  # far more than the window holds; tokenising the rest would be wasted
 _MAX_ANSWER_TOKENS = 30
+_DATE_CONTEXT = 20  # characters on each side of a phrase, which say which way a length of time counts
 
 
 class PromptTooLong(Exception):
@@ -35,11 +36,15 @@ class LocalReader:
     """One request's state, put to one model."""
 
     def __init__(self, model: LocalModel, text: str, reference: dt.date, give_up_at: float) -> None:
-        self._model, self._text, self._reference, self._give_up_at = model, text, reference, give_up_at
+        self._model = model
+        self._text = text
+        self._reference = reference
+        self._give_up_at = give_up_at
         self.tokens = 0
         self.truncated = len(text) > _MAX_CHARACTERS
 
     def _run(self, prompt: str, *, state_first: bool) -> tuple[Encoding, Array]:
+        """Run the model on the prompt, and on as much of the state as fits in the window beside it."""
         if time.monotonic() > self._give_up_at:
             raise TimeoutError
         tokenizer = self._model.tokenizer
@@ -50,9 +55,14 @@ class LocalReader:
         room = WINDOW - len(question) - tokenizer.num_special_tokens_to_add(True)
         offsets = tokenizer.encode(state, add_special_tokens=False).offsets
         while len(offsets) > room:
-            self.truncated, state = True, state[: min(offsets[room - 1][1], len(state) - 1)]
+            self.truncated = True
+            end_of_last_token = offsets[room - 1][1]
+            state = state[: min(end_of_last_token, len(state) - 1)]  # always shorter, so that the loop ends
             offsets = tokenizer.encode(state, add_special_tokens=False).offsets
-        encoding = tokenizer.encode(state, prompt) if state_first else tokenizer.encode(prompt, state)
+        if state_first:
+            encoding = tokenizer.encode(state, prompt)
+        else:
+            encoding = tokenizer.encode(prompt, state)
         self.tokens += len(encoding)
         return encoding, self._model.network(encoding.ids).astype(np.float64)
 
@@ -63,18 +73,25 @@ class LocalReader:
         return float(logits[index] - np.logaddexp.reduce(np.delete(logits, index)))
 
     def _weigh(self, hypotheses: list[str]) -> list[float]:
-        return [float(p) for p in softmax(np.array([self._log_odds(hypothesis) for hypothesis in hypotheses]))]
+        log_odds = [self._log_odds(hypothesis) for hypothesis in hypotheses]
+        return [float(probability) for probability in softmax(np.array(log_odds))]
 
     def noul(self, question: Json, prompt: str) -> Json:
         criteria = question.get("criteria") or {}
-        yes = self._log_odds(f"{prompt} {as_text(criteria['true'])}" if criteria.get("true") else prompt)
-        no = self._log_odds(as_text(criteria["false"])) if criteria.get("false") else 0.0
+        hypothesis = prompt
+        if criteria.get("true"):
+            hypothesis = f"{prompt} {as_text(criteria['true'])}"
+        yes = self._log_odds(hypothesis)
+        no = 0.0
+        if criteria.get("false"):
+            no = self._log_odds(as_text(criteria["false"]))
         return {"noul": float(softmax(np.array([yes, no]))[0])}
 
     def choice(self, question: Json, prompt: str) -> Json:
         options = question["criteria"]
         described = [label if text is None else f"{label}: {as_text(text)}" for label, text in options.items()]
-        weights = dict(zip(options, self._weigh([f"{prompt} {option}" for option in described]), strict=True))
+        hypotheses = [f"{prompt} {option}" for option in described]
+        weights = dict(zip(options, self._weigh(hypotheses), strict=True))
         best = max(weights, key=weights.__getitem__)
         return {"choice": best, "confidence": weights[best], "probabilities": weights}
 
@@ -105,11 +122,16 @@ class LocalReader:
         if not len(tokens):
             return None
         lengths = tokens - tokens[:, None]
-        scores = np.where((lengths >= 0) & (lengths < _MAX_ANSWER_TOKENS), starts[tokens, None] + ends[tokens], -np.inf)
+        is_allowed = (lengths >= 0) & (lengths < _MAX_ANSWER_TOKENS)
+        # There is a row for each first token, and a column for each last one.
+        scores = np.where(is_allowed, starts[tokens, None] + ends[tokens], -np.inf)
         first, last = np.unravel_index(scores.argmax(), scores.shape)
-        start, end = encoding.offsets[tokens[first]][0], encoding.offsets[tokens[last]][1]
+        start = encoding.offsets[tokens[first]][0]
+        end = encoding.offsets[tokens[last]][1]
         phrase = self._text[start:end]
-        start, end = start + len(phrase) - len(phrase.lstrip()), start + len(phrase.rstrip())
+        # Leave out the spaces around the phrase.
+        end = start + len(phrase.rstrip())
+        start += len(phrase) - len(phrase.lstrip())
         # The model points at the first token to say that the state has no answer.
         p_null = softmax(np.array([starts[0] + ends[0], scores.max()]))[0]
         if start < end:
@@ -121,9 +143,9 @@ class LocalReader:
         if question["type"] == "text":
             return phrase
         if question["type"] == "date":
-            day = parse_date(
-                phrase, self._reference, self._text[max(start - 20, 0) : start], self._text[end : end + 20]
-            )
+            before = self._text[max(start - _DATE_CONTEXT, 0) : start]
+            after = self._text[end : end + _DATE_CONTEXT]
+            day = parse_date(phrase, self._reference, before, after)
             return None if day is None else day.isoformat()
         number = parse_number(phrase)
         return None if number is None else _as_json_number(number, question)

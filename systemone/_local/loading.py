@@ -15,6 +15,7 @@ from systemone._local import REVISIONS, ModelUnavailable
 from systemone._local.networks import DebertaClassifier, RobertaSpans
 
 _FILES = ["config.json", "model.safetensors", "tokenizer.json", "vocab.json", "merges.txt"]
+_LONGEST_COMPLAINT = 300  # characters
 _NETWORKS: dict[str, type[DebertaClassifier | RobertaSpans]] = {
     "DebertaV2ForSequenceClassification": DebertaClassifier,
     "RobertaForQuestionAnswering": RobertaSpans,
@@ -37,8 +38,9 @@ def load(name: str) -> LocalModel:
             try:
                 _loaded[name] = _from_name(name)
             except Exception as error:  # the hub, the tokenizer and the weights each have their own kinds
+                complaint = str(error)[:_LONGEST_COMPLAINT]
                 raise ModelUnavailable(
-                    f"Cannot load the local model {name!r} ({type(error).__name__}: {str(error)[:300]}). "
+                    f"Cannot load the local model {name!r} ({type(error).__name__}: {complaint}). "
                     "Name a folder, or a model on Hugging Face; its first use needs the network."
                 ) from None
         return _loaded[name]
@@ -61,8 +63,10 @@ def _from_folder(folder: Path) -> LocalModel:
     network = _NETWORKS.get(config["architectures"][0])
     if network is None:
         raise ValueError(f"only {' and '.join(_NETWORKS)} models run here")
-    if network is DebertaClassifier and ("entailment" not in config["label2id"] or config.get("conv_kernel_size")):
-        raise ValueError("a decision model must be a DeBERTa-v3 with the label 'entailment'")
+    if network is DebertaClassifier:
+        is_supported = "entailment" in config["label2id"] and not config.get("conv_kernel_size")
+        if not is_supported:
+            raise ValueError("a decision model must be a DeBERTa-v3 with the label 'entailment'")
     return LocalModel(network(config, load_file(folder / "model.safetensors")), _tokenizer(folder))
 
 

@@ -27,11 +27,11 @@ def _gelu(x: Array) -> Array:
 class _Encoder:
     def __init__(self, config: dict[str, Any], weights: dict[str, Array]) -> None:
         self.config = config
-        prefixes = ("deberta.", "roberta.")
-        self._weights = {
-            name.partition(".")[2] if name.startswith(prefixes) else name: value.astype(np.float32, copy=False)
-            for name, value in weights.items()
-        }
+        self._weights: dict[str, Array] = {}
+        for name, value in weights.items():
+            if name.startswith(("deberta.", "roberta.")):
+                name = name.partition(".")[2]
+            self._weights[name] = value.astype(np.float32, copy=False)
 
     def _linear(self, x: Array, name: str) -> Array:
         result: Array = x @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
@@ -83,12 +83,11 @@ class DebertaClassifier(_Encoder):
     def __init__(self, config: dict[str, Any], weights: dict[str, Array]) -> None:
         super().__init__(config, weights)
         relative = self._norm(self._weights["encoder.rel_embeddings.weight"], "encoder")
-        names = [
-            f"encoder.layer.{index}.attention.self.{part}_proj"
-            for index in range(config["num_hidden_layers"])
-            for part in ("query", "key")
-        ]
-        self._positions = {name: self._heads(relative, name) for name in names}  # the same for every input
+        self._positions: dict[str, Array] = {}  # the same for every input
+        for index in range(config["num_hidden_layers"]):
+            for part in ("query", "key"):
+                name = f"encoder.layer.{index}.attention.self.{part}_proj"
+                self._positions[name] = self._heads(relative, name)
         self._buckets = _distance_buckets(config["max_position_embeddings"], config["position_buckets"])
 
     def __call__(self, ids: list[int]) -> Array:
@@ -97,18 +96,21 @@ class DebertaClassifier(_Encoder):
 
     def _attention(self, x: Array, name: str) -> tuple[Array, Array]:
         query, key, value = (self._heads(x, f"{name}.{part}_proj") for part in ("query", "key", "value"))
-        rows, buckets = np.arange(len(x))[:, None], self._buckets[: len(x), : len(x)]
+        rows = np.arange(len(x))[:, None]
+        buckets = self._buckets[: len(x), : len(x)]
         to_position = (query @ self._positions[f"{name}.key_proj"].transpose(0, 2, 1))[:, rows, buckets]
         from_position = (key @ self._positions[f"{name}.query_proj"].transpose(0, 2, 1))[:, rows.T, buckets]
         scores = query @ key.transpose(0, 2, 1) + to_position + from_position
-        return scores / math.sqrt(3 * query.shape[-1]), value
+        return scores / math.sqrt(3 * query.shape[-1]), value  # 3, for the three terms of the sum
 
 
 def _distance_buckets(length: int, count: int) -> Array:
     """Index each pair of positions by its distance: exactly when near, and logarithmically when far."""
     distance = np.arange(length)[:, None] - np.arange(length)
     near = count // 2
-    far = np.ceil(np.log(np.maximum(np.abs(distance), near) / near) / math.log((length - 1) / near) * (near - 1)) + near
+    log_distance = np.log(np.maximum(np.abs(distance), near) / near)
+    log_longest = math.log((length - 1) / near)
+    far = np.ceil(log_distance / log_longest * (near - 1)) + near
     buckets = np.where(np.abs(distance) <= near, distance, np.sign(distance) * far)
     result: Array = np.clip(buckets.astype(int) + count, 0, 2 * count - 1)
     return result

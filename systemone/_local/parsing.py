@@ -20,9 +20,13 @@ def parse_number(phrase: str) -> Decimal | None:
     scale = _SCALE.search(phrase)
     digits = alpha2digit(_SCALE.sub("", phrase), "en", threshold=0)
     numerals = _NUMERAL.findall(digits)
-    if len(numerals) != 1 or not _ENGLISH.fullmatch(numerals[0][1]) or re.search(r"\d[MB]\b|\b(half|dozen)", digits):
+    if len(numerals) != 1:
         return None
     sign, numeral = numerals[0]
+    if not _ENGLISH.fullmatch(numeral):
+        return None
+    if re.search(r"\d[MB]\b|\b(half|dozen)", digits):  # these change the amount, and are not read
+        return None
     if sign or re.search(r"\b(minus|negative)\b", digits):
         numeral = f"-{numeral}"
     power = _POWERS[scale[1].lower()] if scale else 0
@@ -32,7 +36,9 @@ def parse_number(phrase: str) -> Decimal | None:
 def parse_date(phrase: str, reference: dt.date, before: str = "", after: str = "") -> dt.date | None:
     """`before` and `after` are the text around the phrase, which says which way a length of time counts."""
     base = dt.datetime.combine(reference, dt.time(12))
-    if relative := _relative(alpha2digit(phrase, "en", threshold=0).strip(" .,"), before, after):
+    in_digits = alpha2digit(phrase, "en", threshold=0).strip(" .,")
+    relative = _relative(in_digits, before, after)
+    if relative:
         return _date(relative, base, "MDY", "relative-time")
     if re.search(r"\b(days|weeks?|months?|years?)\b", phrase, re.IGNORECASE):  # a length of time, from who knows when
         return None
@@ -48,11 +54,15 @@ def _relative(phrase: str, before: str, after: str) -> str | None:
     length = _LENGTH.search(phrase)
     if length is None:
         return None
-    before, after = (before + phrase[: length.start()]).lower(), (phrase[length.end() :] + after).lower()
+    before = (before + phrase[: length.start()]).lower()
+    after = (phrase[length.end() :] + after).lower()
     if re.match(r"\s+ago\b", after):
         return f"{length[0]} ago"
-    is_ahead = re.search(r"\b(with)?in\s+$", before) and not re.match(r"\s+(of|after|from|before|following)\b", after)
-    if is_ahead or re.match(r"\s+from (now|today)\b", after):
+    follows_in = re.search(r"\b(with)?in\s+$", before)
+    has_own_start = re.match(r"\s+(of|after|from|before|following)\b", after)
+    if follows_in and not has_own_start:
+        return f"in {length[0]}"
+    if re.match(r"\s+from (now|today)\b", after):
         return f"in {length[0]}"
     return None
 

@@ -29,11 +29,13 @@ class LocalTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
                 for family, name in DEFAULT_MODELS.items()
             ]
             return httpx.Response(200, json={"data": listing})
-        give_up_at = time.monotonic() + (request.extensions.get("timeout", {}).get("read") or math.inf)
+        seconds = request.extensions.get("timeout", {}).get("read") or math.inf
+        give_up_at = time.monotonic() + seconds
         try:
             return httpx.Response(200, json=_answer(json.loads(request.read()), give_up_at))
         except _Refusal as refusal:
-            error = dict(zip(("code", "param", "message"), refusal.args, strict=True), type="invalid_request_error")
+            code, param, message = refusal.args
+            error = {"code": code, "param": param, "message": message, "type": "invalid_request_error"}
             return httpx.Response(400, json={"error": error})
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -45,8 +47,12 @@ def _answer(request: Json, give_up_at: float) -> Json:
     decides = isinstance(model.network, DebertaClassifier)
     _check_support(request, _TYPES["decision" if decides else "extraction"])
     text = as_text(request["state"])
-    reference = dt.date.fromisoformat(request["reference_date"]) if "reference_date" in request else dt.date.today()
-    reader, answers = LocalReader(model, text, reference, give_up_at), {}
+    if "reference_date" in request:
+        reference = dt.date.fromisoformat(request["reference_date"])
+    else:
+        reference = dt.date.today()
+    reader = LocalReader(model, text, reference, give_up_at)
+    answers = {}
     for name, question in request["questions"].items():
         prompt = as_text(question.get("instructions") or f"What is the {name.replace('_', ' ')}?")
         answer = getattr(reader, question["type"] if decides else "value")
