@@ -147,7 +147,10 @@ def as_time(cell: object) -> dt.time:
         hour %= 12
     if half_of_day == "p":
         hour += 12
-    return dt.time(hour, int(match["minute"] or 0), int(match["second"] or 0))
+    try:
+        return dt.time(hour, int(match["minute"] or 0), int(match["second"] or 0))
+    except ValueError:
+        raise ValueError("is not a time of day") from None
 
 
 def as_moment(cell: object) -> dt.datetime:
