@@ -39,6 +39,7 @@ nav:
       - thresholds.md
       - verdicts.md
       - providers.md
+      - dialects.md
       - load.md
       - workers.md
       - cache.md
@@ -52,6 +53,9 @@ nav:
       - reference.md
       - errors.md
       - validation.md
+      - fields.md
+      - columns.md
+      - vendors.md
       - labels.md
       - load-rules.md
       - packs.md

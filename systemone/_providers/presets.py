@@ -1,4 +1,4 @@
-"""The providers that can be chosen by name. docs/providers.md says what each was checked against."""
+"""The providers that can be chosen by name. docs/vendors.md says what each was checked against."""
 
 import contextlib
 import functools
