@@ -127,15 +127,14 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         try:
             address = resolve_address(provider, url, base_url)
             settings = Settings.resolve(address, http_client, api_key, rate, **options)
+            self._open(settings, transport, max_concurrency)
         except ConfigError as error:
             if not stand_ins or isinstance(provider, ScriptedProvider):
                 raise
-            # A test needs neither an address nor a key. Outside any patch, each call raises this error.
+            # A test needs no address, key or extra. Outside any patch, each call raises this error.
             address = without_server(stand_ins[-1]._address_for(provider, url, base_url))
             settings = Settings.resolve(address, None, api_key, rate, **options)
             self._open(settings, refusing_with(error), max_concurrency)
-        else:
-            self._open(settings, transport, max_concurrency)
 
     def _open(self, settings: Settings, sender: object, max_concurrency: int) -> None:
         address = settings.address
