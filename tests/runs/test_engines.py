@@ -61,5 +61,5 @@ def test_a_job_under_its_cap_finishes_and_pays_twice_only_for_what_was_in_flight
 @pytest.mark.parametrize("engine", ["dask", "spark"])
 def test_retried_tasks_share_one_cap(engine, server, store, tmp_path):
     _, errors = run(engine, server, store, tmp_path, tokens=700)
-    assert "The budget is spent" in errors
+    assert "is spent: its cap on tokens" in errors
     assert CAP - 700 * IN_FLIGHT <= 700 * len(server.states) <= CAP + 700
