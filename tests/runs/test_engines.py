@@ -12,6 +12,8 @@ import psutil
 import pytest
 from support import ROOT, YES, reply, value
 
+import systemone as so
+
 pytestmark = pytest.mark.engines
 ROWS, CAP, IN_FLIGHT = 200, 100_000, 16
 
@@ -62,4 +64,8 @@ def test_a_job_under_its_cap_finishes_and_pays_twice_only_for_what_was_in_flight
 def test_retried_tasks_share_one_cap(engine, server, store, tmp_path):
     _, errors = run(engine, server, store, tmp_path, tokens=700)
     assert "is spent: its cap on tokens" in errors
-    assert CAP - 700 * IN_FLIGHT <= 700 * len(server.states) <= CAP + 700
+    counted = so.Budget(store=store, name="refunds").spent_tokens
+    assert CAP <= counted <= CAP + 700
+    # What the killed worker had in flight counts at its estimate, whether or not it reached the server.
+    billed = 700 * len(server.states)
+    assert abs(billed - counted) <= 700 * IN_FLIGHT
