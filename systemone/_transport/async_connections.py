@@ -82,10 +82,10 @@ def _choose_sender(url: str, transport: object, http_client: object) -> Callable
         return functools.partial(AsyncOverTransport, transport)
     if transport == "aiohttp":
         over_aiohttp = import_extra("systemone._transport.aiohttp_sender", "aiohttp").OverAiohttp
-        preload.preload(preload.AIOHTTP)
+        preload.preload(preload.AIOHTTP, url)
         return functools.partial(_on_own_connections, over_aiohttp, url)
     if transport is None and http_client is None:
-        preload.preload(preload.ASYNC)
+        preload.preload(preload.ASYNC, url)
         return functools.partial(_on_own_connections, AsyncLanes, url)
     raise ConfigError(
         "AsyncClient takes an httpx.AsyncBaseTransport or 'aiohttp', or an httpx.AsyncClient, and not those of httpx2."

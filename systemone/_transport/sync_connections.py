@@ -37,7 +37,7 @@ def _choose_sender(url: str, transport: object, http_client: object) -> Callable
     if isinstance(transport, httpx.BaseTransport):
         return functools.partial(OverTransport, transport)
     if transport is None and http_client is None:
-        preload.preload(preload.BLOCKING)
+        preload.preload(preload.BLOCKING, url)
         return functools.partial(Lanes, url)
     raise ConfigError(
         "Client takes an httpx.BaseTransport or an httpx.Client, and not those of httpx2. "
