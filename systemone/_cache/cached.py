@@ -29,9 +29,10 @@ _KEPT_MODEL_BEHIND = re.compile(rb'\{"%s":("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-f]{
 @dataclass(slots=True, eq=False, repr=False)
 class Cached:
     endpoint: Endpoint
+    only_from: set[str] | None  # the models whose cached replies may be used, as `CurrentModels` has them; or any
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
-        return _CachedCall(self.endpoint.prepare(questions, state))
+        return _CachedCall(self.endpoint.prepare(questions, state), self.only_from)
 
 
 class _CachedCall:
@@ -42,10 +43,10 @@ class _CachedCall:
 
     requests = 1
 
-    def __init__(self, call: EndpointCall) -> None:
+    def __init__(self, call: EndpointCall, only_from: set[str] | None) -> None:
         self._call = call
         self._place: tuple[Shelf, CacheSlot] | None = None
-        self._models_now: set[str] | None = None
+        self._only_from = only_from
         self._at_hand: Result | None = None
 
     def at_hand(self, caller: Caller) -> Result | None:
@@ -58,7 +59,6 @@ class _CachedCall:
         translation = self._call.translation
         slot = shelf.slot_for(translation.url, translation.payload.body)
         self._place = (shelf, slot)
-        self._models_now = caller.models_now(settings.address.url, translation.request.model)
         self._at_hand = self._recall(shelf.peek(slot))
         return self._at_hand
 
@@ -110,8 +110,8 @@ class _CachedCall:
         flight.exchange = await self._call.exchange(context)
         answered: Answered = await flight.exchange.run()
         flight.exchange = None
-        if self._models_now is not None:
-            self._models_now.add(answered.result.replies[0]._answerer)
+        if self._only_from is not None:
+            self._only_from.add(answered.result.replies[0]._answerer)
         flight.entry = self._entry_for(answered)
         if flight.entry is not None:
             await shelf.keep({slot: flight.entry}, context)
@@ -156,7 +156,7 @@ class _CachedCall:
             _asked_for=translation.request.model,
             _behind=behind,
         )
-        if self._models_now is not None and record._answerer not in self._models_now:
+        if self._only_from is not None and record._answerer not in self._only_from:
             return None
         return result_of(reading, record)
 

@@ -343,7 +343,7 @@ class AsyncClient(
             report = await client.evaluate(labelled, Ticket, state="body", labels={"team": "true_team"})
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
-        runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack, is_measured=True))
         return await runner.evaluate(frame, FrameOptions(questions, state, include, prefix), labels, match)
 
     async def models(self) -> list[systemone.ModelInfo]:

@@ -308,9 +308,17 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         return form.fill(await self._ask(state, form.questions, options), context)
 
     def _runner(self, call: CallOptions, options: RunOptions) -> Runner:
-        from systemone._client.runs import Runner
+        from systemone._client.runs import Runner, RunningClient
 
-        return Runner(self, call, options)
+        client = RunningClient(self._route_for(call), self._runtime, self._workers, self._keep_partial)
+        return Runner(client, call, options)
+
+    def _keep_partial(self, frame: Callable[[], object], has_answers: bool) -> bool:
+        """Keep the frame of a run that stopped, unless it is empty and would replace one. Return whether it is kept."""
+        if not has_answers and self._partial is not None:
+            return False
+        self._partial = frame
+        return True
 
     def _release(self) -> tuple[ConnectionsType, ...]:
         """Close the caches, and return the connections that are this client's to close."""

@@ -66,6 +66,7 @@ class RunOptions(NamedTuple):
     progress: bool
     context: object
     pack: int | Pack | None
+    is_measured: bool = False  # against labels
 
 
 class FrameOptions(NamedTuple):

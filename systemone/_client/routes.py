@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from systemone._client.stand_in import StandIn
 from systemone._providers.provider import ScriptedProvider
@@ -19,6 +19,9 @@ from systemone._strategies.branches import InBranches
 from systemone._strategies.stack import in_windows, provider_asker
 from systemone._transport.messages import Connections
 from systemone.errors import ConfigError
+
+if TYPE_CHECKING:
+    from systemone._cache.current import CurrentModels
 
 
 class Backup(NamedTuple):
@@ -85,28 +88,29 @@ class Route:
         for partner in self.partners:
             yield from partner.route.all()
 
-    def plan(self, windows: object = None) -> Plan:
+    def plan(self, windows: object = None, current: "CurrentModels | None" = None) -> Plan:
+        """With `current`, a cached reply is used only if its model is still answering."""
         settings = self.settings
-        asker = self.asker()
+        asker = self.asker(current)
         if windows is not None:
             asker = in_windows(settings, asker, windows)
         caller = Caller(settings.tenant, settings.budgets)
         return Plan(InBranches(asker), self.scheduler, caller, settings.timeout, settings.allow_truncation)
 
-    def asker(self, first: Asker | None = None) -> Asker:
+    def asker(self, current: "CurrentModels | None", first: Asker | None = None) -> Asker:
         """`first` takes the place of this route's own provider."""
-        own = first or provider_asker(self.settings, self.scheduler)
+        own = first or provider_asker(self.settings, self.scheduler, current)
         if not self.partners:
             return own
-        return self._with_partners(own)
+        return self._with_partners(own, current)
 
-    def _with_partners(self, own: Asker) -> Asker:
+    def _with_partners(self, own: Asker, current: "CurrentModels | None") -> Asker:
         from systemone._strategies.escalation import Escalation  # imported on use, for a quicker start
         from systemone._strategies.fallback import Link, in_turn
 
         links = [Link(own, self.settings)]
         for partner in self.partners:
-            link = Link(partner.route.asker(), partner.route.settings)
+            link = Link(partner.route.asker(current), partner.route.settings)
             if isinstance(partner, Backup):
                 links[-1].after = partner.after
                 links.append(link)

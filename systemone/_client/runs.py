@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import random
 from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from systemone._cache.current import CurrentModels
 from systemone._client.options import CallOptions, FrameOptions, RunOptions, RunQuestions
 from systemone._client.routes import Backup, Route
 from systemone._content.encoding import Content
@@ -21,24 +21,35 @@ from systemone._runs.includes import checked_includes
 from systemone._runs.progress import Progress
 from systemone._runs.rows import Items, Recipe
 from systemone._runs.run import Rows, Run, RunSettings
+from systemone._runs.workers import Workers
+from systemone._runtime.base import Runtime
 from systemone._settings.settings import count, positive
 from systemone.errors import invalid
 
 if TYPE_CHECKING:  # tables need the extra `frames`
-    from systemone._client.base import BaseClient
     from systemone._evaluation.report import Report
     from systemone._runs.frames import Table, TableOptions
 
 T = TypeVar("T")
 
 
+class RunningClient(NamedTuple):
+    """What a run needs of its client."""
+
+    route: Route
+    runtime: Runtime
+    workers_for: Callable[[object], Workers]  # given the run's items
+    keep_partial: Callable[[Callable[[], object], bool], bool]  # see `BaseClient._keep_partial`
+
+
 class Runner:
-    def __init__(self, client: BaseClient[Any, Any, Any, Any], call: CallOptions, options: RunOptions) -> None:
+    def __init__(self, client: RunningClient, call: CallOptions, options: RunOptions) -> None:
         self._client = client
         self._call = call
         self._options = options
-        self._route = client._route_for(call)
-        self._plan = self._route.plan(call.windows)
+        self._route = client.route
+        self._current = CurrentModels() if options.is_measured else None
+        self._plan = self._route.plan(call.windows, self._current)
         self._packing = None if options.pack is None else self._pack_settings(options.pack)
 
     def map(self, items: object, questions: RunQuestions, state: Callable[[Any], Content] | None) -> Run:
@@ -54,10 +65,6 @@ class Runner:
         table = import_extra("systemone._evaluation.scoring", "frames").LabelledTable(
             frame, self._for_table(options), labels, match
         )
-        if self._route.settings.cache is not None or self._route.partners:
-            self._plan.caller = dataclasses.replace(self._plan.caller, answering_now={})
-        if self._packing is not None:
-            self._packing.is_measured = True
         report: Report = await self._fill(table, table.report)
         return report
 
@@ -85,7 +92,18 @@ class Runner:
         if backup is not None:
             seconds_before_backup = min(backup.after or for_packs.timeout / 2, for_packs.timeout)
         pack = given if isinstance(given, Pack) else Pack(given)
-        return PackSettings(pack, route.settings, model, for_packs, first.plan(), route.asker, seconds_before_backup)
+        checked = CurrentModels()
+        return PackSettings(
+            pack=pack,
+            first=route.settings,
+            model=model,
+            for_packs=for_packs,
+            for_checks=first.plan(current=checked),
+            current=checked.behind(route.settings.address.url, model),
+            with_first=functools.partial(route.asker, self._current),
+            seconds_before_backup=seconds_before_backup,
+            is_measured=self._options.is_measured,
+        )
 
     def _for_table(self, options: FrameOptions) -> TableOptions:
         from systemone._runs.frames import TableOptions
@@ -103,15 +121,15 @@ class Runner:
         options = self._options
         uncached = route.settings.changed(cache=None)
         settings = RunSettings(
-            self._client._runtime,
+            self._client.runtime,
             self._plan,
             lambda: route.changed(uncached, cache=None).plan(self._call.windows),
             min(count(options.concurrency, "concurrency"), route.scheduler.get().max_concurrency),
             None if options.rate is None else positive(options.rate, "rate"),
             options.context,
-            has_cache=route.settings.cache is not None,
+            first_row_goes_alone=options.is_measured and route.settings.cache is not None,
         )
-        workers = self._client._workers(items)
+        workers = self._client.workers_for(items)
         bar = None
         if options.progress:
             bar = Progress(len(items) if isinstance(items, Sized) else None)
@@ -132,8 +150,7 @@ class Runner:
         except BaseException as error:
             # Built on demand, so that the rows are safe even if a second Ctrl-C stops the frame being built now.
             partial = functools.cache(table.result)
-            if table.has_answers or self._client._partial is None:
-                self._client._partial = partial
+            if self._client.keep_partial(partial, table.has_answers):
                 error.add_note("The rows that had finished are in client.partial.")
             run.close()
             vars(error)["partial"] = partial()

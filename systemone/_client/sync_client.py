@@ -344,7 +344,7 @@ class Client(BaseClient[SyncConnections, str, httpx.BaseTransport, httpx.Client]
             report = client.evaluate(labelled, Ticket, state="body", labels={"team": "true_team"})
         """
         options = CallOptions(model, reference_date, assets, timeout, extra_body, windows)
-        runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack))
+        runner = self._runner(options, RunOptions(concurrency, rate, progress, context, pack, is_measured=True))
         return finish(runner.evaluate(frame, FrameOptions(questions, state, include, prefix), labels, match))
 
     def models(self) -> list[systemone.ModelInfo]:

@@ -47,9 +47,10 @@ class PackSettings:
     model: str
     for_packs: Plan
     for_checks: Plan
+    current: set[str]  # the models that have answered a check; an earlier model's cached answers prove nothing
     with_first: Callable[[Asker], Asker]  # the run's asker, with another in the first provider's place
     seconds_before_backup: float | None  # if there is one
-    is_measured: bool = False  # against labels, to see what packing does, whether or not it saves anything
+    is_measured: bool  # against labels, to see what packing does, whether or not it saves anything
 
 
 @dataclass(slots=True)
@@ -77,7 +78,6 @@ class Packer:
         self.has_passed = settings.pack.check == 0
         self._run = run
         self._settings = settings
-        self._checker = dataclasses.replace(run.caller, answering_now={})  # an older model's answers prove nothing
         self._on_trial: Sequence[Member] = ()
         self._cache: RowCache | None = None
         shelf = Shelf.of(settings.first, run.caller)
@@ -131,10 +131,9 @@ class Packer:
 
     async def _may_stand(self, item: Member, found: Result) -> bool:
         """An evaluation uses only what today's model gave, in packs of the same size."""
-        if self._run.caller.answering_now is None:
+        if not self._settings.is_measured:
             return True
-        models = self._checker.models_now(self._settings.first.address.url, self._settings.model)
-        assert models is not None
+        models = self._settings.current
         if not models and await self._ask_alone(item) is None:
             models.add("")  # no model has that name, so nothing stands, and no further row is asked to find out
         reply = found.replies[0]
@@ -178,7 +177,7 @@ class Packer:
         """Give each item its packed answers, or return why it has none."""
         replies: list[Reply] = []
         try:
-            result = await self._ask_first(self._settings.for_packs, packed_subject(items), self._run.caller, replies)
+            result = await self._ask_first(self._settings.for_packs, packed_subject(items), replies)
         except (SystemOneError, Skipped) as fault:
             return fault
         finally:
@@ -209,9 +208,9 @@ class Packer:
         has_backup = self._settings.seconds_before_backup is not None
         return not (meaning.falls_back and has_backup)
 
-    async def _ask_first(self, plan: Plan, subject: Subject, caller: Caller, replies: list[Reply]) -> Result:
+    async def _ask_first(self, plan: Plan, subject: Subject, replies: list[Reply]) -> Result:
         """Ask the first provider. If there is a backup, wait out throttling, but do not wait out an outage."""
-        context = plan.context(self._run.runtime, caller)
+        context = plan.context(self._run.runtime, self._run.caller)
         try:
             seconds = self._settings.seconds_before_backup
             if seconds is not None:
@@ -252,7 +251,7 @@ class Packer:
         """Ask a row by itself for the check. This sets `item.alone`, and does not give the row its outcome."""
         with contextlib.suppress(SystemOneError, Skipped):
             plan = self._settings.for_checks
-            item.alone = await self._ask_first(plan, item.subject, self._checker, item.row.journal.replies)
+            item.alone = await self._ask_first(plan, item.subject, item.row.journal.replies)
         return item.alone
 
     async def _compare_all(self, items: Sequence[Member]) -> None:

@@ -63,7 +63,7 @@ class RunSettings:
     concurrency: int
     rate: float | None
     validation_context: object
-    has_cache: bool
+    first_row_goes_alone: bool  # to show which model answers now, after which the cache may have all the others
 
 
 @dataclass(slots=True, eq=False)
@@ -245,9 +245,8 @@ class Run:
 
     def _places(self) -> int:
         """Return how many jobs may run at once."""
-        must_learn_who_answers = self.caller.answering_now is not None and self._settings.has_cache
-        if must_learn_who_answers and not self._has_heard:
-            return 1  # one row shows who answers now, and then the cache may have all the others
+        if self._settings.first_row_goes_alone and not self._has_heard:
+            return 1
         return self._settings.concurrency
 
     def _rows_ahead(self) -> bool | None:

@@ -65,15 +65,6 @@ class Caller:
     budgets: tuple[Covered, ...]
     run: Demand | None = None  # if the call is a row
     by_way_of: tuple[Settings, ...] = ()  # the clients that it came to first
-    # This is set if cached replies must come from models that are still answering. It has the models that have
-    # answered in this run, by the address and model that were asked.
-    answering_now: dict[tuple[str, str], set[str]] | None = None
-
-    def models_now(self, url: str, model: str) -> set[str] | None:
-        """Return the models whose cached replies may be used, or `None` for any. Whoever buys a reply adds to it."""
-        if self.answering_now is None:
-            return None
-        return self.answering_now.setdefault((url, model), set())
 
     def handed_on_by(self, settings: Settings) -> Caller:
-        return Caller(self.tenant, self.budgets, self.run, (*self.by_way_of, settings), self.answering_now)
+        return Caller(self.tenant, self.budgets, self.run, (*self.by_way_of, settings))

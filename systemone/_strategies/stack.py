@@ -1,8 +1,10 @@
 """The order in which strategies wrap each other."""
 
+from __future__ import annotations
+
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from systemone._dialects.models import facts_of
 from systemone._protocol.limits import Limits
@@ -16,6 +18,9 @@ from systemone._settings.settings import Settings
 from systemone._strategies.documents import OptionsByExtractor, RowByRow
 from systemone._strategies.families import ByFamily
 from systemone._strategies.limits import WithFittedImages, WithinLimits
+
+if TYPE_CHECKING:
+    from systemone._cache.current import CurrentModels
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -32,21 +37,22 @@ class InRounds:
         return RoundsCall(self.inner, self.limits, self.provider, questions, state)
 
 
-def _as_it_is(endpoint: Endpoint) -> Asker:
-    return endpoint
+def _with_cache(endpoint: Endpoint, current: CurrentModels | None) -> Asker:
+    settings = endpoint.settings
+    if settings.cache is None:
+        return endpoint
+    from systemone._cache.cached import Cached  # imported on use, for a quicker start
+
+    only_from = None if current is None else current.behind(settings.address.url, endpoint.model)
+    return Cached(endpoint, only_from)
 
 
-def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler]) -> Asker:
+def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler], current: CurrentModels | None) -> Asker:
     """Return the asker that fits any questions to one provider's models."""
-    with_cache: Callable[[Endpoint], Asker] = _as_it_is
-    if settings.cache is not None:
-        from systemone._cache.cached import Cached  # imported on use, for a quicker start
-
-        with_cache = Cached
 
     @functools.cache
     def model_asker(model: str) -> Asker:
-        asker = with_cache(Endpoint(settings, scheduler, model))
+        asker = _with_cache(Endpoint(settings, scheduler, model), current)
         return WithinLimits(WithFittedImages(asker, facts_of(model).images), settings.limits_of(model))
 
     model = settings.model
