@@ -1,25 +1,21 @@
 """A cap on what calls may spend, as its user sets it up."""
 
-import datetime as dt
 import math
 import numbers
 import os
-import time
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Literal
 
-from systemone._budgets.reservation import Reservation as Reservation
+from systemone._budgets.account import PERIODS, Account
+from systemone._budgets.refusals import refuse_another_process, unavailable_error
 from systemone._frozen import FrozenDict
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
-from systemone._scheduling.limits import Polling
-from systemone._stores.base import NANOS, Ledger, Spent, StoreError, Wait
-from systemone._stores.memory import MemoryLedger
-from systemone._stores.opening import checked_location, shared_store, stand_in_stores
-from systemone.errors import BudgetError, ConfigError
+from systemone._stores.base import NANOS, Spent, StoreError, Wait
+from systemone._stores.opening import checked_location
+from systemone.errors import ConfigError
 
-_PERIODS = {"day": "%Y-%m-%d", "month": "%Y-%m"}
 _LONGEST_READ = 10.0  # seconds to wait for the store to say what has been spent
 
 
@@ -57,7 +53,7 @@ class Budget:
         name: str | None = None,
         per: Literal["day", "month"] | None = None,
     ) -> None:
-        if per not in (None, *_PERIODS):
+        if per not in (None, *PERIODS):
             raise ConfigError("A budget's per must be 'day' or 'month'.")
         is_text = isinstance(name, str) and name.strip() and name.isprintable()
         if name is not None and (store is None or not is_text):
@@ -65,14 +61,9 @@ class Budget:
         self.tokens = tokens
         self.cost = cost
         self.price = price
-        self._name = name or "default"
-        self._per = per
-        self._location = None if store is None else checked_location(store)
-        self._memory = MemoryLedger()
-        self._process = os.getpid()
-        self._polling = Polling()
-        self._was_spent = True  # when it was last asked; at first, it may be
-        self._ledger()  # a URL that cannot be read fails here
+        location = None if store is None else checked_location(store)
+        self._account = Account(location, name or "default", per)
+        self._account.ledger()  # a URL that cannot be read fails here
 
     def __setattr__(self, name: str, value: object) -> None:
         if name == "price" and isinstance(value, Mapping):
@@ -86,7 +77,7 @@ class Budget:
     @property
     def name(self) -> str:
         """The name that it has in its store, which is `"default"` unless you gave one."""
-        return self._name
+        return self._account.name
 
     @property
     def spent_tokens(self) -> int:
@@ -102,75 +93,23 @@ class Budget:
         return spent.amount.nanos / NANOS
 
     def _spent(self) -> Spent:
+        account = self._account
         try:
-            return finish(self._ledger().spent(self._account(), Wait(THREADS, _LONGEST_READ)))
+            return finish(account.ledger().spent(account.key(), Wait(THREADS, _LONGEST_READ)))
         except StoreError as error:
-            raise self._unavailable_error(error) from None
-
-    @property
-    def _identity(self) -> object:
-        """It is equal for budgets that share a count."""
-        if self._location is None:
-            return self
-        return self._location, self._name, self._per
-
-    def _ledger(self) -> Ledger:
-        if self._location is None:
-            return self._memory
-        if stand_in_stores:
-            return stand_in_stores[-1](self._location)
-        return shared_store(self._location)
-
-    def _account(self) -> str:
-        if self._per is None:
-            return f"all:{self._name}"
-        now = dt.datetime.fromtimestamp(time.time(), dt.UTC)
-        return f"{now.strftime(_PERIODS[self._per])}:{self._name}"
-
-    def _price_at(self, provider: str, model: str, is_own: bool) -> float | None:
-        if isinstance(self.price, Mapping):
-            return self.price.get(f"{provider}/{model}", self.price.get(provider))
-        return self.price if is_own else None
-
-    def _spent_error(self, cap: Literal["tokens", "cost"]) -> BudgetError:
-        advice = f"To go on, raise budget.{cap}."
-        return self._error("budget_spent", f"is spent: its cap on {cap} is {getattr(self, cap):,.10g}. {advice}")
-
-    def _unpriced_error(self) -> BudgetError:
-        advice = "Give the budget a price= for this provider, or cap tokens= instead."
-        return self._error("budget_unpriced", f"cannot keep its cap, since a reply did not report its cost. {advice}")
-
-    def _unavailable_error(self, error: StoreError) -> BudgetError:
-        assert self._location is not None
-        store = shared_store(self._location).name
-        return self._error("budget_unavailable", f"cannot be kept, since {store} cannot be used: {error}.")
-
-    def _error(self, code: str, problem: str) -> BudgetError:
-        which = "The budget" if self._location is None else f"The budget {self._name!r}"
-        return BudgetError(f"{which} {problem}", code=code, budget=self)
-
-    def _refuse_after_a_fork(self) -> None:
-        if self._process != os.getpid():
-            self._refuse_another_process()
-
-    def _refuse_another_process(self) -> None:
-        has_cap = self.tokens is not None or self.cost is not None
-        if self._location is None and has_cap:
-            raise ConfigError(
-                "A budget with a cap cannot go to another process, which could spend all of it again. "
-                "Give it a store= and a name=, in which the processes share it."
-            )
+            raise unavailable_error(self, account, error) from None
 
     def __getstate__(self) -> dict[str, object]:
-        self._refuse_another_process()
-        return {**vars(self), "_polling": Polling()}
+        refuse_another_process(self, self._account)
+        return dict(vars(self))
 
     def __repr__(self) -> str:
-        known: dict[str, object] = {"tokens": self.tokens, "cost": self.cost, "price": self.price, "per": self._per}
-        if self._location is None:
+        account = self._account
+        known: dict[str, object] = {"tokens": self.tokens, "cost": self.cost, "price": self.price, "per": account.per}
+        if account.location is None:
             known |= {"spent_tokens": self.spent_tokens, "spent_cost": self.spent_cost}
         else:
-            known |= {"store": shared_store(self._location).name, "name": self._name}
+            known |= {"store": account.store_name, "name": account.name}
         shown = [f"{name}={value}" for name, value in known.items() if value is not None]
         return f"<Budget {' '.join(shown)}>"
 

@@ -6,9 +6,11 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from systemone._budgets.account import Account
+from systemone._budgets.budget import Budget
 from systemone._budgets.estimates import Estimates, Size, UsageBound
+from systemone._budgets.refusals import refuse_another_process, spent_error, unavailable_error, unpriced_error
 from systemone._providers.address import Address
 from systemone._requests.asker import Context
 from systemone._response.replies import FREE, Usage
@@ -17,9 +19,6 @@ from systemone._settings.caller import Covered
 from systemone._stores.base import NANOS, Amount, Hold, Ledger, Room, Spent, StoreError, StoreTimeout, Wait
 from systemone._stores.debts import settle_now_or_later
 from systemone.errors import APITimeoutError, BudgetError
-
-if TYPE_CHECKING:
-    from systemone._budgets.budget import Budget
 
 _MOST = 2**53  # that a store adds up exactly
 _TOKENS_TO_A_PRICE = 1e6  # a price is for a million input tokens
@@ -36,6 +35,7 @@ class _Share:
     """What one ledger's account is charged. Several `Budget` objects may stand for it, each with its own caps."""
 
     budgets: list[Budget]
+    account: Account  # the first budget's
     ledger: Ledger
     price: float | None = None
     hold: Hold | None = None
@@ -52,15 +52,16 @@ class Reservation:
         self.lacked_room = False
         self._estimates = estimates
         self._shares: dict[object, _Share] = {}
-        for budget, given_to in covers:
-            share = self._shares.setdefault(budget._identity, _Share([], budget._ledger()))
-            share.budgets.append(budget)
+        for covered in covers:
+            account = covered.budget._account
+            share = self._shares.setdefault(account.identity, _Share([], account, account.ledger()))
+            share.budgets.append(covered.budget)
             if share.price is None:
-                share.price = budget._price_at(address.provider.name, model, given_to == address.identity)
+                share.price = covered.price_at(address, model)
 
     @property
     def limits(self) -> tuple[Limit, ...]:
-        return tuple(share.budgets[0]._polling for share in self._shares.values())
+        return tuple(share.account.polling for share in self._shares.values())
 
     def cost_of(self, usage: Usage) -> float | None:
         """Return a reply's cost as it was reported, or else by the first budget that has a price for it."""
@@ -77,13 +78,13 @@ class Reservation:
                 if not await self._reserve(share, estimate, context):
                     return False
             except BudgetError:
-                share.budgets[0]._polling.stop()
+                share.account.polling.stop()
                 raise
         return True
 
     async def refuse_if_spent(self, context: Context) -> None:
         """So that a refusal does not wait in the queue, or use up a turn."""
-        if any(share.budgets[0]._was_spent for share in self._shares.values()):
+        if any(share.account.was_spent for share in self._shares.values()):
             try:
                 await self.make(context)
             finally:
@@ -110,36 +111,37 @@ class Reservation:
             raise interruption
 
     async def _reserve(self, share: _Share, estimate: UsageBound, context: Context) -> bool:
-        budget = share.budgets[0]
-        for one in share.budgets:
-            one._refuse_after_a_fork()
+        account = share.account
+        if account.is_in_another_process:
+            for budget in share.budgets:
+                refuse_another_process(budget, account)
         # Budgets that share an account may have different caps, and the lowest of each kind holds.
         capping_tokens = min(share.budgets, key=lambda one: _cap(one.tokens))
         capping_cost = min(share.budgets, key=lambda one: _cap(one.cost))
         cap = _amount(_cap(capping_tokens.tokens), _cap(capping_cost.cost))
         has_cap_on_cost = cap.nanos < _MOST
-        share.hold = self._hold(budget, estimate, share.price, has_cap_on_cost, context)
+        share.hold = self._hold(account, estimate, share.price, has_cap_on_cost, context)
         room = await _ask_for_room(share, share.hold, cap, context)
-        budget._was_spent = room in (Room.NO_TOKENS, Room.NO_MONEY)
+        account.was_spent = room in (Room.NO_TOKENS, Room.NO_MONEY)
         if room is Room.RESERVED:
-            budget._polling.note_room()
+            account.polling.note_room()
         else:
             share.hold = None
         if room is Room.NOT_YET:
             self.lacked_room = True
-            budget._polling.note_no_room()
+            account.polling.note_no_room()
         # This comes after reserving, since the reply that made room may be the very one that had no cost.
         needs_reported_cost = has_cap_on_cost and share.price is None
         if needs_reported_cost and self._model in self._estimates.unpriced:
-            raise capping_cost._unpriced_error()
+            raise unpriced_error(capping_cost, account)
         if room is Room.NO_TOKENS:
-            raise capping_tokens._spent_error("tokens")
+            raise spent_error(capping_tokens, account, "tokens")
         if room is Room.NO_MONEY:
-            raise capping_cost._spent_error("cost")
+            raise spent_error(capping_cost, account, "cost")
         return room is Room.RESERVED
 
     def _hold(
-        self, budget: Budget, estimate: UsageBound, price: float | None, has_cap_on_cost: bool, context: Context
+        self, account: Account, estimate: UsageBound, price: float | None, has_cap_on_cost: bool, context: Context
     ) -> Hold:
         tokens = estimate.input_tokens + estimate.output_tokens
         if estimate.cost is not None:
@@ -154,7 +156,7 @@ class Reservation:
         margin_of_cost = max(self._most_cost(price) - cost, 0)
         margin = _amount(margin_of_tokens, margin_of_cost)
         seconds = min(context.deadline.left(), _LONGEST_HOLD)
-        return Hold(budget._account(), os.urandom(_HOLD_ID_BYTES).hex(), _amount(tokens, cost), margin, seconds)
+        return Hold(account.key(), os.urandom(_HOLD_ID_BYTES).hex(), _amount(tokens, cost), margin, seconds)
 
     def _most_cost(self, price: float | None) -> float:
         reported = self._estimates.dearest_token.get(self._model)
@@ -191,7 +193,7 @@ async def _ask_for_room(share: _Share, hold: Hold, cap: Amount, context: Context
                 f"The call's {deadline.seconds:g} s ran out while it waited for its budget's store, and it was not "
                 "sent. The store is slow, or this process is too busy. Try again, or raise timeout=."
             ) from None
-        raise share.budgets[0]._unavailable_error(error) from None
+        raise unavailable_error(share.budgets[0], share.account, error) from None
 
 
 def _cost(usage: Usage, price: float | None) -> float | None:

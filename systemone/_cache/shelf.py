@@ -1,8 +1,10 @@
 """One caller's way into a cache, for single requests and for packed rows alike."""
 
+import time
 from collections.abc import Mapping, Sequence
 
-from systemone._cache.cache import LONGEST_WAIT, Cache, cache_key
+from systemone._cache.cache import Cache, cache_key
+from systemone._cache.place import LONGEST_WAIT
 from systemone._requests.asker import Context
 from systemone._settings.caller import Caller
 from systemone._settings.settings import Settings
@@ -17,11 +19,12 @@ _SHORTEST_WRITE = 0.02  # seconds, so that an answer which came just in time is 
 class Shelf:
     """A cache that cannot be used costs no answer: a lookup then finds nothing, and a write is noted as a fault."""
 
-    __slots__ = ("_cache", "_old_scope", "_owner", "_scope", "store")
+    __slots__ = ("_max_age", "_old_scope", "_owner", "_place", "_scope", "store")
 
     def __init__(self, cache: Cache, scope: str, old_scope: str | None, owner: str) -> None:
-        self.store = cache._store
-        self._cache = cache
+        self._place = cache._place
+        self._max_age = cache.max_age
+        self.store = self._place.store()
         self._scope = scope
         self._old_scope = old_scope
         self._owner = owner
@@ -48,7 +51,7 @@ class Shelf:
 
     def peek(self, slot: CacheSlot) -> Entry | None:
         """Return a reply if that takes no waiting. While a cache is being filled it is not worth the look."""
-        if not self._cache._was_last_a_hit:
+        if not self._place.was_last_a_hit:
             return None
         return self.if_fresh(self.store.peek(slot))
 
@@ -59,7 +62,7 @@ class Shelf:
         except StoreError:
             return [None] * len(slots)
         fresh = [self.if_fresh(entry) for entry in entries]
-        self._cache._was_last_a_hit = any(fresh)
+        self._place.was_last_a_hit = any(fresh)
         return fresh
 
     async def keep(self, entries: Mapping[CacheSlot, Entry], context: Context) -> None:
@@ -67,11 +70,11 @@ class Shelf:
         fault = None
         try:
             with context.waiting_its_turn():
-                await self.store.put(entries, self._cache.max_age, wait)
+                await self.store.put(entries, self._max_age, wait)
         except StoreError as error:
-            fault = self._cache._unusable(error)
+            fault = self._place.unusable(error)
             context.journal.cache_fault = fault
-        self._cache._note_write(fault)
+        self._place.note_write(fault)
 
     async def remove(self, owner: str, context: Context) -> bool:
         """Remove the entries that have this owner. Return whether that could be done."""
@@ -82,7 +85,9 @@ class Shelf:
         return True
 
     def if_fresh(self, entry: Entry | None) -> Entry | None:
-        if entry is None or entry.stored_at <= self._cache._newer_than():
+        if entry is None or self._max_age is None:
+            return entry
+        if entry.stored_at <= time.time() - self._max_age:
             return None
         return entry
 

@@ -13,10 +13,11 @@ from typing_extensions import TypeForm, TypeVar
 
 import systemone  # for the annotations of what is imported on use, for a quicker start
 from systemone._client.options import CallOptions, HasColumns, RunOptions
+from systemone._client.patched import answered_by, refusing_with, without_server
 from systemone._client.routes import Backup, Route, Stronger
-from systemone._client.stand_in import refusing_with, stand_ins, without_server
 from systemone._content.encoding import Content
 from systemone._not_given import NOT_GIVEN, NotGiven
+from systemone._patches import active_patch
 from systemone._protocol.limits import Limits
 from systemone._protocol.reading import Validation
 from systemone._protocol.request import Model
@@ -129,10 +130,11 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             settings = Settings.resolve(address, http_client, api_key, rate, **options)
             self._open(settings, transport, max_concurrency)
         except ConfigError as error:
-            if not stand_ins or isinstance(provider, ScriptedProvider):
+            patch = active_patch()
+            if patch is None or isinstance(provider, ScriptedProvider):
                 raise
             # A test needs no address, key or extra. Outside any patch, each call raises this error.
-            address = without_server(stand_ins[-1]._address_for(provider, url, base_url))
+            address = without_server(patch.address_for(provider, url, base_url))
             settings = Settings.resolve(address, None, api_key, rate, **options)
             self._open(settings, refusing_with(error), max_concurrency)
 
@@ -279,7 +281,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         return self._route.plan()
 
     def _plan(self, options: CallOptions) -> Plan:
-        if options.model is None and options.timeout is NOT_GIVEN and options.windows is None and not stand_ins:
+        has_usual_options = options.model is None and options.timeout is NOT_GIVEN and options.windows is None
+        if has_usual_options and active_patch() is None:
             return self._usual_plan
         return self._route_for(options).plan(options.windows)
 
@@ -288,10 +291,11 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         return dataclasses.replace(route, settings=route.settings.changed(model=options.model, timeout=options.timeout))
 
     def _answering_route(self) -> Route:
-        if not stand_ins:
+        patch = active_patch()
+        if patch is None:
             return self._route
-        connections = self._connect(self._route.settings.address.url, stand_ins[-1]._transport(), None)
-        return self._route.answered_by(stand_ins[-1], connections)
+        connections = self._connect(self._route.settings.address.url, patch.transport(), None)
+        return answered_by(self._route, patch, connections)
 
     async def _ask(
         self, state: Content, questions: type[Q] | QuestionMapping | QuestionSet, options: CallOptions

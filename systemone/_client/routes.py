@@ -1,23 +1,18 @@
 """Whom a client asks: its own provider, and the others that it falls back on or escalates to."""
 
 import dataclasses
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
-from systemone._client.stand_in import StandIn
-from systemone._providers.provider import ScriptedProvider
 from systemone._requests.asker import Asker
 from systemone._requests.inquiry import Plan
 from systemone._runtime.per_process import PerProcess
-from systemone._scheduling.retry import without_waits
 from systemone._scheduling.scheduler import Scheduler
 from systemone._settings.caller import Caller, Covered
 from systemone._settings.settings import Options, Settings
 from systemone._strategies.branches import InBranches
 from systemone._strategies.stack import in_windows, provider_asker
-from systemone._transport.messages import Connections
 from systemone.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -69,20 +64,6 @@ class Route:
             partners.append(partner._replace(route=route))
         return Route(settings, self.scheduler, tuple(partners))
 
-    def answered_by(self, stand_in: StandIn, connections: Connections) -> "Route":
-        """Return this with a scripted server in the place of each real one."""
-        partners = tuple(
-            partner._replace(route=partner.route.answered_by(stand_in, connections)) for partner in self.partners
-        )
-        real = self.settings.address
-        if isinstance(real.provider, ScriptedProvider):
-            return Route(self.settings, self.scheduler, partners)
-        address = stand_in._address_for(real.provider, real.url, None)
-        retries = without_waits(self.settings.retries.count)
-        settings = dataclasses.replace(self.settings, address=address, http_client=None, retries=retries)
-        most = self.scheduler.get().max_concurrency
-        return Route(settings, PerProcess(functools.partial(Scheduler, connections, most, False)), partners)
-
     def all(self) -> Iterator["Route"]:
         yield self
         for partner in self.partners:
@@ -130,7 +111,7 @@ def _refuse_without_price(covered: Covered, settings: Settings) -> None:
         return
     model = settings.model or ""
     for name in [model] if isinstance(model, str) else model.values():
-        if budget._price_at(provider.name, name, is_own=False) is None:
+        if covered.price_at(settings.address, name) is None:
             raise ConfigError(
                 f"The budget has a cap on cost, but no price for {provider.name}, which is not known to report costs. "
                 f"Give it one for each provider, as in price={{{provider.name!r}: 0.05, ...}}."

@@ -77,7 +77,7 @@ class EndpointCall:
         reservation = None
         budgets = context.caller.budgets + settings.budgets
         if budgets:
-            from systemone._budgets.budget import Reservation  # which is loaded already, with the budget
+            from systemone._budgets.reservation import Reservation  # which was loaded when the budget was given
 
             size = size_of(translation.request, request.body)
             reservation = Reservation(budgets, settings.address, model, size, settings.estimates.get())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +13,7 @@ from systemone.errors import ConfigError
 
 if TYPE_CHECKING:
     from systemone._budgets.budget import Budget
+    from systemone._providers.address import Address
     from systemone._scheduling.limits import Demand
     from systemone._settings.settings import Settings
 
@@ -55,6 +56,15 @@ class Covered(NamedTuple):
 
     budget: Budget
     given_to: str  # the `identity` of that client's address, which a single price is for
+
+    def price_at(self, address: Address, model: str) -> float | None:
+        price = self.budget.price
+        if isinstance(price, Mapping):
+            provider = address.provider.name
+            return price.get(f"{provider}/{model}", price.get(provider))
+        if address.identity == self.given_to:
+            return price
+        return None
 
 
 @dataclass(slots=True, eq=False, repr=False)

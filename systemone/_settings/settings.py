@@ -356,7 +356,9 @@ def _allow_truncation(allow: object) -> bool:
 
 
 def _budget(budget: object) -> Budget:
-    from systemone._budgets.budget import Budget  # imported on use, for a quicker start
+    # These are imported on use, for a quicker start. The first is not left to a call, which may find no free file.
+    import systemone._budgets.reservation  # noqa: F401
+    from systemone._budgets.budget import Budget
 
     if not isinstance(budget, Budget):
         raise ConfigError("budget must be an so.Budget, such as so.Budget(cost=25.0).")

@@ -1,13 +1,13 @@
 """From what the user names to a store."""
 
-import contextlib
 import functools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from systemone._extras import import_extra
+from systemone._patches import active_patch
 from systemone._stores.base import Store
 from systemone.errors import ConfigError
 
@@ -24,8 +24,6 @@ _LIKE_AN_ADDRESS = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-
-stand_in_stores: list[Callable[[str | Path], Store]] = []  # the last one gives the store for every location
 
 
 def checked_location(given: object) -> str | Path:
@@ -64,23 +62,9 @@ def new_store(location: str | Path) -> Store:
     return store
 
 
-@contextlib.contextmanager
-def stores_set_aside() -> Iterator[None]:
-    """Put an empty store in the place of each real one, so that a test neither reads nor spends what is in those."""
-    import tempfile  # imported on use, for a quicker start
-
-    stores: dict[str | Path, Store] = {}
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-
-        def stand_in_for(location: str | Path) -> Store:
-            if location not in stores:
-                stores.setdefault(location, new_store(Path(folder, os.urandom(8).hex())))
-            return stores[location]
-
-        stand_in_stores.append(stand_in_for)
-        try:
-            yield
-        finally:
-            stand_in_stores.remove(stand_in_for)
-            for store in list(stores.values()):
-                store.close()
+def store_in_use(location: str | Path, open_real: Callable[[str | Path], Store]) -> Store:
+    """Return the real store, unless a test has put another in its place."""
+    patch = active_patch()
+    if patch is None:
+        return open_real(location)
+    return patch.store_at(location)

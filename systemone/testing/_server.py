@@ -12,7 +12,6 @@ import httpx
 from pydantic import BaseModel
 
 from systemone._client.async_client import AsyncClient
-from systemone._client.stand_in import stand_ins
 from systemone._client.sync_client import Client
 from systemone._dialects.standard import Dialect
 from systemone._json import JsonObject
@@ -21,9 +20,9 @@ from systemone._providers.address import Address, resolve_address
 from systemone._providers.provider import Provider, ScriptedProvider
 from systemone._questions.base import TYPES, brief, builder_of
 from systemone._scheduling.retry import Retry, without_waits
-from systemone._stores.opening import stores_set_aside
 from systemone.errors import ConfigError
 from systemone.testing._answers import Impossible, Writer
+from systemone.testing._patch import answering_for_all
 from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError, entries_for
 
 Script: TypeAlias = Mapping[str, Any] | BaseModel
@@ -114,12 +113,8 @@ class FakeServer:
             with FakeServer({"spam": True}).patch():
                 assert my_app.is_spam("You have won!")
         """
-        stand_ins.append(self)
-        try:
-            with stores_set_aside():
-                yield self
-        finally:
-            stand_ins.remove(self)
+        with answering_for_all(self._address_for, self._transport):
+            yield self
 
     def fail(
         self,

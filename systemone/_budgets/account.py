@@ -1,0 +1,55 @@
+"""Where a budget's count is kept, and what this process last heard of it."""
+
+import datetime as dt
+import os
+import time
+from pathlib import Path
+
+from systemone._scheduling.limits import Polling
+from systemone._stores.base import Ledger
+from systemone._stores.memory import MemoryLedger
+from systemone._stores.opening import shared_store, store_in_use
+
+PERIODS = {"day": "%Y-%m-%d", "month": "%Y-%m"}
+
+
+class Account:
+    def __init__(self, location: str | Path | None, name: str, per: str | None) -> None:
+        self.location = location  # of its store, if it has one
+        self.name = name
+        self.per = per
+        self.polling = Polling()
+        self.was_spent = True  # when it was last asked; at first, it may be
+        self._memory = MemoryLedger()
+        self._process = os.getpid()
+
+    @property
+    def identity(self) -> object:
+        """It is equal for budgets that share a count."""
+        if self.location is None:
+            return self
+        return self.location, self.name, self.per
+
+    @property
+    def store_name(self) -> str:
+        assert self.location is not None
+        return shared_store(self.location).name
+
+    @property
+    def is_in_another_process(self) -> bool:
+        return self._process != os.getpid()
+
+    def ledger(self) -> Ledger:
+        if self.location is None:
+            return self._memory
+        return store_in_use(self.location, shared_store)
+
+    def key(self) -> str:
+        """Return what its ledger knows it by, in the present day or month."""
+        if self.per is None:
+            return f"all:{self.name}"
+        now = dt.datetime.fromtimestamp(time.time(), dt.UTC)
+        return f"{now.strftime(PERIODS[self.per])}:{self.name}"
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "polling": Polling()}
