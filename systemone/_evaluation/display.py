@@ -2,11 +2,12 @@
 
 import itertools
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 from systemone._display.charts import svg
 from systemone._display.text import ACCENT, escaped, muted, shown, table
-from systemone._evaluation.measures import Case, QuestionReport, readable
+from systemone._evaluation.cases import Case, readable
 
 # A plot's area, and the margins to its left and above it, in pixels.
 _WIDTH = 200
@@ -21,7 +22,26 @@ _MOST_QUESTIONS = 30
 _LONGEST_HEADLINE = 600
 
 
-def report_html(headlines: Sequence[str], questions: Mapping[str, QuestionReport]) -> str:
+class OptionLine(NamedTuple):
+    option: Hashable
+    labelled: int
+    answered: int
+    precision: str
+    recall: str
+
+
+class Shown(NamedTuple):
+    """What is shown of one question's report."""
+
+    headline: str
+    details: Sequence[str]
+    weakest_options: Sequence[OptionLine]
+    further_options: str | None
+    cases: Sequence[Case]
+    mistakes: Sequence[Case]  # the most confident first
+
+
+def report_html(headlines: Sequence[str], questions: Mapping[str, Shown]) -> str:
     parts = [question_html(name, one) for name, one in itertools.islice(questions.items(), _MOST_QUESTIONS)]
     if len(questions) > _MOST_QUESTIONS:
         parts.append(muted(f"… {len(questions) - _MOST_QUESTIONS} more questions"))
@@ -29,20 +49,20 @@ def report_html(headlines: Sequence[str], questions: Mapping[str, QuestionReport
     return f'<div style="font:13px/1.5 sans-serif;max-width:720px">{head}{"".join(parts)}</div>'
 
 
-def question_html(name: str, report: QuestionReport) -> str:
-    parts = [f"<b><bdi>{escaped(name)}</bdi></b> {escaped(report._headline())}"]
-    parts += [muted(escaped(line)) for line in report._details()]
-    ranked = [(case.sureness, case.is_right) for case in report._cases if case.sureness is not None]
+def question_html(name: str, report: Shown) -> str:
+    parts = [f"<b><bdi>{escaped(name)}</bdi></b> {escaped(report.headline)}"]
+    parts += [muted(escaped(line)) for line in report.details]
+    ranked = [(case.sureness, case.is_right) for case in report.cases if case.sureness is not None]
     ranked.sort(reverse=True)
     figures = []
     if ranked:
         figures += [_precision_by_coverage(ranked), _accuracy_by_confidence(ranked)]
-    if options := report._weakest_options():
-        figures.append(table([line._asdict() for line in options]) + muted(report._further_options() or ""))
+    if options := report.weakest_options:
+        figures.append(table([line._asdict() for line in options]) + muted(report.further_options or ""))
     boxes = "".join(f"<div>{figure}</div>" for figure in figures)
     parts.append(f'<div style="display:flex;flex-wrap:wrap;gap:8px 20px;margin:8px 0">{boxes}</div>')
-    if report._wrong:
-        parts += [muted("The most confident mistakes"), _mistakes(report._wrong[:_MOST_MISTAKES])]
+    if report.mistakes:
+        parts += [muted("The most confident mistakes"), _mistakes(report.mistakes[:_MOST_MISTAKES])]
     style = "font:13px/1.5 sans-serif;border-top:1px solid #8884;margin-top:8px;padding-top:6px;overflow-wrap:anywhere"
     return f'<div style="{style}">{"".join(f"<div>{part}</div>" for part in parts)}</div>'
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from systemone._evaluation.binding import BoundQuestion
+from systemone._evaluation.cases import Case, Given, readable
 from systemone._evaluation.fits import Judged
 from systemone._evaluation.joint import JointFit, JudgedRow
-from systemone._evaluation.measures import Case, Given, QuestionReport, readable
+from systemone._evaluation.measures import QuestionReport
 from systemone._response.claims import Claim
 
 

@@ -4,9 +4,10 @@ import difflib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from systemone._evaluation.cases import Case, Given
 from systemone._evaluation.labels import LabelReader, is_blank, is_same, items_in, reader_of
 from systemone._evaluation.matching import Match, Unread, is_match
-from systemone._evaluation.measures import Case, Given, LineItems, QuestionReport
+from systemone._evaluation.measures import LineItems, QuestionReport
 from systemone._evaluation.written import as_text
 from systemone._extract.flat import field_value
 from systemone._questions.base import brief

@@ -3,80 +3,17 @@
 import statistics
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from decimal import Decimal
 from typing import NamedTuple
 
 from systemone._evaluation.binding import BoundQuestion
-from systemone._evaluation.matching import Unread
+from systemone._evaluation.cases import Case, readable
+from systemone._evaluation.display import OptionLine, Shown, question_html
 from systemone._evaluation.phrases import counted, percent, rows_with_distinct
 from systemone._evaluation.statistics import share_interval
 from systemone._questions.base import brief
-from systemone._response.claims import Claim
 
 _MOST_OPTIONS_SHOWN = 8
 _MOST_CONFUSIONS_SHOWN = 3
-_RIGHT = ("correct", "correct_null")
-
-
-class Given(NamedTuple):
-    """What is kept of an answer."""
-
-    compared: Hashable  # its value, in the form that labels have
-    value: object
-    claim: Claim | None  # a set of options has none of its own
-    was_asked: bool  # a field of another member of a union was not
-    has_row_failed: bool  # since the answers did not make a valid model
-    point: float | None  # of a score or an estimate
-    bounds: tuple[float, float] | None
-
-
-class StateNote(NamedTuple):
-    digest: bytes
-    excerpt: str
-
-
-class Case(NamedTuple):
-    """A labelled row."""
-
-    position: int
-    verdict_on_answer: str
-    label: Hashable
-    given: Given | None  # unless no answer came
-    state: StateNote
-    miss: float | None  # how far off a score or an estimate is
-    is_inside: bool | None
-
-    @property
-    def verdict(self) -> str:
-        if self.given is not None and self.given.has_row_failed:
-            return "failed"
-        return self.verdict_on_answer
-
-    @property
-    def is_right(self) -> bool:
-        return self.verdict in _RIGHT
-
-    @property
-    def is_answer_right(self) -> bool:
-        """Whether the answer itself is, even if its row then failed."""
-        return self.verdict_on_answer in _RIGHT
-
-    @property
-    def claim(self) -> Claim | None:
-        return None if self.given is None else self.given.claim
-
-    @property
-    def sureness(self) -> float | None:
-        claim = self.claim
-        return None if claim is None else claim.sureness
-
-
-class OptionLine(NamedTuple):
-    option: Hashable
-    labelled: int
-    answered: int
-    precision: str
-    recall: str
 
 
 class LineItems(NamedTuple):
@@ -192,6 +129,10 @@ class QuestionReport:
             return None
         return f"... and {counted(further, 'more option')}, which did no worse"
 
+    def _shown(self) -> Shown:
+        options = self._weakest_options()
+        return Shown(self._headline(), self._details(), options, self._further_options(), self._cases, self._wrong)
+
     def __repr__(self) -> str:
         lines = [self._headline(), *self._details()]
         if options := self._weakest_options():
@@ -205,9 +146,7 @@ class QuestionReport:
         return "\n  ".join(lines)
 
     def _repr_html_(self) -> str:
-        from systemone._evaluation.display import question_html
-
-        return question_html("", self)
+        return question_html("", self._shown())
 
 
 def _mean(values: Sequence[float | None]) -> float | None:
@@ -217,21 +156,3 @@ def _mean(values: Sequence[float | None]) -> float | None:
 
 def _share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
-
-
-def readable(label: object) -> object:
-    """Return a label as it would be written, from the form in which it is compared."""
-    if isinstance(label, frozenset):  # a list's items, each with how often it comes
-        items = []
-        for item, count in label:
-            items += [readable(item) for _ in range(count)]
-        return sorted(items, key=str)
-    if isinstance(label, Unread):
-        return label.content
-    if isinstance(label, tuple) and all(isinstance(row, tuple) for row in label):  # line items
-        return list(map(readable, label))
-    if isinstance(label, tuple):  # a record's cells, or a whole row's labels
-        return ", ".join("-" if cell is None else str(readable(cell)) for cell in label)
-    if isinstance(label, Decimal):
-        return float(label)
-    return label

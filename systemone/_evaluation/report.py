@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from systemone._evaluation.comparison import Comparison, change_between
+from systemone._evaluation.display import report_html
 from systemone._evaluation.documents import Documents
 from systemone._evaluation.fitting import check_shares
 from systemone._evaluation.measures import QuestionReport
@@ -156,6 +157,4 @@ class Report(Mapping[str, QuestionReport]):
         return "\n\n".join([*self._headlines(), *(f"{name}: {question}" for name, question in self.items())])
 
     def _repr_html_(self) -> str:
-        from systemone._evaluation.display import report_html
-
-        return report_html(self._headlines(), self)
+        return report_html(self._headlines(), {name: question._shown() for name, question in self.items()})

@@ -9,11 +9,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from systemone._evaluation.binding import BoundQuestion
+from systemone._evaluation.cases import Case, Given, StateNote
 from systemone._evaluation.documents import Document, Documents
 from systemone._evaluation.labels import BadLabels, is_blank
 from systemone._evaluation.line_items import Pair, line_items_in
 from systemone._evaluation.matching import checked_matches
-from systemone._evaluation.measures import Case, Given, QuestionReport, StateNote
+from systemone._evaluation.measures import QuestionReport
 from systemone._evaluation.report import Report
 from systemone._evaluation.targets import Target, on_a_line
 from systemone._extract.flat import Unfilled

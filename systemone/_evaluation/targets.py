@@ -5,10 +5,10 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from systemone._evaluation.binding import BoundQuestion
+from systemone._evaluation.cases import Given
 from systemone._evaluation.labels import LabelReader, is_same, reader_of, set_reader
 from systemone._evaluation.line_items import Pair, RowsJudge
 from systemone._evaluation.matching import Match, Unread, is_match
-from systemone._evaluation.measures import Given
 from systemone._evaluation.written import as_text
 from systemone._extract.flat import Unfilled, cell_of
 from systemone._questions.base import brief
