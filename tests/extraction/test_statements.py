@@ -137,13 +137,9 @@ def test_a_row_that_is_listed_more_often_than_it_is_written_is_an_error(spans):
         read("Lamp 5\nLamp 50", ["Lamp 5"] * 1000, so.Text(), [], spans=spans)
 
 
-@pytest.mark.parametrize("share_with_details", [1, 0.5])
-@pytest.mark.parametrize(
-    ("headings", "detail"),
-    [(["3 de marzo", "4 de marzo", "5 de marzo"], "17 Calle {}"), (["ANN LEE", "BOB JONES", "CY YOUNG"], "{}")],
-)
-def test_a_heading_is_not_lost_among_the_rows_other_lines(headings, detail, share_with_details):
-    luck, lines, truth = random.Random(0), ["Bank"], []
+def read_under_headings(luck, headings, detail, share_with_details, size=1500):
+    """Return the records and their truth. The server gives each row the last heading that it is shown before it."""
+    lines, truth = ["Bank"], []
     for heading in headings:
         lines.append(heading)
         for _ in range(100):
@@ -165,7 +161,37 @@ def test_a_heading_is_not_lost_among_the_rows_other_lines(headings, detail, shar
 
     client = so.Client("bkper", api_key="k", transport=httpx.MockTransport(handle))
     records = so.Records("Lines", {"heading": so.Text()})
-    assert client.ask("\n".join(lines), {"lines": records}, windows=so.Windows(1500))[records].value == truth
+    return client.ask("\n".join(lines), {"lines": records}, windows=so.Windows(size))[records].value, truth
+
+
+@pytest.mark.parametrize("share_with_details", [1, 0.5])
+@pytest.mark.parametrize(
+    ("headings", "detail"),
+    [(["3 de marzo", "4 de marzo", "5 de marzo"], "17 Calle {}"), (["ANN LEE", "BOB JONES", "CY YOUNG"], "{}")],
+)
+def test_a_heading_is_not_lost_among_the_rows_other_lines(headings, detail, share_with_details):
+    found, truth = read_under_headings(random.Random(0), headings, detail, share_with_details)
+    assert found == truth
+
+
+def test_a_line_that_every_row_has_is_not_taken_for_a_heading_of_its_form():
+    found, truth = read_under_headings(random.Random(0), ["ANA LIMA", "RUI REIS", "EVA DIAS"], "{} GB", 1)
+    assert found == truth
+
+
+def test_a_row_never_gets_an_earlier_heading_in_silence_when_headings_look_like_other_lines():
+    outcomes = set()
+    for seed in range(16):
+        luck = random.Random(seed)
+        headings, detail = luck.choice([(["ANA LIMA", "RUI REIS", "EVA DIAS"], "{} GB"), (["ANA", "RUI", "EVA"], "{}")])
+        try:
+            found, truth = read_under_headings(luck, headings, detail, luck.uniform(0.2, 0.7), luck.choice([500, 1500]))
+        except so.InvalidResponseError as error:
+            outcomes.add("refused" if "Use larger windows" in str(error) else str(error))
+        else:
+            assert found == truth, seed
+            outcomes.add("read")
+    assert outcomes == {"read", "refused"}
 
 
 @pytest.mark.parametrize("count", [255, 300])

@@ -2,14 +2,15 @@
 
 An excerpt has some rows, the document's opening, and the lines before the rows that may hold for them. A heading or a
 date may stand any number of rows earlier. So lines are sorted into kinds by their form, and the latest line of each
-kind is kept, however far back it is.
+kind is kept, however far back it is. Where headings have the form of too many other lines, a heading may find no room.
+`Excerpt.may_be_outdated` then says which earlier lines cannot be relied on.
 """
 
 import bisect
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from systemone._questions.check import Span
@@ -28,8 +29,9 @@ _CHANGING = re.compile(rf"\d+|{MONTH}|\b(?:mon|tues?|wednes|wed|thurs|thu|fri|sa
 class Excerpt:
     """Pieces of a document, in their order."""
 
-    def __init__(self, document: str, pieces: Sequence[range]) -> None:
+    def __init__(self, document: str, pieces: Sequence[range], outdated: Sequence[range] = ()) -> None:
         self._pieces = pieces
+        self._outdated = outdated
         self._piece_starts = [piece.start for piece in pieces]
         self._starts = list(itertools.accumulate((len(piece) + len(_GAP) for piece in pieces), initial=0))
         self.text = _GAP.join(document[piece.start : piece.stop] for piece in pieces)
@@ -37,6 +39,10 @@ class Excerpt:
     def has(self, span: Span) -> bool:
         index = bisect.bisect_right(self._piece_starts, span.start) - 1
         return index >= 0 and span.end <= self._pieces[index].stop
+
+    def may_be_outdated(self, span: Span) -> bool:
+        """Return whether a span of the document is in a line that one which is left out may have replaced."""
+        return any(span.start in line for line in self._outdated)
 
     def in_document(self, span: Span) -> Span | None:
         """Return where a span of the excerpt is in the document, or `None` if it runs over a gap."""
@@ -63,10 +69,13 @@ class Excerpts:
         self._by_look: dict[Hashable, list[int]] = defaultdict(list)
         self._by_words: dict[Hashable, list[int]] = defaultdict(list)  # of the lines that are no rows
         self._by_wording: dict[Hashable, list[int]] = defaultdict(list)  # of the same
+        self._forms: dict[int, Hashable] = {}  # of those that may be headings, by index
         texts = [document[line.place.start : line.place.stop] for line in self._lines]
         written = (index for index, text in enumerate(texts) if text.strip())
-        for is_row, together in itertools.groupby(written, key=lambda index: self._lines[index].is_row):
-            indexes = list(together)
+        grouped = itertools.groupby(written, key=lambda index: self._lines[index].is_row)
+        runs = [(is_row, list(indexes)) for is_row, indexes in grouped]
+        every_row_has_a_line_below = all(len(indexes) == 1 for is_row, indexes in runs if is_row)
+        for number, (is_row, indexes) in enumerate(runs):
             for place, index in enumerate(indexes):
                 text = texts[index]
                 if is_row:
@@ -74,8 +83,13 @@ class Excerpts:
                     continue
                 # A heading stands where most rows have one line fewer between them, such as only an address.
                 among = min(place, _MOST_PLACES), min(len(indexes), _MOST_PLACES)
-                self._by_look[_look_of(text), among].append(index)
-                self._by_words[_look_of_words(text)].append(index)
+                look = _look_of(text)
+                look_of_words = _look_of_words(text)
+                belongs_to_the_row_above = every_row_has_a_line_below and number > 0 and place == 0
+                if not belongs_to_the_row_above:
+                    self._forms[index] = (look, look_of_words)
+                self._by_look[look, among].append(index)
+                self._by_words[look_of_words].append(index)
                 self._by_wording[_wording_of(text)].append(index)
 
     def around(self, rows: Sequence[Span], size: int) -> Excerpt:
@@ -98,7 +112,17 @@ class Excerpts:
         chosen.add_while_they_fit(following, spare * _SHARE_FOR_WHAT_FOLLOWS)
         chosen.add_those_that_fit(latest_wordings, chosen.room * 2 / 3)
         chosen.add_while_they_fit(iter(range(first - 1, -1, -1)), chosen.room)
-        return Excerpt(self._document, chosen.pieces())
+        left_out = [index for index in latest_wordings if index not in chosen.indexes]
+        return Excerpt(self._document, chosen.pieces(), self._followed_by_their_like(chosen.indexes, left_out))
+
+    def _followed_by_their_like(self, shown: Iterable[int], left_out: Sequence[int]) -> list[range]:
+        """Return the places of the shown lines after which a line of the same form is left out."""
+        last_left_out = {self._forms[index]: index for index in sorted(left_out) if index in self._forms}
+        places = []
+        for index in shown:
+            if index in self._forms and index < last_left_out.get(self._forms[index], 0):
+                places.append(self._lines[index].place)
+        return places
 
     def _latest_like(self, index: int, before: int) -> int:
         """The opening may end with the first heading, which must not pass for that of rows under a later one."""
@@ -115,7 +139,7 @@ class _Selection:
 
     def __init__(self, lines: Sequence[_Line], body: range, size: int) -> None:
         self._lines = lines
-        self._chosen = set(body)
+        self.indexes = set(body)
         self.room: float = size - sum(len(lines[index].place) for index in body)
 
     def add_while_they_fit(self, indexes: Iterator[int], most: float) -> None:
@@ -130,19 +154,19 @@ class _Selection:
             self._add(index, floor)
 
     def _add(self, index: int, floor: float) -> bool:
-        if index in self._chosen:
+        if index in self.indexes:
             return True
-        neighbours = (index - 1 in self._chosen) + (index + 1 in self._chosen)
+        neighbours = (index - 1 in self.indexes) + (index + 1 in self.indexes)
         cost = len(self._lines[index].place) + len(_GAP) * (1 - neighbours)
         if self.room - cost < floor:
             return False
-        self._chosen.add(index)
+        self.indexes.add(index)
         self.room -= cost
         return True
 
     def pieces(self) -> list[range]:
         pieces: list[range] = []
-        for index in sorted(self._chosen):
+        for index in sorted(self.indexes):
             place = self._lines[index].place
             if pieces and pieces[-1].stop == place.start:
                 place = range(pieces.pop().start, place.stop)

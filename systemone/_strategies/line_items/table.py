@@ -20,11 +20,16 @@ from systemone._strategies.line_items.excerpts import Excerpt, Excerpts
 from systemone._strategies.line_items.misplaced import ListedRow, RowLayout
 
 _BYTES_OF_WORDING = 50  # around the row's text in a question, with its name
+_OUTDATED = (
+    "is from a line far above its row, and similar lines between them did not fit in a window. "
+    "Use larger windows, split the document at its headings, or ask for this value outside the rows"
+)
 
 
 class Cell(NamedTuple):
     finding: Finding
     span: Span | None  # in the document
+    excerpt: Excerpt | None  # what the model was shown, if not the whole document
 
 
 class ListedTable:
@@ -82,15 +87,15 @@ class ListedTable:
     def cell(self, finding: Finding, excerpt: Excerpt | None) -> Cell:
         answer = finding.answer
         if not isinstance(answer, ValueAnswer) or answer.value is None or answer.span is None:
-            return Cell(finding, None)
+            return Cell(finding, None, excerpt)
         span = answer.span
         shown = self.document if excerpt is None else excerpt.text
         if finding.text != shown:  # the server counted into a copy of its own
             start = nearest_occurrence(span.text, shown, min(span.start, len(shown)), range(len(shown)))
             if start is None:
-                return Cell(finding, None)
+                return Cell(finding, None, excerpt)
             span = Span(start, start + len(span.text), span.text)
-        return Cell(finding, span if excerpt is None else excerpt.in_document(span))
+        return Cell(finding, span if excerpt is None else excerpt.in_document(span), excerpt)
 
     def assembled(self, listing: Finding, cells: Mapping[str, Cell], check: Check) -> Finding:
         """Return the records, and tell `check` of the values that are misplaced."""
@@ -102,10 +107,13 @@ class ListedTable:
             spans = {}
             sureness = 1.0
             for column, field in self.records.fields.items():
-                finding, span = cells[self.question_name(index, column)]
+                finding, span, excerpt = cells[self.question_name(index, column)]
+                where = f".value[{index}].{column}"
                 value = finding.answer.value
                 if value is not None and isinstance(finding.answer, ValueAnswer):
-                    span = layout.checked_span(row, field, value, span, f".value[{index}].{column}", check)
+                    span = layout.checked_span(row, field, value, span, where, check)
+                if excerpt is not None and span is not None and excerpt.may_be_outdated(span):
+                    check.error("record-span", where, _OUTDATED)
                 values[column] = _written(field, finding)
                 spans[column] = _offsets(span)
                 sureness = min(sureness, finding.answer.sureness or 0.0)
