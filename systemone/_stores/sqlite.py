@@ -4,7 +4,8 @@ import contextlib
 import math
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -42,14 +43,25 @@ _LIVE_HOLDS = """SELECT total(tokens), total(nanos), total(margin_tokens), total
     WHERE account = ? AND until > ?"""
 
 
+@dataclass(slots=True, eq=False)
+class _Put:
+    entries: Mapping[CacheSlot, Entry]
+    max_age: float | None
+    is_written: bool = False
+
+    def rows(self) -> Iterator[tuple[object, ...]]:
+        for slot, entry in self.entries.items():
+            yield slot.key, entry.stored_at, entry.request_id, entry.body, slot.owner, self.max_age
+
+
 class SqliteStore:
     """A commit only appends to the log, so it is made on the caller's thread. What waits for the disk is not."""
 
     def __init__(self, path: Path) -> None:
         self.name = str(path)
-        # Two connections, so that a lookup never waits behind a checkpoint.
-        self._reader = Connection(path)
         self._writer = Connection(path)
+        self._reader = Connection(path)  # so that a lookup never waits behind a checkpoint
+        self._waiting_puts: dict[_Put, None] = {}  # in the order that they came
         self._writes = 0
         self._swept_at = -math.inf
 
@@ -63,22 +75,45 @@ class SqliteStore:
             return None
 
     async def get(self, slots: Sequence[CacheSlot], wait: Wait) -> list[Entry | None]:
-        return await self._patiently(self._reader, lambda database: [_entry_in(database, slot) for slot in slots], wait)
+        def look_up(database: sqlite3.Connection) -> list[Entry | None]:
+            return [_entry_in(database, slot) for slot in slots]
+
+        try:  # the writer is quicker, since any other connection must read the file's pages again after each write
+            return self._writer.use(look_up, may_block=False)
+        except Busy:
+            return await self._patiently(self._reader, look_up, wait)
 
     async def put(self, entries: Mapping[CacheSlot, Entry], max_age: float | None, wait: Wait) -> None:
-        rows = [
-            (slot.key, entry.stored_at, entry.request_id, entry.body, slot.owner, max_age)
-            for slot, entry in entries.items()
-        ]
+        """A commit costs far more than a row, so the replies that come in one turn of an event loop share one."""
+        own = _Put(entries, max_age)
+        self._waiting_puts[own] = None
+        try:
+            if not wait.runtime.may_block:
+                await wait.runtime.sleep(0)
+        except BaseException:  # the call was cancelled, but its reply is paid for
+            with contextlib.suppress(StoreError):
+                await self._write_with_the_others(own, wait._replace(seconds=0))
+            raise
+        await self._write_with_the_others(own, wait)
 
-        def store(database: sqlite3.Connection) -> None:
-            database.executemany(_PUT, rows)
+    async def _write_with_the_others(self, own: _Put, wait: Wait) -> None:
+        """If this fails, each of the others tries for itself."""
+
+        def store(database: sqlite3.Connection) -> list[_Put]:
+            puts = [put for put in list(self._waiting_puts) if not put.is_written]
+            database.executemany(_PUT, [row for put in puts for row in put.rows()])
             now = time.time()
-            if max_age is not None or abs(now - self._swept_at) > _SECONDS_BETWEEN_SWEEPS:
+            if own.max_age is not None or abs(now - self._swept_at) > _SECONDS_BETWEEN_SWEEPS:
                 self._swept_at = now
                 database.execute(_SWEEP, (now,))
+            return puts
 
-        await self._write(store, wait)
+        try:
+            if not own.is_written:
+                for put in await self._write(store, wait):
+                    put.is_written = True
+        finally:
+            del self._waiting_puts[own]
 
     async def clear(self, owners: Collection[str] | None, wait: Wait) -> None:
         def delete(database: sqlite3.Connection) -> None:

@@ -1,5 +1,6 @@
 """The answer cache."""
 
+import asyncio
 import datetime as dt
 import hashlib
 import json
@@ -223,3 +224,21 @@ def test_an_author_header_is_no_secret(make_client, httpx_mock, path):
     httpx_mock.add_callback(echo)
     client = make_client(url=URL, model="m", cache=path, headers={"X-Author": "marketing"})
     assert [client.ask("marketing", ONE).replies[0].cached for _ in range(2)] == [False, True]
+
+
+def test_replies_that_come_together_are_all_kept_even_if_their_calls_are_cancelled_just_then(path):
+    def handle(request):
+        if json.loads(request.content)["state"].endswith(("0", "7")):
+            asyncio.current_task().cancel()  # which takes effect when the call next waits
+        return httpx.Response(200, json=OK)
+
+    states = [f"state {number}" for number in range(20)]
+
+    async def fill(states):
+        client = so.AsyncClient("open-systemone", url=URL, model="m", cache=path, transport=httpx.MockTransport(handle))
+        return await asyncio.gather(*(client.ask(state, ONE) for state in states), return_exceptions=True)
+
+    assert isinstance(asyncio.run(fill(states[:1]))[0], asyncio.CancelledError)
+    assert sql(path, "SELECT count(*) FROM replies") == [(1,)]
+    asyncio.run(fill(states))
+    assert all(response.replies[0].cached for response in asyncio.run(fill(states)))
