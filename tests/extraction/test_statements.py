@@ -96,6 +96,10 @@ MONEY = so.Number(decimals=2)
         (["Deposit,100,1100.25", "Rent,-1000.25,100.00"], MONEY, [100, -1000.25], None),
         (["Design 2 80.00", "Stamp 1 2.00", "Bag 1.00"], MONEY, [2, 1, 1], None),
         (["Design 180.00", "Call 90.00"], MONEY, [90, 90], None),
+        (["Design 180.00", "Call 90.00", "Rug 45.00"], MONEY, [90, 90, 45], "error"),
+        (["Rent for May 50", "Bob 50"], MONEY, [50, 50], None),
+        (["Rent for May 1 250,00", "Rent 1 250,00"], MONEY, [1250, 1250], None),
+        (["Fee .50", "Bar 0.50"], MONEY, [0.5, 0.5], None),
         (["Coffee", "EUR fee"], so.Text(), ["EUR", "EUR"], None),
         (['Rent,"1,250.00"', "Food,250.00"], MONEY, [250, 250], "error"),
         (["Loyer 1\u202f250,00", "Courses 250,00"], MONEY, [250, 250], "error"),
@@ -152,7 +156,9 @@ def read_under_headings(luck, headings, detail, share_with_details, size=1500):
         body = json.loads(request.content)
         state, answers = body["state"], {}
         for name, question in body["questions"].items():
-            if question["type"] == "list":
+            if "List each heading" in question["instructions"]:
+                answers[name] = listing([heading for heading in headings if heading in state]) | {"valid": True}
+            elif question["type"] == "list":
                 answers[name] = listing(re.findall(r"Item \S+", state)) | {"valid": True}
             else:
                 before = state[: state.index(question["instructions"].split('"')[1])]
@@ -174,24 +180,13 @@ def test_a_heading_is_not_lost_among_the_rows_other_lines(headings, detail, shar
     assert found == truth
 
 
-def test_a_line_that_every_row_has_is_not_taken_for_a_heading_of_its_form():
-    found, truth = read_under_headings(random.Random(0), ["ANA LIMA", "RUI REIS", "EVA DIAS"], "{} GB", 1)
+@pytest.mark.parametrize("seed", range(12))
+def test_the_model_is_asked_for_the_headings_when_they_look_like_the_many_lines_between_rows(seed):
+    luck = random.Random(seed)
+    headings = luck.choice([["ANA LIMA", "RUI REIS", "EVA DIAS"], ["ANA", "RUI", "EVA"], ["Deposits", "Other debits"]])
+    detail = luck.choice(["{} GB", "{}", "Shop {}"])
+    found, truth = read_under_headings(luck, headings, detail, luck.uniform(0.2, 1), luck.choice([500, 1500]))
     assert found == truth
-
-
-def test_a_row_never_gets_an_earlier_heading_in_silence_when_headings_look_like_other_lines():
-    outcomes = set()
-    for seed in range(16):
-        luck = random.Random(seed)
-        headings, detail = luck.choice([(["ANA LIMA", "RUI REIS", "EVA DIAS"], "{} GB"), (["ANA", "RUI", "EVA"], "{}")])
-        try:
-            found, truth = read_under_headings(luck, headings, detail, luck.uniform(0.2, 0.7), luck.choice([500, 1500]))
-        except so.InvalidResponseError as error:
-            outcomes.add("refused" if "Use larger windows" in str(error) else str(error))
-        else:
-            assert found == truth, seed
-            outcomes.add("read")
-    assert outcomes == {"read", "refused"}
 
 
 @pytest.mark.parametrize("count", [255, 300])

@@ -18,7 +18,7 @@ from systemone._response.replies import Result
 from systemone._settings.caller import Caller
 from systemone._strategies.cutting import SHORTEST_WINDOW
 from systemone._strategies.line_items.excerpts import SHARE_FOR_ROWS, Excerpt
-from systemone._strategies.line_items.listing import RowList
+from systemone._strategies.line_items.listing import RowList, heading_list
 from systemone._strategies.line_items.misplaced import ListedRow
 from systemone._strategies.line_items.table import Cell, ListedTable
 from systemone._strategies.together import refuse_many_requests, run_all
@@ -73,11 +73,15 @@ class RowsCall:
     async def run(self, context: Context) -> Result:
         first = await self._first.run(context)
         tables = [ListedTable.listed(name, records, first.findings[name]) for name, records in self._tables.items()]
-        rows = [_RowOf(table, number) for table in tables for number in range(len(table.rows))]
-        batches = self.batches(rows, self._asker.window_size)
+        batches = self._batches_for(tables)
+        listings = [first]
+        if any(batch.excerpt is not None and batch.excerpt.may_lack_a_heading for batch in batches):
+            tables, headings = await self._with_headings(tables, context)
+            listings.append(headings)
+            batches = self._batches_for(tables)
         refuse_many_requests(len(batches), "state", "Split the document")
         read = _merged(await run_all(batches, context))
-        total = Result.merged([first, read.result])
+        total = Result.merged([*listings, read.result])
         for table in tables:
             listing = first.findings[table.name]
             check = Check(listing.text)
@@ -86,6 +90,23 @@ class RowsCall:
             self._refuse_misplaced(table.name, check)
             total.violations += check.violations
         return total
+
+    def _batches_for(self, tables: Sequence[ListedTable]) -> "list[_Batch]":
+        rows = [_RowOf(table, number) for table in tables for number in range(len(table.rows))]
+        return self.batches(rows, self._asker.window_size)
+
+    async def _with_headings(self, tables: Sequence[ListedTable], context: Context) -> tuple[list[ListedTable], Result]:
+        """Have the windows list the tables' headings. The result has the replies, and none of those findings."""
+        by_question = {f"{table.name}#headings": table for table in tables}
+        questions = {name: heading_list(table.name, table.records) for name, table in by_question.items()}
+        try:
+            result = await self._asker.lister.prepare(QuestionSet(dict(questions)), self._state).run(context)
+        except SystemOneError as error:
+            if error.question in by_question:
+                error.question = by_question[error.question].name
+            raise
+        with_headings = [table.with_headings(result.findings[name]) for name, table in by_question.items()]
+        return with_headings, Result({}, result.replies, result.violations)
 
     def _refuse_misplaced(self, name: str, check: Check) -> None:
         validation = self._asker.validation

@@ -2,15 +2,15 @@
 
 An excerpt has some rows, the document's opening, and the lines before the rows that may hold for them. A heading or a
 date may stand any number of rows earlier. So lines are sorted into kinds by their form, and the latest line of each
-kind is kept, however far back it is. Where headings have the form of too many other lines, a heading may find no room.
-`Excerpt.may_be_outdated` then says which earlier lines cannot be relied on.
+kind is kept, however far back it is. Where the lines between the rows are too many for that, form alone cannot tell
+which matter. The model is then asked which are headings, and those go first.
 """
 
 import bisect
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from systemone._questions.check import Span
@@ -29,9 +29,9 @@ _CHANGING = re.compile(rf"\d+|{MONTH}|\b(?:mon|tues?|wednes|wed|thurs|thu|fri|sa
 class Excerpt:
     """Pieces of a document, in their order."""
 
-    def __init__(self, document: str, pieces: Sequence[range], outdated: Sequence[range] = ()) -> None:
+    def __init__(self, document: str, pieces: Sequence[range], may_lack_a_heading: bool = False) -> None:
+        self.may_lack_a_heading = may_lack_a_heading  # since an earlier line, unlike any that it has, found no room
         self._pieces = pieces
-        self._outdated = outdated
         self._piece_starts = [piece.start for piece in pieces]
         self._starts = list(itertools.accumulate((len(piece) + len(_GAP) for piece in pieces), initial=0))
         self.text = _GAP.join(document[piece.start : piece.stop] for piece in pieces)
@@ -39,10 +39,6 @@ class Excerpt:
     def has(self, span: Span) -> bool:
         index = bisect.bisect_right(self._piece_starts, span.start) - 1
         return index >= 0 and span.end <= self._pieces[index].stop
-
-    def may_be_outdated(self, span: Span) -> bool:
-        """Return whether a span of the document is in a line that one which is left out may have replaced."""
-        return any(span.start in line for line in self._outdated)
 
     def in_document(self, span: Span) -> Span | None:
         """Return where a span of the excerpt is in the document, or `None` if it runs over a gap."""
@@ -62,20 +58,18 @@ class _Line(NamedTuple):
 
 
 class Excerpts:
-    def __init__(self, document: str, rows: Sequence[Span]) -> None:
+    def __init__(self, document: str, rows: Sequence[Span], headings: Collection[str]) -> None:
         self._document = document
         self._lines = list(_lines_of(document, sorted(rows, key=lambda row: row.start)))
         self._starts = [line.place.start for line in self._lines]
         self._by_look: dict[Hashable, list[int]] = defaultdict(list)
         self._by_words: dict[Hashable, list[int]] = defaultdict(list)  # of the lines that are no rows
         self._by_wording: dict[Hashable, list[int]] = defaultdict(list)  # of the same
-        self._forms: dict[int, Hashable] = {}  # of those that may be headings, by index
         texts = [document[line.place.start : line.place.stop] for line in self._lines]
+        self._headings = self._lines_with(headings, texts)
         written = (index for index, text in enumerate(texts) if text.strip())
-        grouped = itertools.groupby(written, key=lambda index: self._lines[index].is_row)
-        runs = [(is_row, list(indexes)) for is_row, indexes in grouped]
-        every_row_has_a_line_below = all(len(indexes) == 1 for is_row, indexes in runs if is_row)
-        for number, (is_row, indexes) in enumerate(runs):
+        for is_row, together in itertools.groupby(written, key=lambda index: self._lines[index].is_row):
+            indexes = list(together)
             for place, index in enumerate(indexes):
                 text = texts[index]
                 if is_row:
@@ -83,14 +77,19 @@ class Excerpts:
                     continue
                 # A heading stands where most rows have one line fewer between them, such as only an address.
                 among = min(place, _MOST_PLACES), min(len(indexes), _MOST_PLACES)
-                look = _look_of(text)
-                look_of_words = _look_of_words(text)
-                belongs_to_the_row_above = every_row_has_a_line_below and number > 0 and place == 0
-                if not belongs_to_the_row_above:
-                    self._forms[index] = (look, look_of_words)
-                self._by_look[look, among].append(index)
-                self._by_words[look_of_words].append(index)
+                is_heading = index in self._headings
+                self._by_look[_look_of(text), among, is_heading].append(index)
+                self._by_words[_look_of_words(text), is_heading].append(index)
                 self._by_wording[_wording_of(text)].append(index)
+
+    def _lines_with(self, headings: Collection[str], texts: Sequence[str]) -> set[int]:
+        """Return the lines that are no rows, and have a heading in them. A model may have changed its spacing."""
+        wanted = {" ".join(line.split()) for heading in headings for line in heading.splitlines()} - {""}
+        if not wanted:
+            return set()
+        pattern = re.compile("|".join(map(re.escape, wanted)))
+        between_rows = filter(self._is_no_row, range(len(texts)))
+        return {index for index in between_rows if pattern.search(" ".join(texts[index].split()))}
 
     def around(self, rows: Sequence[Span], size: int) -> Excerpt:
         """Return an excerpt of at most `size` characters, unless the rows alone have more."""
@@ -107,22 +106,15 @@ class Excerpts:
         for kinds in (self._by_look, self._by_words):
             latest = _latest_of_each(kinds, first)
             wanted = [index for index in latest if index in still_holding or self._lines[index].is_row]
-            chosen.add_those_that_fit(wanted, chosen.room)
+            chosen.add_those_that_fit(self._headings_first(wanted), chosen.room)
         following = itertools.takewhile(self._is_no_row, range(last + 1, len(self._lines)))
         chosen.add_while_they_fit(following, spare * _SHARE_FOR_WHAT_FOLLOWS)
-        chosen.add_those_that_fit(latest_wordings, chosen.room * 2 / 3)
+        chosen.add_those_that_fit(self._headings_first(latest_wordings), chosen.room * 2 / 3)
         chosen.add_while_they_fit(iter(range(first - 1, -1, -1)), chosen.room)
-        left_out = [index for index in latest_wordings if index not in chosen.indexes]
-        return Excerpt(self._document, chosen.pieces(), self._followed_by_their_like(chosen.indexes, left_out))
+        return Excerpt(self._document, chosen.pieces(), may_lack_a_heading=not chosen.has_all(latest_wordings))
 
-    def _followed_by_their_like(self, shown: Iterable[int], left_out: Sequence[int]) -> list[range]:
-        """Return the places of the shown lines after which a line of the same form is left out."""
-        last_left_out = {self._forms[index]: index for index in sorted(left_out) if index in self._forms}
-        places = []
-        for index in shown:
-            if index in self._forms and index < last_left_out.get(self._forms[index], 0):
-                places.append(self._lines[index].place)
-        return places
+    def _headings_first(self, indexes: Sequence[int]) -> list[int]:
+        return sorted(indexes, key=lambda index: index not in self._headings)
 
     def _latest_like(self, index: int, before: int) -> int:
         """The opening may end with the first heading, which must not pass for that of rows under a later one."""
@@ -139,7 +131,7 @@ class _Selection:
 
     def __init__(self, lines: Sequence[_Line], body: range, size: int) -> None:
         self._lines = lines
-        self.indexes = set(body)
+        self._chosen = set(body)
         self.room: float = size - sum(len(lines[index].place) for index in body)
 
     def add_while_they_fit(self, indexes: Iterator[int], most: float) -> None:
@@ -153,20 +145,23 @@ class _Selection:
         for index in indexes:
             self._add(index, floor)
 
+    def has_all(self, indexes: Sequence[int]) -> bool:
+        return self._chosen.issuperset(indexes)
+
     def _add(self, index: int, floor: float) -> bool:
-        if index in self.indexes:
+        if index in self._chosen:
             return True
-        neighbours = (index - 1 in self.indexes) + (index + 1 in self.indexes)
+        neighbours = (index - 1 in self._chosen) + (index + 1 in self._chosen)
         cost = len(self._lines[index].place) + len(_GAP) * (1 - neighbours)
         if self.room - cost < floor:
             return False
-        self.indexes.add(index)
+        self._chosen.add(index)
         self.room -= cost
         return True
 
     def pieces(self) -> list[range]:
         pieces: list[range] = []
-        for index in sorted(self.indexes):
+        for index in sorted(self._chosen):
             place = self._lines[index].place
             if pieces and pieces[-1].stop == place.start:
                 place = range(pieces.pop().start, place.stop)

@@ -26,6 +26,14 @@ class RowList(List[str]):
         return ListAnswer(raw, answer.value, FrozenList(_places(answer.value, given, check)), answer.confidence)
 
 
+def heading_list(name: str, records: Records) -> List[str]:
+    wanted = (
+        "List each heading that holds for the rows below it, such as a date, an account or a section's title, just as "
+        "it is written. List no row, and no line that belongs to one row alone."
+    )
+    return List(f"{as_text(records.instructions or name)}\n{wanted}")
+
+
 def _places(rows: Sequence[str], given: Sequence[Span | None], check: Check) -> list[Span | None]:
     document = check.text or ""
     places: list[Span | None] = []

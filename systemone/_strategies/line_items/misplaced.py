@@ -23,6 +23,11 @@ class ListedRow(NamedTuple):
     span: Span | None
 
 
+class Column(NamedTuple):
+    field: Question[Any]
+    is_in_the_rows: bool  # whether most rows have this number in their own text, so that no heading gives it
+
+
 class RowLayout:
     """A table's rows in their document. For a scan, the rows' texts are all that is known."""
 
@@ -32,10 +37,26 @@ class RowLayout:
         self._spans = sorted((row.span for row in rows if row.span is not None), key=lambda span: span.start)
         self._starts = [span.start for span in self._spans]
 
+    def column(self, field: Question[Any], values: Sequence[object]) -> Column:
+        """Return what is known of a field from its values, of which there is one for each row."""
+        if not isinstance(field, Number):
+            return Column(field, is_in_the_rows=False)
+        in_their_rows = 0
+        others = 0
+        for row, value in zip(self._rows, values, strict=True):
+            if value is None:
+                continue
+            if _amount(value) in _own_amounts(field, row):
+                in_their_rows += 1
+            else:
+                others += 1
+        return Column(field, is_in_the_rows=in_their_rows > others)
+
     def checked_span(
-        self, row: ListedRow, field: Question[Any], value: object, span: Span | None, where: str, check: Check
+        self, row: ListedRow, column: Column, value: object, span: Span | None, where: str, check: Check
     ) -> Span | None:
         """Report a value that is misplaced. Return where it stands, unless that is unknown or wrong."""
+        field = column.field
         if span is None and isinstance(field, Text):
             span = self._likeliest_place(str(value), row)
         if span is not None and row.span is not None:
@@ -45,7 +66,7 @@ class RowLayout:
             if own := self._in_own_row(span, row.span, field):
                 return own  # the server pointed at an equal text elsewhere
             return _from_another_row(field, span, other.start < row.span.start, where, check)
-        if isinstance(field, Number) and self._is_another_rows_amount(abs(Decimal(str(value))), field, row):
+        if isinstance(field, Number) and self._is_another_rows_amount(_amount(value), field, column, row):
             check.error("record-span", where, "stands in another row, and not in its own")
             return None
         return span
@@ -84,12 +105,11 @@ class RowLayout:
             return None
         return span
 
-    def _is_another_rows_amount(self, value: Decimal, field: Number[Any], row: ListedRow) -> bool:
-        # A day of 12 must not vouch for another row's amount of 12, unless it may be what was asked for.
-        own = numerals_in(row.text) if field.integer else amounts_in(row.text)
-        if value in own or value in _NEED_NOT_BE_WRITTEN:
+    def _is_another_rows_amount(self, value: Decimal, field: Number[Any], column: Column, row: ListedRow) -> bool:
+        if value in _own_amounts(field, row) or value in _NEED_NOT_BE_WRITTEN or value not in self._amounts_in_rows:
             return False
-        return value in self._amounts_in_rows and value not in self._amounts_between_rows
+        # A rate may be from a heading. But the 25 of a letterhead's address does not vouch for an amount of 25.
+        return column.is_in_the_rows or value not in self._amounts_between_rows
 
     @functools.cached_property
     def _amounts_in_rows(self) -> set[Decimal]:
@@ -107,6 +127,17 @@ class RowLayout:
         ends = [0, *(span.end for span in self._spans)]
         starts = [*self._starts, len(self._document)]
         return "\n".join(self._document[end:start] for end, start in zip(ends, starts, strict=True))
+
+
+def _amount(value: object) -> Decimal:
+    return abs(Decimal(str(value)))
+
+
+def _own_amounts(field: Number[Any], row: ListedRow) -> set[Decimal]:
+    """A day of 12 must not vouch for another row's amount of 12, unless it may be what was asked for."""
+    if field.integer:
+        return numerals_in(row.text)
+    return amounts_in(row.text)
 
 
 def _from_another_row(field: Question[Any], span: Span, is_earlier: bool, where: str, check: Check) -> Span | None:

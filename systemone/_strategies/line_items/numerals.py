@@ -9,11 +9,12 @@ DATE = re.compile(
     r"(?<![\d.,])(?:\d{1,4}[/-]\d{1,2}(?:[/-]\d{1,4})?(?![.,]?\d)"  # 2026-03-14 and 14/03
     r"|\d{1,2}\.(?:0?\d|1[0-2])\.(?:\d{4}|\d\d)?(?!\d)"  # 14.03.2026 and 14.03.
     rf"|\d{{1,2}}\.?[ -]?{MONTH})"
-    rf"|{MONTH} \d{{1,2}}(?![.,]?\d)",
+    rf"|{MONTH} (?:[0-2]?\d|3[01])(?![.,]?\d)",
     re.IGNORECASE,
 )
 _TIME = re.compile(r"\d{1,2}:\d\d(?::\d\d)?")
 _NUMERAL = re.compile(r"\d(?:[.,'\u2019]?\d|[\u00a0\u202f](?=\d{3}(?!\d))\d)*")
+_WITHOUT_ITS_ZERO = re.compile(r"(?<![\w.,])[.,](\d{1,2})(?![.,]?\d)")  # .50
 _GROUPED_BY_SPACES = re.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?!\d)")
 _FORMS = [  # each has the whole part, and the places
     re.compile(r"(\d+|\d{1,3}(?:[,'\u2019\s]\d{2,3})*[,'\u2019\s]\d{3})(?:\.(\d+))?"),
@@ -25,7 +26,8 @@ _LONGEST = 40  # characters of an amount
 
 def amounts_in(text: str) -> set[Decimal]:
     """Return every reading of each numeral that is no part of a date or a time. A column may give the sign."""
-    return numerals_in(_TIME.sub(" ; ", DATE.sub(" ; ", text)))
+    outside_dates = numerals_in(_TIME.sub(" ; ", DATE.sub(" ; ", text)))
+    return outside_dates | _grouped_by_spaces(text)  # since "May 1 250,00" may have no date
 
 
 def numerals_in(text: str) -> set[Decimal]:
@@ -38,9 +40,12 @@ def numerals_in(text: str) -> set[Decimal]:
         if not readings:
             readings.update(reading for part in re.findall(r"\d+", written) for reading in _readings(part))
         found |= readings
-    for written in _GROUPED_BY_SPACES.findall(text):
-        found.update(_readings(written))
-    return found
+    found.update(Decimal(f"0.{places}") for places in _WITHOUT_ITS_ZERO.findall(text))
+    return found | _grouped_by_spaces(text)
+
+
+def _grouped_by_spaces(text: str) -> set[Decimal]:
+    return {reading for written in _GROUPED_BY_SPACES.findall(text) for reading in _readings(written)}
 
 
 def _readings(written: str) -> Iterator[Decimal]:

@@ -20,24 +20,22 @@ from systemone._strategies.line_items.excerpts import Excerpt, Excerpts
 from systemone._strategies.line_items.misplaced import ListedRow, RowLayout
 
 _BYTES_OF_WORDING = 50  # around the row's text in a question, with its name
-_OUTDATED = (
-    "is from a line far above its row, and similar lines between them did not fit in a window. "
-    "Use larger windows, split the document at its headings, or ask for this value outside the rows"
-)
 
 
 class Cell(NamedTuple):
     finding: Finding
     span: Span | None  # in the document
-    excerpt: Excerpt | None  # what the model was shown, if not the whole document
 
 
 class ListedTable:
-    def __init__(self, name: str, records: Records, rows: Sequence[ListedRow], document: str) -> None:
+    def __init__(
+        self, name: str, records: Records, rows: Sequence[ListedRow], document: str, headings: Sequence[str] = ()
+    ) -> None:
         self.name = name
         self.records = records
         self.rows = rows
         self.document = document
+        self._headings = headings  # as the model listed them, if it was asked
         self._fields = {column: _asked_of_a_row(field) for column, field in records.fields.items()}
         self._bytes_of_fields = sum(
             len(dumps([name, column, column, field.wire]).encode()) + _BYTES_OF_WORDING
@@ -53,9 +51,13 @@ class ListedTable:
         rows = [ListedRow(text, span) for text, span in zip(answer.value, answer.spans or (), strict=True)]
         return cls(name, records, rows, listing.text or "")
 
+    def with_headings(self, listing: Finding) -> "ListedTable":
+        headings = [text for text in cast(ListAnswer[str], listing.answer).value if text not in self._equal_rows]
+        return ListedTable(self.name, self.records, self.rows, self.document, headings)
+
     @functools.cached_property
     def excerpts(self) -> Excerpts:
-        return Excerpts(self.document, [row.span for row in self.rows if row.span is not None])
+        return Excerpts(self.document, [row.span for row in self.rows if row.span is not None], self._headings)
 
     def bytes_for(self, index: int) -> int:
         """Return about how large the questions about a row are."""
@@ -87,19 +89,23 @@ class ListedTable:
     def cell(self, finding: Finding, excerpt: Excerpt | None) -> Cell:
         answer = finding.answer
         if not isinstance(answer, ValueAnswer) or answer.value is None or answer.span is None:
-            return Cell(finding, None, excerpt)
+            return Cell(finding, None)
         span = answer.span
         shown = self.document if excerpt is None else excerpt.text
         if finding.text != shown:  # the server counted into a copy of its own
             start = nearest_occurrence(span.text, shown, min(span.start, len(shown)), range(len(shown)))
             if start is None:
-                return Cell(finding, None, excerpt)
+                return Cell(finding, None)
             span = Span(start, start + len(span.text), span.text)
-        return Cell(finding, span if excerpt is None else excerpt.in_document(span), excerpt)
+        return Cell(finding, span if excerpt is None else excerpt.in_document(span))
 
     def assembled(self, listing: Finding, cells: Mapping[str, Cell], check: Check) -> Finding:
         """Return the records, and tell `check` of the values that are misplaced."""
         layout = RowLayout(self.rows, self.document)
+        columns = {}
+        for column, field in self.records.fields.items():
+            read = [cells[self.question_name(index, column)].finding.answer.value for index in range(len(self.rows))]
+            columns[column] = layout.column(field, read)
         wire: JsonObject = {"type": "records", "value": [], "property_spans": [], "confidences": [], "row_spans": []}
         parts: list[Finding] = []
         for index, row in enumerate(self.rows):
@@ -107,13 +113,10 @@ class ListedTable:
             spans = {}
             sureness = 1.0
             for column, field in self.records.fields.items():
-                finding, span, excerpt = cells[self.question_name(index, column)]
-                where = f".value[{index}].{column}"
+                finding, span = cells[self.question_name(index, column)]
                 value = finding.answer.value
                 if value is not None and isinstance(finding.answer, ValueAnswer):
-                    span = layout.checked_span(row, field, value, span, where, check)
-                if excerpt is not None and span is not None and excerpt.may_be_outdated(span):
-                    check.error("record-span", where, _OUTDATED)
+                    span = layout.checked_span(row, columns[column], value, span, f".value[{index}].{column}", check)
                 values[column] = _written(field, finding)
                 spans[column] = _offsets(span)
                 sureness = min(sureness, finding.answer.sureness or 0.0)
