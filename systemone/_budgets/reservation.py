@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -49,7 +50,6 @@ class Reservation:
     ) -> None:
         self._model = (address.url, model)
         self._size = size
-        self.lacked_room = False
         self._estimates = estimates
         self._shares: dict[object, _Share] = {}
         for covered in covers:
@@ -62,6 +62,12 @@ class Reservation:
     @property
     def limits(self) -> tuple[Limit, ...]:
         return tuple(share.account.polling for share in self._shares.values())
+
+    @property
+    def lacked_room(self) -> bool:
+        """Whether one of its budgets had no room of late, for this request or for one ahead of it."""
+        now = time.monotonic()
+        return any(share.account.polling.has_lacked_room(now) for share in self._shares.values())
 
     def cost_of(self, usage: Usage) -> float | None:
         """Return a reply's cost as it was reported, or else by the first budget that has a price for it."""
@@ -128,7 +134,6 @@ class Reservation:
         else:
             share.hold = None
         if room is Room.NOT_YET:
-            self.lacked_room = True
             account.polling.note_no_room()
         # This comes after reserving, since the reply that made room may be the very one that had no cost.
         needs_reported_cost = has_cap_on_cost and share.price is None

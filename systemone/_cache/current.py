@@ -1,5 +1,7 @@
 """Keeps an earlier model's cached replies out of a measurement."""
 
+from systemone._settings.settings import Settings
+
 
 class CurrentModels:
     """The models that have answered since this was made.
@@ -9,8 +11,11 @@ class CurrentModels:
     """
 
     def __init__(self) -> None:
-        self._answerers: dict[tuple[str, str], set[str]] = {}
+        self._answerers: dict[tuple[Settings, str], set[str]] = {}
 
-    def behind(self, url: str, model: str) -> set[str]:
-        """Return the models that have answered for this address and name. Whoever buys a reply adds to the set."""
-        return self._answerers.setdefault((url, model), set())
+    def behind(self, settings: Settings, model: str) -> set[str]:
+        """Return the models that have answered one client for this name. Whoever buys a reply adds to the set.
+
+        Two clients may share an address and a name, and still be routed apart by a header or a key.
+        """
+        return self._answerers.setdefault((settings, model), set())

@@ -99,7 +99,7 @@ class Runner:
             model=model,
             for_packs=for_packs,
             for_checks=first.plan(current=checked),
-            current=checked.behind(route.settings.address.url, model),
+            current=checked.behind(route.settings, model),
             with_first=functools.partial(route.asker, self._current),
             seconds_before_backup=seconds_before_backup,
             is_measured=self._options.is_measured,

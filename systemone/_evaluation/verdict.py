@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, overload
 from systemone._evaluation.binding import ClaimsTable, Share, parsed, response_in
 from systemone._evaluation.fitting import check_shares
 from systemone._evaluation.joint import JointFit, StoredJointFit
-from systemone._evaluation.phrases import percent
+from systemone._evaluation.phrases import counted, percent
 from systemone._evaluation.signals import Feature, Finite, Regression, kinds_of_signals
 from systemone._evaluation.thresholds import describe
 from systemone._evaluation.verdict_fitting import Learnt, Summary, fit_verdict, side_and_sureness
@@ -192,11 +192,14 @@ class Verdict:
     def __repr__(self) -> str:
         summary = self._summary
         failed = f"; {summary.failed:,} failed, and were left out" if summary.failed else ""
+        held_out = f"{summary.held_out:,} held-out rows"
+        if summary.distinct < summary.held_out:
+            held_out += f", which have {counted(summary.distinct, 'distinct set')} of answers"
         accurate = summary.most_accurate
         accepted = summary.most_accepted
         lines = [
             f"Verdict for a precision of {self.precision:g}. {_conclusion(summary)}",
-            f"learnt on {summary.learnt_on:,} rows, and measured on {summary.held_out:,} held-out rows{failed}",
+            f"learnt on {summary.learnt_on:,} rows, and measured on {held_out}{failed}",
             f"right: {percent(summary.accuracy, 1)}; the best single question, {accurate.question!r}, "
             f"{percent(accurate.share, 1)}; always the commonest label {percent(summary.commonest, 1)}",
             f"accepted: {percent(summary.accepted)}; the best single question, {accepted.question!r}, "

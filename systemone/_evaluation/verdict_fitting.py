@@ -41,6 +41,7 @@ class Summary(BaseModel):
 
     learnt_on: NonNegativeInt
     held_out: PositiveInt
+    distinct: PositiveInt  # held-out rows with answers of their own; copies of one text are little evidence
     failed: NonNegativeInt  # labelled rows that had no answers
     accuracy: Share
     accepted: Share
@@ -98,6 +99,7 @@ def fit_verdict(
     summary = Summary(
         learnt_on=count,
         held_out=len(held_out),
+        distinct=len({tuple(row.claims.items()) for row in held_out}),
         failed=failed,
         accuracy=sum(verdict_right) / len(held_out),
         accepted=verdict_accepted / len(held_out),

@@ -23,7 +23,9 @@ _CURRENCY_CODES = """
     vuv wst xaf xcd xof xpf yer zar zmw zwg rmb
 """
 _CURRENCY_WORDS = r"rm|rs\.?|rp\.?|kr\.?|s?fr\.?|zł|kč|lei|ksh|tl|euros?|dollars?|円|元"
-_CURRENCY = rf"(?:[a-z]{{0,2}}[$¢£¥₠-⃀]|{'|'.join(_CURRENCY_CODES.split())}|{_CURRENCY_WORDS})"
+# The letters before a sign are those of a country, since the k of "k€" and the M of "M$" scale an amount.
+_CURRENCY_SIGNS = r"(?:us|a|au|c|ca|nz|hk|s|sg|nt|r|mx|ar|cl|co|rd|j|tt)?\$|(?:cn|jp)?¥|(?:e|gb)?£|[¢₠-⃀]"
+_CURRENCY = rf"(?:{_CURRENCY_SIGNS}|{'|'.join(_CURRENCY_CODES.split())}|{_CURRENCY_WORDS})"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?) ?{_CURRENCY}? ?(?P<inner_sign>[-(]?)(?P<digits>[.,]?\d[\d.,' ]*?) ?"
     rf"(?P<inner_end>\)?) ?{_CURRENCY}? ?(?P<end>[-)]?)"
@@ -58,6 +60,8 @@ def as_number(cell: object, places: int | None = None) -> Decimal:
         cell = float(cell)
     if isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool):
         return Decimal(f"{cell:.15g}" if isinstance(cell, float) else str(cell))
+    if any(unicodedata.category(character) == "No" for character in str(cell)):  # 10² would become 102
+        raise ValueError("is not a number. Write it in plain digits")
     text = as_text(cell).replace("\u2212", "-").replace("\u2019", "'")
     if re.fullmatch(r"-?\d+(\.\d+)?e[-+]?\d{1,3}", text):
         return Decimal(text)
@@ -112,7 +116,7 @@ def as_date(cell: object) -> dt.date:
     elif parts[0] == years[0] or int(second) > _MONTHS_IN_A_YEAR or int(first) == int(second):
         # The year comes first, or the second number cannot be a month, or the order makes no difference.
         month, day = int(first), second
-    elif int(first) > _MONTHS_IN_A_YEAR or "." in text:  # nobody puts the month first between dots
+    elif int(first) > _MONTHS_IN_A_YEAR or re.search(r"\d\. ?\d", text):  # nobody puts the month first between dots
         month, day = int(second), first
     else:
         raise ValueError("may have the day or the month first. Write it as YYYY-MM-DD")

@@ -260,7 +260,7 @@ def _cached_form(model: Hashable, spelling: str) -> Form[Any]:
 
 def _stored(data: Mapping[str, Any], form: Form[Any], state: str | None) -> Response:
     asked, result, record = stored.read(data, form.questions, state)
-    return Response(asked, result, None, record)
+    return Response(asked, result, None, record._replace(has_failed=False))  # the validators run again
 
 
 def _entering(place: _Place, model: type, path: str) -> _Place:

@@ -79,6 +79,7 @@ class Packer:
         self._run = run
         self._settings = settings
         self._on_trial: Sequence[Member] = ()
+        self._passed_the_trial: Sequence[Member] = ()  # kept, since their answers alone outlast a later failure
         self._cache: RowCache | None = None
         shelf = Shelf.of(settings.first, run.caller)
         if shelf is not None:
@@ -118,15 +119,19 @@ class Packer:
         self._on_trial = ()
         self.has_passed = self.check.rows >= math.ceil(_ENOUGH_OF_THE_TRIAL * self.rows_to_check)
         if self.has_passed:
+            self._passed_the_trial = held
             await self._deliver(held)
             return
         for item in held:
             self._hand_on(item, item.alone)
 
     def keep_answers_alone(self) -> None:
-        """If a run stops during its trial, these answers are sound and paid for, so it keeps them."""
-        for item in self._on_trial:
-            if item.alone is not None and item.row.outcome is None:
+        """If a run stops during its trial, or fails its check later, these answers are sound and paid for."""
+        items = [item for item in self._on_trial if item.row.outcome is None]
+        if self.check.failure is not None:
+            items += self._passed_the_trial
+        for item in items:
+            if item.alone is not None:
                 self._hand_on(item, item.alone)
 
     async def _may_stand(self, item: Member, found: Result) -> bool:

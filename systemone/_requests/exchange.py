@@ -131,7 +131,8 @@ class Exchange(Generic[T]):
                 raise self._last_failure from None  # why a retry was needed says more than that it came too late
             if self._reservation is not None and self._reservation.lacked_room:
                 error.add_note(
-                    "It waited for room in its budget, whose cap is so near that few requests may go at once."
+                    "It waited for room in its budget. Each request reserves the most that it could use, so few may go "
+                    "at once under this cap. Raise the cap, or timeout=."
                 )
         self._describe(error)
         raise error

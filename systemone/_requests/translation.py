@@ -132,7 +132,8 @@ class Translation:
         for model in {self.request.model, str(data.get("model")), behind_an_alias}:
             if model and input_tokens in self._settings.cuts_of(model):
                 return True
-            if facts_of(model).may_read_only_the_start and self._is_far_below_its_words(input_tokens):
+            may_be_cut_in_silence = facts_of(model).may_read_only_the_start and data.get("truncated") is None
+            if may_be_cut_in_silence and self._is_far_below_its_words(input_tokens):
                 return True
         return False
 

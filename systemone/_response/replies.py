@@ -190,6 +190,7 @@ class Record(NamedTuple):
 
     time: float | None
     questions: Mapping[str, JsonObject] | None
+    has_failed: bool = False  # whether its answers did not make a valid model
 
 
 @dataclass(slots=True)

@@ -205,6 +205,8 @@ class Response(Generic[A_co]):
 
     def _claims(self) -> Mapping[str, Claim]:
         """Return what thresholds and verdicts judge."""
+        if self._record.has_failed:
+            return {}
         if self._known_claims is None:
             origins = self._origins
             self._known_claims = {name: claim_of(answer, origins[name]) for name, answer in self._by_name.items()}
@@ -213,7 +215,7 @@ class Response(Generic[A_co]):
     def _as_failed(self) -> Response[A_co]:
         """Return a copy for an error to carry. Like its row of a table, it claims nothing, so nothing accepts it."""
         failed = copy.copy(self)
-        failed._known_claims = {}
+        failed._record = self._record._replace(has_failed=True)
         return failed
 
     def _claim(self, name: str) -> Claim:
@@ -245,7 +247,7 @@ class Response(Generic[A_co]):
         from systemone._response import stored  # imported on use, for a quicker start
 
         asked = {name: self._asked.questions[name] for name in self}
-        return stored.write(self._result, asked, self._origins, Record(self._record.time, self._definitions))
+        return stored.write(self._result, asked, self._origins, self._record._replace(questions=self._definitions))
 
     @staticmethod
     def from_dict(

@@ -28,6 +28,7 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
         "answers": declared or dict[str, any_answer],
         "answered_by": dict[str, _SOURCE],  # type: ignore[valid-type]
         "origins": NotRequired[dict[str, _ORIGIN]],
+        "failed": NotRequired[bool],
         "model": str | None,
         "request_id": str | None,
         "usage": _USAGE,
@@ -37,12 +38,14 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
     def build(given: JsonObject) -> Response[Any]:
         if declared is None:
             raise ValueError("a Response can be read back only with its questions, as in so.Response[Ticket]")
-        return kind(compile_questions(declared), _result(given), declared, Record(None, None))
+        return kind(
+            compile_questions(declared), _result(given), declared, Record(None, None, given.get("failed", False))
+        )
 
     def show(response: Response[Any]) -> JsonObject:
         replies = {name: response.reply_for(name) for name in response}
         usage = response.usage
-        return {
+        shown: JsonObject = {
             "answers": response.answers if declared else {name: response[name] for name in response},
             "answered_by": {name: {"provider": r.provider, "model": r.model} for name, r in replies.items()},
             "origins": {name: origin.to_dict() for name, origin in response._origins.items()},
@@ -55,6 +58,9 @@ def response_schema(kind: type[Response[Any]], annotation: object, handler: GetC
             },
             "truncated": response.truncated,
         }
+        if response._record.has_failed:
+            shown["failed"] = True
+        return shown
 
     prefix = declared.__name__ if declared else ""
     return schema_for(kind, record_type(f"{prefix}Response", fields), build, show, handler)

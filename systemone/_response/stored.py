@@ -76,6 +76,7 @@ class _Stored(WireModel):
     replies: Array[_StoredReply]
     evidence: Object[_Evidence] = Field(default_factory=dict)  # 0.1.0 had none
     origins: Object[Object[Any]] | None = None  # from 0.4.0
+    failed: bool = False
     time: str | None = None
     questions: Object[Object[Any]] | None = None
 
@@ -91,7 +92,7 @@ def write(
     if record.questions:
         definitions = {name: finite(record.questions[name]) for name in asked}
     positions = {id(reply): position for position, reply in enumerate(result.replies)}
-    return {
+    data: JsonObject = {
         "time": moment,
         "questions": definitions,
         "model": next((reply.model for reply in result.replies), None),
@@ -107,6 +108,9 @@ def write(
         "evidence": {name: _evidence(asked[name], result.findings[name], positions) for name in asked},
         "origins": {name: origin.to_dict() for name, origin in origins.items()},
     }
+    if record.has_failed:
+        data["failed"] = True
+    return data
 
 
 def _evidence(question: Question[Any], finding: Finding, positions: Mapping[int, int]) -> JsonObject:
@@ -139,7 +143,7 @@ def read(data: object, questions: QuestionSet | None, state: str | None) -> tupl
         moment = None
         if parsed.time:
             moment = dt.datetime.fromisoformat(parsed.time).timestamp()
-        record = Record(moment, plain.get("questions"))
+        record = Record(moment, plain.get("questions"), parsed.failed)
     except (InvalidRequestError, ValueError) as error:
         raise _damaged(str(error).rstrip(".")) from None
     names = questions.due(parsed.answers)

@@ -3,7 +3,7 @@
 import datetime as dt
 import functools
 import operator
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,12 +37,12 @@ def answer_columns(asked: Asked, include: Collection[str], *, same_options: bool
     if asked.form is None:
         for name, question in questions.items():
             columns += _value_columns(name, question.plain_type, _of_answer(name, question.plain_value))
-            columns += _evidence_columns(name, question, include, same_options, None)
+            columns += _evidence_columns(name, questions, include, same_options, None)
         return columns
     for slot in asked.form.leaves:
         columns += _value_columns(slot.path, field_type(slot, questions), _of_field(slot))
         for name in slot.members or [slot.path]:
-            columns += _evidence_columns(name, questions[name], include, same_options, slot)
+            columns += _evidence_columns(name, questions, include, same_options, slot)
     return columns
 
 
@@ -97,8 +97,9 @@ def _value_columns(name: str, kind: PlainType, read: Callable[[Outcome[Any]], An
 
 
 def _evidence_columns(
-    name: str, question: Question[Any], include: Collection[str], same_options: bool, slot: Slot | None
+    name: str, questions: Mapping[str, Question[Any]], include: Collection[str], same_options: bool, slot: Slot | None
 ) -> list[Column]:
+    question = questions[name]
     traits = question.traits
     columns = []
 
@@ -117,7 +118,7 @@ def _evidence_columns(
 
     if traits.p_yes:
         add("p", float, lambda answer: getattr(answer, "noul", None))  # one that was read from a PDF has none
-    if isinstance(question, Score):
+    if isinstance(question, Score) and f"{name}_level" not in questions:  # a question keeps the column of its name
         add("level", int, operator.attrgetter("level"))
     if traits.interval:
         add("p10", question.plain_type, operator.attrgetter("p10"))

@@ -62,8 +62,11 @@ class Polling(Limit):
         self._asked_at = -math.inf
         self._free_passes = 0
 
+    def has_lacked_room(self, now: float) -> bool:
+        return now - self._full_at <= _POLLING_SECONDS
+
     def delay(self, now: float) -> float:
-        if self._free_passes or now - self._full_at > _POLLING_SECONDS:
+        if self._free_passes or not self.has_lacked_room(now):
             return 0.0
         return max(self._asked_at + _POLL - now, 0.0)
 

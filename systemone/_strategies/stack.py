@@ -43,7 +43,7 @@ def _with_cache(endpoint: Endpoint, current: CurrentModels | None) -> Asker:
         return endpoint
     from systemone._cache.cached import Cached  # imported on use, for a quicker start
 
-    only_from = None if current is None else current.behind(settings.address.url, endpoint.model)
+    only_from = None if current is None else current.behind(settings, endpoint.model)
     return Cached(endpoint, only_from)
 
 

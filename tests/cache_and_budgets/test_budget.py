@@ -290,6 +290,17 @@ def test_a_server_that_counts_the_state_for_each_question_does_not_overrun_the_c
     assert 500_000 <= sum(billed) <= 500_000 + max(billed)
 
 
+def test_every_call_that_timed_out_waiting_for_room_says_so(clock):
+    client = Model(clock, latency=1).client(budget=so.Budget(tokens=5000), timeout=3.5)
+
+    async def work():
+        return await asyncio.gather(*(client.ask(f"row {n}", ONE) for n in range(300)), return_exceptions=True)
+
+    unsent = [one for one in clock.run(work()) if isinstance(one, so.APITimeoutError) and not one.attempts]
+    assert len(unsent) > 290
+    assert all("room in its budget" in "".join(error.__notes__) for error in unsent)
+
+
 def test_a_tenant_that_waits_for_room_does_not_use_up_the_clients_rate(clock):
     client = Model(clock, latency=2).client(rate=20)
 

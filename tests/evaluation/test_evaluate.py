@@ -144,6 +144,8 @@ def test_labels_are_read_as_people_write_them(question, answer, labels):
         *[(so.List(items="number"), text, "one item or several") for text in ("10,20", "100,200,300")],
         (so.Score("?", ["very bad (1)", "bad", "fair", "good", "very good (5)"]), "3", "is not one of"),
         *[(AMOUNT, text, "not a number") for text in ("$ 400 mil", "1,5 Mio", "12.00 CR", "ca. 400", "-(3)", 1j)],
+        *[(AMOUNT, text, "not a number") for text in ("400 k€", "1,5 M€", "2 bn$", "MM$ 3", "10²", "1½")],
+        (so.Date(), "03/04/2026.", "day or the month first"),
         (so.Text(), ["Acme", "Acme Ltd"], "is a list"),
         (so.Text(), "['Acme', 'Acme Ltd']", "is a list"),
         (so.Score("?", ["1-2 days", "3-5 days", "longer"]), 1, "not one of"),
@@ -184,6 +186,23 @@ def test_a_stronger_clients_cache_is_held_to_todays_model_too(tmp_path):
     assert set(evaluate(client, ["billing 1", "billing 2"], ["billing"] * 2).table["team_answered_by"]) == {
         "custom/big-2"
     }
+
+
+def test_two_clients_on_one_address_do_not_vouch_for_each_others_models(tmp_path):
+    first, strong = by_first_word(confidence=0.6, model="v1"), by_first_word(model="v2")
+    one, other = (server.client(cache=tmp_path / "cache", headers={"x-to": server.model}) for server in (first, strong))
+    client, states = one.with_escalation(other), ["billing 1", "billing 2"]
+    evaluate(client, states, ["billing"] * 2)
+    first.model, strong.model = "v2", "v3"
+    assert set(evaluate(client, states, ["billing"] * 2).table["team_answered_by"]) == {"custom/v3"}
+
+
+def test_a_question_may_have_the_name_of_a_scores_level_column():
+    questions = {"risk": so.Score("?", ["low", "high"]), "risk_level": so.Choice("?", ["a", "b"])}
+    table = (
+        FakeServer({"risk": 1, "risk_level": "b"}).client().annotate(pd.DataFrame({"s": ["x"]}), questions, state="s")
+    )
+    assert table["risk_level"].tolist() == ["b"]
 
 
 def test_a_table_that_mixes_versions_says_so_once(tmp_path, caplog):

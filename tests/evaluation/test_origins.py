@@ -238,7 +238,10 @@ def test_answers_that_fail_a_validator_count_in_the_fit():
     thresholds = fitted(client, Bill, {"s": numbered(300), "y": 5}, total="y")
     with pytest.raises(so.ExtractionError) as caught:
         client.extract("row 0", Bill)
-    assert not thresholds.accepts(caught.value.response, "total")
+    record = json.loads(json.dumps(caught.value.response.to_dict()))
+    for response in (caught.value.response, so.Response.from_dict(record)):
+        assert not thresholds.accepts(response, "total") and not thresholds.accepts(response)
+    assert json.loads(TypeAdapter(so.Response).dump_json(caught.value.response))["failed"] is True
 
 
 def test_an_option_that_falls_short_is_never_accepted():

@@ -181,7 +181,10 @@ def test_rows_without_a_label_or_answers_are_left_out_and_a_single_yes_is_enough
     table["label"] = ["yes", *["no"] * 179, *[None] * 20]
     table.loc[1:29, "origins"] = None
     verdict = so.Verdict.fit(table, {"constant": Signals.constant}, label="label", precision=0.9)
-    assert "learnt on 50 rows, and measured on 101 held-out rows; 29 failed" in str(verdict)
+    assert (
+        "learnt on 50 rows, and measured on 101 held-out rows, which have 1 distinct set of answers; 29 failed"
+        in str(verdict)
+    )
     assert verdict.decide(CLIENT.ask("new", Signals))[::2] == (False, True)
     with pytest.raises(so.InvalidRequestError, match="no noul, score or choice"):
         so.Verdict.fit(table, {"name": Signals.name}, label="label")

@@ -240,6 +240,11 @@ def test_clef_has_cut_a_state_with_far_more_words_than_it_reports_tokens(model, 
         assert bool(client.ask(state, {"q": so.Noul()}).truncated) is is_cut
 
 
+def test_a_server_that_says_that_it_read_all_is_believed_over_a_count_of_words():
+    server = FakeServer({"q": True}, usage={"input_tokens": 2210}, truncated=False)
+    assert server.client(model="clef").ask("word " * 9000, {"q": so.Noul()}).truncated is False
+
+
 @pytest.mark.parametrize("total", [12.5, None])
 def test_an_openrouter_extraction_without_p_null_is_an_answer_only_under_lenient(total):
     class Bill(BaseModel):

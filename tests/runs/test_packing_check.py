@@ -86,7 +86,10 @@ def test_a_late_failure_withdraws_this_runs_packed_answers_from_the_table_and_th
         client.annotate(frame, ODD, state="s", pack=SMALL, include=["usage"])
     table = caught.value.partial
     answered = table[table["odd"].notna()]
-    assert set(answered["s"]) <= set(earlier) and table["error"].str.contains("withdrawn").sum() > 100
+    bought = answered[~answered["s"].isin(earlier)]
+    assert set(bought["answered_by"]) == {"custom/m-1"} and len(bought) >= SMALL.check  # the trial's rows, asked alone
+    assert bought["odd"].tolist() == list(map(is_odd, bought["s"]))
+    assert table["error"].str.contains("withdrawn").sum() > 100
     assert table["input_tokens"].sum() == 101 * model.billed
     again = list(Model().client(cache=store).map(frame["s"].tolist(), ODD, pack=UNCHECKED))
     assert [outcome.state for outcome in again if outcome.replies[0].cached] == earlier
