@@ -3,12 +3,14 @@
 import datetime as dt
 import os
 import time
+from collections.abc import Hashable
 from pathlib import Path
 
+from systemone._patches import Patch
 from systemone._scheduling.limits import Polling
 from systemone._stores.base import Ledger
 from systemone._stores.memory import MemoryLedger
-from systemone._stores.opening import shared_store, store_in_use
+from systemone._stores.opening import shared_store
 
 PERIODS = {"day": "%Y-%m-%d", "month": "%Y-%m"}
 
@@ -20,6 +22,7 @@ class Account:
         self.per = per
         self.polling = Polling()
         self.was_spent = True  # when it was last asked; at first, it may be
+        self.unpriced: set[Hashable] = set()  # the models that have answered, and never reported a cost
         self._memory = MemoryLedger()
         self._process = os.getpid()
 
@@ -39,10 +42,12 @@ class Account:
     def is_in_another_process(self) -> bool:
         return self._process != os.getpid()
 
-    def ledger(self) -> Ledger:
+    def ledger(self, patch: Patch | None) -> Ledger:
         if self.location is None:
             return self._memory
-        return store_in_use(self.location, shared_store)
+        if patch is not None:
+            return patch.store_at(self.location)
+        return shared_store(self.location)
 
     def key(self) -> str:
         """Return what its ledger knows it by, in the present day or month."""

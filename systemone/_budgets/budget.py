@@ -8,8 +8,9 @@ from decimal import Decimal
 from typing import Literal
 
 from systemone._budgets.account import PERIODS, Account
-from systemone._budgets.refusals import refuse_another_process, unavailable_error
+from systemone._budgets.refusals import refuse_a_cap_without_a_store, unavailable_error
 from systemone._frozen import FrozenDict
+from systemone._patches import active_patch
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
 from systemone._stores.base import NANOS, Spent, StoreError, Wait
@@ -63,7 +64,7 @@ class Budget:
         self.price = price
         location = None if store is None else checked_location(store)
         self._account = Account(location, name or "default", per)
-        self._account.ledger()  # a URL that cannot be read fails here
+        self._account.ledger(active_patch())  # a URL that cannot be read fails here
 
     def __setattr__(self, name: str, value: object) -> None:
         if name == "price" and isinstance(value, Mapping):
@@ -95,12 +96,12 @@ class Budget:
     def _spent(self) -> Spent:
         account = self._account
         try:
-            return finish(account.ledger().spent(account.key(), Wait(THREADS, _LONGEST_READ)))
+            return finish(account.ledger(active_patch()).spent(account.key(), Wait(THREADS, _LONGEST_READ)))
         except StoreError as error:
             raise unavailable_error(self, account, error) from None
 
     def __getstate__(self) -> dict[str, object]:
-        refuse_another_process(self, self._account)
+        refuse_a_cap_without_a_store(self, self._account)
         return dict(vars(self))
 
     def __repr__(self) -> str:

@@ -64,7 +64,6 @@ class Estimates:
 
     def __init__(self) -> None:
         self.dearest_token: dict[Hashable, float] = {}  # by model, for those that have reported a cost
-        self.unpriced: set[Hashable] = set()  # the models that have answered, and never did
         self._samples: dict[Hashable, deque[tuple[int, Usage]]] = {}
 
     def learn(self, model: Hashable, size: Size, usage: Usage) -> None:
@@ -72,7 +71,6 @@ class Estimates:
             input_tokens = usage.input_tokens or _guess(size)
             cost_of_a_token = usage.cost / input_tokens
             self.dearest_token[model] = max(cost_of_a_token, self.dearest_token.get(model, 0.0))
-            self.unpriced.discard(model)
         if usage.input_tokens is not None or usage.cost is not None:
             samples = self._samples.setdefault(_kind(model, size), deque(maxlen=_SAMPLES))
             samples.append((size.whole, usage))

@@ -28,7 +28,8 @@ def unavailable_error(budget: systemone.Budget, account: Account, error: StoreEr
     return BudgetError(f"{_title(account)} {problem}", code="budget_unavailable", budget=budget)
 
 
-def refuse_another_process(budget: systemone.Budget, account: Account) -> None:
+def refuse_a_cap_without_a_store(budget: systemone.Budget, account: Account) -> None:
+    """This is for a budget that is going to another process, or has come to one by a fork."""
     has_cap = budget.tokens is not None or budget.cost is not None
     if account.location is None and has_cap:
         raise ConfigError(

@@ -10,18 +10,19 @@ from dataclasses import dataclass
 
 from systemone._budgets.account import Account
 from systemone._budgets.budget import Budget
-from systemone._budgets.estimates import Estimates, Size, UsageBound
-from systemone._budgets.refusals import refuse_another_process, spent_error, unavailable_error, unpriced_error
-from systemone._providers.address import Address
+from systemone._budgets.estimates import Size, UsageBound
+from systemone._budgets.refusals import refuse_a_cap_without_a_store, spent_error, unavailable_error, unpriced_error
 from systemone._requests.asker import Context
 from systemone._response.replies import FREE, Usage
 from systemone._scheduling.limits import Limit
 from systemone._settings.caller import Covered
+from systemone._settings.settings import Settings
 from systemone._stores.base import NANOS, Amount, Hold, Ledger, Room, Spent, StoreError, StoreTimeout, Wait
 from systemone._stores.debts import settle_now_or_later
 from systemone.errors import APITimeoutError, BudgetError
 
-_MOST = 2**53  # that a store adds up exactly
+_MOST = 2**53  # for one request, which a store adds up exactly
+_HIGHEST_CAP = 2**62  # so that a count cannot pass a store's 64 bits
 _TOKENS_TO_A_PRICE = 1e6  # a price is for a million input tokens
 _HOLD_ID_BYTES = 8
 _LONGEST_RESERVING = 10.0  # seconds, after which a store counts as down
@@ -45,16 +46,15 @@ class _Share:
 class Reservation:
     """It estimates anew for each try, since the replies that came meanwhile may have shown what the model costs."""
 
-    def __init__(
-        self, covers: Iterable[Covered], address: Address, model: str, size: Size, estimates: Estimates
-    ) -> None:
+    def __init__(self, covers: Iterable[Covered], settings: Settings, model: str, size: Size) -> None:
+        address = settings.address
         self._model = (address.url, model)
         self._size = size
-        self._estimates = estimates
+        self._estimates = settings.estimates.get()
         self._shares: dict[object, _Share] = {}
         for covered in covers:
             account = covered.budget._account
-            share = self._shares.setdefault(account.identity, _Share([], account, account.ledger()))
+            share = self._shares.setdefault(account.identity, _Share([], account, account.ledger(settings.patch)))
             share.budgets.append(covered.budget)
             if share.price is None:
                 share.price = covered.price_at(address, model)
@@ -108,7 +108,7 @@ class Reservation:
                 continue
             share.hold = None
             try:
-                used = self._used(usage, hold.estimate, share.price)
+                used = self._used(usage, hold.estimate, share)
                 await settle_now_or_later(share.ledger, hold, used, wait)
             except BaseException as error:  # the others must be settled all the same
                 interruption = error
@@ -120,12 +120,12 @@ class Reservation:
         account = share.account
         if account.is_in_another_process:
             for budget in share.budgets:
-                refuse_another_process(budget, account)
+                refuse_a_cap_without_a_store(budget, account)
         # Budgets that share an account may have different caps, and the lowest of each kind holds.
         capping_tokens = min(share.budgets, key=lambda one: _cap(one.tokens))
         capping_cost = min(share.budgets, key=lambda one: _cap(one.cost))
-        cap = _amount(_cap(capping_tokens.tokens), _cap(capping_cost.cost))
-        has_cap_on_cost = cap.nanos < _MOST
+        cap = _amount(_cap(capping_tokens.tokens), _cap(capping_cost.cost), most=_HIGHEST_CAP)
+        has_cap_on_cost = cap.nanos < _HIGHEST_CAP
         share.hold = self._hold(account, estimate, share.price, has_cap_on_cost, context)
         room = await _ask_for_room(share, share.hold, cap, context)
         account.was_spent = room in (Room.NO_TOKENS, Room.NO_MONEY)
@@ -137,7 +137,7 @@ class Reservation:
             account.polling.note_no_room()
         # This comes after reserving, since the reply that made room may be the very one that had no cost.
         needs_reported_cost = has_cap_on_cost and share.price is None
-        if needs_reported_cost and self._model in self._estimates.unpriced:
+        if needs_reported_cost and self._model in account.unpriced:
             raise unpriced_error(capping_cost, account)
         if room is Room.NO_TOKENS:
             raise spent_error(capping_tokens, account, "tokens")
@@ -170,19 +170,21 @@ class Reservation:
         given = (price or 0.0) / _TOKENS_TO_A_PRICE
         return max(given, reported or 0.0) * self._size.most_tokens
 
-    def _used(self, usage: Usage | None, estimate: Amount, price: float | None) -> Spent:
+    def _used(self, usage: Usage | None, estimate: Amount, share: _Share) -> Spent:
         """Whatever is not reported counts at its estimate."""
         if usage is None:
             return Spent(estimate, 0)
         tokens = estimate.tokens
         if usage.input_tokens is not None:
             tokens = usage.input_tokens + (usage.output_tokens or 0)
-        cost = _cost(usage, price)
+        if usage is not FREE and usage.cost is not None:
+            share.account.unpriced.discard(self._model)
+        cost = _cost(usage, share.price)
         if cost is not None:
             return Spent(_amount(tokens, cost), 0)
-        is_unpriced = price is None and self._model not in self._estimates.dearest_token
+        is_unpriced = share.price is None and self._model not in self._estimates.dearest_token
         if is_unpriced:
-            self._estimates.unpriced.add(self._model)
+            share.account.unpriced.add(self._model)
         return Spent(Amount(min(tokens, _MOST), estimate.nanos), int(is_unpriced))
 
 
@@ -213,5 +215,5 @@ def _cap(given: float | None) -> float:
     return math.inf if given is None else given
 
 
-def _amount(tokens: float, cost: float) -> Amount:
-    return Amount(math.ceil(min(tokens, _MOST)), round(min(cost * NANOS, _MOST)))
+def _amount(tokens: float, cost: float, most: int = _MOST) -> Amount:
+    return Amount(math.ceil(min(tokens, most)), round(min(cost * NANOS, most)))

@@ -5,8 +5,9 @@ import hashlib
 import os
 from pathlib import Path
 
-from systemone._cache.place import LONGEST_WAIT, Place
+from systemone._cache.place import LONGEST_WAIT, Place, unusable
 from systemone._not_given import NOT_GIVEN, NotGiven
+from systemone._patches import active_patch
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
 from systemone._settings.caller import bare_key, checked_tenant, hashed
@@ -55,10 +56,11 @@ class Cache:
         if not isinstance(namespace, str | None):
             raise ConfigError("namespace must be a string.")
         self.__setstate__((checked_location(path), seconds, namespace))
+        store = self._place.store(active_patch())
         try:
-            finish(self._place.store().open(Wait(THREADS, LONGEST_WAIT)))
+            finish(store.open(Wait(THREADS, LONGEST_WAIT)))
         except StoreError as error:
-            raise self._place.unusable(error) from None
+            raise unusable(store, error) from None
 
     def clear(self, *, tenant: str | NotGiven = NOT_GIVEN) -> None:
         """Remove every reply, or one tenant's. Budgets in the same store are left as they are.
@@ -78,14 +80,15 @@ class Cache:
             name = checked_tenant(tenant)
             # Entries from 0.3.0 know a key that came in a header by the header's whole value.
             owners = {hashed(form) for form in (name, bare_key(name), f"Bearer {name}")}
+        store = self._place.store(active_patch())
         try:
-            finish(self._place.store().clear(owners, Wait(THREADS, LONGEST_WAIT)))
+            finish(store.clear(owners, Wait(THREADS, LONGEST_WAIT)))
         except StoreError as error:
-            raise self._place.unusable(error) from None
+            raise unusable(store, error) from None
 
     def close(self) -> None:
         """Let go of the file. Further use opens it again."""
-        self._place.real_store.close()
+        self._place.close()
 
     def __getstate__(self) -> tuple[str | Path, float | None, str | None]:
         return self._place.location, self.max_age, self.namespace
@@ -96,4 +99,4 @@ class Cache:
         self._place = Place(location)
 
     def __repr__(self) -> str:
-        return f"Cache({self._place.real_store.name!r}, max_age={self.max_age})"
+        return f"Cache({self._place.store(None).name!r}, max_age={self.max_age})"

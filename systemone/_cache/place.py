@@ -3,11 +3,17 @@
 import logging
 from pathlib import Path
 
+from systemone._patches import Patch
 from systemone._stores.base import Store, StoreError
-from systemone._stores.opening import new_store, shared_store, store_in_use
+from systemone._stores.opening import new_store, shared_store
 from systemone.errors import ConfigError
 
 LONGEST_WAIT = 30.0  # seconds, for a store
+
+
+def unusable(store: Store, error: StoreError) -> ConfigError:
+    advice = "It is left as it is; fix that, or name another."
+    return ConfigError(f"Cannot use {store.name} as an answer cache: {error}. {advice}")
 
 
 class Place:
@@ -15,17 +21,19 @@ class Place:
         self.location = location
         self.was_last_a_hit = True  # whether the latest lookup found anything
         self._has_warned = False  # that the store cannot be written to
-        if isinstance(location, Path):
-            self.real_store = new_store(location)
-        else:
-            self.real_store = shared_store(location)
+        self._file = new_store(location) if isinstance(location, Path) else None
 
-    def store(self) -> Store:
-        return store_in_use(self.location, lambda _: self.real_store)
+    def store(self, patch: Patch | None) -> Store:
+        if patch is not None:
+            return patch.store_at(self.location)
+        if self._file is not None:
+            return self._file
+        return shared_store(self.location)
 
-    def unusable(self, error: StoreError) -> ConfigError:
-        advice = "It is left as it is; fix that, or name another."
-        return ConfigError(f"Cannot use {self.store().name} as an answer cache: {error}. {advice}")
+    def close(self) -> None:
+        """A server's connection stays open, since all that name the server share it."""
+        if self._file is not None:
+            self._file.close()
 
     def note_write(self, fault: ConfigError | None) -> None:
         """Log a fault, once until the store works again."""

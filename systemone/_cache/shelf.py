@@ -4,7 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 
 from systemone._cache.cache import Cache, cache_key
-from systemone._cache.place import LONGEST_WAIT
+from systemone._cache.place import LONGEST_WAIT, unusable
+from systemone._patches import Patch
 from systemone._requests.asker import Context
 from systemone._settings.caller import Caller
 from systemone._settings.settings import Settings
@@ -21,10 +22,10 @@ class Shelf:
 
     __slots__ = ("_max_age", "_old_scope", "_owner", "_place", "_scope", "store")
 
-    def __init__(self, cache: Cache, scope: str, old_scope: str | None, owner: str) -> None:
+    def __init__(self, cache: Cache, patch: Patch | None, scope: str, old_scope: str | None, owner: str) -> None:
         self._place = cache._place
         self._max_age = cache.max_age
-        self.store = self._place.store()
+        self.store = self._place.store(patch)
         self._scope = scope
         self._old_scope = old_scope
         self._owner = owner
@@ -41,7 +42,7 @@ class Shelf:
         old_scope = settings.cache_scope(caller, in_format_1=True)
         if old_scope == scope:
             old_scope = None
-        return cls(settings.cache, scope, old_scope, settings.owner(caller))
+        return cls(settings.cache, settings.patch, scope, old_scope, settings.owner(caller))
 
     def slot_for(self, url: str, body: bytes) -> CacheSlot:
         old_key = None
@@ -72,7 +73,7 @@ class Shelf:
             with context.waiting_its_turn():
                 await self.store.put(entries, self._max_age, wait)
         except StoreError as error:
-            fault = self._place.unusable(error)
+            fault = unusable(self.store, error)
             context.journal.cache_fault = fault
         self._place.note_write(fault)
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 from typing_extensions import TypeForm, TypeVar
 
 import systemone  # for the annotations of what is imported on use, for a quicker start
+from systemone._cached_property import cached_property
 from systemone._client.options import CallOptions, HasColumns, RunOptions
 from systemone._client.patched import answered_by, refusing_with, without_server
 from systemone._client.routes import Backup, Route, Stronger
@@ -276,7 +277,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         other._owned = owned
         return other
 
-    @functools.cached_property
+    @cached_property
     def _usual_plan(self) -> Plan:
         return self._route.plan()
 

@@ -19,16 +19,23 @@ _NOWHERE = "http://unset.invalid"
 
 
 def answered_by(route: Route, patch: Patch, connections: Connections) -> Route:
-    """Return the route with a scripted server in the place of each real one."""
+    """Return the route with a scripted server and empty stores in the place of the real ones."""
     partners = tuple(
         partner._replace(route=answered_by(partner.route, patch, connections)) for partner in route.partners
     )
     real = route.settings.address
     if isinstance(real.provider, ScriptedProvider):
-        return Route(route.settings, route.scheduler, partners)
+        return Route(dataclasses.replace(route.settings, patch=patch), route.scheduler, partners)
     address = patch.address_for(real.provider, real.url, None)
     retries = without_waits(route.settings.retries.count)
-    settings = dataclasses.replace(route.settings, address=address, http_client=None, retries=retries)
+    budgets = []
+    for covered in route.settings.budgets:
+        if covered.given_to == real.identity:  # its price must still apply, whatever the scripted server is named
+            covered = covered._replace(given_to=address.identity)
+        budgets.append(covered)
+    settings = dataclasses.replace(
+        route.settings, address=address, http_client=None, retries=retries, budgets=tuple(budgets), patch=patch
+    )
     most = route.scheduler.get().max_concurrency
     return Route(settings, PerProcess(functools.partial(Scheduler, connections, most, False)), partners)
 

@@ -99,7 +99,7 @@ def fit_verdict(
     summary = Summary(
         learnt_on=count,
         held_out=len(held_out),
-        distinct=len({tuple(row.claims.items()) for row in held_out}),
+        distinct=len({tuple(map(row.claims.get, kinds)) for row in held_out}),
         failed=failed,
         accuracy=sum(verdict_right) / len(held_out),
         accepted=verdict_accepted / len(held_out),

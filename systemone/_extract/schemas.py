@@ -14,6 +14,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import SkipJsonSchema
 
+from systemone._cached_property import cached_property
 from systemone._extract.shapes import Shape, shape_of
 from systemone._questions.base import Question
 from systemone._questions.options import options_of_type
@@ -29,7 +30,7 @@ class ModelField:
     key: tuple[str | int, ...]  # where the model's validators and `__init__` expect it in their input
     required: bool
 
-    @functools.cached_property
+    @cached_property
     def shape(self) -> Shape:
         return shape_of(self.info.annotation, self.info)
 

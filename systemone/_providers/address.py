@@ -1,11 +1,11 @@
 """Works out which provider and endpoint a client talks to."""
 
-import functools
 from dataclasses import dataclass, field
 from urllib.parse import urljoin, urlsplit, urlunsplit
 
 import httpx
 
+from systemone._cached_property import cached_property
 from systemone._dialects.unknown import Unnamed
 from systemone._providers.presets import PRESETS, environment
 from systemone._providers.provider import EmbeddedProvider, Provider
@@ -22,17 +22,17 @@ class Address:
     key_variable: str | None  # the provider's own, unless the URL is on another host
     from_environment: bool
 
-    @functools.cached_property
+    @cached_property
     def host(self) -> str:
         return urlsplit(self.url).hostname or ""
 
-    @functools.cached_property
+    @cached_property
     def port(self) -> int:
         parts = urlsplit(self.url)
         default = 443 if parts.scheme == "https" else 80
         return parts.port or default
 
-    @functools.cached_property
+    @cached_property
     def identity(self) -> str:
         """What is the same for two clients of one provider."""
         if self.provider.name == _CUSTOM.name:

@@ -29,6 +29,7 @@ from pydantic import BaseModel, GetCoreSchemaHandler, TypeAdapter
 from pydantic_core import CoreSchema, SchemaSerializer
 from typing_extensions import TypeVar
 
+from systemone._cached_property import cached_property
 from systemone._content.assets import Asset
 from systemone._content.encoding import Content, Encoder
 from systemone._frozen import Frozen, freeze, thaw
@@ -262,7 +263,7 @@ class Question(Frozen, Generic[A_co]):
         """Return the wire form, with any settings that are applied here."""
         return self.to_dict()
 
-    @functools.cached_property
+    @cached_property
     def fingerprint(self) -> str:
         """A short hash of the definition, which tells one wording from another."""
         return fingerprint_of(self.definition())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from weakref import WeakKeyDictionary
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, SchemaSerializer
 
+from systemone._cached_property import cached_property
 from systemone._content.encoding import Encoder
 from systemone._frozen import Frozen, FrozenDict
 from systemone._json import JsonObject, dumps
@@ -124,20 +124,20 @@ class QuestionSet:
             earlier_names = self.names_by_identity.get(question.identity, ())
             self.names_by_identity[question.identity] = (*earlier_names, name)
 
-    @functools.cached_property
+    @cached_property
     def json(self) -> str:
         return dumps(self.wire)
 
-    @functools.cached_property
+    @cached_property
     def definitions(self) -> dict[str, JsonObject]:
         """Each question as plain data, from which it can be built again."""
         return {name: question.definition() for name, question in self.questions.items()}
 
-    @functools.cached_property
+    @cached_property
     def wordings(self) -> dict[str, str]:
         return {name: question.fingerprint for name, question in self.questions.items()}
 
-    @functools.cached_property
+    @cached_property
     def by_family(self) -> dict[Family, QuestionSet]:
         """The set split by family, the decisions first."""
         groups: dict[Family, dict[str, Question[Any]]] = {"decision": {}, "extraction": {}}
@@ -145,16 +145,16 @@ class QuestionSet:
             groups[question.family][name] = question
         return {family: QuestionSet(group) for family, group in groups.items() if group}
 
-    @functools.cached_property
+    @cached_property
     def has_extensions(self) -> bool:
         return any(question._is_extension for question in self.questions.values())
 
-    @functools.cached_property
+    @cached_property
     def in_rounds(self) -> list[str]:
         """The names of the questions that no one request can hold."""
         return [name for name, question in self.questions.items() if question.traits.in_rounds]
 
-    @functools.cached_property
+    @cached_property
     def records(self) -> dict[str, Question[Any]]:
         return {name: question for name, question in self.questions.items() if question.traits.rows}
 

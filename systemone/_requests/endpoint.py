@@ -80,7 +80,7 @@ class EndpointCall:
             from systemone._budgets.reservation import Reservation  # which was loaded when the budget was given
 
             size = size_of(translation.request, request.body)
-            reservation = Reservation(budgets, settings.address, model, size, settings.estimates.get())
+            reservation = Reservation(budgets, settings, model, size)
         return Exchange(settings, self.scheduler, request, context, self._accept, reservation)
 
     def _accept(self, reply: HttpReply, exchange: Exchange[Answered]) -> Answered:

@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, Unpack, cast,
 import httpx
 
 from systemone._budgets.estimates import Estimates
+from systemone._cached_property import cached_property
 from systemone._dialects.models import SELF_HOSTED_CLEF_CUT, facts_of
 from systemone._json import dumps
 from systemone._not_given import NOT_GIVEN, NotGiven
+from systemone._patches import Patch
 from systemone._protocol.limits import NO_LIMITS, Limits
 from systemone._protocol.reading import Validation
 from systemone._protocol.request import Model, checked_model
@@ -89,6 +91,7 @@ class Settings:
     estimates: PerProcess[Estimates] = field(default_factory=lambda: PerProcess(Estimates), repr=False)
     fallback_log: PerProcess[FallbackLog] = field(default_factory=lambda: PerProcess(FallbackLog), repr=False)
     http_client: httpx.Client | httpx.AsyncClient | None = field(default=None, repr=False)
+    patch: Patch | None = field(default=None, repr=False)  # whose stores take the place of the real ones
     tenant: Tenant = field(default=Tenant(), repr=False)
     own_keys: dict[str, str] = field(default_factory=dict, repr=False)  # those given to the constructor, by header
 
@@ -112,7 +115,7 @@ class Settings:
             return settings
         return dataclasses.replace(settings, credentials=_key_from_environment(address, required=not has_own_auth))
 
-    @functools.cached_property
+    @cached_property
     def secrets(self) -> tuple[str, ...]:
         """The credentials in the headers and the URL."""
         return secrets_in(self.headers, self.address.url)
@@ -147,7 +150,7 @@ class Settings:
             return (context, *facts.other_cuts, SELF_HOSTED_CLEF_CUT)
         return (context, *facts.other_cuts)
 
-    @functools.cached_property
+    @cached_property
     def _limits_by_model(self) -> dict[str, Limits]:
         return {}
 
@@ -176,7 +179,7 @@ class Settings:
             return old_scope if in_format_1 else scope
         return self._scope(list(filter(None, ahead)), in_format_1)
 
-    @functools.cached_property
+    @cached_property
     def _usual_scopes(self) -> tuple[str, str]:
         return self._scope((), in_format_1=False), self._scope((), in_format_1=True)
 

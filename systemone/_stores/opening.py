@@ -3,11 +3,9 @@
 import functools
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from systemone._extras import import_extra
-from systemone._patches import active_patch
 from systemone._stores.base import Store
 from systemone.errors import ConfigError
 
@@ -19,7 +17,8 @@ _LIKE_AN_ADDRESS = re.compile(
     | password=
     | //[^/]*:                       # a URL whose scheme has lost its colon
     | ^(localhost|[0-9]+(\.[0-9]+){3})(/[0-9]+)?$
-    | ^[\w.-]+\.(com|net|io|cloud|internal|local|svc)(/[0-9]+)?$
+    | ^[\w.-]+\.(com|net|org|io|cloud|internal|local|svc)(/[0-9]+)?$
+    | ^[\w-]+(\.[\w-]+)+/[0-9]+$     # a host, and the number of a database
     | ^[$%][{(]?\w+[)}%]?$           # a variable that was never filled in
     """,
     re.IGNORECASE | re.VERBOSE,
@@ -60,11 +59,3 @@ def new_store(location: str | Path) -> Store:
             "with only redis-py's options after it. Write marks in the password as %2F and the like."
         ) from None
     return store
-
-
-def store_in_use(location: str | Path, open_real: Callable[[str | Path], Store]) -> Store:
-    """Return the real store, unless a test has put another in its place."""
-    patch = active_patch()
-    if patch is None:
-        return open_real(location)
-    return patch.store_at(location)

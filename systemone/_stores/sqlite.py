@@ -123,9 +123,11 @@ class SqliteStore:
             for owner in owners:
                 database.execute("DELETE FROM replies WHERE instr(owner, ?)", (owner,))
 
-        await self._write(delete, wait)
+        with self._writer.at_the_disk():
+            await self._write(delete, wait)
         try:
-            await self._patiently(self._writer, _empty_the_log, wait)
+            with self._writer.at_the_disk():
+                await self._patiently(self._writer, _empty_the_log, wait)
         except StoreTimeout:
             raise StoreError(
                 "the replies are removed, but their text is still in its -wal file, which another program is reading"
@@ -179,7 +181,7 @@ class SqliteStore:
         return result
 
     def _checkpoint(self) -> None:
-        with contextlib.suppress(Busy, StoreError):
+        with contextlib.suppress(Busy, StoreError), self._writer.at_the_disk():
             self._writer.use(lambda database: database.execute("PRAGMA wal_checkpoint").fetchone(), may_block=True)
 
     async def _patiently(self, connection: Connection, work: Callable[[sqlite3.Connection], T], wait: Wait) -> T:

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,6 +28,7 @@ _STEPS = [
     ],
 ]
 _LONGEST_BLOCK = 0.1  # seconds that a thread may wait for another to finish with a connection
+_LONGEST_BLOCK_OF_A_LOOP = 0.02  # seconds; a statement takes microseconds, once its thread has the GIL
 _PRIMARY_CODE_MASK = 0xFF  # SQLite's extended error codes have the primary code in their lowest byte
 _OWNER_ONLY = 0o600
 
@@ -44,11 +45,12 @@ class Connection:
         self._path = path
         self._database: sqlite3.Connection | None = None
         self._inode = 0
+        self._is_at_the_disk = False
         with _registry_lock:
             _registry.add(self)
 
     def use(self, work: Callable[[sqlite3.Connection], T], may_block: bool) -> T:
-        if not self.lock.acquire(timeout=_LONGEST_BLOCK if may_block else 0):
+        if not self.lock.acquire(timeout=self._seconds_to_block(may_block)):
             raise Busy
         try:
             # If the file was deleted, an open connection would go on with the old one, unseen.
@@ -65,6 +67,23 @@ class Connection:
             raise StoreError(str(error)) from None
         finally:
             self.lock.release()
+
+    def _seconds_to_block(self, may_block: bool) -> float:
+        """Even an event loop blocks for another thread's statement. Tasks that polled would keep the GIL from it."""
+        if may_block:
+            return _LONGEST_BLOCK
+        if self._is_at_the_disk:
+            return 0
+        return _LONGEST_BLOCK_OF_A_LOOP
+
+    @contextlib.contextmanager
+    def at_the_disk(self) -> Iterator[None]:
+        """Mark work that takes long, so that no event loop blocks for it."""
+        self._is_at_the_disk = True
+        try:
+            yield
+        finally:
+            self._is_at_the_disk = False
 
     def close(self) -> None:
         with self.lock:

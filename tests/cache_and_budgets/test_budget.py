@@ -301,6 +301,23 @@ def test_every_call_that_timed_out_waiting_for_room_says_so(clock):
     assert all("room in its budget" in "".join(error.__notes__) for error in unsent)
 
 
+def test_a_cap_of_many_millions_holds_in_a_currency_of_small_units(store):
+    budget = so.Budget(cost=50_000_000, price=1_000_000_000, store=store)
+    client = FakeServer({"q": True}, usage={"input_tokens": 1000, "output_tokens": 0}).client(budget=budget)
+    with pytest.raises(so.BudgetError, match="is spent"):
+        for _ in range(60):
+            client.ask("s", ONE)
+    assert budget.spent_cost == 50_000_000
+
+
+def test_a_cap_on_cost_without_a_price_is_refused_even_with_a_client_for_each_call():
+    server, budget = FakeServer({"q": True}), so.Budget(cost=5)
+    server.client(budget=budget).ask("s", ONE)
+    with pytest.raises(so.BudgetError) as caught:
+        server.client(budget=budget).ask("s", ONE)
+    assert caught.value.code == "budget_unpriced"
+
+
 def test_a_tenant_that_waits_for_room_does_not_use_up_the_clients_rate(clock):
     client = Model(clock, latency=2).client(rate=20)
 

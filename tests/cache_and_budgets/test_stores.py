@@ -13,6 +13,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -318,6 +319,8 @@ def test_a_patch_has_empty_stores_of_its_own(store):
         "redis://127.0.0.1/0&password=hunter2",
         "acme.abc123.cache.amazonaws.com",
         "10.0.0.5/0",
+        "redis.prod/0",
+        "cache.example.org",
     ],
 )
 def test_an_address_is_never_taken_for_a_file(tmp_path, monkeypatch, make, address):
@@ -372,3 +375,19 @@ def test_a_store_from_0_3_0_has_its_entries_and_its_counts(store, request):
     so.Cache(store).clear(tenant="header-key")
     assert [reply.cached for reply in calls_of_0_3_0(store, priced_echo, budget)] == [True, True, False] + [True] * 4
     assert (budget.spent_tokens, budget.spent_cost) == (55, 0.005)
+
+
+def test_several_event_loops_and_a_run_share_one_file_without_starving_each_other(tmp_path):
+    server, budget = FakeServer({"q": True}, usage={"input_tokens": 1}), so.Budget(store=tmp_path / "store")
+    options = {"cache": so.Cache(tmp_path / "store"), "budget": budget}
+    client = server.async_client(**options)
+
+    async def burst(name):
+        return await asyncio.gather(*(client.ask(f"{name} {number}", ONE) for number in range(300)))
+
+    with ThreadPoolExecutor(3) as threads:
+        bursts = [threads.submit(asyncio.run, burst(name)) for name in "abc"]
+        outcomes = list(server.client(**options).map([f"row {number}" for number in range(300)], ONE))
+    assert [len(one.result()) for one in bursts] == [300] * 3
+    assert not any(outcome.error for outcome in outcomes)
+    assert len(server.requests) == 1200

@@ -257,6 +257,26 @@ def test_a_patch_answers_for_an_earlier_client_and_leaves_its_cache_clean(connec
     assert server.states == ["before", "during"]
 
 
+def test_a_run_that_crosses_a_patchs_edge_keeps_its_server_and_its_stores_together(server, tmp_path):
+    budget, questions = so.Budget(store=tmp_path / "budget"), {"q": so.Noul()}
+    client = so.Client(url=server.url, model="m", budget=budget)
+    real = client.map(["a", "b"], questions)
+    with FakeServer({"q": False}, usage={"input_tokens": 7777}).patch():
+        scripted = client.map(["c", "d"], questions)
+        used = sum(outcome.response.usage.input_tokens + outcome.response.usage.output_tokens for outcome in real)
+    with pytest.raises(so.BudgetError):  # its store has ended with the patch
+        list(scripted)
+    assert (sorted(server.states), budget.spent_tokens) == (["a", "b"], used)
+
+
+def test_a_budgets_price_applies_under_a_patch_of_any_name():
+    budget = so.Budget(cost=5, price=1000)
+    client = so.Client("typesafe", api_key="k", budget=budget)
+    with FakeServer({"q": True}, name="fake", usage={"input_tokens": 1000}).patch():
+        client.ask("s", {"q": so.Noul()})
+    assert budget.spent_cost == 1
+
+
 def test_a_member_of_a_union_may_have_a_field_named_member():
     card = pydantic.create_model("Card", member=(str, ...))
     bill = pydantic.create_model("Bill", total=(int, ...))

@@ -4,11 +4,11 @@ A value from no row is fine, since a heading may hold for the rows below it. So 
 """
 
 import bisect
-import functools
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from systemone._cached_property import cached_property
 from systemone._questions.amounts import Number
 from systemone._questions.base import Question
 from systemone._questions.check import Check, Span
@@ -111,15 +111,15 @@ class RowLayout:
         # A rate may be from a heading. But the 25 of a letterhead's address does not vouch for an amount of 25.
         return column.is_in_the_rows or value not in self._amounts_between_rows
 
-    @functools.cached_property
+    @cached_property
     def _amounts_in_rows(self) -> set[Decimal]:
         return {amount for row in self._rows for amount in amounts_in(row.text)}
 
-    @functools.cached_property
+    @cached_property
     def _amounts_between_rows(self) -> set[Decimal]:
         return {amount for line in self._between_rows.splitlines() for amount in amounts_in(line)}
 
-    @functools.cached_property
+    @cached_property
     def _between_rows(self) -> str:
         """The headings and the footers. They are not known unless every row has its place."""
         if len(self._spans) < len(self._rows):

@@ -1,10 +1,10 @@
 """One table between the two rounds: its rows, the questions about each, and the records that their answers make."""
 
-import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
+from systemone._cached_property import cached_property
 from systemone._dialects.writing import as_text
 from systemone._json import JsonObject, dumps
 from systemone._questions.base import Question
@@ -55,7 +55,7 @@ class ListedTable:
         headings = [text for text in cast(ListAnswer[str], listing.answer).value if text not in self._equal_rows]
         return ListedTable(self.name, self.records, self.rows, self.document, headings)
 
-    @functools.cached_property
+    @cached_property
     def excerpts(self) -> Excerpts:
         return Excerpts(self.document, [row.span for row in self.rows if row.span is not None], self._headings)
 
