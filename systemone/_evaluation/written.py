@@ -24,7 +24,7 @@ _CURRENCY_CODES = """
 """
 _CURRENCY_WORDS = r"rm|rs\.?|rp\.?|kr\.?|s?fr\.?|zł|kč|lei|ksh|tl|euros?|dollars?|円|元"
 # The letters before a sign are those of a country, since the k of "k€" and the M of "M$" scale an amount.
-_CURRENCY_SIGNS = r"(?:us|a|au|c|ca|nz|hk|s|sg|nt|r|mx|ar|cl|co|rd|j|tt)?\$|(?:cn|jp)?¥|(?:e|gb)?£|[¢₠-⃀]"
+_CURRENCY_SIGNS = r"(?:us|a|au|c|ca|nz|hk|s|sg|nt|r|mx|ar|cl|co|rd|j|tt|n|ec)?\$|(?:cn|jp)?¥|(?:e|gb|uk)?£|[₠-⃀]"
 _CURRENCY = rf"(?:{_CURRENCY_SIGNS}|{'|'.join(_CURRENCY_CODES.split())}|{_CURRENCY_WORDS})"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?) ?{_CURRENCY}? ?(?P<inner_sign>[-(]?)(?P<digits>[.,]?\d[\d.,' ]*?) ?"

@@ -125,13 +125,11 @@ class SqliteStore:
 
         with self._writer.at_the_disk():
             await self._write(delete, wait)
-        try:
-            with self._writer.at_the_disk():
+            try:
                 await self._patiently(self._writer, _empty_the_log, wait)
-        except StoreTimeout:
-            raise StoreError(
-                "the replies are removed, but their text is still in its -wal file, which another program is reading"
-            ) from None
+            except StoreTimeout:
+                left = "their text is still in its -wal file, which another program is reading"
+                raise StoreError(f"the replies are removed, but {left}") from None
 
     async def reserve(self, hold: Hold, cap: Amount, wait: Wait) -> Room:
         def decide(database: sqlite3.Connection) -> Room:

@@ -144,7 +144,7 @@ def test_labels_are_read_as_people_write_them(question, answer, labels):
         *[(so.List(items="number"), text, "one item or several") for text in ("10,20", "100,200,300")],
         (so.Score("?", ["very bad (1)", "bad", "fair", "good", "very good (5)"]), "3", "is not one of"),
         *[(AMOUNT, text, "not a number") for text in ("$ 400 mil", "1,5 Mio", "12.00 CR", "ca. 400", "-(3)", 1j)],
-        *[(AMOUNT, text, "not a number") for text in ("400 k€", "1,5 M€", "2 bn$", "MM$ 3", "10²", "1½")],
+        *[(AMOUNT, text, "not a number") for text in ("400 k€", "1,5 M€", "2 bn$", "MM$ 3", "10²", "1½", "50¢")],
         (so.Date(), "03/04/2026.", "day or the month first"),
         (so.Text(), ["Acme", "Acme Ltd"], "is a list"),
         (so.Text(), "['Acme', 'Acme Ltd']", "is a list"),

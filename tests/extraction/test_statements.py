@@ -96,7 +96,9 @@ MONEY = so.Number(decimals=2)
         (["Deposit,100,1100.25", "Rent,-1000.25,100.00"], MONEY, [100, -1000.25], None),
         (["Design 2 80.00", "Stamp 1 2.00", "Bag 1.00"], MONEY, [2, 1, 1], None),
         (["Design 180.00", "Call 90.00"], MONEY, [90, 90], None),
-        (["Design 180.00", "Call 90.00", "Rug 45.00"], MONEY, [90, 90, 45], "error"),
+        (["Design 180.00", "Call 90.00", "Rug 45.00"], MONEY, [90, 90, 45], None),
+        (["Rent 900.00", "Car 4,421.00", "Rug 45.00"], MONEY, [4421, 4421, 45], "error"),
+        (["Food 01/01 250.00", "Rent 1,250.00"], MONEY, [1250, 1250], "error"),
         (["Rent for May 50", "Bob 50"], MONEY, [50, 50], None),
         (["Rent for May 1 250,00", "Rent 1 250,00"], MONEY, [1250, 1250], None),
         (["Fee .50", "Bar 0.50"], MONEY, [0.5, 0.5], None),
@@ -141,7 +143,7 @@ def test_a_row_that_is_listed_more_often_than_it_is_written_is_an_error(spans):
         read("Lamp 5\nLamp 50", ["Lamp 5"] * 1000, so.Text(), [], spans=spans)
 
 
-def read_under_headings(luck, headings, detail, share_with_details, size=1500):
+def read_under_headings(luck, headings, detail, share_with_details, size=1500, is_too_large=lambda body: False):
     """Return the records and their truth. The server gives each row the last heading that it is shown before it."""
     lines, truth = ["Bank"], []
     for heading in headings:
@@ -154,15 +156,19 @@ def read_under_headings(luck, headings, detail, share_with_details, size=1500):
 
     def handle(request):
         body = json.loads(request.content)
+        if is_too_large(body):
+            return httpx.Response(413)
         state, answers = body["state"], {}
         for name, question in body["questions"].items():
             if "List each heading" in question["instructions"]:
-                answers[name] = listing([heading for heading in headings if heading in state]) | {"valid": True}
+                answers[name] = listing([heading for heading in headings if heading in state.splitlines()]) | {
+                    "valid": True
+                }
             elif question["type"] == "list":
                 answers[name] = listing(re.findall(r"Item \S+", state)) | {"valid": True}
             else:
                 before = state[: state.index(question["instructions"].split('"')[1])]
-                answers[name] = value("text", max(headings, key=before.rfind))
+                answers[name] = value("text", max(headings, key=lambda heading: before.rfind(f"\n{heading}\n")))
         return httpx.Response(200, json=reply(answers))
 
     client = so.Client("bkper", api_key="k", transport=httpx.MockTransport(handle))
@@ -187,6 +193,27 @@ def test_the_model_is_asked_for_the_headings_when_they_look_like_the_many_lines_
     detail = luck.choice(["{} GB", "{}", "Shop {}"])
     found, truth = read_under_headings(luck, headings, detail, luck.uniform(0.2, 1), luck.choice([500, 1500]))
     assert found == truth
+
+
+def test_a_heading_is_not_taken_for_a_part_of_another_word():
+    found, truth = read_under_headings(random.Random(0), ["ROME", "NICE", "OSLO"], "{}VENICE", 0.5)
+    assert found == truth
+
+
+def test_a_request_that_is_made_smaller_never_loses_a_heading():
+    arguments = (["ANA", "RUI", "EVA"], "{}", 0.1, 1500)
+    found, truth = read_under_headings(random.Random(0), *arguments, lambda body: len(body["questions"]) > 4)
+    assert found == truth
+    with pytest.raises(so.InvalidRequestError, match="Start with smaller windows"):
+        read_under_headings(
+            random.Random(0), *arguments, lambda body: "lines" not in body["questions"] and len(body["state"]) > 400
+        )
+
+
+def test_rows_are_refused_if_their_headings_do_not_all_fit_beside_them():
+    headings = [f"PROJECT {letter * 30}" for letter in "ABCDEFGHIJKL"]
+    with pytest.raises(so.InvalidRequestError, match=r"headings may not all fit .* 500 characters. Use larger"):
+        read_under_headings(random.Random(0), headings, "{}", 0, size=500)
 
 
 @pytest.mark.parametrize("count", [255, 300])

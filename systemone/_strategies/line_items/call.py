@@ -22,7 +22,7 @@ from systemone._strategies.line_items.listing import RowList, heading_list
 from systemone._strategies.line_items.misplaced import ListedRow
 from systemone._strategies.line_items.table import Cell, ListedTable
 from systemone._strategies.together import refuse_many_requests, run_all
-from systemone.errors import InputTooLargeError, InvalidResponseError, SystemOneError
+from systemone.errors import InputTooLargeError, InvalidResponseError, SystemOneError, invalid
 
 if TYPE_CHECKING:
     from systemone._strategies.documents import RowByRow
@@ -75,11 +75,11 @@ class RowsCall:
         tables = [ListedTable.listed(name, records, first.findings[name]) for name, records in self._tables.items()]
         batches = self._batches_for(tables)
         listings = [first]
-        if any(batch.excerpt is not None and batch.excerpt.may_lack_a_heading for batch in batches):
+        if any(batch.may_lack_a_heading for batch in batches):
             tables, headings = await self._with_headings(tables, context)
             listings.append(headings)
             batches = self._batches_for(tables)
-        refuse_many_requests(len(batches), "state", "Split the document")
+            _refuse_without_headings(batches, "Use larger windows")
         read = _merged(await run_all(batches, context))
         total = Result.merged([*listings, read.result])
         for table in tables:
@@ -93,7 +93,9 @@ class RowsCall:
 
     def _batches_for(self, tables: Sequence[ListedTable]) -> "list[_Batch]":
         rows = [_RowOf(table, number) for table in tables for number in range(len(table.rows))]
-        return self.batches(rows, self._asker.window_size)
+        batches = self.batches(rows, self._asker.window_size)
+        refuse_many_requests(len(batches), "state", "Split the document")
+        return batches
 
     async def _with_headings(self, tables: Sequence[ListedTable], context: Context) -> tuple[list[ListedTable], Result]:
         """Have the windows list the tables' headings. The result has the replies, and none of those findings."""
@@ -169,6 +171,10 @@ class _Batch:
     excerpt: Excerpt | None
     size: int | None
 
+    @property
+    def may_lack_a_heading(self) -> bool:
+        return self.excerpt is not None and self.excerpt.may_lack_a_heading
+
     def at_hand(self, caller: Caller) -> None:
         return None
 
@@ -190,7 +196,11 @@ class _Batch:
         size = self.size * 5 // 8 if self.size and shows_less else self.size
         middle = len(self.rows) // 2
         halves = [half for half in (self.rows[:middle], self.rows[middle:]) if half]
-        return [batch for half in halves for batch in self.whole.batches(half, size)]
+        batches = [batch for half in halves for batch in self.whole.batches(half, size)]
+        if len(halves) > 1 and any(batch.may_lack_a_heading for batch in batches):  # fewer rows may be enough
+            batches = [batch for half in halves for batch in self.whole.batches(half, self.size)]
+        _refuse_without_headings(batches, "The model could not take more at once. Start with smaller windows")
+        return batches
 
     def _tables_by_question(self) -> dict[str, str]:
         return {
@@ -206,6 +216,14 @@ class _Batch:
                 name = table.question_name(number, column)
                 cells[name] = table.cell(result.findings[name], self.excerpt)
         return _Read(cells, Result({}, result.replies, result.violations))
+
+
+def _refuse_without_headings(batches: Sequence[_Batch], advice: str) -> None:
+    """Any earlier heading may still hold for a row, so a row that is read without one could be wrong."""
+    for batch in batches:
+        if batch.may_lack_a_heading:
+            problem = f"has rows whose headings may not all fit beside them in {batch.size:,} characters."
+            raise invalid("state", f"{problem} {advice}, or split the document at its main headings.")
 
 
 def _merged(parts: Sequence[_Read]) -> _Read:

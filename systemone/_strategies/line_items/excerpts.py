@@ -30,7 +30,7 @@ class Excerpt:
     """Pieces of a document, in their order."""
 
     def __init__(self, document: str, pieces: Sequence[range], may_lack_a_heading: bool = False) -> None:
-        self.may_lack_a_heading = may_lack_a_heading  # since an earlier line, unlike any that it has, found no room
+        self.may_lack_a_heading = may_lack_a_heading  # since an earlier line that may be one found no room
         self._pieces = pieces
         self._piece_starts = [piece.start for piece in pieces]
         self._starts = list(itertools.accumulate((len(piece) + len(_GAP) for piece in pieces), initial=0))
@@ -58,7 +58,9 @@ class _Line(NamedTuple):
 
 
 class Excerpts:
-    def __init__(self, document: str, rows: Sequence[Span], headings: Collection[str]) -> None:
+    def __init__(self, document: str, rows: Sequence[Span], headings: Collection[str] | None) -> None:
+        """`headings` are as the model listed them, or `None` if it has not been asked."""
+        self._knows_headings = headings is not None
         self._document = document
         self._lines = list(_lines_of(document, sorted(rows, key=lambda row: row.start)))
         self._starts = [line.place.start for line in self._lines]
@@ -66,7 +68,7 @@ class Excerpts:
         self._by_words: dict[Hashable, list[int]] = defaultdict(list)  # of the lines that are no rows
         self._by_wording: dict[Hashable, list[int]] = defaultdict(list)  # of the same
         texts = [document[line.place.start : line.place.stop] for line in self._lines]
-        self._headings = self._lines_with(headings, texts)
+        self._headings = self._lines_with(headings or (), texts)
         written = (index for index, text in enumerate(texts) if text.strip())
         for is_row, together in itertools.groupby(written, key=lambda index: self._lines[index].is_row):
             indexes = list(together)
@@ -77,19 +79,22 @@ class Excerpts:
                     continue
                 # A heading stands where most rows have one line fewer between them, such as only an address.
                 among = min(place, _MOST_PLACES), min(len(indexes), _MOST_PLACES)
-                is_heading = index in self._headings
-                self._by_look[_look_of(text), among, is_heading].append(index)
-                self._by_words[_look_of_words(text), is_heading].append(index)
-                self._by_wording[_wording_of(text)].append(index)
+                self._by_look[_look_of(text), among].append(index)
+                self._by_words[_look_of_words(text)].append(index)
+                self._by_wording[self._wording_at(index)].append(index)
 
     def _lines_with(self, headings: Collection[str], texts: Sequence[str]) -> set[int]:
         """Return the lines that are no rows, and have a heading in them. A model may have changed its spacing."""
         wanted = {" ".join(line.split()) for heading in headings for line in heading.splitlines()} - {""}
         if not wanted:
             return set()
-        pattern = re.compile("|".join(map(re.escape, wanted)))
-        between_rows = filter(self._is_no_row, range(len(texts)))
-        return {index for index in between_rows if pattern.search(" ".join(texts[index].split()))}
+        lines = {index: " ".join(text.split()) for index, text in enumerate(texts) if self._is_no_row(index)}
+        found = {index for index, line in lines.items() if line in wanted}
+        parts_of_lines = wanted.difference(lines.values())
+        if parts_of_lines:
+            pattern = re.compile(rf"(?<![A-Za-z0-9])(?:{'|'.join(map(re.escape, parts_of_lines))})(?![A-Za-z0-9])")
+            found.update(index for index, line in lines.items() if pattern.search(line))
+        return found
 
     def around(self, rows: Sequence[Span], size: int) -> Excerpt:
         """Return an excerpt of at most `size` characters, unless the rows alone have more."""
@@ -102,25 +107,29 @@ class Excerpts:
             (self._latest_like(index, first) for index in opening), spare * _SHARE_FOR_THE_OPENING
         )
         latest_wordings = _latest_of_each(self._by_wording, first)
+        headings = [index for index in latest_wordings if index in self._headings]
+        chosen.add_those_that_fit(headings, chosen.room)
         still_holding = set(latest_wordings)  # "Page 3" has taken the place of "Page 2", wherever each stands
         for kinds in (self._by_look, self._by_words):
             latest = _latest_of_each(kinds, first)
             wanted = [index for index in latest if index in still_holding or self._lines[index].is_row]
-            chosen.add_those_that_fit(self._headings_first(wanted), chosen.room)
+            chosen.add_those_that_fit(wanted, chosen.room)
         following = itertools.takewhile(self._is_no_row, range(last + 1, len(self._lines)))
         chosen.add_while_they_fit(following, spare * _SHARE_FOR_WHAT_FOLLOWS)
-        chosen.add_those_that_fit(self._headings_first(latest_wordings), chosen.room * 2 / 3)
+        chosen.add_those_that_fit(latest_wordings, chosen.room * 2 / 3)
         chosen.add_while_they_fit(iter(range(first - 1, -1, -1)), chosen.room)
-        return Excerpt(self._document, chosen.pieces(), may_lack_a_heading=not chosen.has_all(latest_wordings))
-
-    def _headings_first(self, indexes: Sequence[int]) -> list[int]:
-        return sorted(indexes, key=lambda index: index not in self._headings)
+        may_be_headings = headings if self._knows_headings else latest_wordings
+        return Excerpt(self._document, chosen.pieces(), may_lack_a_heading=not chosen.has_all(may_be_headings))
 
     def _latest_like(self, index: int, before: int) -> int:
         """The opening may end with the first heading, which must not pass for that of rows under a later one."""
-        place = self._lines[index].place
-        alike = self._by_wording.get(_wording_of(self._document[place.start : place.stop]), [index])
+        alike = self._by_wording.get(self._wording_at(index), [index])
         return alike[bisect.bisect_left(alike, before) - 1]
+
+    def _wording_at(self, index: int) -> Hashable:
+        """A line takes the place of an earlier one of its wording, but only a heading takes that of a heading."""
+        place = self._lines[index].place
+        return _wording_of(self._document[place.start : place.stop]), index in self._headings
 
     def _is_no_row(self, index: int) -> bool:
         return not self._lines[index].is_row

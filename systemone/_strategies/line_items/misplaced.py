@@ -4,7 +4,7 @@ A value from no row is fine, since a heading may hold for the rows below it. So 
 """
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -108,16 +108,20 @@ class RowLayout:
     def _is_another_rows_amount(self, value: Decimal, field: Number[Any], column: Column, row: ListedRow) -> bool:
         if value in _own_amounts(field, row) or value in _NEED_NOT_BE_WRITTEN or value not in self._amounts_in_rows:
             return False
-        # A rate may be from a heading. But the 25 of a letterhead's address does not vouch for an amount of 25.
-        return column.is_in_the_rows or value not in self._amounts_between_rows
+        between_rows = self._amounts_between_rows.get(value)
+        if between_rows is None:
+            return True
+        # A rate may be from a heading, and some rows may repeat it. But a letterhead's 25 does not vouch for 25.00.
+        is_written_alike = not between_rows.isdisjoint(self._amounts_in_rows[value])
+        return column.is_in_the_rows and not is_written_alike
 
     @cached_property
-    def _amounts_in_rows(self) -> set[Decimal]:
-        return {amount for row in self._rows for amount in amounts_in(row.text)}
+    def _amounts_in_rows(self) -> dict[Decimal, set[str]]:
+        return _spellings_in(row.text for row in self._rows)
 
     @cached_property
-    def _amounts_between_rows(self) -> set[Decimal]:
-        return {amount for line in self._between_rows.splitlines() for amount in amounts_in(line)}
+    def _amounts_between_rows(self) -> dict[Decimal, set[str]]:
+        return _spellings_in(self._between_rows.splitlines())
 
     @cached_property
     def _between_rows(self) -> str:
@@ -127,6 +131,15 @@ class RowLayout:
         ends = [0, *(span.end for span in self._spans)]
         starts = [*self._starts, len(self._document)]
         return "\n".join(self._document[end:start] for end, start in zip(ends, starts, strict=True))
+
+
+def _spellings_in(texts: Iterable[str]) -> dict[Decimal, set[str]]:
+    """Return each amount, with the numbers of places that it is written with, as in `25` and `25.00`."""
+    spellings: dict[Decimal, set[str]] = {}
+    for text in texts:
+        for amount in amounts_in(text):
+            spellings.setdefault(amount, set()).add(str(amount))
+    return spellings
 
 
 def _amount(value: object) -> Decimal:

@@ -16,6 +16,7 @@ _TIME = re.compile(r"\d{1,2}:\d\d(?::\d\d)?")
 _NUMERAL = re.compile(r"\d(?:[.,'\u2019]?\d|[\u00a0\u202f](?=\d{3}(?!\d))\d)*")
 _WITHOUT_ITS_ZERO = re.compile(r"(?<![\w.,])[.,](\d{1,2})(?![.,]?\d)")  # .50
 _GROUPED_BY_SPACES = re.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?!\d)")
+_GROUPED_AFTER_A_MONTH = re.compile(rf"{MONTH} ({_GROUPED_BY_SPACES.pattern})", re.IGNORECASE)  # Rent for May 1 250,00
 _FORMS = [  # each has the whole part, and the places
     re.compile(r"(\d+|\d{1,3}(?:[,'\u2019\s]\d{2,3})*[,'\u2019\s]\d{3})(?:\.(\d+))?"),
     re.compile(r"(\d+|\d{1,3}(?:[.'\u2019\s]\d{3})+)(?:,(\d+))?"),
@@ -26,8 +27,10 @@ _LONGEST = 40  # characters of an amount
 
 def amounts_in(text: str) -> set[Decimal]:
     """Return every reading of each numeral that is no part of a date or a time. A column may give the sign."""
-    outside_dates = numerals_in(_TIME.sub(" ; ", DATE.sub(" ; ", text)))
-    return outside_dates | _grouped_by_spaces(text)  # since "May 1 250,00" may have no date
+    found = numerals_in(_TIME.sub(" ; ", DATE.sub(" ; ", text)))
+    for written in _GROUPED_AFTER_A_MONTH.findall(text):
+        found.update(_readings(written))
+    return found
 
 
 def numerals_in(text: str) -> set[Decimal]:
@@ -41,11 +44,9 @@ def numerals_in(text: str) -> set[Decimal]:
             readings.update(reading for part in re.findall(r"\d+", written) for reading in _readings(part))
         found |= readings
     found.update(Decimal(f"0.{places}") for places in _WITHOUT_ITS_ZERO.findall(text))
-    return found | _grouped_by_spaces(text)
-
-
-def _grouped_by_spaces(text: str) -> set[Decimal]:
-    return {reading for written in _GROUPED_BY_SPACES.findall(text) for reading in _readings(written)}
+    for written in _GROUPED_BY_SPACES.findall(text):
+        found.update(_readings(written))
+    return found
 
 
 def _readings(written: str) -> Iterator[Decimal]:

@@ -29,7 +29,12 @@ class Cell(NamedTuple):
 
 class ListedTable:
     def __init__(
-        self, name: str, records: Records, rows: Sequence[ListedRow], document: str, headings: Sequence[str] = ()
+        self,
+        name: str,
+        records: Records,
+        rows: Sequence[ListedRow],
+        document: str,
+        headings: Sequence[str] | None = None,
     ) -> None:
         self.name = name
         self.records = records
