@@ -75,8 +75,10 @@ class PackedRun(Run):
         return max(size, _ROWS_FOR_EACH_CHECKED * self._packer.rows_to_check)
 
     def _can_read(self) -> bool:
-        in_flight = self._packing.pack.check + self._packing.pack.size * self._settings.concurrency
-        return not self._source.has_ended and len(self._to_hand_out) < _READ_AHEAD * in_flight
+        """Reading waits for room for a whole pack, or else each row would be looked up in the cache by itself."""
+        size = self._packing.pack.size
+        in_flight = self._packing.pack.check + size * self._settings.concurrency
+        return not self._source.has_ended and len(self._to_hand_out) + size <= _READ_AHEAD * in_flight
 
     async def _gather(self) -> bool:
         """Read up to a pack's worth of rows, and look them up together. Return whether anything changed."""
@@ -85,7 +87,7 @@ class PackedRun(Run):
         items: list[Member] = []
         has_read = False
         for _ in range(self._packing.pack.size):
-            if not self._can_read():
+            if self._source.has_ended:
                 break
             row = self._read_next_row()
             if row is None:

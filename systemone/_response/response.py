@@ -207,6 +207,9 @@ class Response(Generic[A_co]):
         """Return what thresholds and verdicts judge."""
         if self._record.has_failed:
             return {}
+        return self._claims_even_if_failed()
+
+    def _claims_even_if_failed(self) -> Mapping[str, Claim]:
         if self._known_claims is None:
             origins = self._origins
             self._known_claims = {name: claim_of(answer, origins[name]) for name, answer in self._by_name.items()}
@@ -219,7 +222,7 @@ class Response(Generic[A_co]):
         return failed
 
     def _claim(self, name: str) -> Claim:
-        return claim_of(self._by_name[name], self._origins[name])
+        return self._claims_even_if_failed()[name]
 
     def keys(self) -> KeysView[str]:
         """Return the questions' names. So `dict(response)` gives the answers by name."""
@@ -306,6 +309,7 @@ class Response(Generic[A_co]):
 
 
 @functools.lru_cache(maxsize=4096)  # so that the rows of a long run share theirs
+@functools.lru_cache(maxsize=1024)  # so that the many rows of a run share their origins
 def _worded(origin: Origin, wording: str, variant: str) -> Origin:
     if origin.wording != "":  # it was read back, and knows how it was really asked
         return origin
