@@ -14,7 +14,7 @@ from systemone._runs.run import Rows, Run, RunRow, RunSettings
 from systemone._runs.workers import Workers
 
 _ROWS_FOR_EACH_CHECKED = 2  # with fewer, the trial would cost more than packing saves
-_READ_AHEAD = 2  # times the rows that can be in flight
+_READ_AHEAD = 4  # times the rows that can be in flight, so that one pack which waits for a retry idles no others
 
 
 class PackedRun(Run):
