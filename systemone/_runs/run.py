@@ -17,6 +17,7 @@ from typing import Any, Protocol
 
 from systemone._requests.asker import Context, Journal
 from systemone._requests.inquiry import Inquiry, Plan, Subject
+from systemone._response.replies import Reply
 from systemone._runs.outcome import Outcome
 from systemone._runs.progress import Progress
 from systemone._runs.rows import RowSubject
@@ -98,6 +99,8 @@ class Run:
         self._running: set[object] = set()
         self._to_triage: deque[Callable[[], None]] = deque()  # left by the workers, for the caller's thread
         self._known_good: Subject | None = None
+        self._being_asked: dict[RunRow, None] = {}  # in the order that they started
+        self._unclaimed: list[Reply] = []  # what witnesses were billed for, until a row takes it on
         self._wants_witness = False
         self._has_witness_out = False
         self._starts = 0
@@ -178,6 +181,8 @@ class Run:
         context = self.context()
         context.journal = row.journal  # it may have the row's share of a pack already
         self.note_start(row)
+        self._being_asked[row] = None
+        self._charge_witnesses_to(row)
         try:
             response = await inquiry.run(context)
             assert isinstance(subject, RowSubject)
@@ -192,6 +197,8 @@ class Run:
         except SystemOneError as error:
             if error is subject or not self._stops_the_run(error, row):
                 self._finish(row, Outcome(row.index, row.item, error, None))
+        finally:
+            self._being_asked.pop(row, None)
         if context.journal.attempts:
             self._has_heard = True
         if context.journal.cache_fault is not None:  # a run that could not be resumed should not go on paying
@@ -380,13 +387,25 @@ class Run:
     async def _ask_known_good_row(self) -> None:
         """If a row that was answered before fails now, the fault is the provider's and not the rows'."""
         assert self._known_good is not None
+        context = self.context()
         try:
-            await Inquiry(self._settings.plan_without_cache(), self._known_good).run(self.context())
+            await Inquiry(self._settings.plan_without_cache(), self._known_good).run(context)
         except SystemOneError:
             return
         finally:
+            # The row that is charged gets the usage, and nothing of the other row's text.
+            billed = context.journal.replies
+            self._unclaimed.extend([dataclasses.replace(reply, state_text=None, _body=None) for reply in billed])
+            for row in list(self._being_asked)[:1]:
+                self._charge_witnesses_to(row)
             self._has_witness_out = False
         self._to_triage.append(self._streak.note_known_good_row_answered)
+
+    def _charge_witnesses_to(self, row: RunRow) -> None:
+        """The row that was asked again has had its outcome. Another takes on the cost, so that usage adds up."""
+        with contextlib.suppress(IndexError):  # another thread may take the last one first
+            while self._unclaimed:
+                row.journal.replies.append(self._unclaimed.pop())
 
     # The jobs' side
 

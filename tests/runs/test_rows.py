@@ -298,3 +298,11 @@ def test_a_source_that_is_cancelled_ends_the_run(clock):
 def test_a_frame_is_not_taken_for_its_column_names(builder):
     with pytest.raises(so.InvalidRequestError, match="DataFrame"):
         builder("?", pd.DataFrame({"code": ["1"], "name": ["Meals"]}))
+
+
+def test_a_runs_usage_has_the_row_that_was_asked_again_to_see_whether_the_model_is_up(make_client):
+    client, sent = bad_rows(make_client, range(40, 100), 500)
+    outcomes = list(client.map(map(str, range(150)), ONE, concurrency=4))
+    billed = [number for number in sent if not 40 <= number < 100]
+    assert len(billed) > len(set(billed))
+    assert sum(len(outcome.replies) for outcome in outcomes) == len(billed)
