@@ -83,6 +83,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         validation: Validation = "standard",
         allow_truncation: bool = False,
         headers: Mapping[str, str] | None = None,
+        extra_body: Mapping[str, object] | None = None,
         cache: str | os.PathLike[str] | systemone.Cache | None = None,
         limits: Limits | None = None,
         transport: TransportType | None = None,
@@ -106,6 +107,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
                 answer can be built.
             allow_truncation: Whether to accept answers about a state that the model shortened.
             headers: Added to every request.
+            extra_body: Further top-level fields for this client's requests. They do not go to a backup.
             cache: A file or a `redis://` URL in which to keep replies, so that a request is paid for once.
             limits: How much the model takes in one request, where the preset does not know or is out of date.
             transport: An httpx transport to send through, which is closed with this client.
@@ -121,6 +123,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             "validation": validation,
             "allow_truncation": allow_truncation,
             "headers": headers,
+            "extra_body": extra_body,
             "cache": cache,
             "limits": limits,
             "budget": budget,
@@ -176,6 +179,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
         validation: Validation | None = None,
         allow_truncation: bool | None = None,
         headers: Mapping[str, str] | None = None,
+        extra_body: Mapping[str, object] | None = None,
         cache: str | os.PathLike[str] | systemone.Cache | NotGiven | None = NOT_GIVEN,
         rate: float | None = None,
         budget: systemone.Budget | None = None,
@@ -191,6 +195,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             validation: `"standard"`, `"strict"` or `"lenient"`.
             allow_truncation: Whether to accept answers about a state that the model shortened.
             headers: Added to those that the client has.
+            extra_body: Merged over the client's.
             cache: A file or a `redis://` URL in which to keep replies; `None` for no cache.
             rate: The most requests a second, for all the copies with this tenant and rate. The client's own holds too.
             budget: A budget for the copy. The client's own still holds too.
@@ -213,6 +218,7 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             validation=validation,
             allow_truncation=allow_truncation,
             headers=headers,
+            extra_body=extra_body,
             cache=cache,
             rate=rate,
             budget=budget,

@@ -10,7 +10,6 @@ from systemone._patches import Patch
 from systemone._providers.address import Address
 from systemone._providers.provider import Provider, ScriptedProvider
 from systemone._runtime.per_process import PerProcess
-from systemone._scheduling.retry import without_waits
 from systemone._scheduling.scheduler import Scheduler
 from systemone._transport.messages import Connections
 from systemone.errors import ConfigError
@@ -27,7 +26,7 @@ def answered_by(route: Route, patch: Patch, connections: Connections) -> Route:
     if isinstance(real.provider, ScriptedProvider):
         return Route(dataclasses.replace(route.settings, patch=patch), route.scheduler, partners)
     address = patch.address_for(real.provider, real.url, None)
-    retries = without_waits(route.settings.retries.count)
+    retries = dataclasses.replace(route.settings.retries, initial_delay=0)
     budgets = []
     for covered in route.settings.budgets:
         if covered.given_to == real.identity:  # its price must still apply, whatever the scripted server is named

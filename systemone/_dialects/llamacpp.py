@@ -7,6 +7,8 @@ from systemone._protocol.request import Request
 
 
 class LlamaCpp(Dialect):
+    _is_self_hosted = True
+
     def encode(self, request: Request) -> Payload:
         refuse_date(request, "llama.cpp")
         listed = list_assets(request)

@@ -12,6 +12,8 @@ _LETTERS = 26  # Ollama gives each option a letter
 
 
 class Ollama(Dialect):
+    _is_self_hosted = True
+
     def encode(self, request: Request) -> Payload:
         refuse_date(request, "Ollama")
         listed = list_assets(request)

@@ -7,6 +7,8 @@ from systemone._protocol.request import Request
 
 
 class SGLang(Dialect):
+    _is_self_hosted = True
+
     def encode(self, request: Request) -> Payload:
         refuse_date(request, "SGLang")
         listed = list_assets(request)

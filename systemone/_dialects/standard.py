@@ -40,6 +40,7 @@ class Dialect:
     path = "/v1/systemone"
     dates_decisions = True
     _may_be_self_hosted = True
+    _is_self_hosted = False  # whether the server is known to be one that users run themselves
     _reports_costs = False
 
     # The helpers that the built-in dialects are written with.

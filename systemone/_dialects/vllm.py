@@ -10,6 +10,8 @@ _MOST_QUESTIONS = 64  # in one request
 
 
 class VLLM(Dialect):
+    _is_self_hosted = True
+
     def encode(self, request: Request) -> Payload:
         refuse_date(request, "vLLM")
         listed = list_assets(request)

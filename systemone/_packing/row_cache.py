@@ -8,6 +8,7 @@ from systemone._cache.shelf import Shelf
 from systemone._json import JsonObject, dumps, finite, loads
 from systemone._packing.bundle import Member
 from systemone._protocol.reading import read, rejection
+from systemone._protocol.request import merged_body
 from systemone._requests.asker import Context
 from systemone._requests.endpoint import result_of
 from systemone._response.replies import Reply, Result, Usage
@@ -70,7 +71,8 @@ class RowCache:
         slots = []
         if items:
             inputs = items[0].subject.state.inputs
-            head = dumps(["packed", self._model, inputs.reference_date, inputs.extra_body]).encode()
+            extra_body = merged_body(self._settings.extra_body, inputs.extra_body)
+            head = dumps(["packed", self._model, inputs.reference_date, extra_body]).encode()
             for item in items:
                 body = b"\n".join((head, item.subject.questions.json.encode(), item.state_json))
                 slots.append(self._shelf.slot_for(self._settings.address.url, body))

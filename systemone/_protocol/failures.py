@@ -18,6 +18,10 @@ _MAX_MESSAGE = 240
 _MAX_LABEL = 80
 _MAX_LOCATION = 200
 
+# Callers that know more put other advice in the place of these.
+TOO_LARGE_ADVICE = "Shorten or split the state."
+KEY_ADVICE = "Check the API key."
+
 _TOO_MANY_OPTIONS = re.compile("too many (options|choices)", re.IGNORECASE)
 
 _BY_STATUS: dict[int, ErrorClass] = {
@@ -35,9 +39,9 @@ _ADVICE: dict[ErrorClass, str] = {
     errors.InvalidRequestError: "Correct the request.",
     errors.UnsupportedQuestionTypeError: "Use a model that answers this type; client.models() lists them.",
     errors.UnsupportedParameterError: "Leave it out, or use a model that supports it.",
-    errors.InputTooLargeError: "Shorten or split the state.",
+    errors.InputTooLargeError: TOO_LARGE_ADVICE,
     errors.RefusedError: "Reword the question or the state.",
-    errors.AuthenticationError: "Check the API key.",
+    errors.AuthenticationError: KEY_ADVICE,
     errors.PermissionDeniedError: "Check what the account may use.",
     errors.BillingError: "Check the account's balance or allowance.",
     errors.RateLimitError: "Send fewer requests, or try again later.",

@@ -96,7 +96,7 @@ class Inputs:
     def __init__(self, reference_date: object, assets: Assets | None, extra_body: Mapping[str, object] | None) -> None:
         self.reference_date = None if reference_date is None else _reference_date(reference_date)
         self.named_assets = {} if assets is None else _named_assets(assets)
-        self.extra_body = {} if extra_body is None else _extra_body(extra_body)
+        self.extra_body = {} if extra_body is None else checked_extra_body(extra_body)
 
     def dated(self, reference_date: dt.date | str | None) -> "Inputs":
         """Return a copy with another date."""
@@ -176,7 +176,17 @@ def _named_assets(assets: Assets) -> dict[str, Asset]:
     return named
 
 
-def _extra_body(extra: Mapping[str, Any]) -> JsonObject:
+def merged_body(under: JsonObject, over: JsonObject) -> JsonObject:
+    """Merge at every depth, so that one option of a group does not drop another, such as one for privacy."""
+    body = dict(under)
+    for name, value in over.items():
+        if isinstance(value, dict) and isinstance(body.get(name), dict):
+            value = merged_body(body[name], value)
+        body[name] = value
+    return body
+
+
+def checked_extra_body(extra: Mapping[str, Any]) -> JsonObject:
     from systemone._wire import models  # imported on use, for a quicker start
 
     encoder = Encoder()

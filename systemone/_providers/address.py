@@ -8,7 +8,7 @@ import httpx
 from systemone._cached_property import cached_property
 from systemone._dialects.unknown import Unnamed
 from systemone._providers.presets import PRESETS, environment
-from systemone._providers.provider import EmbeddedProvider, Provider
+from systemone._providers.provider import EmbeddedProvider, HostedProvider, Provider
 from systemone._transport.messages import shown_url
 from systemone.errors import ConfigError
 
@@ -21,6 +21,7 @@ class Address:
     url: str = field(repr=False)
     key_variable: str | None  # the provider's own, unless the URL is on another host
     from_environment: bool
+    url_variable: str | None = None  # the vendor's variable that the URL came from, if it did
 
     @cached_property
     def host(self) -> str:
@@ -44,6 +45,14 @@ class Address:
         if isinstance(self.provider, EmbeddedProvider):
             return f"the {self.provider.name} model"
         return shown_url(url)
+
+    def advice_without_key(self) -> str:
+        """Return what to tell a user whose request was refused, and had no key."""
+        variable = self.provider.key_variable
+        if variable and self.key_variable is None and environment(variable):
+            reason = f"The key in {variable} was withheld, since this address is not the provider's own."
+            return f"{reason} To send a key here, pass api_key=."
+        return "No key was sent. If the server needs one, pass api_key=."
 
     def models_url(self) -> str:
         path = self.provider.models_path
@@ -72,7 +81,7 @@ def resolve_address(provider: str | Provider | None, url: str | None, base_url: 
         raise ConfigError("Pass url= (a full endpoint) or base_url=, not both.")
     chosen = _provider(provider)
     if url is None and base_url is None:
-        return Address(chosen, _own_url(chosen), chosen.key_variable, from_environment)
+        return Address(chosen, _own_url(chosen), chosen.key_variable, from_environment, _url_variable(chosen))
     if isinstance(chosen, EmbeddedProvider):
         raise ConfigError(f"provider={chosen.name!r} runs in this process, so it takes no URL.")
     if base_url is None:
@@ -98,7 +107,18 @@ def _own_url(provider: Provider) -> str:
     if provider.url is None:
         raise ConfigError(f"provider={provider.name!r} has no address of its own. Pass base_url=.")
     url = provider.url() if callable(provider.url) else provider.url
-    return _checked(url, f"The URL of {provider.name}")
+    variable = _url_variable(provider)
+    if variable is None or not isinstance(provider, HostedProvider):
+        return _checked(url, f"The URL of {provider.name}")
+    base = urlsplit(_checked(environment(variable), variable))
+    path = base.path.rstrip("/") + url.removeprefix(provider.default_base_url)
+    return urlunsplit(base._replace(path=path))
+
+
+def _url_variable(provider: Provider) -> str | None:
+    if isinstance(provider, HostedProvider) and environment(provider.base_url_variable):
+        return provider.base_url_variable
+    return None
 
 
 def _is_own_host(provider: Provider, url: str) -> bool:

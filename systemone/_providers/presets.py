@@ -1,16 +1,18 @@
-"""The providers that can be chosen by name. docs/vendors.md says what each was checked against."""
+"""The providers that can be chosen by name. docs/vendors.md says what each was checked against.
+
+Each imports its dialect when it is named, for a quicker start.
+"""
 
 import contextlib
 import functools
-import importlib
 import ipaddress
 import os
 from collections.abc import Callable
-from typing import Any
 from urllib.parse import quote
 
+from systemone._dialects.standard import Dialect, Gateway, Vercel
 from systemone._providers.embedded import LOCAL
-from systemone._providers.provider import Provider
+from systemone._providers.provider import HostedProvider, Provider
 from systemone.errors import ConfigError
 
 _OLLAMA_PORT = 11434  # Ollama's default
@@ -54,120 +56,188 @@ def _ollama_url() -> str:
     return f"{address.removesuffix('/v1')}/v1/systemone"
 
 
-class _Preset:
-    """A provider whose dialect is imported on use, for a quicker start. `dialect` is its module and its class."""
+def _bkper() -> Provider:
+    from systemone._dialects.bkper import Bkper
 
-    def __init__(self, dialect: str, name: str, url: str | Callable[[], str] | None = None, **settings: Any) -> None:
-        self.name = name
-        self._dialect = dialect
-        self._settings: dict[str, Any] = {"url": url, **settings}
-        self.provider: Callable[[], Provider] = functools.cache(self._build)
-
-    def _build(self) -> Provider:
-        module, _, kind = self._dialect.partition(".")
-        dialect = getattr(importlib.import_module(f"systemone._dialects.{module}"), kind)()
-        return Provider(self.name, dialect=dialect, **self._settings)
-
-
-_PRESETS = (
-    _Preset(
-        "bkper.Bkper",
+    return Provider(
         "bkper",
         "https://ai.bkper.app/v1/systemone",
         key_variable="BKPER_TOKEN",
         model={"decision": "jev", "extraction": "clairic"},
-    ),
-    _Preset(
-        "typesafe.TypeSafe",
+        dialect=Bkper(),
+    )
+
+
+def _typesafe() -> Provider:
+    from systemone._dialects.typesafe import TypeSafe
+
+    return HostedProvider(
         "typesafe",
         "https://api.typesafe.ai/v1/systemone",
         key_variable="TYPESAFE_API_KEY",
         model="jev-latest",
         request_id_header="x-typesafe-request-id",
-    ),
-    _Preset(
-        "openrouter.OpenRouter",
+        base_url_variable="TYPESAFE_BASE_URL",
+        default_base_url="https://api.typesafe.ai",
+        model_variable="TYPESAFE_DEFAULT_MODEL",
+        dialect=TypeSafe(),
+    )
+
+
+def _openrouter() -> Provider:
+    from systemone._dialects.openrouter import OpenRouter
+
+    return Provider(
         "openrouter",
         "https://openrouter.ai/api/v1/systemone",
         key_variable="OPENROUTER_API_KEY",
         model={"decision": "jev-latest", "extraction": "cloudflare/clairic"},
         request_id_header="x-generation-id",
         models_path="models?output_modalities=decisions",
-    ),
-    _Preset(
-        "standard.Vercel",
+        dialect=OpenRouter(),
+    )
+
+
+def _vercel() -> Provider:
+    return Provider(
         "vercel",
         "https://ai-gateway.vercel.sh/typesafe/v1/systemone",
         key_variable="AI_GATEWAY_API_KEY",
         model="typesafe-ai/jev",
         request_id_header="x-vercel-id",
-    ),
-    _Preset(
-        "standard.Gateway",
+        dialect=Vercel(),
+    )
+
+
+def _databricks() -> Provider:
+    return Provider(
         "databricks",
         _databricks_url,
         key_variable="DATABRICKS_TOKEN",
         model="system.ai.openjev-qwen35-4b",
         request_id_header="x-typesafe-request-id",
-    ),
-    _Preset(
-        "cloudflare.Cloudflare",
+        dialect=Gateway(),
+    )
+
+
+def _cloudflare() -> Provider:
+    from systemone._dialects.cloudflare import Cloudflare
+
+    return HostedProvider(
         "cloudflare",
         _cloudflare_url,
         key_variable="CLOUDFLARE_API_TOKEN",
         model={"decision": "clef", "extraction": "clairic"},
         request_id_header="cf-ai-req-id",
         models_path=None,
-    ),
-    _Preset(
-        "openai.OpenAI",
+        base_url_variable="CLOUDFLARE_BASE_URL",
+        default_base_url="https://api.cloudflare.com/client/v4",
+        dialect=Cloudflare(),
+    )
+
+
+def _openai() -> Provider:
+    from systemone._dialects.openai import OpenAI
+
+    return HostedProvider(
         "openai",
         "https://api.openai.com/v1/decisions",
         key_variable="OPENAI_API_KEY",
         model="gpt-6-luna",
         request_id_header="x-request-id",
-    ),
-    _Preset(
-        "gemini.Gemini",
+        base_url_variable="OPENAI_BASE_URL",
+        default_base_url="https://api.openai.com/v1",
+        dialect=OpenAI(),
+    )
+
+
+def _gemini() -> Provider:
+    from systemone._dialects.gemini import Gemini
+
+    return HostedProvider(
         "gemini",
         "https://generativelanguage.googleapis.com/v1beta/decisions",
         key_variable="GEMINI_API_KEY",
         model="gemini-decision-1",
         models_path="models?pageSize=1000",
-    ),
-    _Preset(
-        "perplexity.Perplexity",
+        base_url_variable="GOOGLE_GEMINI_BASE_URL",
+        default_base_url="https://generativelanguage.googleapis.com",
+        dialect=Gemini(),
+    )
+
+
+def _perplexity() -> Provider:
+    from systemone._dialects.perplexity import Perplexity
+
+    return HostedProvider(
         "perplexity",
         "https://api.perplexity.ai/v1/decisions",
         key_variable="PERPLEXITY_API_KEY",
         model="pplx-decider-latest",
         request_id_header="x-request-id",
         models_path=None,
-    ),
-    _Preset(
-        "litellm.LiteLLM",
-        "litellm",
-        request_id_header="x-litellm-call-id",
-    ),
-    _Preset(
-        "vllm.VLLM",
-        "vllm",
-    ),
-    _Preset(
-        "ollama.Ollama",
-        "ollama",
-        _ollama_url,
-    ),
-    _Preset(
-        "sglang.SGLang",
-        "sglang",
-    ),
-    _Preset(
-        "llamacpp.LlamaCpp",
-        "llamacpp",
-        model="default",  # it serves one model, and ignores the name
-    ),
-    _Preset("standard.Dialect", "open-systemone"),
-)
-PRESETS = {one.name: one.provider for one in _PRESETS} | {LOCAL.name: lambda: LOCAL}
+        base_url_variable="PERPLEXITY_BASE_URL",
+        default_base_url="https://api.perplexity.ai",
+        dialect=Perplexity(),
+    )
+
+
+def _litellm() -> Provider:
+    from systemone._dialects.litellm import LiteLLM
+
+    return Provider("litellm", request_id_header="x-litellm-call-id", dialect=LiteLLM())
+
+
+def _vllm() -> Provider:
+    from systemone._dialects.vllm import VLLM
+
+    return Provider("vllm", dialect=VLLM())
+
+
+def _ollama() -> Provider:
+    from systemone._dialects.ollama import Ollama
+
+    return Provider("ollama", _ollama_url, dialect=Ollama())
+
+
+def _sglang() -> Provider:
+    from systemone._dialects.sglang import SGLang
+
+    return Provider("sglang", dialect=SGLang())
+
+
+def _llamacpp() -> Provider:
+    from systemone._dialects.llamacpp import LlamaCpp
+
+    # It serves one model, and ignores the name.
+    return Provider("llamacpp", model="default", dialect=LlamaCpp())
+
+
+def _open_systemone() -> Provider:
+    return Provider("open-systemone", dialect=Dialect())
+
+
+def _local() -> Provider:
+    return LOCAL
+
+
+_BUILDERS = {
+    "bkper": _bkper,
+    "typesafe": _typesafe,
+    "openrouter": _openrouter,
+    "vercel": _vercel,
+    "databricks": _databricks,
+    "cloudflare": _cloudflare,
+    "openai": _openai,
+    "gemini": _gemini,
+    "perplexity": _perplexity,
+    "litellm": _litellm,
+    "vllm": _vllm,
+    "ollama": _ollama,
+    "sglang": _sglang,
+    "llamacpp": _llamacpp,
+    "open-systemone": _open_systemone,
+    "local": _local,
+}
+PRESETS: dict[str, Callable[[], Provider]] = {name: functools.cache(build) for name, build in _BUILDERS.items()}
 """For each name, a function that returns the provider."""

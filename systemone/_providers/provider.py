@@ -40,6 +40,15 @@ class Provider:
     dialect: Dialect = field(default_factory=Dialect, repr=False)
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
+class HostedProvider(Provider):
+    """A provider whose vendor has an SDK. It follows that SDK's variables, or a gateway's key would go astray."""
+
+    base_url_variable: str
+    default_base_url: str  # the start of `url` that the variable stands for
+    model_variable: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class EmbeddedProvider(Provider):
     """A provider that runs in this process."""

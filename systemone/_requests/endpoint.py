@@ -9,7 +9,7 @@ from systemone._budgets.estimates import size_of
 from systemone._frozen import FrozenDict
 from systemone._json import loads
 from systemone._protocol.reading import Reading
-from systemone._protocol.request import State
+from systemone._protocol.request import State, merged_body
 from systemone._providers.provider import EmbeddedProvider
 from systemone._questions.sets import QuestionSet
 from systemone._requests.asker import Context
@@ -18,6 +18,7 @@ from systemone._requests.translation import MODEL_BEHIND, Translation, error_for
 from systemone._response.replies import Finding, Reply, Result
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
+from systemone._scheduling.ticket import Workload
 from systemone._settings.caller import Caller
 from systemone._settings.settings import Settings
 from systemone._transport.messages import HttpReply, HttpRequest, merged
@@ -40,7 +41,10 @@ class Endpoint:
     model: str
 
     def prepare(self, questions: QuestionSet, state: State) -> "EndpointCall":
-        translation = Translation(self.settings, state.request(self.model, questions))
+        request = state.request(self.model, questions)
+        if self.settings.extra_body:
+            request.extra_body = merged_body(self.settings.extra_body, request.extra_body)
+        translation = Translation(self.settings, request)
         return EndpointCall(self.settings, self.scheduler.get(), translation)
 
 
@@ -81,7 +85,18 @@ class EndpointCall:
 
             size = size_of(translation.request, request.body)
             reservation = Reservation(budgets, settings, model, size)
-        return Exchange(settings, self.scheduler, request, context, self._accept, reservation)
+        return Exchange(settings, self.scheduler, request, self._workload(), context, self._accept, reservation)
+
+    def _workload(self) -> Workload:
+        provider = self.settings.address.provider
+        if isinstance(provider, EmbeddedProvider):
+            return Workload.IN_PROCESS
+        if provider.dialect._is_self_hosted:
+            return Workload.SELF_HOSTED
+        for question in self.translation.request.asked.questions.values():
+            if question.family == "extraction":
+                return Workload.EXTRACTION
+        return Workload.DECISION
 
     def _accept(self, reply: HttpReply, exchange: Exchange[Answered]) -> Answered:
         reading, error = self.translation.read(reply, cached=False)
@@ -127,4 +142,4 @@ async def list_models(settings: Settings, scheduler: Scheduler, context: Context
         return models
 
     request = HttpRequest("GET", url, dict(settings.headers), b"", settings.address.describe(url))
-    return await Exchange(settings, scheduler, request, context, accept).run()
+    return await Exchange(settings, scheduler, request, Workload.DECISION, context, accept).run()

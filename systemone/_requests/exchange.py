@@ -5,17 +5,18 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
 
+from systemone._protocol.failures import KEY_ADVICE
 from systemone._requests.asker import Context, Try
 from systemone._response.replies import FREE, Reply, Usage
 from systemone._scheduling.faults import Fault, fault_of
 from systemone._scheduling.retry import asked_wait
 from systemone._scheduling.scheduler import Scheduler
-from systemone._scheduling.ticket import Ticket, size_class
+from systemone._scheduling.ticket import Ticket, Workload, size_class
 from systemone._settings.settings import Settings
 from systemone._transport.faults import timed_out
 from systemone._transport.messages import HttpReply, HttpRequest, shown_url
 from systemone._transport.secrets import redact
-from systemone.errors import APITimeoutError, SystemOneError
+from systemone.errors import APITimeoutError, AuthenticationError, SystemOneError
 
 if TYPE_CHECKING:
     from systemone._budgets.reservation import Reservation
@@ -36,6 +37,7 @@ class Exchange(Generic[T]):
         settings: Settings,
         scheduler: Scheduler,
         request: HttpRequest,
+        workload: Workload,
         context: Context,
         accept: "Callable[[HttpReply, Exchange[T]], T]",
         reservation: "Reservation | None" = None,
@@ -61,6 +63,7 @@ class Exchange(Generic[T]):
             settings.retries,
             model=(request.url, request.model),
             size=size_class(request.body),
+            workload=workload,
         )
         self._seconds_queued = 0.0
         self._token_receipt: object = None  # of the token that was last sent
@@ -145,11 +148,13 @@ class Exchange(Generic[T]):
         result = None
         failure = None
         try:
-            reply = await self._scheduler.connections.send(self._request, self.context.deadline)
+            limit = self._scheduler.attempt_limit(self._ticket)
+            reply = await self._scheduler.connections.send(self._request, limit)
             result = self._receive(reply)
         except SystemOneError as error:
             failure = error
             self._describe(failure)
+            self._explain_setup(failure)
         if journal.tries is not None:
             journal.tries.append(self._try_for_metrics(failure))
         return result, failure
@@ -206,6 +211,17 @@ class Exchange(Generic[T]):
     def _describe(self, error: SystemOneError) -> None:
         error.attempts = self.attempts
         error.provider = self._settings.address.provider.name
+
+    def _explain_setup(self, error: SystemOneError) -> None:
+        """Add what the user may not know of how the request was sent: without a key, or to a variable's address."""
+        address = self._settings.address
+        message = str(error)
+        had_no_key = not self._request.secrets and self._settings.http_client is None
+        if had_no_key and isinstance(error, AuthenticationError):
+            message = f"{message.removesuffix(KEY_ADVICE).rstrip()} {address.advice_without_key()}"
+        if address.url_variable is not None:
+            message = f"{message} The address is from {address.url_variable}."
+        error.args = (message,)
 
     async def _authorize(self) -> None:
         settings = self._settings

@@ -50,6 +50,11 @@ class Deadline:
         with _lock.get():
             self._extend(self.seconds - self.left())
 
+    def shorten(self, seconds: float) -> None:
+        """Count so many seconds as having passed."""
+        with _lock.get():
+            self._extend(-seconds)
+
     def _extend(self, seconds: float) -> None:
         self._at += seconds
         if self._outer is not None:

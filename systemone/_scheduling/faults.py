@@ -4,7 +4,7 @@ import enum
 from typing import NamedTuple
 
 from systemone import errors
-from systemone._transport.faults import OUT_OF_FILES
+from systemone._transport.faults import OUT_OF_FILES, STALLED
 
 _NOT_IMPLEMENTED = 501
 _BUSY_STATUSES = (503, 529)
@@ -19,6 +19,7 @@ class Fault(enum.Enum):
     FAILED = enum.auto()  # the server may be down, or may fail on this request alone
     LOST = enum.auto()  # the request went out, and the model's reply never came back
     TIMED_OUT = enum.auto()
+    STALLED = enum.auto()  # the attempt was given up, while its call had time for another
     OUT_OF_FILES = enum.auto()  # on this machine, so nothing was sent
     UNPAID = enum.auto()
     UNSERVED = enum.auto()  # the provider has no model of the kind
@@ -44,6 +45,7 @@ _MEANINGS = {
     Fault.FAILED: Meaning(is_retried=True, falls_back=True),
     Fault.LOST: Meaning(is_retried=True, falls_back=True, may_be_billed=True),
     Fault.TIMED_OUT: Meaning(is_retried=True, falls_back=True, may_be_billed=True),
+    Fault.STALLED: Meaning(is_retried=True, falls_back=True, may_be_billed=True),
     Fault.OUT_OF_FILES: Meaning(is_retried=True, falls_back=True),
     Fault.UNPAID: Meaning(falls_back=True, stops_a_run=True),
     Fault.UNSERVED: Meaning(falls_back=True, stops_a_run=True),
@@ -68,6 +70,8 @@ def fault_of(error: errors.SystemOneError) -> Fault:
 
 
 def _fault_of_connection(error: errors.APIConnectionError) -> Fault:
+    if error.code == STALLED and error.status is None:
+        return Fault.STALLED
     if isinstance(error, errors.APITimeoutError):
         return Fault.TIMED_OUT
     if error.code == OUT_OF_FILES:

@@ -12,6 +12,7 @@ from systemone._scheduling.faults import Fault
 from systemone._scheduling.health import Health
 from systemone._scheduling.limits import Limit
 from systemone._scheduling.patience import FailedTry
+from systemone._scheduling.stalls import Stalls
 from systemone._scheduling.throttle import Throttle
 from systemone._scheduling.ticket import Ticket
 
@@ -19,7 +20,8 @@ from systemone._scheduling.ticket import Ticket
 class Policy:
     """Unless it `adapts`, as for a scripted server, each request gets its usual retries and nothing more."""
 
-    def __init__(self, health: Health, adapts: bool) -> None:
+    def __init__(self, health: Health, stalls: Stalls, adapts: bool) -> None:
+        self.stalls = stalls
         self.wanted_at = -math.inf
         self.busy_until = -math.inf
         self._health = health
@@ -51,6 +53,9 @@ class Policy:
             return False
         return ticket.deadline.left() < self._backlog.seconds_needed(ticket, now)
 
+    def silence_allowed_in_advance(self, ticket: Ticket) -> float:
+        return self.stalls.silence_allowed_in_advance(ticket, len(self._in_flight))
+
     def note_leaving(self, ticket: Ticket, now: float) -> None:
         self._in_flight[ticket] = None
         self.busy_until = now + ticket.deadline.seconds
@@ -65,12 +70,16 @@ class Policy:
     def note_answer(self, ticket: Ticket, now: float) -> None:
         self._backlog.note_answer(ticket, now)
         self._health.note_answer(ticket, now)
+        self.stalls.note_answer(ticket, now)
 
     def note_failure(self, ticket: Ticket, fault: Fault, asked: float | None, now: float) -> float | None:
         """Return the seconds to wait before trying the request again, or `None` if that is its end."""
         concerns_the_model = fault.meaning.falls_back
         if not concerns_the_model:
             return None
+        if fault is Fault.STALLED:  # it is no sign of an outage or of a queue, and it has waited long enough
+            ticket.retries_used += 1
+            return 0.0
         throttle = self._throttles[ticket.size]
         if fault in (Fault.THROTTLED, Fault.BUSY):
             ticket.was_turned_away = True

@@ -28,6 +28,8 @@ class Retry:
         count: The usual retries of one request. One that is throttled, or a row, may get more, unless this is 0.
         initial_delay: The seconds before the first. Each wait is twice the last, less up to a quarter in jitter.
         max_delay: The longest wait, in seconds.
+        attempt_timeout: The seconds that each attempt may take, within the call's `timeout`. By default, the client
+            gives up an attempt that takes far longer than the model's other answers. With `math.inf`, it never does.
 
     Example:
         so.Client("typesafe", retries=so.Retry(4, max_delay=2))
@@ -36,6 +38,7 @@ class Retry:
     count: int = 2
     initial_delay: float = 0.5
     max_delay: float = 8.0
+    attempt_timeout: float | None = None
 
     def __post_init__(self) -> None:
         if type(self.count) is not int or self.count < 0:
@@ -43,6 +46,10 @@ class Retry:
         for delay in (self.initial_delay, self.max_delay):
             if not isinstance(delay, int | float) or not 0 <= delay < math.inf:
                 raise ConfigError("A Retry's delays must be seconds, from 0.")
+        seconds = self.attempt_timeout
+        is_number = isinstance(seconds, int | float) and not isinstance(seconds, bool)
+        if seconds is not None and not (is_number and seconds > 0):
+            raise ConfigError("A Retry's attempt_timeout must be seconds above 0, or None.")
 
     def delay(self, retried: int, asked: float | None) -> float:
         """Return the seconds to wait after so many retries, given the wait that the server asked for, if any."""

@@ -10,11 +10,13 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from systemone._runtime.base import Runtime
+from systemone._scheduling.attempt import AttemptLimit
 from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
 from systemone._scheduling.health import PATIENCE, Health
 from systemone._scheduling.limits import Limit, Rate
 from systemone._scheduling.policy import Policy
 from systemone._scheduling.queue import Queue, too_late
+from systemone._scheduling.stalls import Stalls
 from systemone._scheduling.ticket import Ticket
 from systemone._transport.messages import Connections
 from systemone.errors import ConfigError, SystemOneError
@@ -73,6 +75,7 @@ class Scheduler:
         self._policies: _Expiring[Policy] = _Expiring()
         self._rates: _Expiring[Rate] = _Expiring()
         self._health: defaultdict[Hashable, Health] = defaultdict(Health)  # by model
+        self._stalls: defaultdict[Hashable, Stalls] = defaultdict(functools.partial(Stalls, adapts))  # by model
         self._out_of_files_at = 0.0
 
     def spare_threads(self, tenant: Hashable, for_rows: bool) -> threading.Semaphore:
@@ -111,6 +114,10 @@ class Scheduler:
         ticket.limits += (ticket.run,)
         with ticket.deadline.suspended():
             await ticket.queue.wait_for_turn(ticket, self.withdraw)
+
+    def attempt_limit(self, ticket: Ticket) -> AttemptLimit:
+        """Start the clock of the attempt that a turn is used for."""
+        return AttemptLimit(ticket, self._lock)
 
     def leave(self, ticket: Ticket, error: SystemOneError | None) -> float | None:
         """End a turn. Return the seconds to wait before trying again, or `None` if there should be no further try."""
@@ -166,7 +173,7 @@ class Scheduler:
         return self._queues[domain]
 
     def _new_policy(self, model: Hashable) -> Policy:
-        return Policy(self._health[model], self._adapts)
+        return Policy(self._health[model], self._stalls[model], self._adapts)
 
 
 def _admit(connections: Connections, ticket: Ticket, now: float) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 import time
 from collections.abc import Hashable
@@ -19,6 +20,15 @@ if TYPE_CHECKING:
     from systemone._scheduling.retry import Retry
 
 _SMALL_BYTES = 2048  # below this, a request's size says little about how a server will treat it
+
+
+class Workload(enum.IntEnum):
+    """What can be assumed of a request's latency before any like it has been answered."""
+
+    DECISION = enum.auto()  # it is quick
+    EXTRACTION = enum.auto()  # it takes as long as there is to write
+    SELF_HOSTED = enum.auto()  # the server may be slow, or may have to load its model first
+    IN_PROCESS = enum.auto()  # it cannot get lost
 
 
 class CallRecord:
@@ -44,6 +54,7 @@ class Ticket:
     retries: Retry
     model: tuple[str, str]  # the endpoint and the name
     size: int  # its `size_class`
+    workload: Workload
     key: tuple[str, ...] = ()
     # The scheduler sets the rest.
     policy: Policy = field(init=False)
@@ -56,6 +67,8 @@ class Ticket:
     previous_try_at: float = math.inf  # when the try before that failed; or else when the first one left
     was_turned_away: bool = False  # refused, or told that the server is busy
     lone_timeouts: int = 0
+    stalls: int = 0  # its attempts that were given up
+    seconds_stalled: float = 0.0  # in those attempts
     retries_used: int = 0  # those that counted: a refusal or an outage uses none
     first_failed_at: float = math.inf
     fault: Fault | None = None  # of its last try

@@ -16,14 +16,15 @@ import httpx
 from systemone._budgets.estimates import Estimates
 from systemone._cached_property import cached_property
 from systemone._dialects.models import SELF_HOSTED_CLEF_CUT, facts_of
-from systemone._json import dumps
+from systemone._json import JsonObject, dumps
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._patches import Patch
 from systemone._protocol.limits import NO_LIMITS, Limits
 from systemone._protocol.reading import Validation
-from systemone._protocol.request import Model, checked_model
+from systemone._protocol.request import Model, checked_extra_body, checked_model, merged_body
 from systemone._providers.address import Address
 from systemone._providers.presets import environment
+from systemone._providers.provider import HostedProvider
 from systemone._requests.fallback_log import FallbackLog
 from systemone._runtime.deadline import FOREVER
 from systemone._runtime.per_process import PerProcess
@@ -33,7 +34,7 @@ from systemone._settings.credentials import Credentials, Key, credentials_from
 from systemone._transport.messages import merged
 from systemone._transport.secrets import is_secret_name, secrets_in
 from systemone._version import __version__
-from systemone.errors import ConfigError
+from systemone.errors import ConfigError, InvalidRequestError
 
 if TYPE_CHECKING:
     from systemone._budgets.budget import Budget
@@ -65,6 +66,7 @@ class Options(TypedDict, total=False):
     validation: Validation | None
     allow_truncation: bool | None
     headers: Mapping[str, str] | None
+    extra_body: Mapping[str, object] | None
     cache: str | os.PathLike[str] | Cache | NotGiven | None
     limits: Limits | None
     budget: Budget | None
@@ -79,6 +81,7 @@ class Settings:
     credentials: Credentials
     model: Model | None
     headers: dict[str, str] = field(repr=False)
+    extra_body: JsonObject = field(default_factory=dict, repr=False)
     timeout: float = 60.0
     retries: Retry = field(default_factory=Retry)
     validation: Validation = "standard"
@@ -102,8 +105,10 @@ class Settings:
         """Combine the provider's defaults, the environment and the caller's options, where the last wins."""
         provider = address.provider
         model: Model | None = provider.model
+        if isinstance(provider, HostedProvider) and provider.model_variable:
+            model = environment(provider.model_variable) or model
         if address.from_environment:
-            model = environment("SYSTEMONE_MODEL") or provider.model
+            model = environment("SYSTEMONE_MODEL") or model
         headers = merged(_DEFAULT_HEADERS, _headers(provider.headers))
         defaults = cls(address, Key(None), checked_model(model), headers, http_client=http_client)
         given_key = NOT_GIVEN if api_key is None else api_key
@@ -215,9 +220,12 @@ class Settings:
         return dataclasses.replace(self, rates=(*self.rates, (owner, positive(rate, "rate"))))
 
     def changed(self, *, api_key: ApiKey | NotGiven = NOT_GIVEN, **options: Unpack[Options]) -> Self:
-        """Return a copy with the options that were given. Headers and budgets add to the ones there are."""
+        """Return a copy with the options that were given. Headers, fields and budgets add to those there are."""
         changes: dict[str, Any] = {}
         headers = options.pop("headers", None)
+        extra_body = options.pop("extra_body", None)
+        if extra_body is not None:
+            changes["extra_body"] = merged_body(self.extra_body, _extra_body(extra_body))
         budget = options.pop("budget", None)
         if budget is not None:
             changes["budgets"] = (*self.budgets, Covered(_budget(budget), self.address.identity))
@@ -314,6 +322,13 @@ def _headers(headers: object) -> dict[str, str]:
         if name.lower() in _FRAMING_HEADERS:
             raise ConfigError(f"The SDK sets header {name!r} itself. Leave it out.")
     return {name: value.strip() for name, value in headers.items()}
+
+
+def _extra_body(fields: Mapping[str, object]) -> JsonObject:
+    try:
+        return checked_extra_body(fields)
+    except InvalidRequestError as error:
+        raise ConfigError(str(error), param=error.param) from None
 
 
 def positive(value: object, name: str) -> float:

@@ -12,11 +12,10 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
-from systemone._runtime.deadline import Deadline
 from systemone._transport.body import Body
 from systemone._transport.faults import connection_error
 from systemone._transport.lanes import KEEP_ALIVE, TIMER_SLACK
-from systemone._transport.messages import HttpReply, HttpRequest
+from systemone._transport.messages import HttpReply, HttpRequest, TimeLimit
 from systemone._transport.network import proxy_for, tls_context
 from systemone.errors import ConfigError
 
@@ -84,7 +83,7 @@ class OverAiohttp:
             auto_decompress=False,
         )
 
-    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+    async def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
         started = time.monotonic()
         task = asyncio.current_task()
         self._in_flight += 1
@@ -99,7 +98,7 @@ class OverAiohttp:
             self._in_flight -= 1
             request.was_sent = self._connector.has_connected(task)
             self._connector.note_end(task)
-            if deadline.left() <= TIMER_SLACK:
+            if limit.left() <= TIMER_SLACK:
                 self._connector.drop_idle_before(started)
             if self._is_closing:
                 await self.aclose()

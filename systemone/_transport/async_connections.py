@@ -7,14 +7,13 @@ from collections.abc import AsyncGenerator, Callable
 import httpx
 
 from systemone._extras import import_extra
-from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 from systemone._runtime.tasks import running_loop
 from systemone._transport import preload
 from systemone._transport.alarm import Alarm
 from systemone._transport.async_senders import AsyncLanes, AsyncOverClient, AsyncOverTransport, AsyncSender
 from systemone._transport.faults import NETWORK_FAULTS, from_network_fault
-from systemone._transport.messages import HttpReply, HttpRequest
+from systemone._transport.messages import HttpReply, HttpRequest, TimeLimit
 from systemone._transport.uploads import WithLargeUploads
 from systemone.errors import ConfigError
 
@@ -51,15 +50,15 @@ class AsyncConnections:
             await anext(connections.lifetime)
         return connections
 
-    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+    async def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
         connections = await self._on_this_loop()
         timeout = asyncio.timeout(None)
         try:
             async with timeout:
-                connections.alarm.add(timeout, deadline.remaining())
-                return await connections.sender.send(request, deadline)
+                connections.alarm.add(timeout, limit)
+                return await connections.sender.send(request, limit)
         except NETWORK_FAULTS as fault:
-            error = from_network_fault(fault, request, deadline)
+            error = from_network_fault(fault, request, limit)
         finally:
             connections.alarm.remove(timeout)
         raise error

@@ -7,17 +7,16 @@ from typing import Any, Protocol, cast
 
 import httpx
 
-from systemone._runtime.deadline import Deadline
 from systemone._transport import httpx_messages as messages
 from systemone._transport.asyncio_backend import Backend
 from systemone._transport.lanes import TIMER_SLACK, IdleLanes, lane_options
-from systemone._transport.messages import HttpReply, HttpRequest
+from systemone._transport.messages import HttpReply, HttpRequest, TimeLimit
 
 
 class AsyncSender(Protocol):
     """It belongs to one event loop, and is cancelled at the deadline."""
 
-    def send(self, request: HttpRequest, deadline: Deadline) -> Awaitable[HttpReply]: ...
+    def send(self, request: HttpRequest, limit: TimeLimit) -> Awaitable[HttpReply]: ...
     async def aclose(self) -> None: ...
 
 
@@ -47,15 +46,15 @@ class AsyncLanes:
         self._idle: IdleLanes[_Lane] = IdleLanes()
         self._expired: list[_Lane] = []
 
-    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+    async def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
         started = time.monotonic()
         lane = self._idle.take() or _Lane(lane_options(self._url))
         try:
             outgoing = messages.for_transport(request, {})
             reply = await _read(await lane.transport.handle_async_request(outgoing))
         except BaseException as fault:
-            was_given_up = isinstance(fault, asyncio.CancelledError) and deadline.left() > TIMER_SLACK
-            if not was_given_up:
+            caller_has_left = isinstance(fault, asyncio.CancelledError) and limit.left() > TIMER_SLACK
+            if not caller_has_left:
                 self._expired += self._idle.take_all_before(started)
             await self._close([lane])
             raise
@@ -75,8 +74,8 @@ class AsyncOverTransport:
     def __init__(self, transport: httpx.AsyncBaseTransport) -> None:
         self._transport = transport
 
-    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
-        outgoing = messages.for_transport(request, {"timeout": messages.timeouts(deadline.remaining())})
+    async def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
+        outgoing = messages.for_transport(request, {"timeout": messages.timeouts(limit.remaining())})
         return await _read(await self._transport.handle_async_request(outgoing))
 
     async def aclose(self) -> None:
@@ -87,8 +86,8 @@ class AsyncOverClient:
     def __init__(self, client: httpx.AsyncClient) -> None:
         self._client = client
 
-    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
-        outgoing = messages.for_client(self._client, request, {"timeout": messages.timeouts(deadline.remaining())})
+    async def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
+        outgoing = messages.for_client(self._client, request, {"timeout": messages.timeouts(limit.remaining())})
         try:
             response = await self._client.send(outgoing, stream=True, follow_redirects=False)
         except httpx.HTTPStatusError as error:

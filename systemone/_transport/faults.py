@@ -5,12 +5,17 @@ import errno
 import httpx
 
 from systemone._runtime.deadline import Deadline
-from systemone._transport.messages import HttpRequest
+from systemone._transport.messages import HttpRequest, TimeLimit
 from systemone._transport.secrets import redact
 from systemone.errors import APIConnectionError, APITimeoutError
 
 NETWORK_FAULTS = (httpx.HTTPError, httpx.StreamError, OSError)
 OUT_OF_FILES = "too_many_open_files"
+STALLED = "stalled"
+
+
+class NoReply(httpx.ReadTimeout):
+    """Raised at once by a transport that knows that no reply will ever come, as a scripted one does."""
 
 
 def timed_out(request: HttpRequest, deadline: Deadline) -> APITimeoutError:
@@ -19,13 +24,15 @@ def timed_out(request: HttpRequest, deadline: Deadline) -> APITimeoutError:
     )
 
 
-def from_network_fault(fault: Exception, request: HttpRequest, deadline: Deadline) -> APIConnectionError:
+def from_network_fault(fault: Exception, request: HttpRequest, limit: TimeLimit) -> APIConnectionError:
     """Return the error for one of `NETWORK_FAULTS`.
 
     Raise it outside the `except` block, so that it is not chained: the fault holds the request and its key.
     """
-    if isinstance(fault, TimeoutError | httpx.TimeoutException) or deadline.left() <= 0:
-        return timed_out(request, deadline)
+    if isinstance(fault, NoReply):
+        limit.skip_to_its_end()
+    if isinstance(fault, TimeoutError | httpx.TimeoutException) or limit.left() <= 0:
+        return limit.timed_out(request)
     # A parser's complaint goes on to quote the bytes it got, which could echo the request.
     reason = str(fault).partition("bytearray(")[0]
     return connection_error(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from systemone._runtime.deadline import Deadline
+from systemone.errors import APITimeoutError
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -28,12 +28,34 @@ class HttpReply:
     request_id: str | None = None
 
 
+class TimeLimit(Protocol):
+    """How long one attempt may take. It may be given up before its time is out, if it seems to have stalled."""
+
+    def left(self) -> float:
+        """Return the most seconds that are left, which are 0 or less once the attempt is over."""
+
+    def remaining(self) -> float:
+        """Return the most seconds that are left, or raise `TimeoutError` if there are none."""
+
+    def check(self) -> float:
+        """Return the seconds after which to check again, or 0 or less if the caller must end the attempt now."""
+
+    def fixed_limit(self) -> float:
+        """Return the seconds to allow a wait that cannot be ended early, or raise `TimeoutError` if there are none."""
+
+    def skip_to_its_end(self) -> None:
+        """Count the time that a server which never replies would take, without waiting for it."""
+
+    def timed_out(self, request: HttpRequest) -> APITimeoutError:
+        """Return the error of an attempt that has run out of time."""
+
+
 class Connections(Protocol):
     """A client's way to its server."""
 
     closed: bool
 
-    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+    async def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
         """Make one attempt. Every fault is a `SystemOneError`."""
 
 

@@ -5,11 +5,10 @@ from collections.abc import Callable
 
 import httpx
 
-from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 from systemone._transport import preload
 from systemone._transport.faults import NETWORK_FAULTS, from_network_fault
-from systemone._transport.messages import HttpReply, HttpRequest
+from systemone._transport.messages import HttpReply, HttpRequest, TimeLimit
 from systemone._transport.sync_senders import Lanes, OverClient, OverTransport, Sender
 from systemone.errors import ConfigError
 
@@ -19,11 +18,11 @@ class SyncConnections:
         self.closed = False
         self._sender = PerProcess(_choose_sender(url, transport, http_client))
 
-    async def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
+    async def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
         try:
-            return self._sender.get().send(request, deadline)
+            return self._sender.get().send(request, limit)
         except NETWORK_FAULTS as fault:
-            error = from_network_fault(fault, request, deadline)
+            error = from_network_fault(fault, request, limit)
         raise error
 
     def close(self) -> None:

@@ -3,20 +3,19 @@
 import socket
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Protocol, cast
 
 import httpx
 
-from systemone._runtime.deadline import Deadline
 from systemone._transport import httpx_messages as messages
 from systemone._transport.lanes import IdleLanes, lane_options
-from systemone._transport.messages import HttpReply, HttpRequest
+from systemone._transport.messages import HttpReply, HttpRequest, TimeLimit
 from systemone._transport.watchdog import Watch
 
 
 class Sender(Protocol):
-    def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply: ...
+    def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply: ...
     def close(self) -> None: ...
 
 
@@ -37,16 +36,16 @@ class Lanes:
         self._close = weakref.finalize(self, _close_idle, self._idle)
         self._close.atexit = False
 
-    def send(self, request: HttpRequest, deadline: Deadline, watch: Watch | None = None) -> HttpReply:
+    def send(self, request: HttpRequest, limit: TimeLimit, watch: Watch | None = None) -> HttpReply:
         started = time.monotonic()
         lane = self._idle.take() or _Lane(lane_options(self._url))
         try:
-            with watch or Watch(deadline) as watch:
+            with watch or Watch(limit) as watch:
                 watch.follow(lane.socket)
-                extensions = _extensions(deadline, watch.trace_connecting)
+                extensions = {"timeout": messages.timeouts(limit.remaining()), "trace": watch.trace_connecting}
                 response = lane.transport.handle_request(messages.for_transport(request, extensions))
                 lane.socket = _socket_of(response)
-                reply = _read(response, deadline)
+                reply = _read(response, limit)
         except BaseException:
             for suspect in (lane, *self._idle.take_all_before(started)):
                 suspect.transport.close()
@@ -68,13 +67,11 @@ class OverTransport:
     def __init__(self, transport: httpx.BaseTransport) -> None:
         self._transport = transport
 
-    def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
-        with Watch(deadline) as watch:
-            response = self._transport.handle_request(
-                messages.for_transport(request, _extensions(deadline, watch.trace))
-            )
+    def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
+        with Watch(limit) as watch:
+            response = self._transport.handle_request(messages.for_transport(request, _extensions(limit, watch)))
             watch.follow(_socket_of(response))
-            return _read(response, deadline)
+            return _read(response, limit)
 
     def close(self) -> None:
         self._transport.close()
@@ -84,22 +81,25 @@ class OverClient:
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
 
-    def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
-        with Watch(deadline) as watch:
-            outgoing = messages.for_client(self._client, request, _extensions(deadline, watch.trace))
+    def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
+        with Watch(limit) as watch:
+            outgoing = messages.for_client(self._client, request, _extensions(limit, watch))
             try:
                 response = self._client.send(outgoing, stream=True, follow_redirects=False)
             except httpx.HTTPStatusError as error:
                 return messages.from_status_error(error)
             watch.follow(_socket_of(response))
-            return messages.with_client_secrets(_read(response, deadline), response.request)
+            return messages.with_client_secrets(_read(response, limit), response.request)
 
     def close(self) -> None:
         """The client is the caller's to close."""
 
 
-def _extensions(deadline: Deadline, trace: Callable[[str, dict[str, Any]], None]) -> dict[str, Any]:
-    return {"timeout": messages.timeouts(deadline.remaining()), "trace": trace}
+def _extensions(limit: TimeLimit, watch: Watch) -> dict[str, Any]:
+    """The watch cannot reach a connection that the caller's pool reuses, so there a read's timeout ends a stall."""
+    timeouts = messages.timeouts(limit.remaining())
+    timeouts["read"] = limit.fixed_limit()
+    return {"timeout": timeouts, "trace": watch.trace}
 
 
 def _socket_of(response: httpx.Response) -> socket.socket | None:
@@ -111,13 +111,13 @@ def _socket_of(response: httpx.Response) -> socket.socket | None:
     return sock if isinstance(sock, socket.socket) else None
 
 
-def _read(response: httpx.Response, deadline: Deadline) -> HttpReply:
+def _read(response: httpx.Response, limit: TimeLimit) -> HttpReply:
     try:
         body = messages.start_body(response)
         if not response.is_stream_consumed:
             for chunk in cast(Iterable[bytes], response.stream):
                 body.add(chunk)
-                if deadline.left() <= 0:
+                if limit.left() <= 0:
                     raise TimeoutError
         return body.reply(decoded=response.is_stream_consumed)
     finally:

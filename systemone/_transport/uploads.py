@@ -9,9 +9,8 @@ import functools
 from collections.abc import Awaitable
 
 from systemone._runtime.base import in_thread
-from systemone._runtime.deadline import Deadline
 from systemone._transport.async_senders import AsyncSender
-from systemone._transport.messages import HttpReply, HttpRequest
+from systemone._transport.messages import HttpReply, HttpRequest, TimeLimit
 from systemone._transport.sync_senders import Lanes
 from systemone._transport.watchdog import Watch
 
@@ -24,14 +23,14 @@ class WithLargeUploads:
         self._sender = sender
         self._blocking = Lanes(url)
 
-    def send(self, request: HttpRequest, deadline: Deadline) -> Awaitable[HttpReply]:
+    def send(self, request: HttpRequest, limit: TimeLimit) -> Awaitable[HttpReply]:
         if len(request.body) < _LARGE:
-            return self._sender.send(request, deadline)
-        return self._upload(request, deadline)
+            return self._sender.send(request, limit)
+        return self._upload(request, limit)
 
-    async def _upload(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
-        watch = Watch(deadline)
-        upload = asyncio.wrap_future(in_thread(functools.partial(self._blocking.send, request, deadline, watch)))
+    async def _upload(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
+        watch = Watch(limit)
+        upload = asyncio.wrap_future(in_thread(functools.partial(self._blocking.send, request, limit, watch)))
         try:
             outcome = await asyncio.shield(upload)
         except asyncio.CancelledError:

@@ -1,4 +1,4 @@
-"""Ends a blocking request at its deadline.
+"""Ends a blocking attempt at its time limit.
 
 httpx's timeouts apply to each read, so a trickling reply never meets them, and closing a transport does not wake a
 blocked read. Shutting the socket down from another thread does. One thread serves all calls.
@@ -12,8 +12,11 @@ from time import monotonic  # bound now, so that a test which patches the clock 
 from types import TracebackType
 from typing import Any, Self
 
-from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
+from systemone._transport.messages import TimeLimit
+
+_OUT_OF_REACH_SECONDS = 0.25  # between looks at whether an attempt has a socket by now
+_SHORTEST_HANDSHAKE = 0.001  # seconds; a timeout of 0 would make the socket non-blocking
 
 
 class _Watchdog:
@@ -41,8 +44,11 @@ class _Watchdog:
                 self._changed.wait(self._wakes_at - monotonic())
                 now = monotonic()
                 for watch in [watch for watch in self.watches if watch.at <= now]:
-                    self.watches.remove(watch)
-                    watch.fire()
+                    seconds = watch.check()
+                    watch.at = now + seconds
+                    if seconds <= 0:
+                        self.watches.remove(watch)
+                        watch.fire()
                 if now >= self._wakes_at:
                     self._wakes_at = min((watch.at for watch in self.watches), default=math.inf)
 
@@ -53,10 +59,11 @@ _watchdog = PerProcess(_Watchdog)
 class Watch:
     """Guards one attempt. Leaving it raises `TimeoutError` if it fired, since a cut body can look complete."""
 
-    __slots__ = ("_fired", "_socket", "_watchdog", "at")
+    __slots__ = ("_fired", "_limit", "_socket", "_watchdog", "at")
 
-    def __init__(self, deadline: Deadline) -> None:
-        self.at = monotonic() + deadline.left()
+    def __init__(self, limit: TimeLimit) -> None:
+        self.at = monotonic() + limit.check()  # when it is next checked
+        self._limit = limit
         self._socket: socket.socket | None = None
         self._fired = False
         self._watchdog = _watchdog.get()
@@ -72,15 +79,28 @@ class Watch:
         if self._fired and error is None:
             raise TimeoutError
 
+    def check(self) -> float:
+        """An attempt that cannot be cut short is not given up, since its reply would be waited for all the same."""
+        if self._socket is None:
+            return min(self._limit.left(), _OUT_OF_REACH_SECONDS)
+        return self._limit.check()
+
     def trace(self, event: str, info: dict[str, Any]) -> None:
         """Follow httpcore's events, to know the socket for just as long as this attempt has it to itself."""
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
             self.follow(info["return_value"].get_extra_info("socket"))
-        elif event.endswith("start_tls.started"):
-            # A socket is out of reach during its handshake, which is instead bounded as a whole by this timeout.
-            info["timeout"] = max(self.at - monotonic(), 0.001)
+        elif event.endswith(("connect_tcp.started", "start_tls.started")):
+            # A socket is out of reach during a handshake, which is instead bounded as a whole by this timeout.
+            self.follow(None)
+            info["timeout"] = self._seconds_for_a_handshake()
         elif event == "http11.response_closed.started" or event.startswith("http2."):
             self.follow(None)
+
+    def _seconds_for_a_handshake(self) -> float:
+        try:
+            return self._limit.fixed_limit()
+        except TimeoutError:
+            return _SHORTEST_HANDSHAKE
 
     def trace_connecting(self, event: str, info: dict[str, Any]) -> None:
         """`trace`, for a connection that no other attempt can get. Once it is made, events only cost time."""
