@@ -6,7 +6,8 @@ import enum
 import ipaddress
 import math
 import uuid
-from collections.abc import Mapping
+from collections import UserString
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -26,7 +27,8 @@ Path: TypeAlias = "str | tuple[Path, str | int]"
 MAX_DEPTH = 100
 _ITEM_SIZE = 16  # what an item of a list or dict counts towards the size limit, apart from its text
 _TOO_MANY_DIGITS = 10**4300  # Python's json module stops here.
-_WRITTEN_AS_TEXT = (uuid.UUID, ipaddress.IPv4Address, ipaddress.IPv6Address)
+_NO_LISTS = (bytes, bytearray, memoryview, UserString)  # although they are sequences
+_WRITTEN_AS_TEXT = (UserString, uuid.UUID, ipaddress.IPv4Address, ipaddress.IPv6Address)
 _ADVICE = {
     "bytes": "Decode it, or wrap it in so.Image or so.File.",
     "set": "It has no order; pass sorted(...).",
@@ -149,6 +151,10 @@ def _simplify(value: Any, path: Path) -> Any:
         return dict(value)
     if isinstance(value, tuple):
         return value._asdict() if hasattr(value, "_asdict") else list(value)
+    if isinstance(value, Sequence) and not isinstance(value, _NO_LISTS):
+        if len(value) * _ITEM_SIZE > MAX_SIZE:
+            raise too_large(_spell(path))
+        return list(value)
     if isinstance(value, BaseModel):
         return _dump_model(value, path)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

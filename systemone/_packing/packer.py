@@ -186,7 +186,9 @@ class Packer:
         except (SystemOneError, Skipped) as fault:
             return fault
         finally:
-            for reply in replies:  # a reply that was rejected has been paid for too
+            # A question with one option has a record too, of a request that was not sent.
+            sent = [reply for reply in replies if reply.attempts]
+            for reply in sent or replies[:1]:  # a reply that was rejected has been paid for too
                 shares = shares_of(reply, items, self._settings.pack.size)
                 for item, share in zip(items, shares, strict=True):
                     item.row.journal.replies.append(share)

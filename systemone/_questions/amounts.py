@@ -146,7 +146,7 @@ class Number(_AmountQuestion[NumberAnswer[T]], Generic[T]):
         self._define_amount(instructions, unit, integer, decimals, null_threshold)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class DurationAnswer(ValueAnswer[T], Generic[T]):
     """The answer to a `Duration`.
 

@@ -26,7 +26,7 @@ from typing import (
 )
 
 from pydantic import BaseModel, GetCoreSchemaHandler, TypeAdapter
-from pydantic_core import CoreSchema, SchemaSerializer
+from pydantic_core import CoreSchema, SchemaSerializer, core_schema
 from typing_extensions import TypeVar
 
 from systemone._cached_property import cached_property
@@ -61,15 +61,24 @@ def serialiser_of(kind: type, edition: object = None) -> SchemaSerializer:
     return TypeAdapter(kind).serializer
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
+@dataclasses.dataclass(frozen=True, repr=False, init=False)
 class BaseAnswer:
     """The base of every answer. Each has a `value`, and cannot be changed."""
 
-    # Not a field, so that it counts neither for equality nor where `dataclasses.asdict` is used to serve an answer.
-    received: dataclasses.InitVar[JsonObject]
+    def __init__(self, *args: object, **fields: object) -> None:
+        name = builtins.type(self).__name__
+        raise TypeError(f"A {name} cannot be built by hand. In a test, get one from systemone.testing.FakeServer.")
 
-    def __post_init__(self, received: JsonObject) -> None:
-        object.__setattr__(self, "_raw", received)
+    @classmethod
+    def _of(cls, raw: JsonObject, *fields: object) -> Self:
+        """Return an answer with its JSON, and with these values in its fields, in their order."""
+        answer = object.__new__(cls)
+        answer._fill(raw, *fields)
+        return answer
+
+    def _fill(self, raw: JsonObject, *fields: object) -> None:
+        # The JSON is no field, so it counts neither for equality nor where `dataclasses.asdict` serves an answer.
+        vars(self).update(zip(self.__dataclass_fields__, fields, strict=True), _raw=raw)
 
     if TYPE_CHECKING:
 
@@ -259,6 +268,11 @@ class Question(Frozen, Generic[A_co]):
         """The labels that every answer has a probability for, if those are known beforehand."""
         return None
 
+    @property
+    def only_answer(self) -> JsonObject | None:
+        """The wire answer, if no other is possible. Such a question is not sent, since most servers would refuse it."""
+        return None
+
     def definition(self) -> JsonObject:
         """Return the wire form, with any settings that are applied here."""
         return self.to_dict()
@@ -313,6 +327,15 @@ class Question(Frozen, Generic[A_co]):
 
     def _adopt(self, wire: JsonObject, encoder: Encoder) -> None:
         self._keep(wire=freeze(wire), assets=encoder.assets, mentions=encoder.mentions, identity=os.urandom(8))
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+        """A library that reads a `Questions` class as a model takes each question for a default, and serialises it."""
+        is_in_annotated = not (isinstance(source, builtins.type) and issubclass(source, Question))
+        if is_in_annotated:
+            return handler(source)
+        as_wire = core_schema.plain_serializer_function_ser_schema(Question.to_dict, when_used="json")
+        return core_schema.is_instance_schema(cls, serialization=as_wire)
 
     @overload
     def __get__(self, instance: None, owner: object = None) -> Self: ...

@@ -1,12 +1,17 @@
 """Box: where something is in an image."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from systemone._content.encoding import Content
 from systemone._json import JsonObject
 from systemone._questions.base import BaseAnswer, PlainType, Question, Traits
 from systemone._questions.check import Check
+from systemone._questions.decisions import built_by_hand
 from systemone._wire import models
+
+_EDGES = ("top", "bottom", "left", "right")
 
 
 @dataclass(frozen=True)
@@ -26,17 +31,27 @@ class BoxCoordinates:
     right: float
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class BoxAnswer(BaseAnswer):
     """The answer to a `Box`.
 
     Attributes:
         value: The box's edges.
         confidence: How sure the model is, from 0 to 1; `None` from models that do not say.
+
+    Example:
+        so.BoxAnswer(box=so.BoxCoordinates(top=0.1, bottom=0.3, left=0.5, right=0.9), confidence=0.8)
     """
 
     value: BoxCoordinates
     confidence: float | None
+
+    def __init__(
+        self, *, box: BoxCoordinates | Mapping[str, float], confidence: float | None, type: Literal["box"] = "box"
+    ) -> None:
+        wire = built_by_hand(models.BoxAnswer, "box", type=type, box=box, confidence=confidence)
+        edges = BoxCoordinates(*(float(wire["box"][edge]) for edge in _EDGES))
+        self._fill(wire, edges, wire["confidence"])
 
     @property
     def box(self) -> BoxCoordinates:
@@ -82,7 +97,7 @@ class Box(Question[BoxAnswer]):
 
     @property
     def plain_type(self) -> PlainType:
-        return dict.fromkeys(("top", "bottom", "left", "right"), float)
+        return dict.fromkeys(_EDGES, float)
 
     def plain_value(self, answer: BoxAnswer) -> object:
         return vars(answer.value)
@@ -92,4 +107,4 @@ class Box(Question[BoxAnswer]):
         box = answer.box
         if box.top > box.bottom or box.left > box.right:
             check.error("box-edges", ".box", "top is below bottom, or left is past right")
-        return BoxAnswer(raw, BoxCoordinates(box.top, box.bottom, box.left, box.right), answer.confidence)
+        return BoxAnswer._of(raw, BoxCoordinates(box.top, box.bottom, box.left, box.right), answer.confidence)

@@ -10,15 +10,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, Self, overload
 
+from pydantic import BaseModel
 from typing_extensions import TypeForm, TypeVar
 
-from systemone._content.encoding import Content
+from systemone._content.encoding import Content, Encoder
 from systemone._frozen import FrozenDict, freeze
 from systemone._json import JsonObject, dumps, exact
 from systemone._questions.base import A_co, BaseAnswer, Question, Setting, Traits
 from systemone._questions.check import Check
 from systemone._questions.options import in_order, label_of, read_options
 from systemone._wire import decisions as models
+from systemone._wire.schema import check_request
 from systemone.errors import invalid
 
 T = TypeVar("T", default=Any)
@@ -41,17 +43,33 @@ _ROUNDING_OF_EACH = 0.005  # Rounding to two places moves one probability by at 
 _HALF_A_LEVEL = 0.5
 
 
-@dataclass(frozen=True, repr=False)
+def built_by_hand(schema: builtins.type[BaseModel], wire_type: str, /, **fields: object) -> JsonObject:
+    """Return the JSON of an answer that a user builds. It has no question, so only its types and ranges are checked."""
+    if fields["type"] != wire_type:
+        raise invalid("type", f"must be {wire_type!r}, or be left out.")
+    wire: JsonObject = {name: Encoder().encode(field, name) for name, field in fields.items()}
+    check_request(schema, wire)
+    return wire
+
+
+@dataclass(frozen=True, repr=False, init=False)
 class NoulAnswer(BaseAnswer):
     """The answer to a `Noul`.
 
     Attributes:
         value: Whether `noul` reaches the question's threshold.
         noul: The probability of yes, from 0 to 1.
+
+    Example:
+        so.NoulAnswer(noul=0.9)
     """
 
     value: bool
     noul: float
+
+    def __init__(self, *, noul: float, type: Literal["noul"] = "noul") -> None:
+        wire = built_by_hand(models.NoulAnswer, "noul", type=type, noul=noul)
+        self._fill(wire, wire["noul"] >= DEFAULT_THRESHOLD, float(wire["noul"]))
 
     @property
     def sureness(self) -> float:
@@ -105,10 +123,10 @@ class Noul(Question[NoulAnswer]):
 
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> NoulAnswer:
         noul = check.parse(models.NoulAnswer, data).noul
-        return NoulAnswer(raw, noul >= self.threshold, noul)
+        return NoulAnswer._of(raw, noul >= self.threshold, noul)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class ChoiceAnswer(BaseAnswer, Generic[T]):
     """The answer to a `Choice`.
 
@@ -117,12 +135,30 @@ class ChoiceAnswer(BaseAnswer, Generic[T]):
         choice: Its label on the wire.
         confidence: How sure the model is, from 0 to 1. Each vendor has its own formula.
         probabilities: Each option's probability.
+
+    Example:
+        so.ChoiceAnswer(choice="billing", confidence=0.8, probabilities={"billing": 0.9, "shipping": 0.1})
     """
 
     value: T
     choice: str
     confidence: float
     probabilities: Mapping[T, float]
+    _wire_type = "choice"
+
+    def __init__(
+        self, *, choice: T, confidence: float, probabilities: Mapping[T, float], type: Literal["choice"] = "choice"
+    ) -> None:
+        if not isinstance(choice, str | enum.Enum):
+            raise invalid("choice", "must be a string or an Enum member.")
+        if not isinstance(probabilities, Mapping):
+            raise invalid("probabilities", "must be a mapping from option to probability.")
+        labelled = {label_of(option): probability for option, probability in probabilities.items()}
+        fields = {"type": type, "choice": label_of(choice), "confidence": confidence, "probabilities": labelled}
+        wire = built_by_hand(models.ChoiceAnswer, "choice", **fields)
+        wire["type"] = self._wire_type
+        by_option = {option: float(wire["probabilities"][label_of(option)]) for option in probabilities}
+        self._fill(wire, choice, wire["choice"], float(wire["confidence"]), FrozenDict(by_option))
 
     @property
     def ranked(self) -> list[tuple[T, float]]:
@@ -166,6 +202,13 @@ class OptionQuestion(Question[A_co], Generic[A_co, T]):
     @property
     def plain_type(self) -> builtins.type[str]:
         return str
+
+    @property
+    def only_answer(self) -> JsonObject | None:
+        if len(self.options) > 1:
+            return None
+        [label] = self.options
+        return {"type": self.type, "choice": label, "confidence": 1.0, "probabilities": {label: 1.0}}
 
     def plain_value(self, answer: ChoiceAnswer[T]) -> object:
         return answer.choice
@@ -231,7 +274,7 @@ class Choice(OptionQuestion[ChoiceAnswer[T], T], Generic[T]):
         given = answer.probabilities
         check_choice(answer.choice, given, self.options, check)
         by_option = FrozenDict({option: given[label] for label, option in self.options.items() if label in given})
-        return ChoiceAnswer(raw, self.options[answer.choice], answer.choice, answer.confidence, by_option)
+        return ChoiceAnswer._of(raw, self.options[answer.choice], answer.choice, answer.confidence, by_option)
 
 
 def yes_or_no(instructions: Content = None) -> Choice[bool]:
@@ -239,7 +282,7 @@ def yes_or_no(instructions: Content = None) -> Choice[bool]:
     return Choice(instructions, Literal[True, False]).amended({"criteria": {"True": "Yes", "False": "No"}})
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class ScoreAnswer(BaseAnswer):
     """The answer to a `Score`.
 
@@ -248,12 +291,29 @@ class ScoreAnswer(BaseAnswer):
         confidence: How sure the model is, from 0 to 1. Each vendor has its own formula.
         probabilities: Each level's probability.
         legend: Each level's description, from the question.
+
+    Example:
+        so.ScoreAnswer(score=0.8, confidence=0.6, probabilities={0: 0.2, 1: 0.8}, legend={0: "low", 1: "high"})
     """
 
     value: float
     confidence: float
     probabilities: Mapping[int, float]
     legend: Mapping[int, Any]
+
+    def __init__(
+        self,
+        *,
+        score: float,
+        confidence: float,
+        probabilities: Mapping[int, float],
+        legend: Mapping[int, Any],
+        type: Literal["score"] = "score",
+    ) -> None:
+        fields = {"score": score, "confidence": confidence, "probabilities": probabilities, "legend": legend}
+        wire = built_by_hand(models.ScoreAnswer, "score", type=type, **fields)
+        by_level = {name: _by_level(wire[name], name) for name in ("probabilities", "legend")}
+        self._fill(wire, float(wire["score"]), float(wire["confidence"]), *by_level.values())
 
     @property
     def score(self) -> float:
@@ -265,6 +325,12 @@ class ScoreAnswer(BaseAnswer):
         """The most likely level."""
         # Lenient validation admits a reply without probabilities.
         return max(self.probabilities, key=self.probabilities.__getitem__, default=round(self.value))
+
+
+def _by_level(by_key: JsonObject, path: str) -> Any:
+    if not all(key.isdecimal() for key in by_key):
+        raise invalid(path, "must have the levels 0, 1, 2 and so on as its keys.")
+    return freeze({int(key): item for key, item in by_key.items()})
 
 
 class Score(Question[ScoreAnswer]):
@@ -306,6 +372,12 @@ class Score(Question[ScoreAnswer]):
     def probability_labels(self) -> list[str]:
         return list(self._levels)
 
+    @property
+    def only_answer(self) -> JsonObject | None:
+        if len(self._levels) > 1:
+            return None
+        return {"type": "score", "score": 0.0, "confidence": 1.0, "probabilities": {"0": 1.0}, "legend": self._levels}
+
     def labelled_probabilities(self, answer: ScoreAnswer) -> list[tuple[str, float]]:
         labels = [level if isinstance(level, str) else dumps(level) for level in self.criteria]
         return [(f"{level}: {labels[level]}", probability) for level, probability in answer.probabilities.items()]
@@ -328,7 +400,7 @@ class Score(Question[ScoreAnswer]):
             check.error("score-range", ".score", f"{answer.score} is not between 0 and {highest}")
         elif complete:
             _check_mean(answer.score, list(by_level.values()), check)
-        return ScoreAnswer(raw, answer.score, answer.confidence, FrozenDict(by_level), self._legend)
+        return ScoreAnswer._of(raw, answer.score, answer.confidence, FrozenDict(by_level), self._legend)
 
 
 def check_choice(choice: str, probabilities: dict[str, float], options: Mapping[str, object], check: Check) -> None:

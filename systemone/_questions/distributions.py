@@ -83,7 +83,7 @@ class _RangeQuestion(Question[A_co]):
         return value, median, p10, p90, mean, given.p_below, given.p_above
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class EstimateAnswer(BaseAnswer, Distribution[T], Generic[T]):
     """The answer to an `Estimate`.
 
@@ -173,9 +173,7 @@ class Estimate(_RangeQuestion[EstimateAnswer[T]], Generic[T]):
         answer = check.parse(models.EstimateAnswer, data)
         distribution = self._distribution(answer, "", check)
         quantiles = self._quantiles(answer.quantiles, check)
-        # A dataclass takes the fields of its last base first, so those of `Distribution` come before `raw`.
-        fields: Any = (*distribution, raw, quantiles)
-        return EstimateAnswer(*fields)
+        return EstimateAnswer._of(raw, *distribution, quantiles)
 
     def _quantiles(self, given: list[Any] | None, check: Check) -> list[T] | None:
         if given is None:
@@ -189,7 +187,7 @@ class Estimate(_RangeQuestion[EstimateAnswer[T]], Generic[T]):
         return FrozenList(points)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class ForecastAnswer(BaseAnswer, Generic[T]):
     """The answer to a `Forecast`.
 
@@ -272,4 +270,4 @@ class Forecast(_RangeQuestion[ForecastAnswer[T]], Generic[T]):
             steps.append(Distribution(*self._distribution(step, f".steps[{index}]", check)))
             if data["steps"][index].get("quantiles") is not None:
                 check.note("quantiles-unasked", f".steps[{index}].quantiles", "a forecast has no quantiles")
-        return ForecastAnswer(raw, FrozenList(step.value for step in steps), FrozenList(steps))
+        return ForecastAnswer._of(raw, FrozenList(step.value for step in steps), FrozenList(steps))

@@ -25,7 +25,7 @@ T = TypeVar("T", default=Any)
 M = TypeVar("M", bound=BaseModel)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class ExtensionAnswer(BaseAnswer, Generic[T]):
     """The answer to an `Extension`.
 
@@ -103,4 +103,4 @@ class Extension(Question[ExtensionAnswer[T]], Generic[T]):
                 for where, message in problems(error, data).items():
                     check.error("schema", where, message)
                 raise Unreadable from None
-        return ExtensionAnswer(raw, freeze(value))
+        return ExtensionAnswer._of(raw, freeze(value))

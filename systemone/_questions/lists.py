@@ -25,7 +25,7 @@ T = TypeVar("T", default=Any)
 _DATE_LENGTH = len("YYYY-MM-DD")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class ListAnswer(BaseAnswer, Generic[T]):
     """The answer to a `List`.
 
@@ -87,7 +87,7 @@ class List(Question[ListAnswer[T]], Generic[T]):
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ListAnswer[T]:
         answer = check.parse(models.ListAnswer, data)
         items = [self._item(item, f".value[{index}]", check) for index, item in enumerate(data["value"])]
-        return ListAnswer(raw, FrozenList(items), self._spans(answer.spans, items, check), answer.confidence)
+        return ListAnswer._of(raw, FrozenList(items), self._spans(answer.spans, items, check), answer.confidence)
 
     def _item(self, item: Any, where: str, check: Check) -> Any:
         if self.items == "number" and not isinstance(item, str):

@@ -31,7 +31,7 @@ class _PickAnswer(models.Weighted):
     choice: str
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class PickAnswer(ChoiceAnswer[T], Generic[T]):
     """The answer to a `Pick`.
 
@@ -41,6 +41,8 @@ class PickAnswer(ChoiceAnswer[T], Generic[T]):
         confidence: The lowest confidence that the model had in any of the rounds that this option won.
         probabilities: Those of the last round, so of the finalists alone.
     """
+
+    _wire_type = "pick"
 
 
 class Pick(OptionQuestion[PickAnswer[T], T], Generic[T]):
@@ -100,7 +102,7 @@ class Pick(OptionQuestion[PickAnswer[T], T], Generic[T]):
             raise check.fatal("choice-offered", "", "names an option that the question does not have")
         check_choice(answer.choice, answer.probabilities, {answer.choice: None, **answer.probabilities}, check)
         by_option = FrozenDict({self.options[label]: chance for label, chance in answer.probabilities.items()})
-        return PickAnswer(raw, self.options[answer.choice], answer.choice, answer.confidence, by_option)
+        return PickAnswer._of(raw, self.options[answer.choice], answer.choice, answer.confidence, by_option)
 
 
 def one_of(instructions: Content, criteria: Any, count: int) -> OptionQuestion[Any, Any]:

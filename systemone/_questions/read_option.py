@@ -58,14 +58,16 @@ class ReadOption(Question[ChoiceAnswer[Any]]):
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ChoiceAnswer[Any]:
         answer = check.parse(_ReadAnswer, data)
         if answer.value is None:
-            return ChoiceAnswer(raw, None, self._none, answer.confidence, FrozenDict())
+            return ChoiceAnswer._of(raw, None, self._none, answer.confidence, FrozenDict())
         if answer.value not in self._options:
             raise check.fatal("choice-offered", ".value", "is not one of the options")
         # Under a threshold above the default, a yes that is not sure enough counts as a no.
         is_strict = self._threshold > DEFAULT_THRESHOLD
         if answer.value is True and is_strict and answer.confidence < self._threshold:
-            return ChoiceAnswer(raw, False, "False", 0.0, FrozenDict())
-        return ChoiceAnswer(raw, self._options[answer.value], label_of(answer.value), answer.confidence, FrozenDict())
+            return ChoiceAnswer._of(raw, False, "False", 0.0, FrozenDict())
+        return ChoiceAnswer._of(
+            raw, self._options[answer.value], label_of(answer.value), answer.confidence, FrozenDict()
+        )
 
 
 def instructions_with_criteria(name: str, wire: JsonObject) -> str:

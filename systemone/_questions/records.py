@@ -41,7 +41,7 @@ class _RecordsAnswer(WireModel):
     property_spans: Array[Object[models.OptionalSpan]] | None = None
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class RecordsAnswer(BaseAnswer):
     """The answer to a `Records`.
 
@@ -129,7 +129,7 @@ class Records(Question[RecordsAnswer]):
         confidences = None
         if _is_one_for_each(answer.confidences, rows, ".confidences", check):
             confidences = FrozenList(answer.confidences or ())
-        return RecordsAnswer(raw, rows, spans, answer.confidence, confidences)
+        return RecordsAnswer._of(raw, rows, spans, answer.confidence, confidences)
 
     def _row(self, row: JsonObject, where: str, check: Check) -> Mapping[str, Any]:
         if row.keys() != self.fields.keys():

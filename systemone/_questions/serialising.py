@@ -233,6 +233,11 @@ def answer_schema(kind: type, value_type: object, handler: GetCoreSchemaHandler)
     return schema_for(kind, layout.as_type(kind.__name__), layout.build, shown, handler)
 
 
+def schema_of_answer_to(question: Question[Any], title: str, handler: GetCoreSchemaHandler) -> CoreSchema:
+    layout = Layout.of_question(question)
+    return schema_for(layout.kind, layout.as_type(title), layout.build, shown, handler)
+
+
 def questions_schema(declared: type[Questions], handler: GetCoreSchemaHandler) -> CoreSchema:
     layouts = {name: Layout.of_question(question) for name, question in compile_questions(declared).questions.items()}
     fields = {name: layout.as_type(f"{declared.__name__}_{name}") for name, layout in layouts.items()}

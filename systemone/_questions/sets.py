@@ -31,6 +31,35 @@ _DEEPEST_SEARCH = 3  # how many levels of nested collections are searched for qu
 _compiled: WeakKeyDictionary[type, QuestionSet] = WeakKeyDictionary()
 
 
+class _AnswerTo:
+    """The annotation of a question's attribute. To pydantic, it is the type of that question's answer."""
+
+    def __init__(self, question: Question[Any], title: str) -> None:
+        self._question = question
+        self._title = title
+
+    def __get_pydantic_core_schema__(self, source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+        from systemone._questions.serialising import schema_of_answer_to  # which imports every type
+
+        return schema_of_answer_to(self._question, self._title, handler)
+
+    def __repr__(self) -> str:
+        return f"<the answer to a {type(self._question).__name__}>"
+
+
+def _annotate(cls: type, attributes: Mapping[str, object]) -> None:
+    """Some libraries, such as the MCP SDK, know a class's fields only by its annotations."""
+    hints = dict(inspect.get_annotations(cls))
+    for name, value in attributes.items():
+        if isinstance(value, Question):
+            hints[name] = _AnswerTo(value, f"{cls.__name__}_{name}")
+        elif any(isinstance(vars(base).get(name), Question) for base in cls.__mro__):  # a base's question is taken out
+            hints[name] = Any
+        elif isinstance(hints.get(name), _AnswerTo):
+            del hints[name]
+    type.__setattr__(cls, "__annotations__", hints)
+
+
 class _QuestionsMeta(type):
     """Forgets the compiled sets when a class is edited, as happens in notebooks. Its subclasses change with it."""
 
@@ -39,15 +68,18 @@ class _QuestionsMeta(type):
         # Dask and others rebuild a class on their workers with its attributes sorted, and order is part of a request.
         order = tuple(key for key, value in namespace.items() if isinstance(value, Question))
         type.__setattr__(cls, _ORDER, order)
+        _annotate(cls, namespace)
 
     if not TYPE_CHECKING:  # a type checker takes `__setattr__` to allow any attribute
 
         def __setattr__(cls, name: str, value: object) -> None:
             super().__setattr__(name, value)
+            _annotate(cls, {name: value})
             _compiled.clear()
 
         def __delattr__(cls, name: str) -> None:
             super().__delattr__(name)
+            _annotate(cls, {name: None})
             _compiled.clear()
 
 
@@ -151,8 +183,8 @@ class QuestionSet:
 
     @cached_property
     def in_rounds(self) -> list[str]:
-        """The names of the questions that no one request can hold."""
-        return [name for name, question in self.questions.items() if question.traits.in_rounds]
+        """The names of the questions that are not sent as they are: they take several rounds of choices, or none."""
+        return [name for name, one in self.questions.items() if one.traits.in_rounds or one.only_answer is not None]
 
     @cached_property
     def records(self) -> dict[str, Question[Any]]:
@@ -224,6 +256,7 @@ def _refuse_unasked_questions(attributes: dict[str, object], questions: dict[str
     """Raise for the slips that would otherwise drop a question without a word."""
     asked = set(map(id, questions.values()))
     for name, value in attributes.items():
+        _refuse_foreign_question(value, f"questions.{name}")
         if isinstance(value, type) and issubclass(value, Question):
             raise invalid(f"questions.{name}", f"is the class {value.__name__}. Call it to make a question.")
         if isinstance(value, tuple) and len(value) == 1:
@@ -282,9 +315,18 @@ def question_from(given: object, path: str) -> Question[Any]:
     if isinstance(given, Question):
         return given
     if not isinstance(given, Mapping):
+        _refuse_foreign_question(given, path)
         raise invalid(path, f"must be a question, or a mapping with its type, not {type(given).__name__}.")
     with errors_under(path):
         return _from_wire(given)
+
+
+def _refuse_foreign_question(given: object, path: str) -> None:
+    """Raise for another library's question, such as typesafe-sdk's `Noul`, which has the name of one of ours."""
+    kind = type(given)
+    if not isinstance(given, Question) and kind.__name__ in ("Noul", "Choice", "Score", "Box"):
+        library = kind.__module__.partition(".")[0]
+        raise invalid(path, f"is a {library}.{kind.__name__}, which is another class. Use systemone.{kind.__name__}.")
 
 
 @contextmanager

@@ -41,7 +41,7 @@ class _TaxonomyAnswer(WireModel):
     confidences: Array[models.Probability]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class TaxonomyAnswer(BaseAnswer):
     """The answer to a `Taxonomy`.
 
@@ -122,7 +122,7 @@ class Taxonomy(Question[TaxonomyAnswer]):
         stops_early = isinstance(node, Mapping) and ITSELF not in node
         if stops_early or len(answer.confidences) != len(answer.value):
             raise check.fatal("choice-offered", ".value", "is not a whole path, with a confidence for each level")
-        return TaxonomyAnswer(raw, tuple(answer.value), answer.confidences[-1], tuple(answer.confidences))
+        return TaxonomyAnswer._of(raw, tuple(answer.value), answer.confidences[-1], tuple(answer.confidences))
 
 
 def _tree(given: object, where: str, depth: int) -> JsonObject:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 V_co = TypeVar("V_co", bound="ValueAnswer[Any]", covariant=True)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class ValueAnswer(BaseAnswer, Generic[T]):
     """The base of the answers that are one value from the state."""
 
@@ -85,7 +85,7 @@ class ValueQuestion(Question[V_co]):
             check.error("span-range", ".span", "a span needs a guess")
         span = check.span(parsed.span, ".span", covers=guess)
         extra = self._extra_fields(data, check)
-        answer: V_co = self._answer_class(raw, value, guess, span, parsed.p_null, parsed.confidence, *extra)
+        answer: V_co = self._answer_class._of(raw, value, guess, span, parsed.p_null, parsed.confidence, *extra)
         return answer
 
 

@@ -23,9 +23,6 @@ class Final:
 
 
 def pick(name: str, question: Pick[Any], group: int) -> Search[JsonObject]:
-    if len(question.criteria) == 1:  # there is nothing to ask, and most servers would refuse it
-        [only] = question.criteria
-        return {"type": "pick", "choice": only, "confidence": 1.0, "probabilities": {only: 1.0}}
     sub_choice = SubChoice(name, 0, question.instructions or name, question.criteria)
     final = yield from tournament(sub_choice, group)
     winner = final.answer

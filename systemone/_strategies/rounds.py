@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from systemone._batches import in_batches
 from systemone._json import JsonObject, dumps
+from systemone._protocol.failures import TOO_LARGE_ADVICE
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State
 from systemone._questions.answers import Answer
@@ -21,11 +22,15 @@ from systemone._strategies.pick import MOST_CHARACTERS, pick
 from systemone._strategies.searches import Search, SubChoice, in_step
 from systemone._strategies.taxonomy import most_options, walk
 from systemone._strategies.together import Merged, refuse_many_requests
-from systemone.errors import SystemOneError
+from systemone.errors import InputTooLargeError, SystemOneError
 
 _SAFE_GROUP = 26  # the lowest limit of any known server
 _OPTIONS_A_REQUEST = 1000
 SUB_CHOICE_MARK = "#"  # a sub-choice is named `question#level.number`, or `question#level.finalnumber`
+_TOO_LARGE_ADVICE = (
+    "The options count too. Give the Pick a smaller group=, and the client limits=so.Limits(questions=1) so that each "
+    "group has a request of its own. Or else shorten the options' descriptions, or the state."
+)
 
 
 def _group_size(question: Question[Any], limits: Limits) -> int:
@@ -47,6 +52,11 @@ def _as_choice(sub_choice: SubChoice) -> Choice[str]:
     return Choice(sub_choice.instructions, sub_choice.criteria)
 
 
+def _without_asking(wire: JsonObject) -> Search[JsonObject]:
+    yield from ()
+    return wire
+
+
 class RoundsCall:
     def __init__(self, inner: Asker, limits: Limits, provider: str, questions: QuestionSet, state: State) -> None:
         self._inner = inner
@@ -56,7 +66,7 @@ class RoundsCall:
         self._state = state
         self._sub_choices_named = 0
         self._search = in_step([self._search_for(name) for name in questions.in_rounds])
-        ordinary = {name: question for name, question in questions.questions.items() if not question.traits.in_rounds}
+        ordinary = {name: question for name, question in questions.questions.items() if name not in questions.in_rounds}
         self._wires: list[JsonObject] = []
         self._sub_choices = self._next_sub_choices(None)
         batches = self._batches() or [{}]
@@ -67,6 +77,8 @@ class RoundsCall:
 
     def _search_for(self, name: str) -> Search[JsonObject]:
         question = self._questions.questions[name]
+        if question.only_answer is not None:
+            return _without_asking(question.only_answer)
         if isinstance(question, Taxonomy):
             return walk(name, question, _group_size(question, self._limits))
         return pick(name, cast(Pick[Any], question), _group_size(question, self._limits))
@@ -152,6 +164,8 @@ class RoundsCall:
         try:
             return await self._round.run(context)
         except SystemOneError as error:
+            if isinstance(error, InputTooLargeError) and self._sub_choices:
+                error.args = (f"{str(error).removesuffix(TOO_LARGE_ADVICE)}{_TOO_LARGE_ADVICE}",)
             if error.question in self._sub_choices:
                 # The error must name the caller's question, since the caller never sees a sub-choice.
                 sub_choice = error.question

@@ -2,16 +2,20 @@
 
 import enum
 import re
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Callable, Collection, Mapping, Set
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
 from systemone._extract.unions import MEMBER
+from systemone._frozen import thaw
+from systemone._json import JsonObject
 from systemone._questions.base import brief
 from systemone._questions.options import label_of
 from systemone._strategies.rounds import SUB_CHOICE_MARK
+
+Default: TypeAlias = Callable[[str, JsonObject, Any], object]
 
 ABSENT = object()
 """Stands for a field of a nested model that was scripted as `None`."""
@@ -63,19 +67,28 @@ class Lookup:
     script: dict[str, Any]
     confidence: float
     state: Any
-    asked: Collection[str]
+    asked: Mapping[str, JsonObject]
+    default: Default | None
 
     def find(self, name: str) -> Scripted:
-        found = self._within(self.script, name, 0, self.confidence)
+        found = self._scripted(name)
         if found is not None:
             return found
+        if self.default is not None:
+            return self._resolved(self.default(name, thaw(self.asked[name]), self.state), self.confidence)
         sub_choice = _SUB_CHOICE.fullmatch(name)
-        if sub_choice is None:
-            names = brief(list(self.script))
-            raise ScriptError(f"No answer is scripted for {name!r}. Add it to answers=, which has {names}.")
+        own_name = name if sub_choice is None else sub_choice[1]
+        names = brief(list(self.script))
+        raise ScriptError(f"No answer is scripted for {own_name!r}. Add it to answers=, which has {names}.")
+
+    def _scripted(self, name: str) -> Scripted | None:
+        found = self._within(self.script, name, 0, self.confidence)
+        sub_choice = _SUB_CHOICE.fullmatch(name)
+        if found is not None or sub_choice is None:
+            return found
         whole_name, level, final_mark = sub_choice.groups()
-        whole = self.find(whole_name)
-        if whole.value is MISSING:
+        whole = self._scripted(whole_name)
+        if whole is None or whole.value is MISSING:
             return whole
         return Scripted(ForSubChoice(whole.value, int(level), is_final=bool(final_mark)), whole.confidence)
 

@@ -20,10 +20,11 @@ from systemone._providers.address import Address, resolve_address
 from systemone._providers.provider import Provider, ScriptedProvider
 from systemone._questions.base import TYPES, brief, builder_of
 from systemone._scheduling.retry import Retry, without_waits
+from systemone._transport.faults import NoReply
 from systemone.errors import ConfigError
 from systemone.testing._answers import Impossible, Writer
 from systemone.testing._patch import answering_for_all
-from systemone.testing._script import MISSING, Lookup, Scripted, ScriptError, entries_for
+from systemone.testing._script import MISSING, Default, Lookup, Scripted, ScriptError, entries_for
 
 Script: TypeAlias = Mapping[str, Any] | BaseModel
 
@@ -41,11 +42,11 @@ _MODEL = "fake"
 _TYPES = [name for name in TYPES if not builder_of(name).traits.in_rounds]
 _CHARACTERS_A_TOKEN = 4
 _lock = threading.Lock()  # so that `requests` and `headers` stay in step
-_FAULTS: dict[str, type[httpx.TransportError]] = {"timeout": httpx.ReadTimeout, "connection": httpx.ReadError}
+_FAULTS: dict[str, type[httpx.TransportError]] = {"timeout": NoReply, "connection": httpx.ReadError}
 
 
 class FakeServer:
-    """Answers from a script. An unscripted question, or a value that it could not give, raises `ScriptError`.
+    """Answers from a script. A question without an answer, or a value that it could not give, raises `ScriptError`.
 
     Example:
         server = FakeServer(answers={"team": Team.BILLING, "refund": lambda state: "refund" in state})
@@ -53,6 +54,8 @@ class FakeServer:
 
     Attributes:
         answers: A value, or a function of the state, for each question's name; or one function that returns them all.
+        default: Answers each question that has no script. It gets the question's name, its JSON as it was sent, and
+            the state, and returns what a script would hold.
         confidence: Of every answer that is not a `Scripted`.
         truncated: What replies say about having read only part of the state.
         model: The model that replies name. By default it is the one that was asked for.
@@ -67,6 +70,7 @@ class FakeServer:
         self,
         answers: Script | Callable[[Any], Script] | None = None,
         *,
+        default: Default | None = None,
         confidence: float = 1.0,
         truncated: bool = False,
         model: str | None = None,
@@ -76,6 +80,9 @@ class FakeServer:
     ) -> None:
         self.name = name
         self.answers = {} if answers is None else answers
+        if default is not None and not callable(default):
+            raise ScriptError("default= must be a function of a question's name, its JSON and the state.")
+        self.default = default
         self.confidence = confidence
         self.truncated = truncated
         self.model = model
@@ -129,7 +136,8 @@ class FakeServer:
         """Fail the next requests. Retries are requests too. Call it again to queue further failures.
 
         Args:
-            status: The HTTP status; or `"timeout"` for a reply that never comes, or `"connection"` for a lost one.
+            status: The HTTP status; or `"connection"` for a lost reply; or `"timeout"` for one that never comes, which
+                uses up the call's time as it would on a real socket, but without a wait.
             code: The error's code, such as `"usage_limit_exceeded"`.
             times: How many requests to fail, or `None` for all from now on.
             param: The path of the field at fault.
@@ -176,6 +184,7 @@ class FakeServer:
         url = urljoin(real.url, f"/fake/{quote(name, safe='')}/v1/systemone")
         dialect = _EveryType()
         dialect._reports_costs = real.provider.dialect._reports_costs
+        dialect._is_self_hosted = real.provider.dialect._is_self_hosted
         scripted = ScriptedProvider(
             name,
             url,
@@ -214,7 +223,7 @@ class FakeServer:
             script = self.answers(row) if callable(self.answers) else self.answers
             if not isinstance(script, Mapping | BaseModel):
                 raise ScriptError(f"answers= must give a mapping from question name to value, not {brief(script)}.")
-            lookup = Lookup(entries_for(script, questions), self.confidence, row, questions)
+            lookup = Lookup(entries_for(script, questions), self.confidence, row, questions, self.default)
             for name, question in questions.items():
                 scripted = lookup.find(name)
                 if scripted.value is not MISSING:

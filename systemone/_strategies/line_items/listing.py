@@ -23,7 +23,7 @@ class RowList(List[str]):
     def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ListAnswer[str]:
         answer = super().read(data, raw, check)
         given = answer.spans or [None] * len(answer.value)
-        return ListAnswer(raw, answer.value, FrozenList(_places(answer.value, given, check)), answer.confidence)
+        return ListAnswer._of(raw, answer.value, FrozenList(_places(answer.value, given, check)), answer.confidence)
 
 
 def heading_list(name: str, records: Records) -> List[str]:
