@@ -52,6 +52,7 @@ def clean_environment(monkeypatch, request):
         "OLLAMA_",
         "OPENAI_",
         "GEMINI_",
+        "GOOGLE_GEMINI_",
         "PERPLEXITY_",
         "LITELLM_",
     )

@@ -44,6 +44,7 @@ class Server:
         return self.latency(size) if callable(self.latency) else self.latency
 
     async def handle(self, size):
+        self.counts["sent"] += 1
         await asyncio.sleep(self.round_trip / 2)
         if (fault := self.fault(time.monotonic())) is not None:
             await asyncio.sleep(1e6 if fault == SWALLOWED else self.round_trip / 2)
@@ -99,6 +100,15 @@ class Refusing(Server):
 
     def wait(self, size, now):
         return 1 if self.when(self, size, now) else None
+
+
+@dataclass
+class Ignoring(Server):
+    luck: random.Random = None
+    share: float = 0
+
+    def fault(self, now):
+        return SWALLOWED if self.luck.random() < self.share else None
 
 
 @dataclass
@@ -230,6 +240,12 @@ def games(seed):
             timeout=10,
             least=1,
         ),
+        "some requests are ignored": lambda luck: Game(
+            Ignoring(quick, luck=luck, share=little), arrivals(luck, rate, 20), least=0.99
+        ),
+        "some requests are ignored, a run": lambda luck: Game(
+            Ignoring(quick, luck=luck, share=little), rows=rows, least=1
+        ),
         "the server's own queue": lambda luck: Game(
             queueing(luck), arrivals(luck, load * places / quick, 60), timeout=3, least=0.8 / load
         ),
@@ -278,6 +294,8 @@ class Note(pydantic.BaseModel):
 
 
 class Ours:
+    retries = so.Retry()
+
     def __init__(self, game):
         async def respond(request):
             body = json.loads(request.content)
@@ -292,7 +310,10 @@ class Ours:
             return httpx.Response(200, json=reply({name: answers[q["type"]] for name, q in body["questions"].items()}))
 
         self.game = game
-        self.client = so.AsyncClient(url=URL, model="m", timeout=game.timeout, transport=httpx.MockTransport(respond))
+        transport = httpx.MockTransport(respond)
+        self.client = so.AsyncClient(
+            url=URL, model="m", timeout=game.timeout, retries=self.retries, transport=transport
+        )
 
     async def ask(self, size):
         with contextlib.suppress(so.SystemOneError, TimeoutError):
@@ -315,6 +336,12 @@ class Ours:
         return answered
 
 
+class NeverGivingUp(Ours):
+    """The SDK without its rule for stalls."""
+
+    retries = so.Retry(attempt_timeout=math.inf)
+
+
 @dataclass
 class Score:
     total: int
@@ -324,6 +351,7 @@ class Score:
     lasted: float
     refused: int
     billed: float  # in whole calls
+    sent: int
 
 
 def play(draw_game, seed, player):
@@ -348,7 +376,7 @@ def play(draw_game, seed, player):
         answered, seconds = clock.run(main())
     total, counts = len(game.calls or game.rows), game.server.counts
     billed = counts["billed"] / game.requests
-    return Score(total, game.least * total, answered, seconds, clock.now, counts["refused"], billed)
+    return Score(total, game.least * total, answered, seconds, clock.now, counts["refused"], billed, counts["sent"])
 
 
 def shortfalls(ours, plain):

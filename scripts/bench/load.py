@@ -84,3 +84,24 @@ async def failing_over(base, fault):
                     failed += 1
                 times.append((time.perf_counter() - started) * 1000)
     return failed, sum(milliseconds > 200 for milliseconds in times), statistics.median(times)
+
+
+def stalled(base, name, kind, earlier_calls):
+    """The seconds that a call takes when the server ignores its first attempt, and answers others in 200 ms."""
+    calls = int(earlier_calls) + 1
+    address = own_address(base, f"200,ignore={calls}")
+
+    async def without_blocking():
+        async with contenders.concurrent(name, address) as call:
+            for _ in range(calls):
+                started = time.perf_counter()
+                await call()
+            return time.perf_counter() - started
+
+    if kind == "async":
+        return without_blocking()
+    with contenders.blocking(name, address) as call:
+        for _ in range(calls):
+            started = time.perf_counter()
+            call()
+        return time.perf_counter() - started

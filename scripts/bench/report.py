@@ -1,6 +1,7 @@
 """Runs the measurements in turn, each in a fresh process, and prints their medians as Markdown tables."""
 
 import compileall
+import itertools
 import json
 import os
 import platform
@@ -30,7 +31,8 @@ STORES = ["sqlite", "redis"]
 PEERS = ["systemone", "typesafe-sdk"]
 WAYS = [("systemone", "gather"), ("systemone", "map"), ("typesafe-sdk", "gather")]
 LIMITS = {"400 at 25": [400, 25, 25], "2,000 at 100": [2000, 100, 10]}
-UNHURRIED = ("throttling", "games", "overload", "fallback", "packing", "matrix")  # their measurements run two at a time
+# The measurements of these sections run two at a time.
+UNHURRIED = ("throttling", "games", "overload", "stalls", "fallback", "packing", "matrix")
 
 # Each section: its columns, its rounds, and the arguments of each row's measurement.
 SECTIONS = {
@@ -78,6 +80,15 @@ SECTIONS = {
             for bottleneck, (_, options) in BOTTLENECKS.items()
             for load in (1.2, 2)
             for name in (PEERS[:1] if options else PEERS)
+        },
+    ),
+    "stalls": (
+        ["Seconds"],
+        1,
+        {
+            f"{name}, {kind}, after {earlier} calls": ["load.stalled", name, kind, earlier]
+            for name, kind in [*itertools.product(PEERS, ("sync", "async")), ("systemone+aiohttp", "async")]
+            for earlier in (5, 0)
         },
     ),
     "fallback": (

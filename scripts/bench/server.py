@@ -9,6 +9,7 @@ The first part of a path says how to behave: /100/v1/systemone answers after 100
     tokens        allow so many tokens a second, at four bytes each
     echo          answer the questions that were asked, and not the usual three
     slow          take 25 times as long over every so-manieth request
+    ignore        never answer the request with this number, counted from 1
 
 A GET gives that part's counts. With a certificate file as its argument, it also serves HTTPS, on a second port.
 """
@@ -93,6 +94,8 @@ class Behaviour:
         self.counts["billed"] += 1
         if "slow" in settings and self.counts["billed"] % settings["slow"] == 1:
             delay *= 25
+        if self.counts["billed"] == settings.get("ignore"):
+            delay = 3600
         if self.free_at:
             self.free_at.append(max(self.free_at.popleft(), now) + delay)
             delay = self.free_at[-1] - now

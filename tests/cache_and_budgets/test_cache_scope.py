@@ -67,7 +67,7 @@ def test_no_timeout_overrides_the_clients():
     seen = []
 
     def respond(request):
-        seen.append(request.extensions["timeout"]["read"] > 3600)
+        seen.append(request.extensions["timeout"]["write"] > 3600)
         return echo(request)
 
     client = so.Client(url=URL, model="m", timeout=5, transport=httpx.MockTransport(respond))

@@ -14,7 +14,7 @@ from support import PNG, ROOT, YES, choice, estimate, listing, reply, score, spr
 
 import systemone as so
 
-MARKS = {'provider="local"': pytest.mark.models, "pydantic_ai": pytest.mark.tools}
+MARKS = {'provider="local"': pytest.mark.models, "pydantic_ai": pytest.mark.tools, "import mcp": pytest.mark.tools}
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -310,7 +310,7 @@ def test_one_call_at_a_time_finds_out_whether_a_provider_is_back(clock):
         await client.ask("s", ONE)
 
     clock.run(calls())
-    assert len(main.sent) == 3 + 1
+    assert len(main.sent) == 3 + 1 + 1  # one of the first three is given up as stalled, and sent again
 
 
 def failing(clock, name, status=503, **options):

@@ -1,10 +1,11 @@
 """The scheduler beside a plain client. Set GAME_SEEDS to play more than the usual two seeds of each game."""
 
+import functools
 import os
 
 import pytest
 from drawn_games import drawn_game
-from games import Ours, Plain, games, play, shortfalls
+from games import NeverGivingUp, Ours, Plain, games, play, shortfalls
 
 SEEDS = range(int(os.environ.get("GAME_SEEDS", 2)))
 DRAWN_FOR_A_SEED = 40
@@ -35,6 +36,17 @@ def test_on_drawn_games_no_row_is_lost_and_few_games_are_far_behind(seed):
     assert len(far_behind) <= DRAWN_FOR_A_SEED / 20
     assert lost_by_us < 0.85 * lost_by_plain
     assert refused_us < refused_plain
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", SEEDS)
+def test_where_nothing_stalls_giving_up_costs_next_to_nothing(seed):
+    """One request more changes the luck of all that follow, so the games are summed."""
+    draw = functools.partial(drawn_game, may_stall=False)
+    seeds = range(seed * DRAWN_FOR_A_SEED, (seed + 1) * DRAWN_FOR_A_SEED)
+    ours, waiting = ([play(draw, seed, player) for seed in seeds] for player in (Ours, NeverGivingUp))
+    assert sum(score.answered for score in ours) >= 0.99 * sum(score.answered for score in waiting)
+    assert sum(score.sent for score in ours) <= 1.05 * sum(score.sent for score in waiting)
 
 
 def test_the_plain_client_does_fall_short():

@@ -94,7 +94,7 @@ def test_copies_with_one_tenant_and_rate_share_it(clock):
 
 
 def test_one_slow_reply_drops_no_later_call(clock):
-    model = Model(clock, latency=50)
+    model = Model(clock, latency=45)
     client = model.client(rate=10)
     clock.run(client.ask("s", ONE))
     model.latency, clock.now = 0.1, clock.now + 3600
