@@ -35,7 +35,11 @@ CASES = [
     (so.Choice("?", Team), choice("shipping", {"shipping": 0.6, "billing": 0.4}), Team.SHIPPING),
     (so.Choice("?", Rank), choice("HIGH", {"LOW": 0, "HIGH": 1}), Rank.HIGH),
     (so.Choice("?", Literal["a", "b"]), choice("a", {"a": 1, "b": 0}), "a"),
-    (so.Choice(criteria={Team.BILLING: "Money"}), choice("billing", {"billing": 1, "shipping": 0}), Team.BILLING),
+    (
+        so.Choice(criteria={Team.BILLING: "Money", Team.SHIPPING: None}),
+        choice("billing", {"billing": 1, "shipping": 0}),
+        Team.BILLING,
+    ),
     (so.Score("?", ["a", "b"]), score(1, [0, 1]), 1.0),
     (so.Box(), BOX, so.BoxCoordinates(0.1, 0.5, 0.25, 1.0)),
     (so.Text(), value("text", "x"), "x"),
