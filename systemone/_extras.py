@@ -1,15 +1,16 @@
 """Optional dependencies, imported on use."""
 
-import importlib
-from types import ModuleType
+import contextlib
+from collections.abc import Iterator
 
 from systemone.errors import ConfigError
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import a module that needs an extra, or say which extra is missing."""
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Say which extra is missing if an import in the block fails."""
     try:
-        return importlib.import_module(module)
+        yield
     except ImportError as error:
         raise ConfigError(
             f"This needs the '{extra}' extra of systemone-sdk ({error}). In a clone: pip install '.[{extra}]'"

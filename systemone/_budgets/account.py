@@ -1,11 +1,11 @@
 """Where a budget's count is kept, and what this process last heard of it."""
 
-import datetime as dt
 import os
 import time
 from collections.abc import Hashable
 from pathlib import Path
 
+from systemone._datetime import dt
 from systemone._patches import Patch
 from systemone._scheduling.limits import Polling
 from systemone._stores.base import Ledger

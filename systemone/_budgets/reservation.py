@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from systemone._budgets.account import Account
 from systemone._budgets.budget import Budget
 from systemone._budgets.estimates import Size, UsageBound
 from systemone._budgets.refusals import refuse_a_cap_without_a_store, spent_error, unavailable_error, unpriced_error
+from systemone._clock import monotonic
 from systemone._requests.asker import Context
 from systemone._response.replies import FREE, Usage
 from systemone._scheduling.limits import Limit
@@ -66,7 +66,7 @@ class Reservation:
     @property
     def lacked_room(self) -> bool:
         """Whether one of its budgets had no room of late, for this request or for one ahead of it."""
-        now = time.monotonic()
+        now = monotonic()
         return any(share.account.polling.has_lacked_room(now) for share in self._shares.values())
 
     def cost_of(self, usage: Usage) -> float | None:

@@ -1,11 +1,11 @@
 """The answer cache, as its user sets it up."""
 
-import datetime as dt
 import hashlib
 import os
 from pathlib import Path
 
 from systemone._cache.place import LONGEST_WAIT, Place, unusable
+from systemone._datetime import dt
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._patches import active_patch
 from systemone._runtime.base import finish

@@ -2,12 +2,12 @@
 
 import json
 import re
-import time
 from dataclasses import dataclass
 
 from systemone._cache.flights import Flight
 from systemone._cache.reuse import is_out_of_date, is_sound
 from systemone._cache.shelf import SPARE_SHARE, Shelf
+from systemone._clock import monotonic
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
 from systemone._requests.asker import Call, Context
@@ -76,7 +76,7 @@ class _CachedCall:
     async def _share_or_fetch(self, shelf: Shelf, slot: CacheSlot, context: Context) -> Result:
         """Use the reply to an equal request that is under way, or else fetch one that others can use in turn."""
         share = SPARE_SHARE if context.caller.run is None else 1  # a row's clock stands still while it follows
-        give_up_at = time.monotonic() + share * context.deadline.left()
+        give_up_at = monotonic() + share * context.deadline.left()
         own = Flight((shelf.store.name, slot.key), context)
         leader = own
         try:
@@ -98,6 +98,7 @@ class _CachedCall:
                 return shared
             raise
         finally:
+            own.has_landed = True
             own.land()
 
     async def _fetch(self, shelf: Shelf, slot: CacheSlot, flight: Flight, context: Context) -> Result:

@@ -5,10 +5,10 @@ call waits for a small share of its time at most.
 """
 
 import math
-import time
 from collections.abc import Hashable
 from typing import Any
 
+from systemone._clock import monotonic
 from systemone._requests.asker import Context
 from systemone._requests.exchange import Exchange
 from systemone._runtime.base import Signal
@@ -31,7 +31,7 @@ class Flight:
     `begin` has made the leader must `land`, with or without a reply, to wake its followers.
     """
 
-    __slots__ = ("_followers", "_has_landed", "_key", "_run", "_timeout", "entry", "exchange")
+    __slots__ = ("_followers", "_key", "_run", "_timeout", "entry", "exchange", "has_landed")
 
     def __init__(self, request: Hashable, context: Context) -> None:
         self.exchange: Exchange[Any] | None = None  # once it is being bought
@@ -41,22 +41,23 @@ class Flight:
         self._run: Demand | None = context.caller.run
         self._timeout = context.deadline.seconds
         self._followers: list[Signal] = []
-        self._has_landed = False
+        self.has_landed = False
 
     def begin(self) -> "Flight":
         """Return the flight of an equal request that is under way, or else this one."""
         flights = _flights.get()
         leader = flights.setdefault(self._key, self)
-        if leader._timeout < _SIMILAR_TIMEOUT * self._timeout:  # it could time out where this one would be answered
+        has_less_time = leader._timeout < _SIMILAR_TIMEOUT * self._timeout  # it could time out where this would not
+        if has_less_time or leader.has_landed:
             flights[self._key] = self
             return self
         return leader
 
     def land(self) -> None:
+        """Set `has_landed` first. Ctrl-C can come as a method is entered, and nobody must go on following."""
         flights = _flights.get()
         if flights.get(self._key) is self:
             del flights[self._key]
-        self._has_landed = True
         for signal in self._followers:
             signal.set()
 
@@ -68,9 +69,9 @@ class Flight:
         while True:
             signal = context.runtime.signal()
             self._followers.append(signal)  # before the look below, or another thread could land it in between
-            if self._has_landed:
+            if self.has_landed:
                 return True
-            now = time.monotonic()
+            now = monotonic()
             if now >= give_up_at or not self._is_worth_following(context.caller.run, now):
                 return False
             with context.waiting_its_turn():

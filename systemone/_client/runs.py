@@ -11,7 +11,7 @@ from systemone._cache.current import CurrentModels
 from systemone._client.options import CallOptions, FrameOptions, RunOptions, RunQuestions
 from systemone._client.routes import Backup, Route
 from systemone._content.encoding import Content
-from systemone._extras import import_extra
+from systemone._extras import needs_extra
 from systemone._packing.bundle import refusal_to_pack
 from systemone._packing.pack import Pack
 from systemone._packing.packer import PackSettings
@@ -56,15 +56,17 @@ class Runner:
         return self._start(items, Items(self._recipe(questions, state)))
 
     async def annotate(self, frame: object, options: FrameOptions) -> Any:
-        table: Table = import_extra("systemone._runs.frames", "frames").Table(frame, self._for_table(options))
+        with needs_extra("frames"):
+            from systemone._runs.frames import Table
+        table = Table(frame, self._for_table(options))
         return await self._fill(table, table.result)
 
     async def evaluate(
         self, frame: object, options: FrameOptions, labels: Mapping[str, Hashable], match: object
     ) -> Report:
-        table = import_extra("systemone._evaluation.scoring", "frames").LabelledTable(
-            frame, self._for_table(options), labels, match
-        )
+        with needs_extra("frames"):
+            from systemone._evaluation.scoring import LabelledTable
+        table = LabelledTable(frame, self._for_table(options), labels, match)
         report: Report = await self._fill(table, table.report)
         return report
 

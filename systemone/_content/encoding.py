@@ -1,7 +1,6 @@
 """Turns the caller's data into plain JSON, refusing what JSON cannot carry faithfully."""
 
 import dataclasses
-import datetime as dt
 import enum
 import ipaddress
 import math
@@ -15,6 +14,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from systemone._content.assets import MAX_SIZE, PLACEHOLDER, PLACEHOLDER_PREFIX, Asset, too_large
+from systemone._datetime import dt
 from systemone._json import JsonObject, dumps
 from systemone.errors import InvalidRequestError, invalid
 

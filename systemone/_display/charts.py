@@ -1,11 +1,11 @@
 """Probability bars, an estimate's interval and a forecast's band."""
 
-import datetime as dt
 import math
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
+from systemone._datetime import dt
 from systemone._display.text import ACCENT, escaped, muted, shown
 from systemone._questions.spread import Distribution
 

@@ -1,12 +1,12 @@
 """Makes values into bounded HTML text. Everything from a user or a server passes through `escaped`."""
 
-import datetime as dt
 import enum
 import html
 import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
+from systemone._datetime import dt
 from systemone._questions.base import brief
 
 ACCENT = "#3b8ee6"

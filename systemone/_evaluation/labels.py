@@ -1,6 +1,5 @@
 """For each type of question, how a label and an answer are brought to one form, in which they can be compared."""
 
-import datetime as dt
 import enum
 import functools
 import itertools
@@ -10,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from decimal import Decimal
 from typing import Any, TypeAlias
 
+from systemone._datetime import dt
 from systemone._evaluation.written import as_date, as_flag, as_items, as_moment, as_number, as_text, as_time
 from systemone._questions.amounts import Duration
 from systemone._questions.base import Question, brief

@@ -3,11 +3,11 @@
 import functools
 import hashlib
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from systemone._clock import monotonic
 from systemone._evaluation.binding import BoundQuestion
 from systemone._evaluation.cases import Case, Given, StateNote
 from systemone._evaluation.documents import Document, Documents
@@ -126,11 +126,11 @@ class LabelledTable(Table):
 
     def note_start(self, index: int, journal: Journal) -> None:
         super().note_start(index, journal)
-        self._started_at.setdefault(index, time.monotonic())
+        self._started_at.setdefault(index, monotonic())
 
     def record(self, outcome: Outcome[Any]) -> None:
         super().record(outcome)
-        now = time.monotonic()
+        now = monotonic()
         seconds = now - self._started_at.pop(outcome.index, now)
         with self._adding_usage:
             self._usage = sum((reply.usage for reply in outcome.replies), self._usage)

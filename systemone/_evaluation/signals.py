@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from systemone._extras import import_extra
+from systemone._extras import needs_extra
 from systemone._questions.decisions import Noul, OptionQuestion, Score
 from systemone._questions.sets import QuestionSet
 from systemone._response.claims import Claim
@@ -70,8 +70,9 @@ class Regression(NamedTuple):
 
 
 def learn(kinds: Mapping[str, Kind], rows: Sequence[Mapping[str, Claim]], labels: Sequence[bool]) -> Regression:
-    linear_model = import_extra("sklearn.linear_model", "verdicts")
-    numpy = import_extra("numpy", "verdicts")
+    with needs_extra("verdicts"):
+        import numpy
+        from sklearn import linear_model
     signals = []
     columns = []
     for signal in _signals_in(kinds, rows):

@@ -1,9 +1,9 @@
 """A question, or a model's field, that has labels: how they are read, and how its answers are judged."""
 
-import datetime as dt
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from systemone._datetime import dt
 from systemone._evaluation.binding import BoundQuestion
 from systemone._evaluation.cases import Given
 from systemone._evaluation.labels import LabelReader, is_same, reader_of, set_reader

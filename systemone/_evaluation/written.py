@@ -3,13 +3,14 @@
 import ast
 import calendar
 import contextlib
-import datetime as dt
 import json
 import numbers
 import re
 import unicodedata
 from decimal import Decimal
 from fractions import Fraction
+
+from systemone._datetime import dt
 
 _FLAGS = dict.fromkeys(("yes", "y", "true", "t", "1"), True) | dict.fromkeys(("no", "n", "false", "f", "0"), False)
 _MONTHS = [name.lower() for name in calendar.month_name]

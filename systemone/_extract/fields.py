@@ -1,6 +1,5 @@
 """The question for a field's type, and the way from its answer back to that type."""
 
-import datetime as dt
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeAlias, get_origin
@@ -8,6 +7,7 @@ from typing import Any, TypeAlias, get_origin
 import pydantic
 from pydantic.fields import FieldInfo
 
+from systemone._datetime import dt
 from systemone._extract.schemas import described_options, refusal
 from systemone._extract.shapes import Shape, members_of, shape_of
 from systemone._json import JsonObject

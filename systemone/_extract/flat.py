@@ -1,6 +1,5 @@
 """A filled model's fields as the cells of a table."""
 
-import datetime as dt
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from systemone._datetime import dt
 from systemone._extract.filling import Filler, Slot
 from systemone._extract.records import RowField, row_fields
 from systemone._extract.schemas import is_model

@@ -1,6 +1,5 @@
 """Takes a field's annotation apart."""
 
-import datetime as dt
 import types
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import pydantic
 from pydantic.fields import FieldInfo
 
+from systemone._datetime import dt
 from systemone._questions.options import options_of_type
 
 _COLLECTIONS = (list, set, frozenset, Sequence, Set)

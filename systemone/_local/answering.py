@@ -1,14 +1,14 @@
 """Answers decisions by entailment, and extractions by picking a phrase of the state."""
 
-import datetime as dt
 import json
-import time
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
 from tokenizers import Encoding
 
+from systemone._clock import monotonic
+from systemone._datetime import dt
 from systemone._local.loading import LocalModel
 from systemone._local.networks import Array, softmax
 from systemone._local.parsing import parse_date, parse_number
@@ -45,7 +45,7 @@ class LocalReader:
 
     def _run(self, prompt: str, *, state_first: bool) -> tuple[Encoding, Array]:
         """Run the model on the prompt, and on as much of the state as fits in the window beside it."""
-        if time.monotonic() > self._give_up_at:
+        if monotonic() > self._give_up_at:
             raise TimeoutError
         tokenizer = self._model.tokenizer
         question = tokenizer.encode(prompt[:_MAX_CHARACTERS], add_special_tokens=False)

@@ -13,6 +13,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from systemone._local import REVISIONS, ModelUnavailable
 from systemone._local.networks import DebertaClassifier, RobertaSpans
+from systemone._runtime.per_process import PerProcess
 
 _FILES = ["config.json", "model.safetensors", "tokenizer.json", "vocab.json", "merges.txt"]
 _LONGEST_COMPLAINT = 300  # characters
@@ -29,11 +30,11 @@ class LocalModel:
 
 
 _loaded: dict[str, LocalModel] = {}
-_lock = threading.Lock()
+_lock = PerProcess(threading.Lock)
 
 
 def load(name: str) -> LocalModel:
-    with _lock:
+    with _lock.get():
         if name not in _loaded:
             try:
                 _loaded[name] = _from_name(name)

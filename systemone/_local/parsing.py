@@ -1,12 +1,13 @@
 """Reads English numbers and dates from the phrases that a model picks. What is ambiguous is not read."""
 
-import datetime as dt
 import re
 from decimal import Decimal
 from typing import Any
 
 import dateparser
 from text_to_num import alpha2digit
+
+from systemone._datetime import dt
 
 # A hyphen is a minus sign only if it does not join two things, as it does in "A-55120".
 _NUMERAL = re.compile(r"((?<![\w-])[-\u2212][$€£]?)?(\.?\d(?:[\d,.]*\d)?)")

@@ -4,10 +4,10 @@ import asyncio
 import datetime as dt
 import json
 import math
-import time
 
 import httpx
 
+from systemone._clock import monotonic
 from systemone._local import DEFAULT_MODELS
 from systemone._local.answering import MAX_PROMPT_TOKENS, WINDOW, Json, LocalReader, PromptTooLong, as_text
 from systemone._local.loading import load
@@ -30,7 +30,7 @@ class LocalTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
             ]
             return httpx.Response(200, json={"data": listing})
         seconds = request.extensions.get("timeout", {}).get("read") or math.inf
-        give_up_at = time.monotonic() + seconds
+        give_up_at = monotonic() + seconds
         try:
             return httpx.Response(200, json=_answer(json.loads(request.read()), give_up_at))
         except _Refusal as refusal:

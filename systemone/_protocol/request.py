@@ -1,7 +1,6 @@
 """Checks a call's input, and puts it together as requests."""
 
 import copy
-import datetime as dt
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any, TypeAlias
 
 from systemone._content.assets import Asset
 from systemone._content.encoding import Content, Encoder
+from systemone._datetime import dt
 from systemone._json import JsonObject, dumps
 from systemone._questions.base import Family
 from systemone._questions.sets import QuestionSet

@@ -50,7 +50,7 @@ class Address:
         """Return what to tell a user whose request was refused, and had no key."""
         variable = self.provider.key_variable
         if variable and self.key_variable is None and environment(variable):
-            reason = f"The key in {variable} was withheld, since this address is not the provider's own."
+            reason = f"The key in {variable} was withheld, since it is meant for another address."
             return f"{reason} To send a key here, pass api_key=."
         return "No key was sent. If the server needs one, pass api_key=."
 

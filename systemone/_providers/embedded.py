@@ -3,7 +3,7 @@
 from typing import Any
 
 from systemone._dialects.standard import Dialect
-from systemone._extras import import_extra
+from systemone._extras import needs_extra
 from systemone._local import DEFAULT_MODELS, ModelUnavailable
 from systemone._providers.provider import EmbeddedProvider
 from systemone.errors import ConfigError
@@ -14,12 +14,16 @@ class _Local(Dialect):
 
 
 def _transport() -> Any:
-    return import_extra("systemone._local.server", "local").LocalTransport()
+    with needs_extra("local"):
+        from systemone._local.server import LocalTransport
+    return LocalTransport()
 
 
 def _warm_up(model: str) -> None:
+    with needs_extra("local"):
+        from systemone._local.loading import load
     try:
-        import_extra("systemone._local.loading", "local").load(model)
+        load(model)
     except ModelUnavailable as error:
         raise ConfigError(str(error), param="model") from None
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime as dt
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Generic, Literal, TypedDict, Unpack, overload
@@ -10,6 +9,7 @@ from typing import Any, Generic, Literal, TypedDict, Unpack, overload
 from typing_extensions import TypeVar
 
 from systemone._content.encoding import Content
+from systemone._datetime import dt
 from systemone._json import JsonObject, exact
 from systemone._questions.base import Setting
 from systemone._questions.check import Check

@@ -1,13 +1,13 @@
 """The range and grid that an estimate or forecast is answered on."""
 
 import calendar
-import datetime as dt
 import re
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Self
 
+from systemone._datetime import dt
 from systemone._json import exact
 from systemone._questions.check import Check
 from systemone._questions.scalars import as_float, read_moment

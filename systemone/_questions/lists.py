@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime as dt
 import itertools
 import types
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any, Generic, Literal, overload
 from typing_extensions import TypeVar
 
 from systemone._content.encoding import Content
+from systemone._datetime import dt
 from systemone._frozen import FrozenList
 from systemone._json import JsonObject
 from systemone._questions.base import BaseAnswer, Question, Setting, Traits

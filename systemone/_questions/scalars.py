@@ -1,11 +1,11 @@
 """Wire numbers and dates as native values, for every type that has them."""
 
-import datetime as dt
 import decimal
 import math
 from decimal import Decimal
 from typing import Any, TypeVar
 
+from systemone._datetime import dt
 from systemone._json import exact
 from systemone._questions.check import Check
 

@@ -1,7 +1,6 @@
 """Answers as pydantic types: what each shows in JSON, and how it is read back."""
 
 import dataclasses
-import datetime as dt
 import enum
 import types
 from collections.abc import Callable, Collection, Mapping
@@ -13,6 +12,7 @@ from pydantic import BaseModel, Field, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, PydanticSerializationUnexpectedValue, core_schema, to_jsonable_python
 from typing_extensions import TypedDict
 
+from systemone._datetime import dt
 from systemone._frozen import thaw
 from systemone._json import JsonObject, parse_float
 from systemone._questions import (

@@ -322,10 +322,10 @@ def question_from(given: object, path: str) -> Question[Any]:
 
 
 def _refuse_foreign_question(given: object, path: str) -> None:
-    """Raise for another library's question, such as typesafe-sdk's `Noul`, which has the name of one of ours."""
+    """Raise for one of typesafe-sdk's questions, which have the same names as ours."""
     kind = type(given)
-    if not isinstance(given, Question) and kind.__name__ in ("Noul", "Choice", "Score", "Box"):
-        library = kind.__module__.partition(".")[0]
+    library = kind.__module__.partition(".")[0]
+    if library == "typesafe_sdk" and kind.__name__ in ("Noul", "Choice", "Score", "Box"):
         raise invalid(path, f"is a {library}.{kind.__name__}, which is another class. Use systemone.{kind.__name__}.")
 
 

@@ -1,6 +1,5 @@
 """The loosest question that an answer could be for. An answer that is read back alone is checked against it."""
 
-import datetime as dt
 import sys
 from collections.abc import Mapping
 from decimal import Decimal
@@ -8,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from systemone._datetime import dt
 from systemone._frozen import FrozenDict
 from systemone._json import JsonObject
 from systemone._questions.base import TYPES, Question, builder_of

@@ -1,11 +1,11 @@
 """Text, date, time and datetime: questions about one value, which the state may not have."""
 
 import builtins
-import datetime as dt
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 from systemone._content.encoding import Content
+from systemone._datetime import dt
 from systemone._json import JsonObject
 from systemone._questions.base import BaseAnswer, Question, Setting, Traits
 from systemone._questions.check import Check, Span

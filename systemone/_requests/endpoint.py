@@ -1,11 +1,11 @@
 """The innermost asker: one request to one model."""
 
 import functools
-import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from systemone._budgets.estimates import size_of
+from systemone._clock import monotonic
 from systemone._frozen import FrozenDict
 from systemone._json import loads
 from systemone._protocol.reading import Reading
@@ -109,7 +109,7 @@ class EndpointCall:
             reading.body,
             provider=self.settings.address.provider.name,
             attempts=exchange.attempts,
-            elapsed=time.monotonic() - exchange.started_at,
+            elapsed=monotonic() - exchange.started_at,
             headers=FrozenDict(without_secrets(reply.headers, reply.secrets)),
             _asked_for=self.translation.request.model,
             _behind=reply.headers.get(MODEL_BEHIND, ""),

@@ -1,10 +1,10 @@
 """One request from its first try to its last: the key, the turn, the budgets, and the wait before another try."""
 
 import logging
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
 
+from systemone._clock import monotonic
 from systemone._protocol.failures import KEY_ADVICE
 from systemone._requests.asker import Context, Try
 from systemone._response.replies import FREE, Reply, Usage
@@ -16,7 +16,7 @@ from systemone._settings.settings import Settings
 from systemone._transport.faults import timed_out
 from systemone._transport.messages import HttpReply, HttpRequest, shown_url
 from systemone._transport.secrets import redact
-from systemone.errors import APITimeoutError, AuthenticationError, SystemOneError
+from systemone.errors import APITimeoutError, SystemOneError
 
 if TYPE_CHECKING:
     from systemone._budgets.reservation import Reservation
@@ -26,6 +26,7 @@ T = TypeVar("T")
 logger = logging.getLogger("systemone")
 
 _LONGEST_SETTLING = 1.0  # seconds, after which it is done in the background
+_WANTS_A_KEY = (401, 403)
 _REQUEST_TIMEOUT = 408  # the server gave up on reading the request, so no model saw it
 
 
@@ -44,7 +45,7 @@ class Exchange(Generic[T]):
     ) -> None:
         self.context = context
         self.attempts = 0
-        self.started_at = time.monotonic()
+        self.started_at = monotonic()
         self.paid_for: Reply | None = None  # the last try's reply, even if it was rejected
         self.has_turn = False
         self.backoff = 0.0  # the seconds that it is to wait, or is waiting, before its next try
@@ -69,16 +70,22 @@ class Exchange(Generic[T]):
         self._token_receipt: object = None  # of the token that was last sent
         self._rejected_receipt: object = None
         self._may_retry = True
+        self._sent_a_key = False
         self._last_failure: SystemOneError | None = None
 
     async def run(self) -> T:
-        while True:
-            await self._wait_for_turn()
-            result = await self._use_turn()
-            if result is not None:
-                return result
-            if self.backoff:
-                await self._back_off()
+        try:
+            while True:
+                await self._wait_for_turn()
+                result = await self._use_turn()
+                if result is not None:
+                    return result
+                if self.backoff:
+                    await self._back_off()
+        except BaseException:
+            self._scheduler.abandon(self._ticket, self.has_turn)
+            self.has_turn = False
+            raise
 
     async def _wait_for_turn(self) -> None:
         reservation = self._reservation
@@ -86,11 +93,11 @@ class Exchange(Generic[T]):
             await self._authorize()
             limits = reservation.limits if reservation else ()
             if not self._scheduler.enter_if_free(self._ticket, self._settings.rates, limits):
-                started = time.monotonic()
+                started = monotonic()
                 if reservation is not None:
                     await reservation.refuse_if_spent(self.context)
                 await self._scheduler.wait_for_turn(self._ticket)
-                self._seconds_queued += time.monotonic() - started
+                self._seconds_queued += monotonic() - started
         except SystemOneError as error:
             self._fail_unsent(error)
         self.has_turn = True
@@ -114,9 +121,6 @@ class Exchange(Generic[T]):
                 raise error
             return result
         finally:
-            if self.has_turn:
-                self.has_turn = False
-                self._scheduler.abandon(self._ticket)
             if self._reservation is not None:
                 await self._reservation.settle(self._usage_after(error), self.context, seconds_to_settle)
 
@@ -216,8 +220,7 @@ class Exchange(Generic[T]):
         """Add what the user may not know of how the request was sent: without a key, or to a variable's address."""
         address = self._settings.address
         message = str(error)
-        had_no_key = not self._request.secrets and self._settings.http_client is None
-        if had_no_key and isinstance(error, AuthenticationError):
+        if error.status in _WANTS_A_KEY and not self._sent_a_key:
             message = f"{message.removesuffix(KEY_ADVICE).rstrip()} {address.advice_without_key()}"
         if address.url_variable is not None:
             message = f"{message} The address is from {address.url_variable}."
@@ -238,10 +241,11 @@ class Exchange(Generic[T]):
 
     def _receive(self, reply: HttpReply) -> T:
         reply.secrets += self._request.secrets
+        self._sent_a_key = bool(reply.secrets)  # which include those that the caller's `http_client` added
         reply.request_id = self._request_id(reply)
         if logger.isEnabledFor(logging.DEBUG):
             what = f"{self._request.method} {shown_url(self._request.url)}"
-            milliseconds = (time.monotonic() - self._ticket.sent_at) * 1000
+            milliseconds = (monotonic() - self._ticket.sent_at) * 1000
             logger.debug("%s: %d in %.0f ms, id %s", what, reply.status, milliseconds, reply.request_id)
         try:
             return self._accept(reply, self)

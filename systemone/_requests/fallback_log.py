@@ -2,7 +2,8 @@
 
 import logging
 import math
-import time
+
+from systemone._clock import monotonic
 
 logger = logging.getLogger("systemone")
 
@@ -18,7 +19,7 @@ class FallbackLog:
         self._calls = 0
 
     def note_fallback(self, provider: str, backup: str, reason: str) -> None:
-        now = time.monotonic()
+        now = monotonic()
         if not self._is_open and now - self._warned_at >= _SECONDS_BETWEEN_WARNINGS:
             self._is_open = True
             self._warned_at = now

@@ -1,13 +1,13 @@
 """OpenTelemetry's span and metrics for each call. They have counts and names, and never a state, answer or message."""
 
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
+from systemone._clock import monotonic
 from systemone._providers.address import Address
 from systemone._requests.asker import Journal, Try
 from systemone._response.replies import Reply, total_usage
@@ -82,7 +82,7 @@ _meters_of = lru_cache(maxsize=4)(_Meters)
 
 @contextmanager
 def _measured(meters: _Meters, journal: Journal) -> Iterator[None]:
-    started = time.monotonic()
+    started = monotonic()
     failure = {}
     journal.tries = []
     try:
@@ -92,7 +92,7 @@ def _measured(meters: _Meters, journal: Journal) -> Iterator[None]:
         raise
     finally:
         if journal.attempts or failure:  # an answer from the cache would only hide how long the provider takes
-            meters.duration.record(time.monotonic() - started, _names_of_the_last_asked(journal) | failure)
+            meters.duration.record(monotonic() - started, _names_of_the_last_asked(journal) | failure)
         for one in journal.tries:
             _record_try(meters, one)
         for reply in journal.replies:

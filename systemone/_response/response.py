@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import datetime as dt
 import functools
 import time
 from collections.abc import Iterator, KeysView, Mapping
@@ -15,6 +14,7 @@ from pydantic_core import CoreSchema, SchemaSerializer
 from typing_extensions import TypeVar
 
 import systemone  # for the annotations of what is imported on use, for a quicker start
+from systemone._datetime import dt
 from systemone._frozen import FrozenDict, thaw
 from systemone._json import JsonObject
 from systemone._questions.base import BaseAnswer, Question, brief, serialiser_of

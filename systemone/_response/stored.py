@@ -1,13 +1,13 @@
 """A response as JSON-safe data, and back. docs/formats.md has the format, which later releases must keep reading."""
 
 import dataclasses
-import datetime as dt
 from collections.abc import Mapping, Sequence
 from types import NoneType
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
+from systemone._datetime import dt
 from systemone._frozen import FrozenDict, thaw
 from systemone._json import JsonObject, finite, is_too_deep, parse_float, written_out
 from systemone._questions.base import Question, brief, fingerprint_of

@@ -1,6 +1,5 @@
 """Columns in the types that each library's users expect. They are built in Arrow, which every kind of frame takes."""
 
-import datetime as dt
 from collections.abc import Mapping, Set
 from decimal import Decimal
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import pyarrow as pa
 
+from systemone._datetime import dt
 from systemone._extract.flat import field_of
 from systemone._questions.base import Places, PlainType
 from systemone._questions.options import label_of

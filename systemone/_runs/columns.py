@@ -1,12 +1,12 @@
 """The columns that `annotate` adds. A column's type depends on its question alone, and never on the answers."""
 
-import datetime as dt
 import functools
 import operator
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from systemone._datetime import dt
 from systemone._extract.filling import Slot
 from systemone._extract.flat import cell_of, field_type
 from systemone._questions.base import PlainType, Question

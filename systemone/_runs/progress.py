@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from systemone._extras import import_extra
+from systemone._extras import needs_extra
 from systemone._runs.outcome import Outcome
 
 
 class Progress:
     def __init__(self, total: int | None) -> None:
         self._counts = {"failed": 0, "cached": 0, "tokens": 0}
-        self._bar = import_extra("tqdm.auto", "frames").tqdm(total=total, unit="row", miniters=1)
+        with needs_extra("frames"):
+            from tqdm.auto import tqdm
+        self._bar = tqdm(total=total, unit="row", miniters=1)
 
     def add(self, outcome: Outcome[Any]) -> None:
         replies = outcome.replies

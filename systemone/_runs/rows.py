@@ -1,11 +1,11 @@
 """From an item of a run's input to what is asked about it."""
 
-import datetime as dt
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from systemone._datetime import dt
 from systemone._extract.form import Form, form_for
 from systemone._extract.unions import can_fill
 from systemone._json import dumps

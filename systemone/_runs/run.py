@@ -9,12 +9,12 @@ import contextlib
 import dataclasses
 import functools
 import math
-import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from systemone._clock import monotonic
 from systemone._requests.asker import Context, Journal
 from systemone._requests.inquiry import Inquiry, Plan, Subject
 from systemone._response.replies import Reply
@@ -128,7 +128,7 @@ class Run:
         except BaseException:
             self.close()
             raise
-        self._demand.caller_left_at = time.monotonic()
+        self._demand.caller_left_at = monotonic()
         if outcome is None:
             self.close()
         elif self._progress is not None:
@@ -137,9 +137,9 @@ class Run:
 
     def close(self) -> None:
         if not self._is_closed:
-            self._is_closed = True
             self.stop(None)
             self._workers.close()
+            self._is_closed = True
             if self._progress is not None:
                 self._progress.close()
 

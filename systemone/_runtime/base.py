@@ -8,7 +8,7 @@ import contextlib
 import contextvars
 import functools
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
@@ -32,6 +32,23 @@ class Signal(Protocol):
     async def wait(self, seconds: float) -> None: ...
 
 
+class SpareThreads:
+    """Counts the threads that may still be started. Unlike a semaphore, it has no lock that Ctrl-C could leave held."""
+
+    def __init__(self, count: int) -> None:
+        self._permits = deque([None] * count, maxlen=count)
+
+    def take(self) -> bool:
+        try:
+            self._permits.pop()
+        except IndexError:
+            return False
+        return True
+
+    def give_back(self) -> None:
+        self._permits.append(None)
+
+
 class Runtime(Protocol):
     may_block: bool
 
@@ -47,9 +64,7 @@ class Runtime(Protocol):
     async def blocking(self, work: Callable[[], T]) -> T:
         """Run work that blocks, without stalling an event loop."""
 
-    async def together(
-        self, jobs: Sequence[Job], most: int, spare_threads: threading.Semaphore, queued: Queued
-    ) -> None:
+    async def together(self, jobs: Sequence[Job], most: int, spare_threads: SpareThreads, queued: Queued) -> None:
         """Run jobs in their order, at `most` so many at a time, and wait for all of them.
 
         `queued` is entered while some of them wait for a thread.

@@ -1,9 +1,9 @@
 """When a call must end."""
 
 import threading
-import time
 from contextlib import AbstractContextManager
 
+from systemone._clock import monotonic
 from systemone._runtime.per_process import PerProcess
 
 FOREVER = 1e6  # seconds that stand for no limit, since sockets and locks refuse infinity
@@ -18,7 +18,7 @@ class Deadline:
 
     def __init__(self, seconds: float, outer: "Deadline | None" = None) -> None:
         self.seconds = seconds
-        self._at = time.monotonic() + seconds
+        self._at = monotonic() + seconds
         self._outer = outer  # a longer limit, which is suspended whenever this one is
         self._suspensions = 0
         self._suspended_at = 0.0
@@ -36,7 +36,7 @@ class Deadline:
         """Return the seconds left, which are negative once the deadline has passed."""
         if self._suspensions:
             return self._at - self._suspended_at
-        return self._at - time.monotonic()
+        return self._at - monotonic()
 
     def remaining(self) -> float:
         """Return the seconds left, or raise `TimeoutError` if there are none."""
@@ -67,7 +67,7 @@ class Deadline:
     def __enter__(self) -> None:
         with _lock.get():
             if not self._suspensions:
-                self._suspended_at = time.monotonic()
+                self._suspended_at = monotonic()
             self._suspensions += 1
         if self._outer is not None:
             self._outer.__enter__()
@@ -75,7 +75,7 @@ class Deadline:
     def __exit__(self, *exception: object) -> None:
         with _lock.get():
             if self._suspensions == 1:
-                self._at += time.monotonic() - self._suspended_at
+                self._at += monotonic() - self._suspended_at
             self._suspensions -= 1
         if self._outer is not None:
             self._outer.__exit__()

@@ -8,16 +8,6 @@ T = TypeVar("T")
 
 # What a child inherited. Closing it, even by garbage collection, could disturb the parent's connections.
 _inherited: list[object] = []
-_process = os.getpid()  # kept here, since asking the system each time adds up
-
-
-def _note_fork() -> None:
-    global _process
-    _process = os.getpid()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_note_fork)
 
 
 class PerProcess(Generic[T]):
@@ -30,12 +20,13 @@ class PerProcess(Generic[T]):
         self._values: dict[int, T] = {}
 
     def get(self) -> T:
-        if _process not in self._values:
+        process = os.getpid()  # asked each time, since uWSGI forks without running Python's hooks
+        if process not in self._values:
             for other in list(self._values):
-                if other != _process:
+                if other != process:
                     _inherited.append(self._values.pop(other, None))
-            self._values.setdefault(_process, self._build())  # atomic, so racing threads agree on one
-        return self._values[_process]
+            self._values.setdefault(process, self._build())  # atomic, so racing threads agree on one
+        return self._values[process]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PerProcess, (self._build,)

@@ -2,12 +2,11 @@
 
 import asyncio
 import inspect
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from systemone._runtime.base import Job, Queued, in_thread
+from systemone._runtime.base import Job, Queued, SpareThreads, in_thread
 from systemone.errors import ConfigError
 
 T = TypeVar("T")
@@ -62,9 +61,7 @@ class TaskRuntime:
         # Shielded, so that work handed over is done even if the caller is cancelled.
         return await asyncio.shield(running_loop().run_in_executor(None, work))
 
-    async def together(
-        self, jobs: Sequence[Job], most: int, spare_threads: threading.Semaphore, queued: Queued
-    ) -> None:
+    async def together(self, jobs: Sequence[Job], most: int, spare_threads: SpareThreads, queued: Queued) -> None:
         async def work() -> None:
             for job in pending:
                 await job()

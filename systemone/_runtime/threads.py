@@ -10,24 +10,31 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from systemone._runtime.base import Job, Queued, finish, in_thread
+from systemone._runtime.base import Job, Queued, SpareThreads, finish, in_thread
 
 T = TypeVar("T")
 
 
-class _Signal:
+class ThreadSignal:
+    """Wakes a thread's present wait, or else its next one.
+
+    It is a bare lock, since Ctrl-C can leave a `threading.Event` locked, and whoever sets that then hangs.
+    """
+
     def __init__(self) -> None:
-        self._event = threading.Event()
+        self._unset = threading.Lock()
+        self._unset.acquire()
 
     def set(self) -> None:
-        self._event.set()
+        with contextlib.suppress(RuntimeError):  # it is set already
+            self._unset.release()
 
     @property
     def call_in_its_domain(self) -> Callable[[Callable[[], None]], object]:
         return operator.call
 
     async def wait(self, seconds: float) -> None:
-        self._event.wait(seconds)
+        self._unset.acquire(timeout=max(seconds, 0))
 
 
 class ThreadRuntime:
@@ -39,8 +46,8 @@ class ThreadRuntime:
     def has_ended(self, domain: object) -> bool:
         return False
 
-    def signal(self) -> _Signal:
-        return _Signal()
+    def signal(self) -> ThreadSignal:
+        return ThreadSignal()
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -48,9 +55,7 @@ class ThreadRuntime:
     async def blocking(self, work: Callable[[], T]) -> T:
         return work()
 
-    async def together(
-        self, jobs: Sequence[Job], most: int, spare_threads: threading.Semaphore, queued: Queued
-    ) -> None:
+    async def together(self, jobs: Sequence[Job], most: int, spare_threads: SpareThreads, queued: Queued) -> None:
         pending = deque(jobs)
         helpers: list[Future[object]] = []
 
@@ -64,19 +69,19 @@ class ThreadRuntime:
                     finish(job())
 
         def start_helper() -> bool:
-            if spare_threads.acquire(blocking=False):
+            if spare_threads.take():
                 try:
                     helpers.append(in_thread(help_out))
                     return True
                 except RuntimeError:  # the system has no more threads, so those that there are do the work
-                    spare_threads.release()
+                    spare_threads.give_back()
             return False
 
         def help_out() -> None:
             try:
                 work()
             finally:
-                spare_threads.release()
+                spare_threads.give_back()
 
         work()
         for helper in helpers:  # it grows, as each helper may start another

@@ -2,8 +2,8 @@
 
 import math
 import threading
-import time
 
+from systemone._clock import monotonic
 from systemone._scheduling.stalls import SHORTEST_SILENCE
 from systemone._scheduling.ticket import Ticket
 from systemone._transport.faults import STALLED, timed_out
@@ -23,7 +23,7 @@ class AttemptLimit:
     def __init__(self, ticket: Ticket, lock: threading.RLock) -> None:
         self._ticket = ticket
         self._lock = lock  # the scheduler's
-        self._started_at = time.monotonic()
+        self._started_at = monotonic()
         self._check_after = SHORTEST_SILENCE  # the silence at which the next check is due
         self._fixed_limit = math.inf
         self._has_stalled = False
@@ -93,7 +93,7 @@ class AttemptLimit:
         return timed_out(request, ticket.deadline)
 
     def _silence(self) -> float:
-        return time.monotonic() - self._started_at
+        return monotonic() - self._started_at
 
     def _give_up(self) -> None:
         if self._has_stalled:

@@ -1,9 +1,9 @@
 """The limits that the user sets: a rate, a budget that is nearly spent, and a run's demand for outcomes."""
 
 import math
-import time
 from collections.abc import Awaitable, Callable
 
+from systemone._clock import monotonic
 from systemone._scheduling.ticket import Ticket
 
 _TIMER_LAG = 0.02  # a sleep can overshoot by this much, which would otherwise lower a high rate
@@ -78,7 +78,7 @@ class Polling(Limit):
         self._free_passes += _PASSES_FOR_ROOM
 
     def note_no_room(self) -> None:
-        self._full_at = time.monotonic()
+        self._full_at = monotonic()
         self._free_passes = 0
 
     def stop(self) -> None:
@@ -99,7 +99,7 @@ class Demand(Limit):
         self.ask_for_witness = ask_for_witness  # has the run ask about another row, to see whether the model is down
         self.asked_for_witness_at = -math.inf
         self.rates = () if rate is None else (Rate(rate),)
-        self.started_at = time.monotonic()
+        self.started_at = monotonic()
         self.has_answered_rows = False  # even if only from the cache
         self.has_stopped = False
         self.caller_left_at = math.inf

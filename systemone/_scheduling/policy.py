@@ -64,8 +64,9 @@ class Policy:
 
     def note_return(self, ticket: Ticket, now: float) -> None:
         """Hear that a turn has ended, in whatever way."""
-        del self._in_flight[ticket]
-        self.busy_until = now
+        if ticket in self._in_flight:
+            del self._in_flight[ticket]
+            self.busy_until = now
 
     def note_answer(self, ticket: Ticket, now: float) -> None:
         self._backlog.note_answer(ticket, now)

@@ -10,10 +10,11 @@ overload, in which the oldest calls are the ones whose callers are about to leav
 import heapq
 import math
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable
+from typing import TypeVar
 
+from systemone._clock import monotonic
 from systemone._runtime.base import Signal
 from systemone._runtime.deadline import Deadline
 from systemone._scheduling.faults import Stopped
@@ -21,6 +22,8 @@ from systemone._scheduling.limits import Limit
 from systemone._scheduling.line import Line, Owner
 from systemone._scheduling.ticket import Ticket
 from systemone.errors import APITimeoutError
+
+T = TypeVar("T")
 
 _CALLS_FOR_A_ROW = 10  # so that calls go first, and a run still moves
 _OVERLOAD_SECONDS = 5.0  # a lasting overload loses calls more often than this, and so keeps the order as it is
@@ -34,7 +37,7 @@ class Queue:
 
     def __init__(self, slots: int, lock: threading.RLock, admit: Callable[[Ticket, float], None]) -> None:
         self.slots = slots
-        self.in_flight = 0
+        self.in_flight: set[Ticket] = set()
         self._lock = lock
         self._admit = admit
         self._lines: dict[tuple[Owner, tuple[Limit, ...]], Line] = {}
@@ -48,7 +51,7 @@ class Queue:
         self._wake_at = math.inf
 
     def enter_if_free(self, ticket: Ticket, now: float) -> bool:
-        if self.in_flight >= self.slots:
+        if len(self.in_flight) >= self.slots:
             return False
         for limit in ticket.limits:
             if limit in self._held or limit.delay(now):
@@ -56,22 +59,20 @@ class Queue:
         self._let_go(ticket, now, has_queued=False)
         return True
 
-    async def wait_for_turn(self, ticket: Ticket, withdraw: Callable[[Ticket], None]) -> None:
+    async def wait_for_turn(self, ticket: Ticket) -> None:
+        """If this raises, call `stop_waiting`."""
         with self._lock:
-            line = self._join(ticket)
-        try:
-            await self._wait_until_served(ticket)
-        except BaseException:
-            with self._lock:
-                if ticket in self._waiting:
-                    self._leave_early(ticket, line)
-                else:
-                    reason_dropped = self._dropped.pop(ticket, None)
-                    if reason_dropped is None:  # its turn came just as it gave up
-                        withdraw(ticket)
-            raise
+            self._change_lines(self._join, ticket)
+        await self._wait_until_served(ticket)
         if ticket in self._dropped:
             raise self._dropped.pop(ticket)
+
+    def stop_waiting(self, ticket: Ticket, now: float) -> None:
+        """Take a request out of the queue, if it is there. Then call `serve`, since it may have kept the time."""
+        self._dropped.pop(ticket, None)
+        if ticket in self._waiting:
+            self.note_lost_call(ticket, now)
+            self._change_lines(self._leave_early, ticket)
 
     def note_lost_call(self, ticket: Ticket, now: float) -> None:
         """Hear that a request ran out of time, or was cancelled."""
@@ -80,10 +81,30 @@ class Queue:
 
     def serve(self, now: float) -> None:
         """Let go all that can, in their turns."""
-        if not self._held:
-            return
+        if self._held:
+            self._change_lines(self._serve, now)
+
+    def _change_lines(self, change: Callable[[T], None], argument: T) -> None:
+        """A change takes several steps. If Ctrl-C comes between two, the lines are made anew from who is waiting."""
+        try:
+            change(argument)
+        except BaseException:
+            waiting = self._waiting
+            self._waiting = {}
+            self._lines.clear()
+            self._line_counts.clear()
+            self._held.clear()
+            self._timekeeper = None
+            for ticket, signal in waiting.items():
+                if ticket not in self.in_flight and ticket not in self._dropped:
+                    self._line_up(ticket)
+                if signal is not None:
+                    signal.set()
+            raise
+
+    def _serve(self, now: float) -> None:
         soonest = math.inf
-        while self._held and self.in_flight < self.slots:
+        while self._held and len(self.in_flight) < self.slots:
             delays = {limit: limit.delay(now) for limit in list(self._held)}
             opened = [limit for limit, delay in delays.items() if not delay]
             if not opened:
@@ -96,7 +117,7 @@ class Queue:
         while True:
             with self._lock:
                 if self._timekeeper is ticket:
-                    self.serve(time.monotonic())
+                    self.serve(monotonic())
                 if ticket not in self._waiting:
                     return
                 seconds = self._seconds_to_wait(ticket)
@@ -114,31 +135,30 @@ class Queue:
         else:
             seconds = _LONGEST_SLEEP
         if self._timekeeper is ticket:
-            return min(seconds, self._wake_at - time.monotonic())
+            return min(seconds, self._wake_at - monotonic())
         return seconds
 
-    def _join(self, ticket: Ticket) -> Line:
-        owner = Owner(ticket.tenant, has_rows=ticket.run is not None)
-        line = self._lines.get((owner, ticket.limits))
-        is_new_line = line is None
+    def _join(self, ticket: Ticket) -> None:
+        is_new_line = _line_key(ticket) not in self._lines
+        ticket.has_waited = True
+        self._line_up(ticket)
+        if is_new_line or self._timekeeper is None:
+            self._serve(monotonic())
+
+    def _line_up(self, ticket: Ticket) -> None:
+        owner, limits = _line_key(ticket)
+        line = self._lines.get((owner, limits))
         if line is None:
-            line = Line(owner, ticket.limits, self._turn + 1)
-            self._lines[owner, ticket.limits] = line
+            line = Line(owner, limits, self._turn + 1)
+            self._lines[owner, limits] = line
             self._line_counts[owner] += 1
             self._file(line, _NOT_HELD)
-        ticket.has_waited = True
         line.add(ticket)
         self._waiting[ticket] = None
-        if is_new_line or self._timekeeper is None:
-            self.serve(time.monotonic())
-        return line
 
-    def _leave_early(self, ticket: Ticket, line: Line) -> None:
-        now = time.monotonic()
+    def _leave_early(self, ticket: Ticket) -> None:
         del self._waiting[ticket]
-        line.remove(ticket)
-        self.note_lost_call(ticket, now)
-        self.serve(now)  # it may have been the timekeeper
+        self._lines[_line_key(ticket)].remove(ticket)
 
     def _file(self, line: Line, holder: Limit) -> None:
         heapq.heappush(self._held.setdefault(holder, []), line)
@@ -178,9 +198,10 @@ class Queue:
                 self.note_lost_call(ticket, now)
         else:
             self._send_to_the_back(line)
-        signal = self._waiting.pop(ticket)
+        signal = self._waiting[ticket]
         if signal is not None:
             signal.set()
+        del self._waiting[ticket]
 
     def _send_to_the_back(self, line: Line) -> None:
         """An owner with several lines gets no more turns than an owner with one."""
@@ -192,7 +213,7 @@ class Queue:
 
     def _let_go(self, ticket: Ticket, now: float, has_queued: bool) -> None:
         self._admit(ticket, now)
-        self.in_flight += 1
+        self.in_flight.add(ticket)
         ticket.sent_at = now
         for limit in ticket.limits:
             limit.note_leaving(ticket, now, has_queued)
@@ -211,6 +232,10 @@ class Queue:
         signal = self._waiting[self._timekeeper]
         if signal is not None:
             signal.set()
+
+
+def _line_key(ticket: Ticket) -> tuple[Owner, tuple[Limit, ...]]:
+    return Owner(ticket.tenant, has_rows=ticket.run is not None), ticket.limits
 
 
 def _holder_of(line: Line, now: float) -> Limit:

@@ -1,7 +1,6 @@
 """How long to wait before trying again."""
 
 import contextlib
-import datetime as dt
 import email.utils
 import math
 import random
@@ -9,6 +8,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from systemone._datetime import dt
 from systemone.errors import ConfigError
 
 _MOST_DOUBLINGS = 60  # so that the power cannot overflow

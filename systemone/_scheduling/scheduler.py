@@ -3,13 +3,13 @@
 import functools
 import sys
 import threading
-import time
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from systemone._runtime.base import Runtime
+from systemone._clock import monotonic
+from systemone._runtime.base import Runtime, SpareThreads
 from systemone._scheduling.attempt import AttemptLimit
 from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
 from systemone._scheduling.health import PATIENCE, Health
@@ -56,11 +56,11 @@ class _Expiring(dict[Hashable, T]):
 class Scheduler:
     """Gives out turns to send a request. Each process has its own scheduler.
 
-    A try gets its turn from `enter_if_free`, or else from `wait_for_turn`. Exactly one of these ends the turn:
+    A try gets its turn from `enter_if_free`, or else from `wait_for_turn`. One of these ends the turn:
 
     - `leave`, if the try was answered or failed.
     - `withdraw`, if nothing was sent.
-    - `abandon`, if the caller left.
+    - `abandon`, after any exception. It copes with whatever step the exception cut short, since Ctrl-C can come at any.
 
     One lock guards all of the scheduler's state, and that of its queues and policies.
     """
@@ -69,7 +69,7 @@ class Scheduler:
         self.connections = connections
         self.max_concurrency = max_concurrency
         self._adapts = adapts
-        self._spare_threads: weakref.WeakValueDictionary[Hashable, threading.Semaphore] = weakref.WeakValueDictionary()
+        self._spare_threads: weakref.WeakValueDictionary[Hashable, SpareThreads] = weakref.WeakValueDictionary()
         self._lock = threading.RLock()  # the garbage collector can end an abandoned call while this is held
         self._queues: dict[object, Queue] = {}
         self._policies: _Expiring[Policy] = _Expiring()
@@ -78,10 +78,10 @@ class Scheduler:
         self._stalls: defaultdict[Hashable, Stalls] = defaultdict(functools.partial(Stalls, adapts))  # by model
         self._out_of_files_at = 0.0
 
-    def spare_threads(self, tenant: Hashable, for_rows: bool) -> threading.Semaphore:
+    def spare_threads(self, tenant: Hashable, for_rows: bool) -> SpareThreads:
         """Return the threads that may help with a call's several requests. Nobody can use up another's."""
         with self._lock:
-            return self._spare_threads.setdefault((tenant, for_rows), threading.Semaphore(self.max_concurrency))
+            return self._spare_threads.setdefault((tenant, for_rows), SpareThreads(self.max_concurrency))
 
     def enter_if_free(self, ticket: Ticket, rates: Iterable[tuple[Hashable, float]], limits: tuple[Limit, ...]) -> bool:
         """Take a turn if one is free, and return whether it was. Each rate is a pair of its owner and its value.
@@ -90,9 +90,10 @@ class Scheduler:
         """
         run = ticket.run
         with self._lock:
-            now = time.monotonic()
+            now = monotonic()
             ticket.queue = self._queue(ticket.runtime)
             ticket.policy = self._policies.use((ticket.model, ticket.key), now, self._new_policy, ticket.model)
+            ticket.has_entered = True
             ticket.limits = limits + ticket.policy.limits_for(ticket, now)
             for rate in rates:
                 _owner, per_second = rate
@@ -109,11 +110,11 @@ class Scheduler:
     async def wait_for_turn(self, ticket: Ticket) -> None:
         """Queue for the turn that was not free."""
         if ticket.run is None:
-            await ticket.queue.wait_for_turn(ticket, self.withdraw)
+            await ticket.queue.wait_for_turn(ticket)
             return
         ticket.limits += (ticket.run,)
         with ticket.deadline.suspended():
-            await ticket.queue.wait_for_turn(ticket, self.withdraw)
+            await ticket.queue.wait_for_turn(ticket)
 
     def attempt_limit(self, ticket: Ticket) -> AttemptLimit:
         """Start the clock of the attempt that a turn is used for."""
@@ -122,7 +123,7 @@ class Scheduler:
     def leave(self, ticket: Ticket, error: SystemOneError | None) -> float | None:
         """End a turn. Return the seconds to wait before trying again, or `None` if there should be no further try."""
         with self._lock:
-            now = time.monotonic()
+            now = monotonic()
             backoff = None
             if error is None:
                 ticket.call.has_paid = True
@@ -137,21 +138,28 @@ class Scheduler:
         with self._lock:
             for limit in ticket.limits:
                 limit.note_unused_turn()
-            self._free_slot(ticket, time.monotonic())
+            self._free_slot(ticket, monotonic())
 
-    def abandon(self, ticket: Ticket) -> None:
-        """End the turn of a request whose caller has left."""
+    def abandon(self, ticket: Ticket, was_using_turn: bool) -> None:
+        """Forget a request that has ended, whether it is waiting, has a turn, or has neither."""
+        if not ticket.has_entered:
+            return
         with self._lock:
-            now = time.monotonic()
-            ticket.queue.note_lost_call(ticket, now)
+            now = monotonic()
+            queue = ticket.queue
+            queue.stop_waiting(ticket, now)
+            if was_using_turn:
+                queue.note_lost_call(ticket, now)
+            elif ticket in queue.in_flight:  # its turn came just as it gave up
+                self.withdraw(ticket)
             self._free_slot(ticket, now)
 
     def _note_failure(self, ticket: Ticket, error: SystemOneError, now: float) -> float | None:
         queue = ticket.queue
         fault = fault_of(error)
-        if fault is Fault.OUT_OF_FILES and queue.in_flight > 1:
+        if fault is Fault.OUT_OF_FILES and len(queue.in_flight) > 1:
             # The connections that are open are all that there can be, so it waits for one of those.
-            queue.slots = min(queue.slots, queue.in_flight - 1)
+            queue.slots = min(queue.slots, len(queue.in_flight) - 1)
             self._out_of_files_at = now
             return 0.0
         if fault is Fault.TIMED_OUT:
@@ -160,7 +168,7 @@ class Scheduler:
 
     def _free_slot(self, ticket: Ticket, now: float) -> None:
         ticket.policy.note_return(ticket, now)
-        ticket.queue.in_flight -= 1
+        ticket.queue.in_flight.discard(ticket)
         if now > self._out_of_files_at + PATIENCE:
             ticket.queue.slots = self.max_concurrency
         ticket.queue.serve(now)

@@ -18,6 +18,7 @@ _FEWEST_TIMES_THE_SLOWEST = 2  # where the timeout has no room for five times
 _FIRST_SILENCE = 10.0  # seconds, for a decision of which no like has been answered; hosted models take under one
 _GROWTH = 5  # of the silence that is allowed, with each attempt of a request that was given up
 _SHARE_OF_THE_TIMEOUT = 1 / 3  # that a request may lose to stalls, so that a slow answer still has the rest
+_OVERSHOOT = 0.5  # seconds by which an earlier attempt may have been given up late
 _STAYS_LOADED = 60.0  # seconds after an answer, in which a server is not expected to have unloaded its model
 
 
@@ -59,14 +60,12 @@ class Stalls:
         has_time_for_another = ticket.deadline.left() > usual
         if not has_time_for_another:
             return math.inf
-        if _is_overtaken(ticket, history):
-            return usual
-        if history.awaits_probe and not ticket.stalls:
+        if history.awaits_probe and not ticket.stalls and not _is_overtaken(ticket, history):
             return math.inf
-        allowed = usual * math.pow(_GROWTH, ticket.stalls)
-        if ticket.seconds_stalled + allowed > _SHARE_OF_THE_TIMEOUT * ticket.deadline.seconds:
+        room = _SHARE_OF_THE_TIMEOUT * ticket.deadline.seconds - ticket.seconds_stalled
+        if room < usual - _OVERSHOOT:
             return math.inf
-        return allowed
+        return min(usual * math.pow(_GROWTH, ticket.stalls), room)
 
     def silence_allowed_in_advance(self, ticket: Ticket, in_flight: int) -> float:
         """Return a limit that will not be judged again, and so allows for a server that takes requests one by one."""

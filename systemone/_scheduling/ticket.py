@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import enum
 import math
-import time
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from systemone._clock import monotonic
 from systemone._scheduling.faults import Fault
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class CallRecord:
     __slots__ = ("has_paid", "started_at")
 
     def __init__(self) -> None:
-        self.started_at = time.monotonic()
+        self.started_at = monotonic()
         self.has_paid = False  # whether one of its requests has been answered
 
 
@@ -59,6 +59,7 @@ class Ticket:
     # The scheduler sets the rest.
     policy: Policy = field(init=False)
     queue: Queue = field(init=False)
+    has_entered: bool = False  # whether it has its policy and its queue
     limits: tuple[Limit, ...] = ()
     has_waited: bool = False  # in the queue, or for another try
     sent_at: float = math.nan  # of its last try

@@ -3,12 +3,12 @@
 import inspect
 import os
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from systemone._clock import monotonic
 from systemone._requests.asker import Context
 from systemone._runtime.per_process import PerProcess
 from systemone.errors import AuthenticationError, ConfigError
@@ -64,7 +64,7 @@ class _Latest:
         if self.fetch.done():
             is_usable = _is_token(self.fetch.result())
         else:
-            is_usable = time.monotonic() < self.give_up_at
+            is_usable = monotonic() < self.give_up_at
         return self.fetch if is_usable else None
 
 
@@ -106,7 +106,7 @@ class Token:
                 fetch = context.runtime.start(self._function)
                 latest.fetch = fetch
                 # So that a fetch that hangs does not hold up later calls.
-                latest.give_up_at = time.monotonic() + context.deadline.left()
+                latest.give_up_at = monotonic() + context.deadline.left()
             return fetch
 
 

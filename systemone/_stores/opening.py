@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from systemone._extras import import_extra
+from systemone._extras import needs_extra
 from systemone._stores.base import Store
 from systemone.errors import ConfigError
 
@@ -50,12 +50,12 @@ def new_store(location: str | Path) -> Store:
         from systemone._stores.sqlite import SqliteStore  # imported on use, for a quicker start
 
         return SqliteStore(location)
-    kind = import_extra("systemone._stores.redis", "redis").RedisStore
+    with needs_extra("redis"):
+        from systemone._stores.redis import RedisStore
     try:
-        store: Store = kind(location)
+        return RedisStore(location)
     except (ValueError, TypeError):
         raise ConfigError(
             "The store's URL cannot be read. Write it as redis://user:password@host:port/0, or as rediss:// for TLS, "
             "with only redis-py's options after it. Write marks in the password as %2F and the like."
         ) from None
-    return store

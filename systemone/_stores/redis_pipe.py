@@ -37,16 +37,20 @@ class Pipe:
         self._connection = _connection_to(url)
         self._commands: queue.SimpleQueue[Command] = queue.SimpleQueue()
         self._lock = threading.Lock()
-        self._is_running = False
+        self._thread: threading.Thread | None = None
 
     def send(self, command: Command) -> None:
         with self._lock:
-            if not self._is_running:
-                threading.Thread(target=self._run, name="systemone-redis", daemon=True).start()
-                self._is_running = True
+            if self._thread is None:
+                thread = threading.Thread(target=self._run, name="systemone-redis", daemon=True)
+                thread.start()
+                self._thread = thread
             self._commands.put(command)
 
     def _run(self) -> None:
+        with self._lock:
+            if self._thread is not threading.current_thread():  # Ctrl-C came as it started, so another one will
+                return
         while batch := self._next_batch():
             for command, result in zip(batch, self._results(batch), strict=True):
                 command.result = result
@@ -61,7 +65,7 @@ class Pipe:
             with self._lock:
                 if self._commands.empty():
                     self._connection.disconnect()
-                    self._is_running = False
+                    self._thread = None
                     return []
             first = self._commands.get()
         batch = [first]

@@ -1,15 +1,18 @@
 """The embedded store: one SQLite file, which the processes of one machine share."""
 
 import contextlib
+import functools
 import math
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
+from systemone._clock import monotonic
 from systemone._runtime.base import in_thread
+from systemone._runtime.per_process import PerProcess
 from systemone._stores.base import (
     DEAD_HOLD_SECONDS,
     Amount,
@@ -26,6 +29,7 @@ from systemone._stores.base import (
 from systemone._stores.sqlite_file import Busy, Connection
 
 T = TypeVar("T")
+Work: TypeAlias = Callable[[sqlite3.Connection], T]
 
 _LOCK_POLLS = (0.0002, 0.001, 0.002, 0.005)  # seconds; another writer usually has the file for far less than the last
 _WRITES_BETWEEN_CHECKPOINTS = 500
@@ -59,18 +63,20 @@ class SqliteStore:
 
     def __init__(self, path: Path) -> None:
         self.name = str(path)
-        self._writer = Connection(path)
-        self._reader = Connection(path)  # so that a lookup never waits behind a checkpoint
+        self._writer = PerProcess(functools.partial(Connection, path))
+        self._reader = PerProcess(
+            functools.partial(Connection, path)
+        )  # so that a lookup never waits behind a checkpoint
         self._waiting_puts: dict[_Put, None] = {}  # in the order that they came
         self._writes = 0
         self._swept_at = -math.inf
 
     async def open(self, wait: Wait) -> None:
-        await self._patiently(self._writer, lambda database: _entry_in(database, CacheSlot(b"", "")), wait)
+        await self._patiently(self._writer.get().use, lambda database: _entry_in(database, CacheSlot(b"", "")), wait)
 
     def peek(self, slot: CacheSlot) -> Entry | None:
         try:
-            return self._reader.use(lambda database: _entry_in(database, slot), may_block=False)
+            return self._reader.get().use(lambda database: _entry_in(database, slot))
         except (Busy, StoreError):  # `get` will meet that too, and can wait
             return None
 
@@ -79,9 +85,9 @@ class SqliteStore:
             return [_entry_in(database, slot) for slot in slots]
 
         try:  # the writer is quicker, since any other connection must read the file's pages again after each write
-            return self._writer.use(look_up, may_block=False)
+            return self._writer.get().use(look_up)
         except Busy:
-            return await self._patiently(self._reader, look_up, wait)
+            return await self._patiently(self._reader.get().use, look_up, wait)
 
     async def put(self, entries: Mapping[CacheSlot, Entry], max_age: float | None, wait: Wait) -> None:
         """A commit costs far more than a row, so the replies that come in one turn of an event loop share one."""
@@ -123,13 +129,13 @@ class SqliteStore:
             for owner in owners:
                 database.execute("DELETE FROM replies WHERE instr(owner, ?)", (owner,))
 
-        with self._writer.at_the_disk():
-            await self._write(delete, wait)
-            try:
-                await self._patiently(self._writer, _empty_the_log, wait)
-            except StoreTimeout:
-                left = "their text is still in its -wal file, which another program is reading"
-                raise StoreError(f"the replies are removed, but {left}") from None
+        use = self._writer.get().use_for_long
+        await self._patiently(use, functools.partial(_in_transaction, delete), wait)
+        try:
+            await self._patiently(use, _empty_the_log, wait)
+        except StoreTimeout:
+            left = "their text is still in its -wal file, which another program is reading"
+            raise StoreError(f"the replies are removed, but {left}") from None
 
     async def reserve(self, hold: Hold, cap: Amount, wait: Wait) -> Room:
         def decide(database: sqlite3.Connection) -> Room:
@@ -159,19 +165,14 @@ class SqliteStore:
         await self._write(count, wait)
 
     async def spent(self, account: str, wait: Wait) -> Spent:
-        return await self._patiently(self._reader, lambda database: _spent(database, account), wait)
+        return await self._patiently(self._reader.get().use, lambda database: _spent(database, account), wait)
 
     def close(self) -> None:
-        self._reader.close()
-        self._writer.close()
+        self._reader.get().close()
+        self._writer.get().close()
 
-    async def _write(self, work: Callable[[sqlite3.Connection], T], wait: Wait) -> T:
-        def in_transaction(database: sqlite3.Connection) -> T:
-            with database:
-                database.execute("BEGIN IMMEDIATE")
-                return work(database)
-
-        result = await self._patiently(self._writer, in_transaction, wait)
+    async def _write(self, work: Work[T], wait: Wait) -> T:
+        result = await self._patiently(self._writer.get().use, functools.partial(_in_transaction, work), wait)
         self._writes += 1
         if self._writes % _WRITES_BETWEEN_CHECKPOINTS == 0:
             with contextlib.suppress(RuntimeError):  # the system may have no more threads
@@ -179,20 +180,26 @@ class SqliteStore:
         return result
 
     def _checkpoint(self) -> None:
-        with contextlib.suppress(Busy, StoreError), self._writer.at_the_disk():
-            self._writer.use(lambda database: database.execute("PRAGMA wal_checkpoint").fetchone(), may_block=True)
+        with contextlib.suppress(Busy, StoreError):
+            self._writer.get().use_for_long(lambda database: database.execute("PRAGMA wal_checkpoint").fetchone())
 
-    async def _patiently(self, connection: Connection, work: Callable[[sqlite3.Connection], T], wait: Wait) -> T:
+    async def _patiently(self, use: Callable[[Work[T]], T], work: Work[T], wait: Wait) -> T:
         """Do the work, and try again while the file is locked, until the wait is over."""
-        give_up_at = time.monotonic() + wait.seconds
+        give_up_at = monotonic() + wait.seconds
         polls = iter(_LOCK_POLLS)
         while True:
             try:
-                return connection.use(work, wait.runtime.may_block)
+                return use(work)
             except Busy:
-                if time.monotonic() >= give_up_at:
+                if monotonic() >= give_up_at:
                     raise StoreTimeout("it is locked") from None
             await wait.runtime.sleep(next(polls, _LOCK_POLLS[-1]))
+
+
+def _in_transaction(work: Work[T], database: sqlite3.Connection) -> T:
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        return work(database)
 
 
 def _entry_in(database: sqlite3.Connection, slot: CacheSlot) -> Entry | None:

@@ -5,10 +5,11 @@ import os
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from systemone._runtime.per_process import PerProcess
 from systemone._stores.base import StoreError
 
 T = TypeVar("T")
@@ -27,8 +28,6 @@ _STEPS = [
             margin_nanos INT, PRIMARY KEY (account, token)) WITHOUT ROWID""",
     ],
 ]
-_LONGEST_BLOCK = 0.1  # seconds that a thread may wait for another to finish with a connection
-_LONGEST_BLOCK_OF_A_LOOP = 0.02  # seconds; a statement takes microseconds, once its thread has the GIL
 _PRIMARY_CODE_MASK = 0xFF  # SQLite's extended error codes have the primary code in their lowest byte
 _OWNER_ONLY = 0o600
 
@@ -38,60 +37,59 @@ class Busy(Exception):
 
 
 class Connection:
-    """One connection, opened on demand and used by one thread at a time."""
+    """One process's connection to a file, opened on demand and used by one thread at a time."""
 
     def __init__(self, path: Path) -> None:
         self.lock = threading.RLock()
+        self.process = os.getpid()
         self._path = path
         self._database: sqlite3.Connection | None = None
         self._inode = 0
-        self._is_at_the_disk = False
-        with _registry_lock:
+        self._slow_work = threading.Lock()
+        with _registry_lock.get():
+            _close_inherited()
             _registry.add(self)
 
-    def use(self, work: Callable[[sqlite3.Connection], T], may_block: bool) -> T:
-        if not self.lock.acquire(timeout=self._seconds_to_block(may_block)):
+    def use(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Even an event loop blocks for another thread's statement. Tasks that polled would keep the GIL from it."""
+        if self._slow_work.locked():
             raise Busy
+        return self._run(work)
+
+    def use_for_long(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Do work that waits for the disk. Meanwhile others are told `Busy`, and do not block."""
+        if self._slow_work.locked():
+            raise Busy
+        with self._slow_work:
+            return self._run(work)
+
+    def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         try:
-            # If the file was deleted, an open connection would go on with the old one, unseen.
-            if self._database is None or _inode_of(self._path) != self._inode:
-                self.close()
-                database = _open(self._path)
-                self._inode = _inode_of(self._path)
-                self._database = database
-            return work(self._database)
+            with self.lock:
+                # If the file was deleted, an open connection would go on with the old one, unseen.
+                if self._database is None or _inode_of(self._path) != self._inode:
+                    self.close()
+                    database = _open(self._path)
+                    self._inode = _inode_of(self._path)
+                    self._database = database
+                return work(self._database)
         except (sqlite3.Error, OSError) as error:
             code = getattr(error, "sqlite_errorcode", 0)
             if code & _PRIMARY_CODE_MASK == sqlite3.SQLITE_BUSY:
                 raise Busy from None
             raise StoreError(str(error)) from None
-        finally:
-            self.lock.release()
-
-    def _seconds_to_block(self, may_block: bool) -> float:
-        """Even an event loop blocks for another thread's statement. Tasks that polled would keep the GIL from it."""
-        if may_block:
-            return _LONGEST_BLOCK
-        if self._is_at_the_disk:
-            return 0
-        return _LONGEST_BLOCK_OF_A_LOOP
-
-    @contextlib.contextmanager
-    def at_the_disk(self) -> Iterator[None]:
-        """Mark work that takes long, so that no event loop blocks for it."""
-        self._is_at_the_disk = True
-        try:
-            yield
-        finally:
-            self._is_at_the_disk = False
 
     def close(self) -> None:
+        if self.process != os.getpid():  # the thread that held the lock at the fork is not in this process
+            self.lock = threading.RLock()
         with self.lock:
-            if self._database is not None:
-                self._database.close()
-                self._database = None
+            database, self._database = self._database, None
+            if database is not None:
+                database.close()
 
-    __del__ = close
+    def __del__(self) -> None:
+        if self._database is not None:
+            self._database.close()
 
 
 def _inode_of(path: Path) -> int:
@@ -151,16 +149,26 @@ def _bring_up_to_date(database: sqlite3.Connection, path: Path, is_new: bool) ->
     database.execute("COMMIT")
 
 
-# SQLite tracks file locks for the whole process. A child that inherits an open connection believes it holds the
-# parent's locks, even on new connections, and can lose its writes. So none is open during a fork.
+# SQLite tracks file locks for the whole process. A child that has an inherited connection open believes that it holds
+# the parent's locks, even on new connections, and can lose its writes. So connections are closed before a fork. Where
+# a fork runs no hooks, as under uWSGI, the child closes what it inherited before it opens any of its own.
 _registry: weakref.WeakSet[Connection] = weakref.WeakSet()
-_registry_lock = threading.RLock()
+_registry_lock = PerProcess(threading.RLock)
 _held: list[Any] = []
 
 
+def _close_inherited() -> None:
+    for connection in list(_registry):
+        if connection.process != os.getpid():
+            connection.close()
+            _registry.discard(connection)
+
+
 def _before_fork() -> None:
-    _registry_lock.acquire()
-    _held.append(_registry_lock)
+    registry_lock = _registry_lock.get()
+    registry_lock.acquire()
+    _held.append(registry_lock)
+    _close_inherited()
     for connection in list(_registry):
         connection.lock.acquire()
         _held.append(connection.lock)

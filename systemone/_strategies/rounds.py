@@ -28,8 +28,8 @@ _SAFE_GROUP = 26  # the lowest limit of any known server
 _OPTIONS_A_REQUEST = 1000
 SUB_CHOICE_MARK = "#"  # a sub-choice is named `question#level.number`, or `question#level.finalnumber`
 _TOO_LARGE_ADVICE = (
-    "The options count too. Give the Pick a smaller group=, and the client limits=so.Limits(questions=1) so that each "
-    "group has a request of its own. Or else shorten the options' descriptions, or the state."
+    "The options count too. Shorten their descriptions, or the state. For a Pick, you can instead pass a smaller "
+    "group=, and give the client limits=so.Limits(questions=1) so that each group has a request of its own."
 )
 
 

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import contextlib
 import functools
-import time
 import weakref
 from typing import Any
 
@@ -12,6 +11,7 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
+from systemone._clock import monotonic
 from systemone._transport.body import Body
 from systemone._transport.faults import connection_error
 from systemone._transport.lanes import KEEP_ALIVE, TIMER_SLACK
@@ -50,7 +50,7 @@ class _Connector(aiohttp.TCPConnector):
             protocol, transport = self._held.pop(task)
             _abort_if_closing(transport)
             if self._last_use.get(protocol) is task:
-                self._last_use[protocol] = time.monotonic()
+                self._last_use[protocol] = monotonic()
 
     def drop_idle_before(self, moment: float) -> None:
         """Where one idle connection has died, its neighbours probably have too."""
@@ -84,7 +84,7 @@ class OverAiohttp:
         )
 
     async def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
-        started = time.monotonic()
+        started = monotonic()
         task = asyncio.current_task()
         self._in_flight += 1
         try:

@@ -6,13 +6,13 @@ from collections.abc import AsyncGenerator, Callable
 
 import httpx
 
-from systemone._extras import import_extra
+from systemone._extras import needs_extra
 from systemone._runtime.per_process import PerProcess
 from systemone._runtime.tasks import running_loop
 from systemone._transport import preload
 from systemone._transport.alarm import Alarm
 from systemone._transport.async_senders import AsyncLanes, AsyncOverClient, AsyncOverTransport, AsyncSender
-from systemone._transport.faults import NETWORK_FAULTS, from_network_fault
+from systemone._transport.faults import from_network_fault, is_network_fault
 from systemone._transport.messages import HttpReply, HttpRequest, TimeLimit
 from systemone._transport.uploads import WithLargeUploads
 from systemone.errors import ConfigError
@@ -57,7 +57,9 @@ class AsyncConnections:
             async with timeout:
                 connections.alarm.add(timeout, limit)
                 return await connections.sender.send(request, limit)
-        except NETWORK_FAULTS as fault:
+        except Exception as fault:
+            if not is_network_fault(fault):
+                raise
             error = from_network_fault(fault, request, limit)
         finally:
             connections.alarm.remove(timeout)
@@ -80,11 +82,12 @@ def _choose_sender(url: str, transport: object, http_client: object) -> Callable
     if isinstance(transport, httpx.AsyncBaseTransport):
         return functools.partial(AsyncOverTransport, transport)
     if transport == "aiohttp":
-        over_aiohttp = import_extra("systemone._transport.aiohttp_sender", "aiohttp").OverAiohttp
-        preload.preload(preload.AIOHTTP, url)
-        return functools.partial(_on_own_connections, over_aiohttp, url)
+        with needs_extra("aiohttp"):
+            from systemone._transport.aiohttp_sender import OverAiohttp
+        preload.preload(preload.AIOHTTP)
+        return functools.partial(_on_own_connections, OverAiohttp, url)
     if transport is None and http_client is None:
-        preload.preload(preload.ASYNC, url)
+        preload.preload(preload.ASYNC)
         return functools.partial(_on_own_connections, AsyncLanes, url)
     raise ConfigError(
         "AsyncClient takes an httpx.AsyncBaseTransport or 'aiohttp', or an httpx.AsyncClient, and not those of httpx2."

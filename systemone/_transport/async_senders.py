@@ -1,12 +1,12 @@
 """Three ways to make an async attempt: on our own connections, or the caller's transport or client."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterable, Awaitable
 from typing import Any, Protocol, cast
 
 import httpx
 
+from systemone._clock import monotonic
 from systemone._transport import httpx_messages as messages
 from systemone._transport.asyncio_backend import Backend
 from systemone._transport.lanes import TIMER_SLACK, IdleLanes, lane_options
@@ -47,7 +47,7 @@ class AsyncLanes:
         self._expired: list[_Lane] = []
 
     async def send(self, request: HttpRequest, limit: TimeLimit) -> HttpReply:
-        started = time.monotonic()
+        started = monotonic()
         lane = self._idle.take() or _Lane(lane_options(self._url))
         try:
             outgoing = messages.for_transport(request, {})

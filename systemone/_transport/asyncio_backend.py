@@ -118,6 +118,7 @@ class _Tcp(_Stream, asyncio.Protocol):
         self._chunks: deque[bytes] = deque()
         self._buffered = 0
         self._has_ended = False
+        self._is_closed = False
         self._fault: Exception | None = None
         self._reader: asyncio.Future[None] | None = None
 
@@ -134,6 +135,7 @@ class _Tcp(_Stream, asyncio.Protocol):
 
     def connection_lost(self, fault: Exception | None) -> None:
         self._has_ended = True
+        self._is_closed = True
         self._fault = fault
         self._wake_reader()
 
@@ -161,7 +163,8 @@ class _Tcp(_Stream, asyncio.Protocol):
         return b""
 
     def abort(self) -> None:
-        self._transport.abort()
+        if not self._is_closed:  # asyncio raises on aborting a transport that closed once it had sent all it held
+            self._transport.abort()
 
     async def aclose(self) -> None:
         self.abort()

@@ -9,13 +9,21 @@ from systemone._transport.messages import HttpRequest, TimeLimit
 from systemone._transport.secrets import redact
 from systemone.errors import APIConnectionError, APITimeoutError
 
-NETWORK_FAULTS = (httpx.HTTPError, httpx.StreamError, OSError)
 OUT_OF_FILES = "too_many_open_files"
 STALLED = "stalled"
 
 
 class NoReply(httpx.ReadTimeout):
     """Raised at once by a transport that knows that no reply will ever come, as a scripted one does."""
+
+
+def is_network_fault(fault: Exception) -> bool:
+    return isinstance(fault, httpx.HTTPError | httpx.StreamError | OSError) or _is_from_socks(fault)
+
+
+def _is_from_socks(fault: Exception) -> bool:
+    """httpx lets the errors of socksio through, which is optional and so cannot be imported here."""
+    return type(fault).__module__.startswith("socksio.")
 
 
 def timed_out(request: HttpRequest, deadline: Deadline) -> APITimeoutError:
@@ -25,7 +33,7 @@ def timed_out(request: HttpRequest, deadline: Deadline) -> APITimeoutError:
 
 
 def from_network_fault(fault: Exception, request: HttpRequest, limit: TimeLimit) -> APIConnectionError:
-    """Return the error for one of `NETWORK_FAULTS`.
+    """Return the error for a network fault.
 
     Raise it outside the `except` block, so that it is not chained: the fault holds the request and its key.
     """
@@ -35,9 +43,8 @@ def from_network_fault(fault: Exception, request: HttpRequest, limit: TimeLimit)
         return limit.timed_out(request)
     # A parser's complaint goes on to quote the bytes it got, which could echo the request.
     reason = str(fault).partition("bytearray(")[0]
-    return connection_error(
-        fault, reason, request, connected=not isinstance(fault, httpx.ConnectError | httpx.ProxyError)
-    )
+    never_connected = isinstance(fault, httpx.ConnectError | httpx.ProxyError) or _is_from_socks(fault)
+    return connection_error(fault, reason, request, connected=not never_connected)
 
 
 def connection_error(fault: Exception, reason: str, request: HttpRequest, *, connected: bool) -> APIConnectionError:

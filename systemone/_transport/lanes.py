@@ -5,12 +5,12 @@ slot for good when a request is cancelled at the wrong moment. A lane that fails
 """
 
 import threading
-import time
 from collections import deque
 from typing import Any, Generic, TypeVar
 
 import httpx
 
+from systemone._clock import monotonic
 from systemone._transport.network import proxy_for, tls_context
 
 L = TypeVar("L")
@@ -38,7 +38,7 @@ class IdleLanes(Generic[L]):
 
     def put(self, lane: L) -> list[L]:
         """Keep a lane, and return those that the caller must close."""
-        now = time.monotonic()
+        now = monotonic()
         expired = []
         with self._lock:
             if self._closed:

@@ -1,13 +1,13 @@
 """Three ways to make a blocking attempt: on our own connections, or the caller's transport or client."""
 
 import socket
-import time
 import weakref
 from collections.abc import Iterable
 from typing import Any, Protocol, cast
 
 import httpx
 
+from systemone._clock import monotonic
 from systemone._transport import httpx_messages as messages
 from systemone._transport.lanes import IdleLanes, lane_options
 from systemone._transport.messages import HttpReply, HttpRequest, TimeLimit
@@ -37,7 +37,7 @@ class Lanes:
         self._close.atexit = False
 
     def send(self, request: HttpRequest, limit: TimeLimit, watch: Watch | None = None) -> HttpReply:
-        started = time.monotonic()
+        started = monotonic()
         lane = self._idle.take() or _Lane(lane_options(self._url))
         try:
             with watch or Watch(limit) as watch:
@@ -108,7 +108,7 @@ def _socket_of(response: httpx.Response) -> socket.socket | None:
     if stream is None or response.is_closed or response.extensions.get("http_version") == b"HTTP/2":
         return None
     sock = stream.get_extra_info("socket")
-    return sock if isinstance(sock, socket.socket) else None
+    return sock if isinstance(sock, socket.socket | socket.SocketType) else None  # eventlet has one of each
 
 
 def _read(response: httpx.Response, limit: TimeLimit) -> HttpReply:

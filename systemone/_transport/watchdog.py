@@ -7,11 +7,12 @@ blocked read. Shutting the socket down from another thread does. One thread serv
 import contextlib
 import math
 import socket
+import ssl
 import threading
-from time import monotonic  # bound now, so that a test which patches the clock cannot strand the shared thread
 from types import TracebackType
 from typing import Any, Self
 
+from systemone._clock import running_clock
 from systemone._runtime.per_process import PerProcess
 from systemone._transport.messages import TimeLimit
 
@@ -20,6 +21,8 @@ _SHORTEST_HANDSHAKE = 0.001  # seconds; a timeout of 0 would make the socket non
 
 
 class _Watchdog:
+    clock = staticmethod(running_clock())  # bound now, so that a test which patches the clock cannot strand the thread
+
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.watches: set[Watch] = set()
@@ -35,14 +38,14 @@ class _Watchdog:
                         threading.Thread(target=self._run, name="systemone-watchdog", daemon=True).start()
                     except RuntimeError:  # the system has no more threads; httpx's own timeouts still hold
                         return
+                self._changed.notify()  # first, so that Ctrl-C cannot leave the thread asleep past `_wakes_at`
                 self._wakes_at = watch.at
-                self._changed.notify()
 
     def _run(self) -> None:
         with self.lock:
             while self._wakes_at < math.inf:
-                self._changed.wait(self._wakes_at - monotonic())
-                now = monotonic()
+                self._changed.wait(self._wakes_at - self.clock())
+                now = self.clock()
                 for watch in [watch for watch in self.watches if watch.at <= now]:
                     seconds = watch.check()
                     watch.at = now + seconds
@@ -62,7 +65,7 @@ class Watch:
     __slots__ = ("_fired", "_limit", "_socket", "_watchdog", "at")
 
     def __init__(self, limit: TimeLimit) -> None:
-        self.at = monotonic() + limit.check()  # when it is next checked
+        self.at = _Watchdog.clock() + limit.check()  # when it is next checked
         self._limit = limit
         self._socket: socket.socket | None = None
         self._fired = False
@@ -124,5 +127,14 @@ class Watch:
         self._fired = True
         if self._socket is not None:
             with contextlib.suppress(OSError):
-                # The base method, because SSLSocket's drops the TLS state from under the reading thread.
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+                _shut_down(self._socket)
+
+
+def _shut_down(sock: socket.socket) -> None:
+    """Go past `SSLSocket.shutdown`, which drops the TLS state from under the reading thread."""
+    if isinstance(sock, socket.SocketType):
+        socket.SocketType.shutdown(sock, socket.SHUT_RDWR)
+    elif isinstance(sock, ssl.SSLSocket):  # the sockets of gevent and eventlet wrap the system's
+        super(ssl.SSLSocket, sock).shutdown(socket.SHUT_RDWR)
+    else:
+        sock.shutdown(socket.SHUT_RDWR)

@@ -1,7 +1,6 @@
 """Writes a plain value as the wire answer that a model would give for it."""
 
 import dataclasses
-import datetime as dt
 import math
 import numbers
 import re
@@ -11,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from systemone._datetime import dt
 from systemone._extract.flat import field_value
 from systemone._json import JsonObject, exact
 from systemone._questions.box import BoxCoordinates

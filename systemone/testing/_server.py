@@ -19,6 +19,7 @@ from systemone._protocol.reading import validate
 from systemone._providers.address import Address, resolve_address
 from systemone._providers.provider import Provider, ScriptedProvider
 from systemone._questions.base import TYPES, brief, builder_of
+from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.retry import Retry, without_waits
 from systemone._transport.faults import NoReply
 from systemone.errors import ConfigError
@@ -41,7 +42,7 @@ _URL = "http://fake.invalid"
 _MODEL = "fake"
 _TYPES = [name for name in TYPES if not builder_of(name).traits.in_rounds]
 _CHARACTERS_A_TOKEN = 4
-_lock = threading.Lock()  # so that `requests` and `headers` stay in step
+_lock = PerProcess(threading.Lock)  # so that `requests` and `headers` stay in step
 _FAULTS: dict[str, type[httpx.TransportError]] = {"timeout": NoReply, "connection": httpx.ReadError}
 
 
@@ -200,7 +201,7 @@ class FakeServer:
 
     def _handle(self, request: httpx.Request) -> httpx.Response:
         body = json.loads(request.content) if request.method == "POST" else None
-        with _lock:
+        with _lock.get():
             if body is not None:
                 self.requests.append(body)
                 self.headers.append(dict(request.headers))

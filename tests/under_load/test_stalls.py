@@ -196,3 +196,23 @@ def test_a_scripted_timeout_ends_as_a_real_one_does(clock, warm, times, options)
     server = FakeServer({"q": True})
     scripted = clock.run(ending(server.async_client(**options), lambda: server.fail("timeout", times=times)))
     assert scripted == clock.run(ending(paced(ignoring(times), **options)[0], lambda: None))
+
+
+def test_a_call_that_is_slower_than_the_rest_is_sent_twice_at_most(clock):
+    sent = []
+
+    async def respond(request):
+        sent.append(b"slow" in request.content)
+        await asyncio.sleep(5 if sent[-1] else 0.1)
+        return echo(request)
+
+    async def main():
+        client = so.AsyncClient(url=URL, model="m", transport=httpx.MockTransport(respond), timeout=10)
+        await client.ask("quick", ONE)
+        slow = asyncio.create_task(client.ask("slow", ONE))
+        while not slow.done():
+            await client.ask("quick", ONE)
+        return slow.result()
+
+    assert clock.run(main()).answers["q"].value
+    assert sum(sent) == 2

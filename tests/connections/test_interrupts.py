@@ -1,0 +1,85 @@
+"""Ctrl-C at any moment leaves a client that can run again."""
+
+import contextlib
+import json
+import random
+import sys
+import threading
+import time
+
+import httpx
+import pytest
+from support import ONE, URL, YES, reply
+
+import systemone as so
+
+ROWS = 12
+
+
+@contextlib.contextmanager
+def interrupt_at(step):
+    """Raise at one of the places where Python looks for signals: a function's start, or the return from a builtin."""
+    steps = [0]
+
+    def count(frame, event, argument):
+        if event in ("call", "c_return"):
+            steps[0] += 1
+            if steps[0] == step:
+                raise KeyboardInterrupt
+
+    sys.setprofile(count)
+    try:
+        yield steps
+    finally:
+        sys.setprofile(None)
+
+
+def respond(request):
+    time.sleep(0)
+    return httpx.Response(200, json=reply(dict.fromkeys(json.loads(request.content)["questions"], YES)))
+
+
+def states(number):
+    return [f"row {row} of run {number}" for row in range(ROWS)]
+
+
+def plain_run(client, number):
+    return [outcome.response for outcome in client.map(states(number), ONE)]
+
+
+def packed_run(client, number):
+    return [outcome.response for outcome in client.map(states(number), ONE, pack=so.Pack(4, check=0))]
+
+
+def calls_beside_a_run(client, number):
+    """The caller's own thread then queues, and gives others their turns."""
+    beside = threading.Thread(target=plain_run, args=(client, f"{number} beside"), daemon=True)
+    profile = sys.getprofile()
+    sys.setprofile(None)
+    beside.start()
+    sys.setprofile(profile)
+    return [client.ask(state, ONE) for state in states(number)[:2]]
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # an interrupt may land in a finaliser
+@pytest.mark.parametrize("work", [plain_run, packed_run, calls_beside_a_run])
+@pytest.mark.parametrize("interrupts", [60, pytest.param(1000, marks=pytest.mark.soak)])
+def test_the_same_work_can_be_done_again(tmp_path, work, interrupts):
+    cache = so.Cache(tmp_path / "cache.sqlite")
+    transport = httpx.MockTransport(respond)
+    client = so.Client("open-systemone", url=URL, model="m-1", transport=transport, cache=cache, max_concurrency=1)
+    client = client.with_options(timeout=10)
+    work(client, "warm")
+    with interrupt_at(0) as steps:
+        work(client, "counted")
+    draw = random.Random(0)
+    kept = []  # a notebook keeps the last traceback, and with it all that the frames held
+    number = 0
+    while len(kept) < interrupts:
+        number += 1
+        try:
+            with interrupt_at(draw.randrange(1, steps[0])):
+                work(client, number)
+        except KeyboardInterrupt as interrupt:
+            kept.append(interrupt)
+        assert all(response.answers["q"].noul == 0.9 for response in work(client, number))
