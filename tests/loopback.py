@@ -97,8 +97,8 @@ def is_listening(port):
 class Redis:
     """A real one, which saves nothing."""
 
-    def __init__(self, program, *options):
-        port, self.password = free_port(), "open-sesame"
+    def __init__(self, program, *options, port=None):
+        port, self.password = port or free_port(), "open-sesame"
         self.program, self.port = program, port
         self.url = f"redis://:{self.password}@127.0.0.1:{port}/0"
         command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", self.password]

@@ -1,22 +1,16 @@
-"""What a request can use at most, and what it will probably use.
-
-The most comes from the request alone, so no order of requests can mislead it. It decides how many may be in flight
-near a cap. The estimate comes from earlier replies, and is counted where a request's usage never becomes known.
-"""
+"""What a request will probably use, by earlier replies. That is counted where its usage never becomes known."""
 
 from collections import deque
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from systemone._budgets.bound import most_tokens
+from systemone._dialects.models import Billing
 from systemone._json import dumps
 from systemone._protocol.request import Request
 from systemone._response.replies import Usage
 
-# For the most. No tokeniser gives more than a token for a byte.
-_MOST_PROMPT_TOKENS = 4096  # that a server adds to a request; recordings show up to about 500
-_MOST_TOKENS_FOR_A_QUESTION = 2048  # the prompt around it, and an answer that is no copy of the state
-_MOST_TOKENS_FOR_AN_ASSET = 16_384  # a file has its bytes on top of this
-# For the estimate, until there is a reply to go by.
+# Until there is a reply to go by.
 _BYTES_A_TOKEN = 3
 _PROMPT_TOKENS = 50
 _ASSET_TOKENS = 1500
@@ -32,25 +26,12 @@ class Size(NamedTuple):
     most_tokens: int
 
 
-def size_of(request: Request, body: bytes) -> Size:
+def size_of(request: Request, body: bytes, billing: Billing | None) -> Size:
     assets = set(request.assets.values())
-    questions = request.asked.questions
-    state_tokens = len(dumps([request.state, request.extra_body]).encode())
     text = len(body)
     if assets:
-        text = state_tokens + len(request.asked.json.encode())
-    for asset in assets:
-        state_tokens += _MOST_TOKENS_FOR_AN_ASSET
-        if not asset.is_image:
-            state_tokens += len(asset.data)
-    # Some servers read the state once for each question, and an extraction may write all of it out again.
-    copies = len(questions)
-    for question in questions.values():
-        if question.family == "extraction":
-            copies += 1
-    prompts = _MOST_PROMPT_TOKENS + len(questions) * _MOST_TOKENS_FOR_A_QUESTION
-    most_tokens = prompts + text + copies * state_tokens
-    return Size(text, len(assets), len(body), len(questions), most_tokens)
+        text = len(dumps([request.state, request.extra_body]).encode()) + len(request.asked.json.encode())
+    return Size(text, len(assets), len(body), len(request.asked.questions), most_tokens(request, billing))
 
 
 class UsageBound(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 from collections.abc import Iterable
@@ -192,7 +193,7 @@ async def _ask_for_room(share: _Share, hold: Hold, cap: Amount, context: Context
     deadline = context.deadline
     seconds = min(deadline.left(), _LONGEST_RESERVING)
     try:
-        return await share.ledger.reserve(hold, cap, Wait(context.runtime, seconds))
+        return await context.use_store(functools.partial(share.ledger.reserve, hold, cap), seconds)
     except StoreError as error:
         was_cut_short_by_the_deadline = isinstance(error, StoreTimeout) and seconds < _LONGEST_RESERVING
         if was_cut_short_by_the_deadline:

@@ -1,5 +1,6 @@
 """One caller's way into a cache, for single requests and for packed rows alike."""
 
+import functools
 import time
 from collections.abc import Mapping, Sequence
 
@@ -59,7 +60,8 @@ class Shelf:
     async def find(self, slots: Sequence[CacheSlot], context: Context) -> list[Entry | None]:
         try:
             with context.waiting_its_turn():
-                entries = await self.store.get(slots, _wait(context, SPARE_SHARE * context.deadline.left()))
+                seconds = _seconds_to_wait(context, SPARE_SHARE * context.deadline.left())
+                entries = await context.use_store(functools.partial(self.store.get, slots), seconds)
         except StoreError:
             return [None] * len(slots)
         fresh = [self.if_fresh(entry) for entry in entries]
@@ -67,11 +69,11 @@ class Shelf:
         return fresh
 
     async def keep(self, entries: Mapping[CacheSlot, Entry], context: Context) -> None:
-        wait = _wait(context, max(SPARE_SHARE * context.deadline.left(), _SHORTEST_WRITE))
+        seconds = _seconds_to_wait(context, max(SPARE_SHARE * context.deadline.left(), _SHORTEST_WRITE))
         fault = None
         try:
             with context.waiting_its_turn():
-                await self.store.put(entries, self._max_age, wait)
+                await context.use_store(functools.partial(self.store.put, entries, self._max_age), seconds)
         except StoreError as error:
             fault = unusable(self.store, error)
             context.journal.cache_fault = fault
@@ -93,8 +95,8 @@ class Shelf:
         return entry
 
 
-def _wait(context: Context, seconds_for_a_call: float) -> Wait:
+def _seconds_to_wait(context: Context, seconds_for_a_call: float) -> float:
     """A row's clock stands still meanwhile, so a row can wait for a store that is slow."""
     if context.caller.run is not None:
-        return Wait(context.runtime, min(context.deadline.seconds, LONGEST_WAIT))
-    return Wait(context.runtime, min(seconds_for_a_call, _LONGEST_FOR_A_CALL))
+        return min(context.deadline.seconds, LONGEST_WAIT)
+    return min(seconds_for_a_call, _LONGEST_FOR_A_CALL)

@@ -68,3 +68,14 @@ def in_eight_bits(image: Any) -> Any:
         raise ValueError(f"its values, {darkest:g} to {lightest:g}, are no known range of greys. Scale them to 0-255")
     scale = _WHITE_IN_8_BITS / white
     return greys.point(lambda grey: grey * scale + 0.5).convert("L")  # the half rounds to the nearest grey
+
+
+def sides_of(data: bytes) -> tuple[int, int] | None:
+    """Return an image's width and height from its header, if Pillow is installed and can read that."""
+    try:
+        from PIL import Image
+
+        with Image.open(io.BytesIO(data)) as picture:
+            return picture.size
+    except Exception:
+        return None

@@ -1,6 +1,7 @@
 """What is true of a model on every host that serves it."""
 
 import functools
+import math
 import re
 from typing import NamedTuple
 
@@ -11,6 +12,16 @@ _ANY_IMAGE = ImageLimits()
 _JEV_IMAGES = ImageLimits(least_side=280, most_side=1568, most_bytes=16 * 2**20, takes_webp=False)
 
 
+class Billing(NamedTuple):
+    """How often a model is billed for the state of one request."""
+
+    most_passes: int = 1  # there are never more than the request has questions
+    longest_pass: float = math.inf  # in tokens; it cuts or refuses a longer state
+
+
+_ONCE = Billing()
+
+
 class ModelFacts(NamedTuple):
     family: str = ""
     limits: Limits = NO_LIMITS
@@ -18,6 +29,7 @@ class ModelFacts(NamedTuple):
     longest_option: int | None = None  # in characters
     other_cuts: tuple[int, ...] = ()  # token counts, beside `limits.context`, at which it has cut a state in silence
     images: ImageLimits = _ANY_IMAGE
+    billing: Billing | None = None  # if it is known
 
     @property
     def may_read_only_the_start(self) -> bool:
@@ -27,20 +39,22 @@ class ModelFacts(NamedTuple):
 
 _CLEF_NAMES = re.compile(r"[A-Za-z0-9_.-]{1,100}")
 CLAIRIC_NAMES = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
-GEMINI = ModelFacts("gemini", Limits(questions=1000, options=255), re.compile(r"[A-Za-z0-9_-]{1,64}"), 128)
+GEMINI = ModelFacts(
+    "gemini", Limits(questions=1000, options=255), re.compile(r"[A-Za-z0-9_-]{1,64}"), 128, billing=_ONCE
+)
 SELF_HOSTED_CLEF_CUT = 16_384  # what vLLM and SGLang allow it, unless they are told otherwise
+
+_CLEF = ModelFacts("clef", Limits(questions=64, options=255, context=65_536), _CLEF_NAMES, billing=Billing(1, 65_536))
 
 # A model is known by how its name starts. The first entry that fits counts.
 _FACTS = {
-    "clef-flash": ModelFacts("clef", Limits(questions=64, options=255, context=24_576), _CLEF_NAMES),
-    "clef-omni": ModelFacts(
-        "clef", Limits(questions=64, options=255, context=64_000), _CLEF_NAMES, other_cuts=(65_536,)
-    ),
-    "clef": ModelFacts("clef", Limits(questions=64, options=255, context=65_536), _CLEF_NAMES),
-    "clairic": ModelFacts("clairic", names=CLAIRIC_NAMES),
-    "jev": ModelFacts("jev", Limits(options=255), images=_JEV_IMAGES),
+    "clef-flash": _CLEF._replace(limits=Limits(questions=64, options=255, context=24_576)),
+    "clef-omni": _CLEF._replace(limits=Limits(questions=64, options=255, context=64_000), other_cuts=(65_536,)),
+    "clef": _CLEF,
+    "clairic": ModelFacts("clairic", names=CLAIRIC_NAMES, billing=Billing(4, 65_536)),
+    "jev": ModelFacts("jev", Limits(options=255), images=_JEV_IMAGES, billing=_ONCE),
     "gemini": GEMINI,
-    "gpt-6-luna": ModelFacts("luna", Limits(questions=400, options=255)),
+    "gpt-6-luna": ModelFacts("luna", Limits(questions=400, options=255), billing=_ONCE),
     "pplx-decider": ModelFacts("pplx", Limits(questions=128), images=ImageLimits(most_tiles=2048)),
     "tev1": ModelFacts("tev", Limits(options=24)),
 }

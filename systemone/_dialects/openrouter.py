@@ -11,10 +11,14 @@ from systemone._dialects.standard import Gateway
 from systemone._dialects.typesafe import is_jev
 from systemone._dialects.writing import Payload, as_text, unsupported, write_json
 from systemone._json import JsonObject, dumps
+from systemone._protocol.envelopes import ErrorDetail
 from systemone._protocol.request import Request
 from systemone._questions.base import Question
 from systemone._questions.check import Check
 from systemone._questions.values import ValueQuestion
+from systemone.errors import ServerError, SystemOneError
+
+_GAVE_UP = 499  # elsewhere it says that the client left, and here it is a passing fault of the gateway
 
 
 class OpenRouter(Gateway):
@@ -41,6 +45,9 @@ class OpenRouter(Gateway):
 
     def decode(self, body: Any, request: Request) -> Any:
         return clairic.standard_reply(body)
+
+    def classify(self, error: ErrorDetail) -> type[SystemOneError] | None:
+        return ServerError if error.status == _GAVE_UP else None
 
     def repair(self, question: Question[Any], answer: JsonObject, check: Check) -> JsonObject:
         # OpenRouter's schema has neither of the flags that mark a generated answer, so it is known by its shape.

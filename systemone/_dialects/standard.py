@@ -5,7 +5,7 @@ from urllib.parse import quote, urlsplit, urlunsplit
 
 import systemone  # for the annotations of what is imported on use
 from systemone._dialects.media import data_url, list_assets
-from systemone._dialects.models import facts_of
+from systemone._dialects.models import Billing, facts_of
 from systemone._dialects.writing import Payload, as_text, refuse_date, unsupported, write_json, write_object
 from systemone._json import JsonObject
 from systemone._protocol.envelopes import ErrorDetail, read_envelope
@@ -122,6 +122,10 @@ class Dialect:
     def family_of(self, extension: str) -> Family:
         """Return which kind of model answers an extension, given its `owner:type`."""
         return "decision"
+
+    def _billing(self, model: str) -> Billing | None:
+        """Return how the model is billed here, if that is known. A server of one's own counts in its own way."""
+        return None if self._is_self_hosted else facts_of(model).billing
 
     def _holds(self, records: Question[Any], model: str) -> bool:
         """Return whether the server's own records can hold these fields. If not, they are read row by row."""

@@ -86,11 +86,11 @@ def _classify(detail: ErrorDetail) -> ErrorClass:
     if 200 <= detail.status < 300 and re.fullmatch("[45][0-9][0-9]", detail.code or ""):
         # A gateway that has already sent 200 puts the real status in the code.
         detail = dataclasses.replace(detail, status=int(detail.code or 0))
-    if detail.status >= 500:
-        return errors.ServerError
     recognised = recognise(detail)
     if recognised is not None:
         return recognised
+    if detail.status >= 500:
+        return errors.ServerError
     if 200 <= detail.status < 300:
         return errors.InvalidResponseError
     return _BY_STATUS.get(detail.status, errors.UnexpectedStatusError)

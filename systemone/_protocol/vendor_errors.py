@@ -37,6 +37,7 @@ _MESSAGES: list[tuple[tuple[int, ...], str, type[errors.SystemOneError]]] = [
     ((429,), r"per.day(?! \([RT]PD)|credits are depleted|no credits remaining|daily free alloc", errors.BillingError),
     ((403,), "Key limit exceeded", errors.BillingError),
     ((400,), "API key (not valid|expired)", errors.AuthenticationError),
+    ((502,), "refused to answer question", errors.RefusedError),  # OpenRouter, for OpenAI's model
 ]
 _UNKNOWN_TYPE = (
     r"(unknown|unsupported) question type|Input tag '[^']*' found using 'type'"
@@ -46,8 +47,11 @@ _UNKNOWN_TYPE = (
 
 def recognise(error: ErrorDetail) -> type[errors.SystemOneError] | None:
     message = error.message[:MOST_CHARACTERS_SEARCHED]
+    codes = (
+        (error.code or "", *error.other_codes) if error.status < 500 else ()
+    )  # a 5xx is the server's, whatever its code
     for kind, pattern in _CODES.items():
-        if any(re.fullmatch(pattern, code) for code in (error.code or "", *error.other_codes)):
+        if any(re.fullmatch(pattern, code) for code in codes):
             return kind
     for statuses, pattern, kind in _MESSAGES:
         if error.status in statuses and re.search(pattern, message, re.IGNORECASE):

@@ -4,7 +4,6 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from systemone._budgets.estimates import size_of
 from systemone._clock import monotonic
 from systemone._frozen import FrozenDict
 from systemone._json import loads
@@ -81,9 +80,10 @@ class EndpointCall:
         reservation = None
         budgets = context.caller.budgets + settings.budgets
         if budgets:
-            from systemone._budgets.reservation import Reservation  # which was loaded when the budget was given
+            from systemone._budgets.estimates import size_of  # these were loaded when the budget was given
+            from systemone._budgets.reservation import Reservation
 
-            size = size_of(translation.request, request.body)
+            size = size_of(translation.request, request.body, provider.dialect._billing(model))
             reservation = Reservation(budgets, settings, model, size)
         return Exchange(settings, self.scheduler, request, self._workload(), context, self._accept, reservation)
 

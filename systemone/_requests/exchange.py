@@ -26,6 +26,7 @@ T = TypeVar("T")
 logger = logging.getLogger("systemone")
 
 _LONGEST_SETTLING = 1.0  # seconds, after which it is done in the background
+_LAST_MOMENTS = 0.25  # as a share of a call's time
 _WANTS_A_KEY = (401, 403)
 _REQUEST_TIMEOUT = 408  # the server gave up on reading the request, so no model saw it
 
@@ -118,11 +119,23 @@ class Exchange(Generic[T]):
             self.has_turn = False
             backoff = self._scheduler.leave(self._ticket, error)
             if error is not None and not self._plan_retry(error, backoff):
-                raise error
+                raise self._reason_for(error)
             return result
         finally:
             if self._reservation is not None:
                 await self._reservation.settle(self._usage_after(error), self.context, seconds_to_settle)
+
+    def _reason_for(self, error: SystemOneError) -> SystemOneError:
+        """A try that was held back until its call's last moments says less than the refusals that held it."""
+        if fault_of(error) is not Fault.TIMED_OUT or not self._ticket.has_waited:
+            return error
+        if monotonic() - self._ticket.sent_at > _LAST_MOMENTS * self.context.deadline.seconds:
+            return error
+        refusal = self._scheduler.refusal_behind(self._ticket)
+        if refusal is None:
+            return error
+        self._describe(refusal)
+        return refusal
 
     async def _reserve(self) -> bool:
         try:
@@ -141,6 +154,9 @@ class Exchange(Generic[T]):
                     "It waited for room in its budget. Each request reserves the most that it could use, so few may go "
                     "at once under this cap. Raise the cap, or timeout=."
                 )
+            elif (refusal := self._scheduler.refusal_behind(self._ticket)) is not None:
+                self._describe(refusal)
+                raise refusal from None
         self._describe(error)
         raise error
 

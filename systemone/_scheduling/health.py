@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from systemone._scheduling.faults import Fault
 from systemone._scheduling.ticket import CallRecord, Ticket
+from systemone.errors import SystemOneError
 
 PATIENCE = 70.0  # seconds, which outlast a limit by the minute
 
@@ -35,6 +36,7 @@ class Outage:
     began_at: float
     failed_requests: int = 0
     longest_timeout: float = 0.0  # that a failed request had
+    refusal: SystemOneError | None = None  # the latest, for the calls that wait in vain
     rest: float = _FIRST_REST
     probe_at: float = 0.0
     prober: CallRecord | None = None  # the call that is finding out whether the model is back
@@ -42,6 +44,12 @@ class Outage:
     @property
     def is_down(self) -> bool:
         return self.failed_requests >= _REQUESTS_FOR_DOWN
+
+    def is_short_for(self, ticket: Ticket, now: float) -> bool:
+        began_at = self.began_at
+        if ticket.run is not None:  # what failed before the run began may have been another outage
+            began_at = max(began_at, ticket.run.started_at)
+        return now - began_at < PATIENCE
 
     def is_forgotten(self, now: float) -> bool:
         """Whether nobody has tried for so long that the next failure should begin a new outage."""
@@ -61,6 +69,13 @@ class Health:
     def has_answered_since(self, moment: float) -> bool:
         """Return whether a request that left at that moment or later was answered."""
         return self._newest_answered >= moment
+
+    def refusal_behind(self, ticket: Ticket, now: float) -> SystemOneError | None:
+        """Return the server's error, if it is refusing such requests and has answered none since the call began."""
+        outage = self._outages.get(_scope_of(ticket, Fault.THROTTLED))
+        if outage is None or outage.is_forgotten(now) or self.has_answered_since(ticket.call.started_at):
+            return None
+        return outage.refusal
 
     def is_busy_a_limit(self, now: float) -> bool:
         """Return whether requests that are turned away get in when they try again, as they do at a rate limit."""

@@ -152,10 +152,7 @@ class FailedTry:
         return health.has_answered_since(witness_asked_at)
 
     def _is_outage_short(self) -> bool:
-        began_at = self.outage.began_at
-        if self.ticket.run is not None:  # what failed before the run began may have been another outage
-            began_at = max(began_at, self.ticket.run.started_at)
-        return self.now - began_at < PATIENCE
+        return self.outage.is_short_for(self.ticket, self.now)
 
     def _may_be_set_up_wrongly(self) -> bool:
         """Nothing but silence from a server is more often a wrong address or timeout than an outage."""

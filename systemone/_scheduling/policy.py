@@ -4,17 +4,19 @@ A request is held back only on evidence, which expires: refusals (`Throttle`), o
 `Retry-After` binds only the request that was told it. `patience` has the rules for trying again.
 """
 
+import copy
 import math
 from collections import defaultdict
 
 from systemone._scheduling.backlog import Backlog
 from systemone._scheduling.faults import Fault
-from systemone._scheduling.health import Health
+from systemone._scheduling.health import Health, Outage
 from systemone._scheduling.limits import Limit
 from systemone._scheduling.patience import FailedTry
 from systemone._scheduling.stalls import Stalls
 from systemone._scheduling.throttle import Throttle
 from systemone._scheduling.ticket import Ticket
+from systemone.errors import SystemOneError
 
 
 class Policy:
@@ -53,6 +55,9 @@ class Policy:
             return False
         return ticket.deadline.left() < self._backlog.seconds_needed(ticket, now)
 
+    def refusal_behind(self, ticket: Ticket, now: float) -> SystemOneError | None:
+        return copy.copy(self._health.refusal_behind(ticket, now))
+
     def silence_allowed_in_advance(self, ticket: Ticket) -> float:
         return self.stalls.silence_allowed_in_advance(ticket, len(self._in_flight))
 
@@ -73,7 +78,7 @@ class Policy:
         self._health.note_answer(ticket, now)
         self.stalls.note_answer(ticket, now)
 
-    def note_failure(self, ticket: Ticket, fault: Fault, asked: float | None, now: float) -> float | None:
+    def note_failure(self, ticket: Ticket, error: SystemOneError, fault: Fault, now: float) -> float | None:
         """Return the seconds to wait before trying the request again, or `None` if that is its end."""
         concerns_the_model = fault.meaning.falls_back
         if not concerns_the_model:
@@ -81,17 +86,19 @@ class Policy:
         if fault is Fault.STALLED:  # it is no sign of an outage or of a queue, and it has waited long enough
             ticket.retries_used += 1
             return 0.0
+        asked = error.retry_after
         throttle = self._throttles[ticket.size]
         if fault in (Fault.THROTTLED, Fault.BUSY):
             ticket.was_turned_away = True
         if fault is Fault.BUSY and self._adapts and self._health.is_busy_a_limit(now):
             fault = Fault.THROTTLED
-        if fault is Fault.THROTTLED and self._adapts:
-            throttle.note_refusal(ticket, now)
         if fault is Fault.TIMED_OUT:
             self._backlog.note_timeout(ticket, now)
         ticket.note_failure(fault, now)
         outage = self._health.note_failure(ticket, fault, now)
+        if fault is Fault.THROTTLED and self._adapts and _is_worth_slowing_down(ticket, asked, outage, now):
+            throttle.note_refusal(ticket, now)
+            outage.refusal = _for_other_calls(error)
         if not fault.meaning.is_retried or not ticket.retries.count:
             return None
         if asked == 0:  # "wait 0 s" is no reason not to back off
@@ -112,3 +119,18 @@ class Policy:
             is_working_on_others=oldest_in_flight is not ticket,
         )
         return failed.backoff(is_patient=self._adapts and not ticket.has_backup)
+
+
+def _is_worth_slowing_down(ticket: Ticket, asked: float | None, outage: Outage, now: float) -> bool:
+    """Requests queue only for a limit that they could wait out. One that has a backup goes there, and never queues."""
+    if ticket.has_backup:
+        return True
+    if asked is not None and asked > ticket.deadline.seconds:
+        return False
+    return outage.is_short_for(ticket, now)
+
+
+def _for_other_calls(error: SystemOneError) -> SystemOneError:
+    """Copy a refusal without its body and its id, which belong to the call that got it."""
+    message = f"{error} The server refused every request until this call's time was up."
+    return type(error)(message, status=error.status, code=error.code, retry_after=error.retry_after)

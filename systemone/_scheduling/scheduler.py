@@ -116,6 +116,13 @@ class Scheduler:
         with ticket.deadline.suspended():
             await ticket.queue.wait_for_turn(ticket)
 
+    def refusal_behind(self, ticket: Ticket) -> SystemOneError | None:
+        """Return the server's error for a request that ran out of time, if refusals are the reason."""
+        if not ticket.has_entered:
+            return None
+        with self._lock:
+            return ticket.policy.refusal_behind(ticket, monotonic())
+
     def attempt_limit(self, ticket: Ticket) -> AttemptLimit:
         """Start the clock of the attempt that a turn is used for."""
         return AttemptLimit(ticket, self._lock)
@@ -164,7 +171,7 @@ class Scheduler:
             return 0.0
         if fault is Fault.TIMED_OUT:
             queue.note_lost_call(ticket, now)
-        return ticket.policy.note_failure(ticket, fault, error.retry_after, now)
+        return ticket.policy.note_failure(ticket, error, fault, now)
 
     def _free_slot(self, ticket: Ticket, now: float) -> None:
         ticket.policy.note_return(ticket, now)

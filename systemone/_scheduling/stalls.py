@@ -18,7 +18,6 @@ _FEWEST_TIMES_THE_SLOWEST = 2  # where the timeout has no room for five times
 _FIRST_SILENCE = 10.0  # seconds, for a decision of which no like has been answered; hosted models take under one
 _GROWTH = 5  # of the silence that is allowed, with each attempt of a request that was given up
 _SHARE_OF_THE_TIMEOUT = 1 / 3  # that a request may lose to stalls, so that a slow answer still has the rest
-_OVERSHOOT = 0.5  # seconds by which an earlier attempt may have been given up late
 _STAYS_LOADED = 60.0  # seconds after an answer, in which a server is not expected to have unloaded its model
 
 
@@ -62,10 +61,10 @@ class Stalls:
             return math.inf
         if history.awaits_probe and not ticket.stalls and not _is_overtaken(ticket, history):
             return math.inf
-        room = _SHARE_OF_THE_TIMEOUT * ticket.deadline.seconds - ticket.seconds_stalled
-        if room < usual - _OVERSHOOT:
+        allowed = usual * math.pow(_GROWTH, ticket.stalls)
+        if ticket.seconds_stalled + allowed > _SHARE_OF_THE_TIMEOUT * ticket.deadline.seconds:
             return math.inf
-        return min(usual * math.pow(_GROWTH, ticket.stalls), room)
+        return allowed
 
     def silence_allowed_in_advance(self, ticket: Ticket, in_flight: int) -> float:
         """Return a limit that will not be judged again, and so allows for a server that takes requests one by one."""

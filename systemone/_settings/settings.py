@@ -199,6 +199,9 @@ class Settings:
         if self.http_client is not None:  # read each time, since its owner may change them
             headers = merged(self.http_client.headers, self.headers)
             query = self.http_client.params.multi_items()
+            for name, value in [*self.http_client.headers.items(), *query]:
+                if is_secret_name(name):
+                    keys.setdefault(name.lower(), value)
         credentials = []
         if not self.tenant.name:  # a tenant's name takes the place of its keys
             credentials = [key for key in keys.values() if key]

@@ -21,6 +21,10 @@ class StoreTimeout(StoreError):
     """The wait for the store ended first. The store may be healthy, and the process busy."""
 
 
+class StoreDown(StoreError):
+    """The store's server was there, and now cannot be reached or is starting. It may be back in a moment."""
+
+
 class Wait(NamedTuple):
     """How an operation may wait. With no seconds, it does not suspend."""
 

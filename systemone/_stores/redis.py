@@ -18,11 +18,12 @@ from systemone._stores.base import (
     Hold,
     Room,
     Spent,
+    StoreDown,
     StoreError,
     StoreTimeout,
     Wait,
 )
-from systemone._stores.redis_pipe import Command, Pipe
+from systemone._stores.redis_pipe import Command, Pipe, may_be_restarting
 from systemone._transport.secrets import redact, secrets_in
 
 logger = logging.getLogger("systemone")
@@ -98,6 +99,7 @@ class RedisStore:
         self._secrets = [password] if password else []
         self._secrets.extend(secrets_in({}, url))
         self._reservations: dict[str, int] = {}  # by account: how many it has had, which can only grow
+        self._has_answered = False  # until it has, a wrong address is likelier than a restart
         self._pipe = PerProcess(functools.partial(Pipe, url))
         self._pipe.get()  # it does not connect yet, but does read the URL
 
@@ -186,7 +188,9 @@ class RedisStore:
             raise StoreTimeout("it did not answer in time")
         if isinstance(command.result, Exception):
             said = redact(str(command.result), self._secrets)[:_LONGEST_COMPLAINT].rstrip(".")
-            raise StoreError(f"{type(command.result).__name__}: {said}")
+            kind = StoreDown if self._has_answered and may_be_restarting(command.result) else StoreError
+            raise kind(f"{type(command.result).__name__}: {said}")
+        self._has_answered = True
         return command.result
 
 

@@ -5,6 +5,7 @@ a caller can stop waiting at its deadline.
 """
 
 import queue
+import ssl
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -95,11 +96,21 @@ class Pipe:
             return error
 
 
+def may_be_restarting(error: Exception) -> bool:
+    is_about_the_setup = isinstance(error, redis.AuthenticationError) or isinstance(error.__context__, ssl.SSLError)
+    return isinstance(error, redis.ConnectionError) and not is_about_the_setup
+
+
 def _connection_to(url: str) -> Any:
     """Return a connection that is not yet open. The URL's options cannot change how replies are read."""
     options: dict[str, Any] = {"socket_timeout": _SOCKET_TIMEOUT, "socket_connect_timeout": _SOCKET_TIMEOUT}
     options |= redis.connection.parse_url(url)  # type: ignore[no-untyped-call]
     options |= {"decode_responses": False, "encoding": "utf-8"}
+    if "ssl_cert_reqs" in options:  # Celery's documents write it as `ssl` names it, such as CERT_REQUIRED
+        options["ssl_cert_reqs"] = options["ssl_cert_reqs"].lower().removeprefix("cert_")
     if url.startswith("rediss:") and options.get("ssl_cert_reqs") != "none":
         options.setdefault("ssl_check_hostname", True)  # redis-py 5 would accept any host's certificate
-    return redis.ConnectionPool(**options).make_connection()
+    try:
+        return redis.ConnectionPool(**options).make_connection()
+    except redis.RedisError:
+        raise ValueError from None

@@ -108,7 +108,9 @@ def _socket_of(response: httpx.Response) -> socket.socket | None:
     if stream is None or response.is_closed or response.extensions.get("http_version") == b"HTTP/2":
         return None
     sock = stream.get_extra_info("socket")
-    return sock if isinstance(sock, socket.socket | socket.SocketType) else None  # eventlet has one of each
+    if not isinstance(sock, socket.socket | socket.SocketType):  # under eventlet, neither class includes the other
+        return None
+    return cast(socket.socket, sock)
 
 
 def _read(response: httpx.Response, limit: TimeLimit) -> HttpReply:

@@ -7,7 +7,7 @@ import sqlite3
 
 import httpx
 import pytest
-from support import OK, ONE, URL, echo, listing, reply, sql, value
+from support import OK, ONE, URL, YES, echo, listing, reply, sql, value
 
 import systemone as so
 
@@ -42,9 +42,9 @@ def test_tracing_headers_and_request_ids_share_entries(cached, name):
     assert [is_hit(cached.with_options(headers={name: value})) for value in "12"] == [False, True]
 
 
-def test_an_http_clients_headers_and_query_are_in_the_scope_but_its_credentials_are_not(httpx_mock, path):
+def test_an_http_clients_headers_and_query_are_in_the_scope(httpx_mock, path):
     httpx_mock.add_callback(echo, is_reusable=True)
-    owns = [{}, {"params": {"v": 2}}, {"headers": {"X-Model": "b"}}, {"params": {"v": 2, "api_key": "k"}}]
+    owns = [{}, {"params": {"v": 2}}, {"headers": {"X-Model": "b"}}, {"params": {"v": 2}}]
     clients = [so.Client(url=URL, model="m", cache=path, http_client=httpx.Client(**own)) for own in owns]
     assert list(map(is_hit, clients)) == [False, False, False, True]
 
@@ -172,3 +172,29 @@ def test_a_dates_year_must_be_in_its_own_span(httpx_mock, path, span, reused):
     client.ask(state, {"q": so.Date()})
     sql(path, "UPDATE replies SET stored_at = stored_at - 30 * 86400")
     assert client.ask(state, {"q": so.Date()}).replies[0].cached == reused
+
+
+@pytest.mark.parametrize("where", ["headers", "params"])
+def test_http_clients_with_different_keys_share_nothing(tmp_path, where):
+    def is_cached(key):
+        http_client = httpx.Client(transport=httpx.MockTransport(echo), **{where: {"x-api-key": key}})
+        client = so.Client(url=URL, model="m", http_client=http_client, cache=tmp_path / "cache.db")
+        return client.ask("x", ONE).replies[0].cached
+
+    assert [is_cached(key) for key in ("key-of-acme", "key-of-bolt", "key-of-acme")] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("header", "is_secret"),
+    [("x-portkey-provider", False), ("x-turkey-region", False), ("x-portkey-api-key", True), ("x-apikey-2", True)],
+)
+def test_a_header_that_only_looks_like_a_key_is_not_blanked(header, is_secret):
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, json=reply({"q": YES}, model="typesafe/jev-1.14")))
+    client = so.Client(url=URL, model="m", transport=transport, headers={header: "typesafe"})
+    assert client.ask("x", ONE).model == ("[redacted]/jev-1.14" if is_secret else "typesafe/jev-1.14")
+
+
+def test_a_files_name_may_have_a_time_of_day(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    so.Cache("run-2027-01-02T10:30.sqlite")
+    assert (tmp_path / "run-2027-01-02T10:30.sqlite").exists()

@@ -143,3 +143,31 @@ def test_a_count_that_goes_back_is_warned_of_once(fake_client, relay, redis_serv
     redis_server.emptied()
     rows_answered(client, range(30))
     assert ["'acme'" in message and "gone back" in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.parametrize("holds", ["cache", "budget"])
+def test_a_run_sits_out_a_restart(fake_client, redis_server, holds):
+    servers = [Redis(redis_server.program)]
+    url, port = servers[0].url, servers[0].port
+    restart = threading.Timer(0.5, lambda: servers.append(Redis(redis_server.program, port=port)))
+
+    def states():
+        for number in range(100):
+            if number == 50:
+                servers[0].close()
+                restart.start()
+            yield str(number)
+
+    store = so.Cache(url) if holds == "cache" else so.Budget(tokens=10**9, store=url, name="all")
+    try:
+        outcomes = list(fake_client(FakeServer({"q": True}), **{holds: store}).map(states(), ONE))
+    finally:
+        restart.join()
+        servers[-1].close()
+    assert [outcome.error for outcome in outcomes] == [None] * 100
+
+
+def test_the_check_of_a_certificate_may_be_named_as_ssl_names_it():
+    so.Cache("rediss://127.0.0.1:9/0?ssl_cert_reqs=CERT_NONE")
+    with pytest.raises(so.ConfigError, match="cannot be read"):
+        so.Cache("rediss://127.0.0.1:9/0?ssl_cert_reqs=sometimes")

@@ -1,11 +1,13 @@
 """Outside examples and recordings. They are not part of the project, so these tests skip where they are absent."""
 
+import asyncio
 import base64
 import csv
 import json
 import re
 import sys
 
+import httpx
 import pytest
 from spec import follows
 from support import ROOT, URL, sent
@@ -192,3 +194,37 @@ def test_each_vendors_recording_gives_its_answer_or_its_error(make_client, httpx
     else:
         assert list(client.ask(*arguments, **options)) == list(questions)
         assert sent(httpx_mock) == request
+
+
+def billed_recordings():
+    for row in rows("traffic.jsonl") + rows("dialects.jsonl") + rows("vendors.jsonl"):
+        request, response = row["request"], row["response"]
+        if row["provider"] in ("llamacpp", "litellm") or not request or not isinstance(response, dict):
+            continue  # those servers stood in front of made-up models
+        usage = response.get("result", response).get("usage")
+        if usage and re.search("jev|clef|clairic|luna|gemini", request["model"]):
+            yield pytest.param(row, usage, id=request["model"])
+
+
+@pytest.mark.parametrize(("row", "usage"), list(billed_recordings()))
+def test_a_reservation_covers_each_recorded_bill(clock, row, usage):
+    request = row["request"]
+    tokens = sum(usage.get(f"{total}{side}_tokens") or 0 for total in ("", "total_") for side in ("input", "output"))
+    if "input" in request:
+        state, questions = request["input"], standard_questions(row)
+    else:
+        state, questions = request["state"], request.get("questions") or request["fields"]
+    sent_at = []
+
+    async def respond(request):
+        sent_at.append(clock.now)
+        await asyncio.sleep(1)
+        return httpx.Response(400)
+
+    async def ask_twice():
+        transport = httpx.MockTransport(respond)
+        client = so.AsyncClient(url=URL, model=request["model"], transport=transport, budget=so.Budget(tokens=tokens))
+        await asyncio.gather(client.ask(state, questions), client.ask(state, questions), return_exceptions=True)
+
+    clock.run(ask_twice())
+    assert sent_at[1] - sent_at[0] >= 1, "the first request's reservation left room under a cap of its own bill"

@@ -4,7 +4,7 @@ import json
 
 import httpx
 import pytest
-from support import ONE, PNG, URL, YES, choice, echo, reply, sent, value
+from support import FAST, ONE, PNG, URL, YES, choice, echo, reply, sent, value
 
 import systemone as so
 from systemone.testing import FakeServer
@@ -179,3 +179,19 @@ def test_a_short_part_of_a_placeholder_is_known_by_its_span(httpx_mock):
         so.Client("bkper", url=URL).ask(IMAGE, {"q": so.Text()})
     assert caught.value.question == "q"
     assert FakeServer({"q": "asset"}).client().ask(IMAGE, {"q": so.Text()})["q"].span is None
+
+
+def test_openrouter_gives_a_refusal_as_a_502(make_client, httpx_mock):
+    httpx_mock.add_response(502, json={"error": {"code": 502, "message": 'OpenAI refused to answer question "q"'}})
+    backup = make_client(url=URL, model="backup")
+    with pytest.raises(so.RefusedError):
+        make_client("openrouter", api_key="key").with_fallback(backup).ask("x", ONE)
+    assert len(httpx_mock.get_requests()) == 1
+
+
+def test_a_499_is_retried_on_openrouter_alone(make_client, httpx_mock):
+    httpx_mock.add_response(499, is_reusable=True)
+    for provider, attempts in (("openrouter", 3), ("bkper", 1)):
+        with pytest.raises(so.SystemOneError) as caught:
+            make_client(provider, api_key="key", retries=FAST).ask("x", ONE)
+        assert caught.value.attempts == attempts
