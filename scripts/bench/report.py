@@ -114,6 +114,11 @@ SECTIONS = {
             for times in (1, 10)
         },
     ),
+    "images": (
+        ["CPU ms", "kB of the photo", "kB of the request"],
+        3,
+        {model: ["images.fitting", model] for model in ("clef", "clairic", "jev")},
+    ),
     "statement": (["Requests", "ms", "Peak MB"], 5, {f"{n} lines": ["strategies.statement", n] for n in (50, 500)}),
     "slow-rows": (["Time over the ideal"], 3, {"annotate": ["tables.slow_rows"]}),
     "tables": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scaling", rows] for rows in (2000, 20_000)}),

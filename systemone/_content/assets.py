@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import math
 import mimetypes
 import os
 import re
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
-from systemone._content.pillow import encode_image
+from systemone._content.pillow import convert_file, encode_image
 from systemone._frozen import Frozen
 from systemone._json import JsonObject
 from systemone._wire.schema import check_request
@@ -33,16 +32,6 @@ _SIGNATURES = {
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 """A file's path, or its bytes."""
-
-
-class ImageLimits(NamedTuple):
-    """What a model takes. Sides are in pixels."""
-
-    least_side: int = 1
-    most_side: float = math.inf
-    most_tiles: float = math.inf
-    most_bytes: float = math.inf
-    takes_webp: bool = True
 
 
 class PillowImage(Protocol):
@@ -107,8 +96,8 @@ class Image(Asset):
     With the `images` extra, it is turned upright and made to fit the model's known limits.
 
     Args:
-        source: The path or the bytes of a PNG, JPEG or WebP; or a Pillow image, which goes as JPEG if it was opened
-            from one, and otherwise as PNG.
+        source: The path or the bytes of a PNG, JPEG or WebP; or a Pillow image. With the `images` extra, it may also
+            be a TIFF, BMP, GIF or AVIF file.
 
     Raises:
         InvalidRequestError: It cannot be read, is of another format, has several pages, or is over 64 MiB.
@@ -119,10 +108,11 @@ class Image(Asset):
 
     def __init__(self, source: Source | PillowImage) -> None:
         data = encode_image(source) if hasattr(source, "save") else _read(source, "image")
+        if _recognise(data) not in _IMAGE_TYPES:
+            name = repr(os.fspath(source)) if isinstance(source, str | os.PathLike) else "the file"
+            data = convert_file(data, name)
         media_type = _recognise(data)
-        if media_type not in _IMAGE_TYPES:
-            name = f"{os.fspath(source)!r} " if isinstance(source, str | os.PathLike) else ""
-            raise invalid("image", f"{name}is not a PNG, JPEG or WebP. Convert it, or pass it as a Pillow image.")
+        assert media_type is not None
         super().__init__(data, media_type)
 
 

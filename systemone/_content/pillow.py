@@ -1,13 +1,18 @@
 """Encodes a Pillow image, so that the model sees the picture that a person would."""
 
-import importlib
 import io
 import os
+import re
 from typing import Any
 
-from systemone.errors import InvalidRequestError, invalid
+from systemone.errors import InputTooLargeError, invalid
 
-_JPEG_QUALITY = 90
+MOST_PIXELS = 120_000_000  # a little over a phone's 108 megapixels, which take about 400 MB to decode
+JPEG_QUALITY = 90
+
+_PHOTO_FORMATS = ("HEIF", "AVIF")
+_CONVERTED_FORMATS = ("TIFF", "BMP", "GIF", *_PHOTO_FORMATS)  # and not all of Pillow's, as some run other programs
+_HEIC_SIGNATURE = rb"(?s)....ftyp(hei[cxms]|hev[cx]|m[is]f1)"
 _WHITE_IN_8_BITS = 255
 _WHITE_IN_16_BITS = 65535
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
@@ -16,35 +21,66 @@ JPEG_FORMATS = ("JPEG", "MPO")  # a phone's photo is often MPO: a JPEG, followed
 
 
 def encode_image(image: Any) -> bytes:
+    filename = getattr(image, "filename", None)
+    return _encode_or_refuse(image, repr(os.fsdecode(filename)) if filename else "the Pillow image")
+
+
+def convert_file(data: bytes, name: str) -> bytes:
+    """Return a file of another format, such as a scanner's TIFF, as a PNG or a JPEG."""
+    try:
+        import PIL.Image
+
+        PIL.Image.init()
+        image = PIL.Image.open(io.BytesIO(data), formats=[one for one in _CONVERTED_FORMATS if one in PIL.Image.OPEN])
+    except Exception:
+        if re.match(_HEIC_SIGNATURE, data):
+            advice = "Install pillow-heif, and call pillow_heif.register_heif_opener() first."
+            raise invalid("image", f"{name} is a HEIC photo, which Pillow cannot read by itself. {advice}") from None
+        advice = "Convert it. With the 'images' extra, a TIFF, BMP, GIF or AVIF will do too. For a PDF, use so.File."
+        raise invalid("image", f"{name} is not a PNG, JPEG or WebP. {advice}") from None
+    with image:
+        if image.width * image.height > MOST_PIXELS:
+            raise too_many_pixels()
+        return _encode_or_refuse(image, name)
+
+
+def too_many_pixels() -> InputTooLargeError:
+    message = f"image: has more than {MOST_PIXELS:,} pixels, which no model reads. Scale it down, or crop it."
+    return InputTooLargeError(message, param="image")
+
+
+def several_frames(count: int) -> str:
+    return (
+        f"it has {count} pages or frames. Send each as an image of its own: "
+        "[so.Image(page.copy()) for page in PIL.ImageSequence.Iterator(image)]"
+    )
+
+
+def _encode_or_refuse(image: Any, name: str) -> bytes:
     try:
         return _encode(image)
     except Exception as error:  # each of Pillow's decoders has its own kinds, down to a bare AssertionError
-        raise _refusal(image, error) from None
-
-
-def _refusal(image: Any, error: Exception) -> InvalidRequestError:
-    filename = getattr(image, "filename", None)
-    name = repr(os.fsdecode(filename)) if filename else "the Pillow image"
-    reason = str(error).rstrip(".") or "it is closed or damaged"
-    return invalid("image", f"{name} cannot be sent: {reason}.")
+        reason = str(error).rstrip(".") or "it is closed or damaged"
+        raise invalid("image", f"{name} cannot be sent: {reason}.") from None
 
 
 def _encode(image: Any) -> bytes:
+    from PIL import ImageOps, JpegImagePlugin
+
     is_jpeg = image.format in JPEG_FORMATS
     if not is_jpeg and getattr(image, "n_frames", 1) > 1:
-        raise ValueError(
-            f"it has {image.n_frames} pages or frames. Send each as an image of its own: "
-            "[so.Image(page.copy()) for page in PIL.ImageSequence.Iterator(image)]"
-        )
-    upright = importlib.import_module("PIL.ImageOps").exif_transpose(image)
+        raise ValueError(several_frames(image.n_frames))
+    upright: Any = ImageOps.exif_transpose(image)
     buffer = io.BytesIO()
     if is_jpeg and upright.mode in ("L", "RGB"):
         # Its own tables keep its quality and its size.
-        sampling = importlib.import_module("PIL.JpegImagePlugin").get_sampling(image)
+        sampling = JpegImagePlugin.get_sampling(image)
         profile = image.info.get("icc_profile")
         upright.save(buffer, "JPEG", qtables=image.quantization, subsampling=sampling, icc_profile=profile)
     elif is_jpeg:
-        in_eight_bits(upright).convert("RGB").save(buffer, "JPEG", quality=_JPEG_QUALITY)
+        in_eight_bits(upright).convert("RGB").save(buffer, "JPEG", quality=JPEG_QUALITY)
+    elif image.format in _PHOTO_FORMATS and upright.mode == "RGB":  # as a PNG, it would be ten times the size
+        upright.save(buffer, "JPEG", quality=JPEG_QUALITY, icc_profile=image.info.get("icc_profile"))
     else:
         in_eight_bits(upright).save(buffer, "PNG")
     return buffer.getvalue()
@@ -73,9 +109,9 @@ def in_eight_bits(image: Any) -> Any:
 def sides_of(data: bytes) -> tuple[int, int] | None:
     """Return an image's width and height from its header, if Pillow is installed and can read that."""
     try:
-        from PIL import Image
+        import PIL.Image
 
-        with Image.open(io.BytesIO(data)) as picture:
+        with PIL.Image.open(io.BytesIO(data)) as picture:
             return picture.size
     except Exception:
         return None

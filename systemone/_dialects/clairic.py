@@ -5,14 +5,19 @@ earlier contract, which caches and gateways still hold, have neither flag. Their
 undone from the reply's own data, and each such repair is noted.
 """
 
+import dataclasses
+from collections.abc import Callable, Collection
 from typing import Any
 
+from systemone._dialects.media import list_assets
 from systemone._dialects.models import CLAIRIC_NAMES, facts_of
-from systemone._dialects.writing import as_text
-from systemone._json import JsonObject
+from systemone._dialects.writing import Payload, as_text, write_json
+from systemone._json import JsonObject, dumps
+from systemone._protocol.request import Request
 from systemone._questions.base import Question
 from systemone._questions.check import Check, nearest_occurrence
 from systemone._questions.values import ValueQuestion
+from systemone.errors import invalid
 
 _STEP_FIELDS = ("value", "median", "p10", "p90", "mean", "p_below", "p_above")
 
@@ -33,6 +38,32 @@ def field_for(question: JsonObject) -> JsonObject:
     if "instructions" in field:
         field["instructions"] = as_text(field["instructions"])
     return field
+
+
+def write_request(request: Request, kinds: Collection[str], field: Callable[[JsonObject], JsonObject]) -> Payload:
+    """Write Clairic's own form of a request, with assets of these kinds and each question as a `field`."""
+    listed = list_assets(request, kinds)
+    extra_body = dict(request.extra_body)
+    own_options = extra_body.pop("options", {})
+    if not isinstance(own_options, dict):
+        raise invalid("extra_body.options", "must be a mapping.")
+    options = {**own_options, "return_state_text": True}
+    if any(question.get("quantiles") for question in listed.questions.values()):
+        options["include_quantiles"] = True
+    fields = {name: field(question) for name, question in listed.questions.items()}
+    return write_json(
+        dataclasses.replace(request, state=as_text(listed.request.state), extra_body=extra_body),
+        dumps(fields),
+        "fields",
+        images=listed.data_urls("image"),
+        documents=listed.data_urls("document"),
+        options=options,
+    )
+
+
+def is_extraction(request: Request) -> bool:
+    """Return whether a gateway takes this request at its route for extraction."""
+    return "decision" not in request.asked.by_family
 
 
 def standard_reply(reply: Any) -> Any:

@@ -7,7 +7,7 @@ from systemone._dialects import clairic
 from systemone._dialects.media import kind_of, list_assets
 from systemone._dialects.standard import Dialect
 from systemone._dialects.typesafe import is_jev
-from systemone._dialects.writing import Payload, as_text, refuse_date, unsupported, write_json
+from systemone._dialects.writing import Payload, refuse_date, unsupported, write_json
 from systemone._json import JsonObject, dumps
 from systemone._protocol.names import plain_names
 from systemone._protocol.request import Model, Request, State
@@ -15,7 +15,6 @@ from systemone._questions.base import Family, Question
 from systemone._questions.check import Check
 from systemone._questions.read_option import instructions_with_criteria
 from systemone._questions.sets import QuestionSet
-from systemone.errors import invalid
 
 _OWN_MODELS = "@cf/cloudflare/"
 _OWN_TYPES = "cloudflare:"
@@ -52,7 +51,7 @@ class Cloudflare(Dialect):
     def encode(self, request: Request) -> Payload:
         request = _with_short_model(request)
         if clairic.is_clairic(request.model):
-            return _for_clairic(request)
+            return clairic.write_request(request, ("image", "document"), _field)
         if is_jev(request.model):
             return _for_jev(request)
         return _for_clef(request)
@@ -95,26 +94,6 @@ def _for_jev(request: Request) -> Payload:
     model = request.model if "/" in request.model else f"typesafe/{request.model}"
     inner = {"state": request.state, "questions": request.questions, **request.extra_body}
     return Payload(dumps({"model": model, "input": inner}).encode())
-
-
-def _for_clairic(request: Request) -> Payload:
-    listed = list_assets(request, ("image", "document"))
-    extra_body = dict(request.extra_body)
-    own_options = extra_body.pop("options", {})
-    if not isinstance(own_options, dict):
-        raise invalid("extra_body.options", "must be a mapping.")
-    options = {**own_options, "return_state_text": True}
-    if any(question.get("quantiles") for question in listed.questions.values()):
-        options["include_quantiles"] = True
-    fields = {name: _field(question) for name, question in listed.questions.items()}
-    return write_json(
-        dataclasses.replace(request, state=as_text(listed.request.state), extra_body=extra_body),
-        dumps(fields),
-        "fields",
-        images=listed.data_urls("image"),
-        documents=listed.data_urls("document"),
-        options=options,
-    )
 
 
 def _field(question: JsonObject) -> JsonObject:

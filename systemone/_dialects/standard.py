@@ -4,8 +4,9 @@ from typing import Any
 from urllib.parse import quote, urlsplit, urlunsplit
 
 import systemone  # for the annotations of what is imported on use
+from systemone._content.image_limits import ImageLimits
 from systemone._dialects.media import data_url, list_assets
-from systemone._dialects.models import Billing, facts_of
+from systemone._dialects.models import ANY_IMAGE, Billing, facts_of
 from systemone._dialects.writing import Payload, as_text, refuse_date, unsupported, write_json, write_object
 from systemone._json import JsonObject
 from systemone._protocol.envelopes import ErrorDetail, read_envelope
@@ -126,6 +127,13 @@ class Dialect:
     def _billing(self, model: str) -> Billing | None:
         """Return how the model is billed here, if that is known. A server of one's own counts in its own way."""
         return None if self._is_self_hosted else facts_of(model).billing
+
+    def _image_limits(self, model: str) -> ImageLimits:
+        """Return what the model takes here. The known limits are those of hosted services."""
+        return ANY_IMAGE if self._is_self_hosted else facts_of(model).images
+
+    def _takes_name(self, name: str, request: Request) -> bool:
+        return self.accepts_name(name, request.model)
 
     def _holds(self, records: Question[Any], model: str) -> bool:
         """Return whether the server's own records can hold these fields. If not, they are read row by row."""

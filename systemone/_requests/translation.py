@@ -44,10 +44,10 @@ class Translation:
                 raise _not_carried(name, question.type, request.model, settings.address.provider.name)
             if question.type not in ("noul", "choice", "score"):
                 self._has_amounts = True
-            if not dialect.accepts_name(name, request.model):
+            if not dialect._takes_name(name, request):
                 needs_aliases = True
         if needs_aliases:
-            aliases = plain_names(request.questions, lambda name: dialect.accepts_name(name, request.model))
+            aliases = plain_names(request.questions, lambda name: dialect._takes_name(name, request))
             self._names_by_alias = {alias: name for name, alias in aliases.items()}
             request = dataclasses.replace(request, asked=request.asked.renamed(aliases))
         self._labels_by_alias: dict[str, dict[str, str]] = {}

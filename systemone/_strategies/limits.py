@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from systemone._content.assets import ImageLimits
+from systemone._content.image_limits import ImageLimits
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
@@ -36,12 +36,11 @@ class WithFittedImages:
     limits: ImageLimits
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
-        images = [asset for asset in state.assets_for(questions).values() if asset.is_image]
-        if not images:
+        if not any(asset.is_image for asset in state.assets_for(questions).values()):
             return self.inner.prepare(questions, state)
         from systemone._strategies.images import ImagesCall  # imported on use, for a quicker start
 
-        return ImagesCall(self.inner, self.limits, questions, state, images)
+        return ImagesCall(self.inner, self.limits, questions, state)
 
 
 def _refuse_many_options(questions: QuestionSet, most: int) -> None:

@@ -6,7 +6,6 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from systemone._dialects.models import facts_of
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State, model_for
 from systemone._questions.sets import QuestionSet
@@ -49,14 +48,14 @@ def _with_cache(endpoint: Endpoint, current: CurrentModels | None) -> Asker:
 
 def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler], current: CurrentModels | None) -> Asker:
     """Return the asker that fits any questions to one provider's models."""
+    dialect = settings.address.provider.dialect
 
     @functools.cache
     def model_asker(model: str) -> Asker:
         asker = _with_cache(Endpoint(settings, scheduler, model), current)
-        return WithinLimits(WithFittedImages(asker, facts_of(model).images), settings.limits_of(model))
+        return WithinLimits(WithFittedImages(asker, dialect._image_limits(model)), settings.limits_of(model))
 
     model = settings.model
-    dialect = settings.address.provider.dialect
     asker: Asker = ByFamily(model, dialect, model_asker)
     asker = InRounds(asker, settings.limits_of(model_for(model, "decision")), settings.address.provider.name)
     asker = OptionsByExtractor(asker, dialect, model)

@@ -20,6 +20,12 @@ ANY_INLINE = dict.fromkeys(MEDIA, INLINE)
 DATA_URL = "data:{type};base64,{base64}"
 IMAGES = {"image": ("images.0", DATA_URL)}
 OMNI = IMAGES | {"audio": ("audio.0", DATA_URL), "video": ("videos.0", DATA_URL)}
+PDF_PART = ("state.2.file.file_data", DATA_URL)
+OMNI_PARTS = {
+    "image": INLINE,
+    "audio": ("state.2.input_audio.data", "{base64}"),
+    "video": ("state.2.video_url.url", DATA_URL),
+}
 
 # The preset, the model, the family to ask it, where it reads each kind of asset, and whether it takes a date.
 PRESETS = [
@@ -28,7 +34,9 @@ PRESETS = [
     ("typesafe", "jev-latest", "decision", dict.fromkeys(MEDIA, ("multipart", "")), False),
     ("openrouter", "jev-latest", "decision", {"image": INLINE}, False),
     ("openrouter", "cloudflare/clef", "decision", {"image": INLINE}, False),
-    ("openrouter", "cloudflare/clairic", "extraction", {"image": INLINE, "pdf": INLINE}, True),
+    ("openrouter", "cloudflare/clairic", "extraction", {"image": INLINE}, True),
+    ("openrouter", "cloudflare/clef-omni", "decision", OMNI_PARTS, False),
+    ("openrouter", "google/gemini-decision-1", "decision", OMNI_PARTS | {"pdf": PDF_PART}, False),
     ("vercel", "typesafe-ai/jev", "decision", ANY_INLINE, False),
     ("databricks", "m", "decision", ANY_INLINE, False),
     ("cloudflare", "clef", "decision", IMAGES, False),
@@ -39,6 +47,7 @@ PRESETS = [
     ("gemini", "gemini-decision-1", "decision", dict.fromkeys(MEDIA, ("input.1.data", "{base64}")), False),
     ("perplexity", "m", "decision", {"image": ("state.1.image_url.url", DATA_URL)}, False),
     ("litellm", "m", "decision", OMNI, False),
+    ("litellm", "m", "extraction", IMAGES, True),
     ("vllm", "m", "decision", IMAGES, False),
     ("ollama", "m", "decision", {"image": ("images.0", "{base64}")}, False),
     ("sglang", "m", "decision", {"image": ("images.0", "{base64}")}, False),

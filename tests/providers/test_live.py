@@ -5,6 +5,7 @@
 `SYSTEMONE_URL` and `SYSTEMONE_MODEL` apply too. The tests make about thirty calls, one of them with a long state.
 """
 
+import io
 import os
 
 import PIL.Image
@@ -85,3 +86,18 @@ def test_too_long_an_input_has_its_own_error(live):
 def test_a_wrong_key_has_its_own_error(live):
     with pytest.raises(so.AuthenticationError):
         live.with_options(api_key="sk-not-the-key").ask(STATE, REFUND)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP"])
+def test_ink_on_a_transparent_image_is_seen_as_on_paper(live, kind):
+    def asked(page):
+        drawing, file = PIL.Image.new("RGBA", (64, 64), page), io.BytesIO()
+        drawing.paste("black", (8, 24, 56, 40))
+        drawing.save(file, kind, lossless=True)
+        return live.ask({"scan": so.Image(file.getvalue())}, {"q": so.Noul("Is there a bar?")})["q"].noul
+
+    try:
+        transparent, on_paper, all_black = asked((0, 0, 0, 0)), asked("white"), asked("black")
+    except so.InvalidRequestError as error:
+        pytest.skip(f"images are refused: {error}")
+    assert abs(transparent - on_paper) < abs(transparent - all_black)

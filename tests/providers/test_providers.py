@@ -168,7 +168,6 @@ def test_images_go_in_a_list_and_are_named_by_position(make_client, httpx_mock, 
         ("sglang", {"reference_date": "2026-01-01"}, "reference_date"),
         ("ollama", {"reference_date": "2026-01-01"}, "reference_date"),
         ("ollama", {"state": "<f>", "assets": {"<f>": so.File(b"%PDF-1")}}, "assets.<f>"),
-        ("openrouter", {"questions": {"n": so.Estimate(min=0, max=1, quantiles=True)}}, "questions.n.quantiles"),
     ],
 )
 def test_what_a_provider_would_drop_is_refused(make_client, provider, arguments, param):

@@ -263,3 +263,18 @@ def test_extracts_dotted_names_work_on_gemini(httpx_mock):
 def test_models_have_their_context_size(httpx_mock, provider, entry):
     httpx_mock.add_response(json={"models": [entry]})
     assert [(model.name, model.context_window) for model in so.Client(provider, url=URL).models()] == [("m", 1024)]
+
+
+def test_openrouter_is_asked_for_quantiles_beside_the_callers_own_routing(httpx_mock):
+    httpx_mock.add_response(400)
+    client = so.Client("openrouter", api_key="k", extra_body={"provider": {"zdr": True}})
+    with pytest.raises(so.InvalidRequestError):
+        client.ask("s", {"n": so.Estimate(min=0, max=1, quantiles=True)})
+    assert sent(httpx_mock)["provider"] == {"zdr": True, "options": {"cloudflare": {"include_quantiles": True}}}
+
+
+def test_a_date_without_a_confidence_is_read_on_openrouter(httpx_mock):
+    answer = {"type": "date", "value": "2026-05-04", "guess": "2026-05-04", "p_null": 0.001}
+    httpx_mock.add_response(json=reply({"due": answer}))
+    due = so.Client("openrouter", api_key="k").ask("Due on 4 May 2026.", {"due": so.Date()})["due"]
+    assert (due.value.isoformat(), due.confidence) == ("2026-05-04", 0)

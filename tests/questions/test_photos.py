@@ -119,7 +119,7 @@ def test_perplexity_gets_at_most_its_tiles(size):
 
 
 def test_a_model_without_known_limits_gets_it_upright_and_at_its_own_size():
-    picture = Image.open(io.BytesIO(sent_to("bkper", photo((2000, 100), 8), model="clef")))
+    picture = Image.open(io.BytesIO(sent_to("bkper", photo((2000, 100), 8), model="other")))
     assert picture.size == (2000, 100) and not picture.getexif()
     assert red_part(picture) == pytest.approx((200, 20, 800, 35), abs=1)
 
