@@ -98,7 +98,12 @@ class Reservation:
                 await self.settle(FREE, context, 0)
 
     async def settle(self, usage: Usage | None, context: Context, seconds: float) -> None:
-        """Count what was used. With `None`, that is not known, and the estimate stands."""
+        """Count what was used. With `None`, that is not known, and the estimate stands.
+
+        If this is interrupted, it may be done again.
+        """
+        if not any(share.hold for share in self._shares.values()):
+            return
         wait = Wait(context.runtime, seconds)
         if usage is not None and usage is not FREE:
             self._estimates.learn(self._model, self._size, usage)
@@ -107,10 +112,9 @@ class Reservation:
             hold = share.hold
             if hold is None:
                 continue
-            share.hold = None
             try:
-                used = self._used(usage, hold.estimate, share)
-                await settle_now_or_later(share.ledger, hold, used, wait)
+                await settle_now_or_later(share.ledger, hold, self._used(usage, hold.estimate, share), wait)
+                share.hold = None
             except BaseException as error:  # the others must be settled all the same
                 interruption = error
                 wait = wait._replace(seconds=0)

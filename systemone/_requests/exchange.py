@@ -72,7 +72,8 @@ class Exchange(Generic[T]):
         self._rejected_receipt: object = None
         self._may_retry = True
         self._sent_a_key = False
-        self._last_failure: SystemOneError | None = None
+        self._error: SystemOneError | None = None  # of the present try
+        self._last_failure: SystemOneError | None = None  # that was retried
 
     async def run(self) -> T:
         try:
@@ -86,6 +87,7 @@ class Exchange(Generic[T]):
         except BaseException:
             self._scheduler.abandon(self._ticket, self.has_turn)
             self.has_turn = False
+            await self._settle(0)  # in case that was what the exception cut short
             raise
 
     async def _wait_for_turn(self) -> None:
@@ -105,7 +107,7 @@ class Exchange(Generic[T]):
 
     async def _use_turn(self) -> T | None:
         """Return `None` if another turn is needed."""
-        error: SystemOneError | None = None
+        self._error = None
         seconds_to_settle = 0.0  # a call that is being cancelled waits for nothing
         self._request.was_sent = False
         self.paid_for = None
@@ -115,6 +117,7 @@ class Exchange(Generic[T]):
                 self._scheduler.withdraw(self._ticket)
                 return None
             result, error = await self._send()
+            self._error = error
             seconds_to_settle = min(self.context.deadline.left() / 2, _LONGEST_SETTLING)
             self.has_turn = False
             backoff = self._scheduler.leave(self._ticket, error)
@@ -122,8 +125,11 @@ class Exchange(Generic[T]):
                 raise self._reason_for(error)
             return result
         finally:
-            if self._reservation is not None:
-                await self._reservation.settle(self._usage_after(error), self.context, seconds_to_settle)
+            await self._settle(seconds_to_settle)
+
+    async def _settle(self, seconds: float) -> None:
+        if self._reservation is not None:
+            await self._reservation.settle(self._usage_after(self._error), self.context, seconds)
 
     def _reason_for(self, error: SystemOneError) -> SystemOneError:
         """A try that was held back until its call's last moments says less than the refusals that held it."""

@@ -14,7 +14,7 @@ class _Account:
     # The sums over the requests in flight.
     estimates: Amount = field(default_factory=Amount)
     margins: Amount = field(default_factory=Amount)
-    hold_tokens: set[str] = field(default_factory=set)
+    hold_tokens: dict[str, None] = field(default_factory=dict)
 
 
 class MemoryLedger:
@@ -31,10 +31,12 @@ class MemoryLedger:
                 account = self._accounts.setdefault(hold.account, _Account())
             room = room_under(cap, account.counted, account.estimates, account.margins)
             if room is Room.RESERVED:
-                account.hold_tokens.add(hold.token)
-                account.counted = _plus(account.counted, hold.estimate)
-                account.estimates = _plus(account.estimates, hold.estimate)
-                account.margins = _plus(account.margins, hold.margin)
+                counted = _plus(account.counted, hold.estimate)
+                estimates = _plus(account.estimates, hold.estimate)
+                margins = _plus(account.margins, hold.margin)
+                # No function is called between the changes, so Ctrl-C cannot come between them.
+                account.hold_tokens[hold.token] = None
+                account.counted, account.estimates, account.margins = counted, estimates, margins
             return room
 
     async def settle(self, hold: Hold, used: Spent, wait: Wait) -> None:
@@ -42,11 +44,12 @@ class MemoryLedger:
             account = self._accounts.get(hold.account)
             if account is None or hold.token not in account.hold_tokens:
                 return
-            account.hold_tokens.remove(hold.token)
-            account.counted = _plus(_minus(account.counted, hold.estimate), used.amount)
+            counted = _plus(_minus(account.counted, hold.estimate), used.amount)
+            estimates = _minus(account.estimates, hold.estimate)
+            margins = _minus(account.margins, hold.margin)
+            del account.hold_tokens[hold.token]
+            account.counted, account.estimates, account.margins = counted, estimates, margins
             account.unpriced += used.unpriced
-            account.estimates = _minus(account.estimates, hold.estimate)
-            account.margins = _minus(account.margins, hold.margin)
 
     async def spent(self, account: str, wait: Wait) -> Spent:
         found = self._accounts.get(account) or _Account()

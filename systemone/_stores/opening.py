@@ -23,7 +23,7 @@ _LIKE_AN_ADDRESS = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_LIKE_A_FILE = re.compile(r"[^/@=]+\.(sqlite3?|db)", re.IGNORECASE)  # its name may have a time of day, with a colon
+_TIME_OF_DAY = re.compile(r"(?<=[T _-])\d\d:\d\d(:\d\d)?(?!\d)")  # in a file's name
 
 
 def checked_location(given: object) -> str | Path:
@@ -32,8 +32,7 @@ def checked_location(given: object) -> str | Path:
         raise ConfigError("A store needs the path of a file, which may be in a temporary folder, or a redis:// URL.")
     if isinstance(given, str) and _REDIS.match(given):
         return given
-    text = str(given).strip()
-    if _LIKE_AN_ADDRESS.search(text) and not _LIKE_A_FILE.fullmatch(text):  # it is not quoted, in case of a password
+    if _LIKE_AN_ADDRESS.search(_TIME_OF_DAY.sub("", str(given).strip())):  # it is not quoted, in case of a password
         raise ConfigError(
             "The store looks like a server's address. Its URL must be a string that starts with redis://, rediss://, "
             "valkey:// or unix://, with no quotes or spaces around it. If it is a file, give its whole path."

@@ -13,18 +13,12 @@ BLANK = "[redacted]"
 # A shorter one, such as a local server's "x" or "EMPTY", also occurs by chance inside words and answers.
 _DISTINCTIVE_LENGTH = 8
 _BACKSLASH, _PERCENT = b"\\%"  # as numbers, which are found several times faster
-_SECRET_NAME = re.compile(
-    r"""
-    auth(?!ors?\b) | token | secret | cookie | password | signature | ^sig$ | ^code$
-    | (?<![a-z])key | keys?[^a-z]*$ | (api|access)key    # and not a name such as Portkey's, ahead of another word
-    | portkey-config                                     # which may hold the vendor's key
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
+_SECRET_NAME = re.compile(r"auth(?!ors?\b)|key|token|secret|cookie|password|signature|^sig$|^code$", re.IGNORECASE)
 # Words that look like a credential's name, but route, count or label a request.
 _HARMLESS_WORDS = re.compile(
     r"(partition|idempotency|routing|shard|sort|row|cache|surrogate|affinity|project|tenant|model)[-_]?key"
-    r"|keyword|tokenizer|tokens",
+    r"|keyword|keyboard|keycloak|hockey|monkey|turkey|tokenizer|tokens"
+    r"|portkey(?!-config)",  # that gateway's config may hold the vendor's key
     re.IGNORECASE,
 )
 

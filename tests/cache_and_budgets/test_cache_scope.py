@@ -186,7 +186,7 @@ def test_http_clients_with_different_keys_share_nothing(tmp_path, where):
 
 @pytest.mark.parametrize(
     ("header", "is_secret"),
-    [("x-portkey-provider", False), ("x-turkey-region", False), ("x-portkey-api-key", True), ("x-apikey-2", True)],
+    [("x-portkey-provider", False), ("x-turkey-region", False), ("x-portkey-api-key", True), ("x-appkey-2", True)],
 )
 def test_a_header_that_only_looks_like_a_key_is_not_blanked(header, is_secret):
     transport = httpx.MockTransport(lambda _: httpx.Response(200, json=reply({"q": YES}, model="typesafe/jev-1.14")))

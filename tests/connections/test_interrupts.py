@@ -83,3 +83,20 @@ def test_the_same_work_can_be_done_again(tmp_path, work, interrupts):
         except KeyboardInterrupt as interrupt:
             kept.append(interrupt)
         assert all(response.answers["q"].noul == 0.9 for response in work(client, number))
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_no_reservation_stays_held(tmp_path, is_stored):
+    stored = {"store": tmp_path / "budget.sqlite", "name": "all"} if is_stored else {}
+    budget = so.Budget(tokens=10**9, **stored)
+    client = so.Client(url=URL, model="m", transport=httpx.MockTransport(respond), budget=budget, timeout=30)
+    client.ask("warm", ONE)
+    with interrupt_at(0) as steps:
+        client.ask("counted", ONE)
+    for step in range(1, steps[0]):
+        budget.tokens = budget.spent_tokens + 1000  # which one reservation fills
+        with contextlib.suppress(KeyboardInterrupt), interrupt_at(step):
+            client.ask("interrupted", ONE)
+        assert client.ask("next", ONE, timeout=2)["q"].value
