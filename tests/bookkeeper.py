@@ -88,6 +88,8 @@ class Bookkeeper:
         if quoted := re.match(r'In the row (".*")', asked):
             line = next(iter(self.document.rows)) if self.is_shifted else json.loads(quoted[1])
             facts, start = self.document.rows[line], text.index(line) if text else 0
+        if asked.startswith("List each heading"):
+            return listing([], spans=[])
         if kind == "list" and question["items"] == "text":
             lines = list(self._rows_in(text))
             return listing(lines, spans=[self._span(line, text) for line in lines])

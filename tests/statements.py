@@ -132,6 +132,10 @@ class Reader:
             by_text.setdefault(self.listed(row), []).append(row)
         answers = {}
         for name, question in body["questions"].items():
+            if question["instructions"].startswith("List each heading"):
+                lines = re.findall(rf"(?m)^(?:Card \d+|{self._date}|Date \| .*)$", state)
+                answers[name] = listing(lines) | {"valid": True}
+                continue
             if question["type"] == "list":
                 spans = None if self.layout.spans == "none" else [list(row.span()) for row in rows]
                 answers[name] = listing([self.listed(row) for row in rows], spans=spans) | {"valid": True}

@@ -120,6 +120,11 @@ SECTIONS = {
         {model: ["images.fitting", model] for model in ("clef", "clairic", "jev")},
     ),
     "statement": (["Requests", "ms", "Peak MB"], 5, {f"{n} lines": ["strategies.statement", n] for n in (50, 500)}),
+    "headings": (
+        ["Requests for the headings", "Their tokens", "All requests", "All tokens", "ms"],
+        3,
+        {f"{n:,} lines": ["strategies.headings", n] for n in (500, 5000)},
+    ),
     "slow-rows": (["Time over the ideal"], 3, {"annotate": ["tables.slow_rows"]}),
     "tables": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scaling", rows] for rows in (2000, 20_000)}),
     "packing": (

@@ -1,5 +1,6 @@
 """Measurements of the questions that take several requests, against a model that costs almost nothing to run."""
 
+import datetime as dt
 import itertools
 import json
 import re
@@ -99,3 +100,38 @@ def statement(base, lines):
     tracemalloc.start()
     client.ask(text, {"lines": so.Records("Each line", fields)})
     return [len(requests), min(times), tracemalloc.get_traced_memory()[1] / 1e6]
+
+
+def headings(base, lines):
+    """Requests and tokens for a statement in windows: of the round that lists the headings, and of the whole call."""
+    written = ["Harbour Bank", "Date | Payee | Amount"]
+    for number in range(int(lines)):
+        if number % 200 == 0:
+            written.append(f"Card {4000 + number}")
+        if number % 10 == 0:
+            written.append(f"{dt.date(2026, 1, 1) + dt.timedelta(days=number // 10)}")
+        written.append(f"CARD PAYMENT SHOP NUMBER {number:05} LISBOA PT REFERENCE 77120394 -12.50")
+    sizes = {True: [], False: []}
+
+    def answer(question, state):
+        if question["type"] != "list":
+            return {"type": question["type"], "value": None, "p_null": 1, "confidence": 1}
+        is_for_headings = question["instructions"].startswith("List each heading")
+        matches = list(re.finditer(r"(?m)^(?:Card |Date |2026).*" if is_for_headings else r"CARD PAY.*50", state))
+        spans = [match.span() for match in matches]
+        return {"type": "list", "value": [match[0] for match in matches], "spans": spans, "confidence": 1}
+
+    def handle(request):
+        body = json.loads(request.content)
+        sizes["lines#headings" in body["questions"]].append(len(request.content) // 4)
+        answers = {name: answer(question, body["state"]) for name, question in body["questions"].items()}
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        return httpx.Response(200, json={"model": "m", "answers": answers, "usage": usage})
+
+    client = so.Client("open-systemone", base_url=base, model="m", transport=httpx.MockTransport(handle))
+    fields = {"day": so.Date(), "shop": so.Text(), "amount": so.Number(decimals=2)}
+    started = time.perf_counter()
+    client.ask("\n".join(written), {"lines": so.Records(None, fields)}, windows=so.Windows(20_000, overlap=1_000))
+    milliseconds = (time.perf_counter() - started) * 1000
+    every = sizes[True] + sizes[False]
+    return [len(sizes[True]), sum(sizes[True]), len(every), sum(every), milliseconds]

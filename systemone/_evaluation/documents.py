@@ -8,7 +8,7 @@ from systemone._evaluation.cases import Case, Given, readable
 from systemone._evaluation.fits import Judged
 from systemone._evaluation.joint import JointFit, JudgedRow
 from systemone._evaluation.measures import QuestionReport
-from systemone._response.claims import Claim
+from systemone._response.claims import Claim, are_valid
 
 
 class Document(NamedTuple):
@@ -52,7 +52,7 @@ class Documents:
             return JointFit.of(self._bound, [], precision, risk)
         rows = []
         for document, case in zip(self._documents, self._cases, strict=True):
-            if case.verdict == "failed" or case.sureness is None:
+            if case.verdict == "failed" or case.sureness is None or not are_valid(document.claims, self._bound):
                 continue  # such a row is never accepted
             if document.lacks_labels:
                 continue  # it may be wrong where it has no label

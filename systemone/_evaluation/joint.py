@@ -10,7 +10,7 @@ from systemone._evaluation.binding import BoundQuestion, Gatekeeper, StoredOrigi
 from systemone._evaluation.fits import Fit, Judged, StoredFit, fields_of, fit_groups
 from systemone._json import JsonObject
 from systemone._questions.sets import QuestionSet
-from systemone._response.claims import Claim, Side
+from systemone._response.claims import Claim, Side, are_valid
 from systemone._response.origin import Origin
 
 _MOST_REMEMBERED = 256  # combinations of origins
@@ -96,17 +96,17 @@ class JointFit:
             answer.refuse_if_changed(name, questions, what)
 
     def has_its_answers(self, claims: Mapping[str, Claim]) -> bool:
-        return bool(claims) and claims.keys() >= self._required
+        return bool(claims) and claims.keys() >= self._required and are_valid(claims, self.names)
 
     def accepts(
         self, claims: Mapping[str, Claim], side: Side, sureness: float | None, options: Sequence[str | None] = ()
     ) -> bool:
+        if not self.has_its_answers(claims):
+            return False
         origins = _origins_in(claims, self.names)
         groups = self._groups_by_origins.get(origins)
         if groups is None:
-            groups = []
-            if self.has_its_answers(claims):
-                groups = self._groups_for(origins)
+            groups = self._groups_for(origins)
             if len(self._groups_by_origins) < _MOST_REMEMBERED:
                 self._groups_by_origins[origins] = groups
         fits = [self.fits[group] for group in groups if group.side == side]

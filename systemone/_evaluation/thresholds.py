@@ -18,7 +18,7 @@ from systemone._extract.form import Extraction
 from systemone._json import JsonObject
 from systemone._questions.base import Question, brief
 from systemone._questions.sets import QuestionMapping
-from systemone._response.claims import Claim
+from systemone._response.claims import INVALID, Claim
 from systemone._response.response import Response
 from systemone._runs.rows import Asked
 from systemone.errors import ConfigError
@@ -40,7 +40,7 @@ def fit_question(report: QuestionReport, precision: float, guarantee: float) -> 
     groups: dict[Group, list[Judged]] = defaultdict(list)
     for case in report._cases:
         claim = case.claim
-        if claim is None or claim.sureness is None:
+        if claim is None or claim.sureness is None or claim.side == INVALID:
             continue
         judged = Judged(claim.sureness, case.is_answer_right, case.state.digest, options=(claim.option,))
         groups[Group(claim.origin, claim.side)].append(judged)

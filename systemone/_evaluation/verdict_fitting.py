@@ -17,7 +17,7 @@ from systemone._evaluation.signals import Kind, Regression, learn
 from systemone._evaluation.statistics import paired_interval
 from systemone._evaluation.written import as_flag
 from systemone._questions.sets import QuestionSet
-from systemone._response.claims import Claim, Side
+from systemone._response.claims import Claim, Side, are_valid
 from systemone.errors import invalid
 
 _SHARE_TO_LEARN_ON = 1 / 3  # a few weights need far fewer rows than a guarantee does
@@ -71,7 +71,7 @@ def fit_verdict(
     precision: float,
     risk: float,
 ) -> Learnt:
-    rows, failed = _labelled_rows(table, label)
+    rows, failed = _labelled_rows(table, label, list(kinds))
     _refuse_too_few(rows, failed, precision, risk)
     bound = {name: BoundQuestion(**BoundQuestion.fields_for(questions, name)) for name in kinds}
     _refuse_other_questions(rows, questions, list(kinds))
@@ -131,7 +131,7 @@ def _is_better(ours: Sequence[bool], theirs: Sequence[bool]) -> bool:
     return lowest > 0
 
 
-def _labelled_rows(table: ClaimsTable, label: Hashable) -> tuple[list[Labelled], int]:
+def _labelled_rows(table: ClaimsTable, label: Hashable, names: Sequence[str]) -> tuple[list[Labelled], int]:
     """Return the rows that have a label and answers, and how many others with a label had failed."""
     if not isinstance(label, Hashable) or label not in table.cells.positions:
         columns = list(table.cells.positions)[:_MOST_COLUMNS_NAMED]
@@ -144,7 +144,7 @@ def _labelled_rows(table: ClaimsTable, label: Hashable) -> tuple[list[Labelled],
         if is_blank(cell):
             continue
         is_yes = bool(bad.read(as_flag, cell, "label", label, index))
-        if claims:
+        if claims and are_valid(claims, names):
             rows.append(Labelled(claims, is_yes))
         else:
             failed += 1

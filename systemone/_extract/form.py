@@ -12,7 +12,7 @@ from systemone._display.text import titled
 from systemone._extract.fields import Reader, advice_for, own_builder, question_for, reader_for
 from systemone._extract.filling import NO_VALUE, Branch, Filler, Slot, leaves_of
 from systemone._extract.records import records_for, records_reader
-from systemone._extract.schemas import ModelField, asked_fields, described_options, is_model, refusal
+from systemone._extract.schemas import ModelField, asked_fields, described_options, docstring_of, is_model, refusal
 from systemone._extract.shapes import shape_of
 from systemone._extract.unions import (
     MEMBER,
@@ -143,9 +143,11 @@ class Form(Generic[M_co]):
         shape = field.shape
         slot = Slot(path, field.key, shape, field.required, place.attribute + field.name, place.condition)
         own = own_builder(path, shape, info)
+        instructions = place.context + field.description
         if own is None and shape.item and is_model(shape.item.core):
             own = records_for(shape.item.core, path)
-        instructions = place.context + field.description
+            if docstring := docstring_of(shape.item.core):
+                instructions += f"\nEach row: {docstring}"
         within = _Place(place.models, f"{path}.", f"{slot.attribute}.", f"{instructions}: ", place.condition)
         members = described_options(shape.item) if shape.item else None
         if own is None and is_model(shape.core):

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import inspect
 import typing
 from dataclasses import dataclass
 from typing import Any
@@ -143,3 +144,12 @@ def _enum_descriptions(kind: type[enum.Enum]) -> dict[Any, str]:
             if entry.get("description") and member.value in entry.get("enum", [entry.get("const")]):
                 descriptions[member] = entry["description"]
     return descriptions
+
+
+def docstring_of(model: type) -> str | None:
+    """Return the docstring that a model's author wrote for it, and not one that was inherited or generated."""
+    docstring = vars(model).get("__doc__")
+    is_generated = dataclasses.is_dataclass(model) and str(docstring).startswith(f"{model.__name__}(")
+    if not docstring or is_generated:
+        return None
+    return inspect.cleandoc(docstring)

@@ -1,6 +1,5 @@
 """What a union of models says of its members."""
 
-import dataclasses
 import functools
 import inspect
 from typing import Any, cast
@@ -9,7 +8,7 @@ from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import SchemaValidator
 from typing_extensions import is_typeddict
 
-from systemone._extract.schemas import ModelField, asked_fields, every_field, is_model
+from systemone._extract.schemas import ModelField, asked_fields, docstring_of, every_field, is_model
 from systemone._extract.shapes import Shape, members_of, shape_of
 from systemone._questions.options import label_of, options_of_type
 from systemone.errors import invalid
@@ -61,10 +60,8 @@ def tag_of(field: ModelField) -> list[Any]:
 
 
 def description_of(member: type) -> str | None:
-    docstring = vars(member).get("__doc__")
-    is_generated = dataclasses.is_dataclass(member) and str(docstring).startswith(f"{member.__name__}(")
-    if docstring and not is_generated:
-        return inspect.cleandoc(docstring)
+    if docstring := docstring_of(member):
+        return docstring
     tags = [label_of(tag) for field in asked_fields(member, "") for tag in tag_of(field)]
     return ", ".join(tags) or None
 

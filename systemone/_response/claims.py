@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, cast, get_args
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple, TypeAlias, cast, get_args
 
 import pydantic_core
 
@@ -17,16 +17,20 @@ from systemone._response.origin import Origin
 
 if TYPE_CHECKING:
     from systemone._questions.answers import Answer
+    from systemone._questions.check import Violation
 
 Side: TypeAlias = Literal["yes", "no", "value", "null"]
 """Each has a threshold of its own. Many easy noes must not vouch for a rare yes."""
 
-_SIDES = get_args(Side)
+INVALID: Final = "invalid"
+"""Stands for the side of an answer that broke a rule, which only lenient validation returns. Nothing accepts it."""
+
+_SIDES = (*get_args(Side), INVALID)
 
 
 class Claim(NamedTuple):
     origin: Origin
-    side: Side
+    side: Side | Literal["invalid"]
     sureness: float | None
     option: str | None = None  # the label of a choice, the level of a score, or a taxonomy's path
     mean: float | None = None  # of a score
@@ -43,6 +47,23 @@ def claim_of(answer: Answer, origin: Origin) -> Claim:
     if answer.type == "taxonomy":
         return Claim(origin, side, answer.sureness, " > ".join(cast("tuple[str, ...]", answer.value)))
     return Claim(origin, side, answer.sureness)
+
+
+def are_valid(claims: Mapping[str, Claim], names: Iterable[str]) -> bool:
+    return not any(name in claims and claims[name].side == INVALID for name in names)
+
+
+def names_that_broke_a_rule(violations: Iterable[Violation], names: Collection[str]) -> set[str]:
+    """A path goes on with a dot within an answer, or with `#` for a question that was asked on its behalf."""
+    found = set()
+    for violation in violations:
+        if violation.severity != "error":
+            continue
+        path = f"{violation.path}."
+        matches = [name for name in names if path.startswith((f"answers.{name}.", f"answers.{name}#"))]
+        if matches:
+            found.add(max(matches, key=len))
+    return found
 
 
 def side_of(value: object) -> Side:

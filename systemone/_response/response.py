@@ -27,7 +27,7 @@ from systemone._questions.sets import (
     compile_questions,
     declared_class,
 )
-from systemone._response.claims import Claim, claim_of
+from systemone._response.claims import INVALID, Claim, claim_of, names_that_broke_a_rule
 from systemone._response.origin import Origin
 from systemone._response.replies import Record, Reply, Result, Usage, any_truncated, total_usage
 
@@ -212,7 +212,11 @@ class Response(Generic[A_co]):
     def _claims_even_if_failed(self) -> Mapping[str, Claim]:
         if self._known_claims is None:
             origins = self._origins
-            self._known_claims = {name: claim_of(answer, origins[name]) for name, answer in self._by_name.items()}
+            claims = {name: claim_of(answer, origins[name]) for name, answer in self._by_name.items()}
+            if self._result.violations:
+                for name in names_that_broke_a_rule(self._result.violations, claims):
+                    claims[name] = claims[name]._replace(side=INVALID)
+            self._known_claims = claims
         return self._known_claims
 
     def _as_failed(self) -> Response[A_co]:

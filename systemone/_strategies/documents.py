@@ -16,6 +16,7 @@ from systemone._requests.asker import Asker, Call
 
 if TYPE_CHECKING:
     from systemone._questions.records import Records
+    from systemone._strategies.windows import InWindows
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -46,20 +47,30 @@ class OptionsByExtractor:
 class RowByRow:
     """Reads `Records` from the standard types, where the server has none that can hold their fields."""
 
-    inner: Asker  # of the rows' fields
-    lister: Asker  # of the rows, and of the call's other questions
-    window_size: int | None  # the most characters of the document that a request may have
+    inner: Asker
+    in_windows: InWindows | None  # for a call that has `windows=`
     dialect: Dialect
     model: str  # that extracts
     limits: Limits
     validation: Validation
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
-        if not questions.records:
-            return self.lister.prepare(questions, state)
-        tables = {name: one for name, one in questions.records.items() if not self.dialect._holds(one, self.model)}
-        if not tables:
-            return self.lister.prepare(questions, state)
+        if self.in_windows is None:
+            if not questions.records or not self.tables_in(questions, state, None):
+                return self.inner.prepare(questions, state)
+        elif not questions.records:
+            return self.in_windows.prepare(questions, state)
         from systemone._strategies.line_items.call import RowsCall  # imported on use, for a quicker start
 
-        return RowsCall(self, questions, cast("dict[str, Records]", tables), state)
+        return RowsCall(self, questions, state, None if self.in_windows is None else self.in_windows.windows.size)
+
+    def tables_in(self, questions: QuestionSet, state: State, size: int | None) -> dict[str, Records]:
+        """Return the records that are read row by row. A server's own records would not see other windows' headings."""
+        records = cast("dict[str, Records]", questions.records)
+        if size is not None and takes_several_windows(state, size):
+            return records
+        return {name: one for name, one in records.items() if not self.dialect._holds(one, self.model)}
+
+
+def takes_several_windows(state: State, size: int) -> bool:
+    return isinstance(state.data, str) and len(state.data) > size

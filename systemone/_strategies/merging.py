@@ -12,7 +12,6 @@ from systemone._questions.check import Check, Span, Violation, nearest_occurrenc
 from systemone._questions.decisions import ChoiceAnswer, OptionQuestion
 from systemone._questions.lists import ListAnswer
 from systemone._questions.read_option import as_answered
-from systemone._questions.records import RecordsAnswer
 from systemone._questions.values import ValueAnswer
 from systemone._response.replies import Finding, Result
 
@@ -34,7 +33,7 @@ class _Item:
     """A value that a window gave, with its place in the whole text if that is known."""
 
     value: object
-    written: Any  # its JSON; for a row, a tuple of its JSON, its cells' spans and its confidences
+    written: Any  # its JSON
     place: range | None
 
 
@@ -51,6 +50,9 @@ def merge(
     notes: list[Violation],
 ) -> Finding:
     findings = [window.result.findings[name] for window in seen]
+    if question.traits.rows:  # records that take several windows are asked as lists
+        (finding,) = findings
+        return finding
     if question.traits.p_yes:
         window = max(seen, key=lambda window: window.result.findings[name].wire["noul"])
         source = window.result.findings[name]
@@ -60,7 +62,12 @@ def merge(
     else:
         source = min(findings, key=lambda finding: finding.wire["confidence"])
         items = _merge_items(name, text, seen, overlaps)
-        wire = {**_listed(question, items), "confidence": source.wire["confidence"]}
+        wire = {
+            "type": "list",
+            "value": [item.written for item in items],
+            "spans": [_offsets(item.place) for item in items],
+            "confidence": source.wire["confidence"],
+        }
     answer = as_answered(name, question, wire).read(wire, wire, Check(text))  # each window has passed the rules already
     return Finding.put_together(answer, wire, text, source, findings)
 
@@ -154,19 +161,6 @@ def _merge_items(
     return merged
 
 
-def _listed(question: Question[Any], items: list[_Item]) -> JsonObject:
-    places = [_offsets(item.place) for item in items]
-    if not question.traits.rows:
-        return {"type": "list", "value": [item.written for item in items], "spans": places}
-    rows = [item.written[0] for item in items]
-    spans = [item.written[1] for item in items]
-    confidences = [item.written[2] for item in items]
-    wire = {"type": "records", "value": rows, "property_spans": spans, "row_spans": places}
-    if None in confidences:
-        return wire
-    return wire | {"confidences": confidences}
-
-
 def _without_repeats(
     earlier: list[_Item], items: list[_Item], shared: list[_Item], start: int
 ) -> tuple[list[_Item], list[_Item]]:
@@ -206,48 +200,17 @@ def has_unplaced_repeats(name: str, earlier: WindowResult, later: WindowResult) 
 
 
 def _entries(finding: Finding) -> list[tuple[object, Span | None]]:
-    """Return a list's items or a table's rows, each with where it was read."""
+    """Return a list's items, each with where it was read."""
     answer = finding.answer
-    if isinstance(answer, ListAnswer):
-        return list(zip(answer.value, answer.spans or [None] * len(answer.value), strict=True))
-    if not isinstance(answer, RecordsAnswer):
+    if not isinstance(answer, ListAnswer):
         return []
-    entries: list[tuple[object, Span | None]] = []
-    for index, row in enumerate(answer.value):
-        ends: list[int] = []
-        if answer.spans:
-            for cell in answer.spans[index].values():
-                if cell is not None:
-                    ends += (cell.start, cell.end)
-        # The row's own span is better, since a cell may stand in a heading that many rows share.
-        if "row_spans" in finding.wire:
-            ends = finding.wire["row_spans"][index] or ends
-        span = None
-        if ends and finding.text:
-            start = min(ends)
-            end = max(ends)
-            span = Span(start, end, finding.text[start:end])
-        entries.append((tuple(row.values()), span))
-    return entries
+    return list(zip(answer.value, answer.spans or [None] * len(answer.value), strict=True))
 
 
 def _items(name: str, text: str, window: WindowResult) -> list[_Item]:
     finding = window.result.findings[name]
-    items = []
-    answer = finding.answer
-    for index, (value, span) in enumerate(_entries(finding)):
-        place = _place(span, text, window)
-        written = finding.wire["value"][index]
-        if isinstance(answer, RecordsAnswer):
-            spans = {}
-            if answer.spans and span and place:
-                shift = place.start - span.start  # from the window's offsets to those of the whole text
-                cells = answer.spans[index].items()
-                spans = {column: [cell.start + shift, cell.end + shift] for column, cell in cells if cell}
-            confidences = answer.confidences[index] if answer.confidences else None
-            written = written, spans, confidences
-        items.append(_Item(value, written, place))
-    return items
+    entries = zip(_entries(finding), finding.wire["value"], strict=True)
+    return [_Item(value, written, _place(span, text, window)) for (value, span), written in entries]
 
 
 def _place(span: Span | None, text: str, window: WindowResult) -> range | None:

@@ -20,6 +20,7 @@ from systemone._strategies.limits import WithFittedImages, WithinLimits
 
 if TYPE_CHECKING:
     from systemone._cache.current import CurrentModels
+    from systemone._strategies.windows import InWindows
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -59,18 +60,17 @@ def provider_asker(settings: Settings, scheduler: PerProcess[Scheduler], current
     asker: Asker = ByFamily(model, dialect, model_asker)
     asker = InRounds(asker, settings.limits_of(model_for(model, "decision")), settings.address.provider.name)
     asker = OptionsByExtractor(asker, dialect, model)
-    return _row_by_row(settings, asker, asker, None)
+    return _row_by_row(settings, asker, None)
 
 
 def in_windows(settings: Settings, asker: Asker, windows: object) -> Asker:
     """Return the asker for a long text. A table's rows are listed in windows, and then each is read once."""
     from systemone._strategies.windows import InWindows, checked_windows  # imported on use, for a quicker start
 
-    windows = checked_windows(windows)
-    return _row_by_row(settings, asker, InWindows(asker, windows, settings.validation == "strict"), windows.size)
+    return _row_by_row(settings, asker, InWindows(asker, checked_windows(windows), settings.validation == "strict"))
 
 
-def _row_by_row(settings: Settings, inner: Asker, lister: Asker, window_size: int | None) -> Asker:
+def _row_by_row(settings: Settings, inner: Asker, windowed: InWindows | None) -> Asker:
     extractor = model_for(settings.model, "extraction")
     dialect = settings.address.provider.dialect
-    return RowByRow(inner, lister, window_size, dialect, extractor, settings.limits_of(extractor), settings.validation)
+    return RowByRow(inner, windowed, dialect, extractor, settings.limits_of(extractor), settings.validation)

@@ -1,8 +1,11 @@
 """Asks about a long text one window at a time, and merges the answers as "anywhere in this text"."""
 
 import dataclasses
+import functools
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from systemone._protocol.request import State
 from systemone._questions.check import Violation
@@ -23,6 +26,9 @@ from systemone.errors import (
     invalid,
 )
 
+PrepareWindow: TypeAlias = Callable[[range, QuestionSet], Call]
+"""Gives the call about one place in the text. The spans of its answers count from that place."""
+
 
 def checked_windows(windows: object) -> Windows:
     if not isinstance(windows, Windows):
@@ -37,6 +43,12 @@ class InWindows:
     is_strict: bool
 
     def prepare(self, questions: QuestionSet, state: State) -> Call:
+        return self.prepare_with(questions, state, self.windows, functools.partial(self.prepare_plainly, state))
+
+    def prepare_plainly(self, state: State, place: range, questions: QuestionSet) -> Call:
+        return self.inner.prepare(questions, dataclasses.replace(state, data=state.data[place.start : place.stop]))
+
+    def prepare_with(self, questions: QuestionSet, state: State, windows: Windows, prepare: PrepareWindow) -> Call:
         has_assets = state.held or state.mentions
         if not isinstance(state.data, str) or has_assets:
             raise invalid("state", "must be plain text to be read in windows, since nothing else can be cut safely.")
@@ -53,20 +65,22 @@ class InWindows:
                     param=f"questions.{name}.type",
                     question=name,
                 )
-        return _WindowsCall(self, QuestionSet(asked), state)
+        return _WindowsCall(self, QuestionSet(asked), state.data, windows, prepare)
 
 
 class _WindowsCall:
     """Every window is prepared before any is sent, so that a refusal costs nothing."""
 
-    def __init__(self, asker: InWindows, questions: QuestionSet, state: State) -> None:
+    def __init__(
+        self, asker: InWindows, questions: QuestionSet, text: str, windows: Windows, prepare: PrepareWindow
+    ) -> None:
         self._asker = asker
         self._questions = questions
-        self._state = state
-        self._text: str = state.data
+        self._text = text
+        self._prepare = prepare
         self._window_count = 0
         self.requests = 0
-        self._windows = self.windows_in(range(len(self._text)), asker.windows)
+        self._windows = self.windows_in(range(len(text)), windows)
 
     def windows_in(self, whole: range, windows: Windows) -> "list[_Window]":
         # One window over the limit is enough to refuse the call, so the rest of the text is not cut.
@@ -86,10 +100,6 @@ class _WindowsCall:
         overlap = min(self._asker.windows.overlap, len(place) // 6)
         size = len(place) * 5 // 8 + overlap // 2
         return self.windows_in(place, Windows(size, overlap))
-
-    def _prepare(self, place: range, questions: QuestionSet) -> Call:
-        state = dataclasses.replace(self._state, data=self._text[place.start : place.stop])
-        return self._asker.inner.prepare(questions, state)
 
     def at_hand(self, caller: Caller) -> None:
         return None

@@ -161,9 +161,9 @@ def test_a_yes_from_a_pdf_must_reach_the_fields_threshold(connect, threshold, ex
 
 
 @pytest.mark.parametrize("into", [Invoice, Statement])
-def test_options_from_a_pdf_are_refused_before_sending_where_no_model_gives_them(connect, into):
+def test_a_pdf_is_refused_before_sending_where_the_model_does_not_read_it(connect, into):
     server = Bookkeeper("openrouter", INVOICE)
-    with pytest.raises(so.UnsupportedParameterError, match="options from a PDF"):
+    with pytest.raises(so.UnsupportedParameterError, match="does not read application/pdf"):
         connect(server).extract(PDF, into)
     assert server.requests == []
 
@@ -230,7 +230,7 @@ def test_a_fields_span_is_placed_in_its_row_though_the_server_counted_into_its_o
     assert len(response.violations) == is_shifted
 
 
-@pytest.mark.parametrize(("limits", "requests"), [(so.Limits(), 2), (so.Limits(context=8000), 6)])
+@pytest.mark.parametrize(("limits", "requests"), [(so.Limits(), 2), (so.Limits(context=8000), 7)])
 def test_rows_share_requests_as_far_as_the_models_context_allows(connect, limits, requests):
     document, _ = statement(120)
     server = Bookkeeper("bkper", document)

@@ -42,7 +42,8 @@ def test_an_amount_from_another_row_fails_the_call(make_client, seed):
     layout = Layout.drawn(luck)
     text, truth = layout.write(luck, luck.choice([5, 60]))
     amounts = [entry.debit or entry.credit for entry in truth.entries]
-    index = luck.randrange(len(amounts))
+    # A mistake in each of several equal rows may be most of a short column, and then passes for a heading's value.
+    index = luck.choice([index for index, amount in enumerate(amounts) if amounts.count(amount) == 1])
     other = luck.choice([amount for amount in amounts if amount != amounts[index]])
     server = Reader(layout, mistake=(Reader(layout).rows_in(text)[index][0], layout.money(other)))
     for windows in (None, so.Windows(700, overlap=100)):
@@ -92,11 +93,14 @@ MONEY = so.Number(decimals=2)
         (["Lamp 12.50", "Rug 1 x 80.25"], so.Number(integer=True), [1, 1], None),
         (["Two nights 90.00", "2 Mar Rug 80.25"], so.Number(integer=True), [2, 1], None),
         (["Lamp 2 x 12.50", "Rug 80.25"], MONEY, [25, 80.25], None),
-        (["Lamp 12.50", "Fee for 4421 3.00"], so.Number(integer=True), [4421, 4421], None),
+        (["Lamp 12.50", "Rug 5.00", "Fee for 4421 3.00"], so.Number(integer=True), [4421] * 3, None),
         (["Deposit,100,1100.25", "Rent,-1000.25,100.00"], MONEY, [100, -1000.25], None),
         (["Design 2 80.00", "Stamp 1 2.00", "Bag 1.00"], MONEY, [2, 1, 1], None),
-        (["Design 180.00", "Call 90.00"], MONEY, [90, 90], None),
-        (["Design 180.00", "Call 90.00", "Rug 45.00"], MONEY, [90, 90, 45], None),
+        (["2 h Design 180.00", "1 h Call 90.00"], MONEY, [90, 90], None),
+        (["Design 180.00", "Call 90.00", "Visit 45.00"], MONEY, [90, 90, 90], None),
+        (["3 Coffee 10.00", "1 Tea 3.33"], MONEY, [3.33, 3.33], None),
+        (["2 Coffee 3.50", "1 Cake 7.00"], MONEY, [7, 7], None),
+        (["Coffee 3.50 2.00", "Cake 7.00"], MONEY, [7, 7], "error"),
         (["Rent 900.00", "Car 4,421.00", "Rug 45.00"], MONEY, [4421, 4421, 45], "error"),
         (["Food 01/01 250.00", "Rent 1,250.00"], MONEY, [1250, 1250], "error"),
         (["Rent for May 50", "Bob 50"], MONEY, [50, 50], None),
@@ -204,15 +208,20 @@ def test_a_request_that_is_made_smaller_never_loses_a_heading():
     arguments = (["ANA", "RUI", "EVA"], "{}", 0.1, 1500)
     found, truth = read_under_headings(random.Random(0), *arguments, lambda body: len(body["questions"]) > 4)
     assert found == truth
+
+    def has_a_long_state(body):
+        return next(iter(body["questions"])).endswith("_heading") and len(body["state"]) > 400
+
+    found, truth = read_under_headings(random.Random(0), *arguments, has_a_long_state)
+    assert found == truth
+    long_headings = [name * 60 for name in ("ANA", "RUI", "EVA", "LUZ")]
     with pytest.raises(so.InvalidRequestError, match="Start with smaller windows"):
-        read_under_headings(
-            random.Random(0), *arguments, lambda body: "lines" not in body["questions"] and len(body["state"]) > 400
-        )
+        read_under_headings(random.Random(0), long_headings, "{}", 0.1, 2500, has_a_long_state)
 
 
 def test_rows_are_refused_if_their_headings_do_not_all_fit_beside_them():
     headings = [f"PROJECT {letter * 30}" for letter in "ABCDEFGHIJKL"]
-    with pytest.raises(so.InvalidRequestError, match=r"headings may not all fit .* 500 characters. Use larger"):
+    with pytest.raises(so.InvalidRequestError, match=r"headings do not all fit .* 500 characters. Use larger"):
         read_under_headings(random.Random(0), headings, "{}", 0, size=500)
 
 

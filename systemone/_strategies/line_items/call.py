@@ -1,31 +1,28 @@
-"""The two rounds' requests: the lists of rows, and then the rows' fields in batches."""
+"""The call that reads line items: it has the rows listed, and then asks for their fields in batches."""
 
 import dataclasses
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from systemone._batches import in_batches
+from systemone._cached_property import cached_property
 from systemone._dialects.writing import as_text
 from systemone._protocol.request import State
 from systemone._questions.base import Question
 from systemone._questions.check import Check
-from systemone._questions.records import Records
 from systemone._questions.sets import FormQuestions, QuestionSet
 from systemone._requests.asker import Call, Context
 from systemone._response.replies import Result
 from systemone._settings.caller import Caller
 from systemone._strategies.cutting import SHORTEST_WINDOW
-from systemone._strategies.line_items.excerpts import SHARE_FOR_ROWS, Excerpt
-from systemone._strategies.line_items.listing import RowList, heading_list
+from systemone._strategies.documents import RowByRow, takes_several_windows
+from systemone._strategies.line_items.excerpts import Excerpt, RowExcerpts, headings_do_not_fit
+from systemone._strategies.line_items.first_rounds import ListingInWindows, NeedsWindows, WholeListing
 from systemone._strategies.line_items.misplaced import ListedRow
-from systemone._strategies.line_items.table import Cell, ListedTable
+from systemone._strategies.line_items.table import Cell, ListedTable, rows_in
 from systemone._strategies.together import refuse_many_requests, run_all
-from systemone.errors import InputTooLargeError, InvalidResponseError, SystemOneError, invalid
-
-if TYPE_CHECKING:
-    from systemone._strategies.documents import RowByRow
+from systemone.errors import InputTooLargeError, InvalidResponseError, SystemOneError
 
 _MOST_QUESTIONS = 400  # in a request, so that its reply comes within a timeout
 _USUAL_CONTEXT = 60_000  # tokens
@@ -47,18 +44,30 @@ class _Read(NamedTuple):
 
 
 class RowsCall:
-    def __init__(self, asker: "RowByRow", questions: QuestionSet, tables: dict[str, Records], state: State) -> None:
+    def __init__(self, asker: RowByRow, questions: QuestionSet, state: State, size: int | None) -> None:
+        """`size` is the most characters of the document that a request may have."""
         self._asker = asker
-        self._tables = tables
-        lists = {name: RowList(name, records) for name, records in tables.items()}
-        self._first = asker.lister.prepare(QuestionSet(questions.questions | lists), state)
+        self._questions = questions
+        self._given_state = state
+        self._size = size
+        self._tables = tables = asker.tables_in(questions, state, size)
+        self._listing: WholeListing | ListingInWindows
+        start = None
+        if asker.in_windows is not None and size is not None and takes_several_windows(state, size):
+            self._listing = ListingInWindows(asker.in_windows, size, questions, tables, state)
+            start = Excerpt(state.data, [range(size)])
+        else:
+            self._listing = WholeListing(asker.inner, asker.in_windows, questions, tables, state)
+        self._excerpts: RowExcerpts | None = None
         # A row's fields have no probabilities to keep, so they may be asked as a form's are.
         self._state = dataclasses.replace(state, call_questions=FormQuestions(state.call_questions.questions, {}))
-        samples = [
-            _RowOf(ListedTable(name, records, [ListedRow("row", None)], ""), 0) for name, records in tables.items()
-        ]
-        start = None if asker.window_size is None else Excerpt(state.data, [range(asker.window_size)])
-        self.requests = self._first.requests + self.prepare(samples, start).requests  # which refuses before any is sent
+        self.requests = self._listing.requests
+        if tables:
+            samples = [_RowOf(self._table(name, [ListedRow("row", None)], ""), 0) for name in tables]
+            self.requests += self.prepare(samples, start).requests  # which refuses before any request is sent
+
+    def _table(self, name: str, rows: Sequence[ListedRow], document: str) -> ListedTable:
+        return ListedTable(name, self._tables[name], rows, document, is_alone=len(self._questions.records) == 1)
 
     def prepare(self, rows: Sequence[_RowOf], excerpt: Excerpt | None) -> Call:
         questions: dict[str, Question[Any]] = {}
@@ -71,19 +80,28 @@ class RowsCall:
         return None
 
     async def run(self, context: Context) -> Result:
-        first = await self._first.run(context)
-        tables = [ListedTable.listed(name, records, first.findings[name]) for name, records in self._tables.items()]
-        batches = self._batches_for(tables)
-        listings = [first]
-        if any(batch.may_lack_a_heading for batch in batches):
-            tables, headings = await self._with_headings(tables, context)
-            listings.append(headings)
-            batches = self._batches_for(tables)
-            _refuse_without_headings(batches, "Use larger windows")
+        try:
+            return await self._read(context)
+        except NeedsWindows:
+            smaller = _smaller_size(len(self._given_state.data))
+            return await RowsCall(self._asker, self._questions, self._given_state, smaller).run(context)
+
+    async def _read(self, context: Context) -> Result:
+        first, headings = await self._listing.run(context)
+        listings = {name: first.findings[name] for name in self._tables}
+        tables = [self._table(name, rows_in(listing), listing.text or "") for name, listing in listings.items()]
+        if headings is not None:
+            spans = [row.span for table in tables for row in table.rows if row.span is not None]
+            self._excerpts = RowExcerpts(self._state.data, headings, spans)
+        rows = [_RowOf(table, number) for table in tables for number in range(len(table.rows))]
+        batches = self.batches(rows, self._size)
+        if batches is None:
+            raise headings_do_not_fit(self._size or 0, "Use larger windows")
+        self._refuse_many_requests(batches)
         read = _merged(await run_all(batches, context))
-        total = Result.merged([*listings, read.result])
+        total = Result.merged([first, read.result])
         for table in tables:
-            listing = first.findings[table.name]
+            listing = listings[table.name]
             check = Check(listing.text)
             check.path = f"answers.{table.name}"
             total.findings[table.name] = table.assembled(listing, read.cells, check)
@@ -91,24 +109,13 @@ class RowsCall:
             total.violations += check.violations
         return total
 
-    def _batches_for(self, tables: Sequence[ListedTable]) -> "list[_Batch]":
-        rows = [_RowOf(table, number) for table in tables for number in range(len(table.rows))]
-        batches = self.batches(rows, self._asker.window_size)
-        refuse_many_requests(len(batches), "state", "Split the document")
-        return batches
-
-    async def _with_headings(self, tables: Sequence[ListedTable], context: Context) -> tuple[list[ListedTable], Result]:
-        """Have the windows list the tables' headings. The result has the replies, and none of those findings."""
-        by_question = {f"{table.name}#headings": table for table in tables}
-        questions = {name: heading_list(table.name, table.records) for name, table in by_question.items()}
-        try:
-            result = await self._asker.lister.prepare(QuestionSet(dict(questions)), self._state).run(context)
-        except SystemOneError as error:
-            if error.question in by_question:
-                error.question = by_question[error.question].name
-            raise
-        with_headings = [table.with_headings(result.findings[name]) for name, table in by_question.items()]
-        return with_headings, Result({}, result.replies, result.violations)
+    def _refuse_many_requests(self, batches: "Sequence[_Batch]") -> None:
+        """A batch takes several requests if it has questions for two models, or a `Pick`."""
+        requests = self._listing.requests + len(batches)
+        for batch in batches:
+            refuse_many_requests(requests, "state", "Split the document")  # before the rest are prepared
+            requests += batch.call.requests - 1
+        refuse_many_requests(requests, "state", "Split the document")
 
     def _refuse_misplaced(self, name: str, check: Check) -> None:
         validation = self._asker.validation
@@ -117,16 +124,30 @@ class RowsCall:
             message = f"The reply does not fit the questions: {grounds[0]}. Check this document by hand."
             raise InvalidResponseError(message, violations=tuple(check.violations), question=name)
 
-    def batches(self, rows: Sequence[_RowOf], size: int | None) -> "list[_Batch]":
-        """Put rows into as few requests as will hold them. `size` is the most characters to show in each."""
-        if size is None or len(self._state.data) <= size:
+    @property
+    def length(self) -> int:
+        return len(self._state.data)
+
+    @property
+    def shows_all_of_one_window(self) -> bool:
+        return self._size is not None and self._excerpts is None
+
+    def batches(self, rows: Sequence[_RowOf], size: int | None) -> "list[_Batch] | None":
+        """Put rows into as few requests as will hold them, with at most `size` characters of the document in each.
+
+        Return `None` if some rows and their headings do not fit in so few.
+        """
+        if size is None or self._excerpts is None:
             return self._sharing(rows, None, size)
         batches = []
         for table in dict.fromkeys(row.table for row in rows):
             own = [row for row in rows if row.table is table]
-            for near in _near_each_other(own, size * SHARE_FOR_ROWS):
+            for near in _near_each_other(own, self._excerpts.room_for_rows(size)):
                 spans = [span for row in near if (span := table.rows[row.number].span)]
-                batches += self._sharing(near, table.excerpts.around(spans, size), size)
+                excerpt = self._excerpts.around(spans, size)
+                if excerpt is None:
+                    return None
+                batches += self._sharing(near, excerpt, size)
         return batches
 
     def _sharing(self, rows: Sequence[_RowOf], excerpt: Excerpt | None, size: int | None) -> "list[_Batch]":
@@ -164,42 +185,64 @@ def _near_each_other(rows: Sequence[_RowOf], most: float) -> list[list[_RowOf]]:
     return groups
 
 
-@dataclass(slots=True)
+@dataclasses.dataclass
 class _Batch:
+    """The request for the fields of some rows."""
+
     whole: RowsCall
     rows: Sequence[_RowOf]
     excerpt: Excerpt | None
     size: int | None
 
-    @property
-    def may_lack_a_heading(self) -> bool:
-        return self.excerpt is not None and self.excerpt.may_lack_a_heading
+    @cached_property
+    def call(self) -> Call:
+        try:
+            return self.whole.prepare(self.rows, self.excerpt)
+        except SystemOneError as error:
+            self._name_the_table_in(error)
+            raise
 
     def at_hand(self, caller: Caller) -> None:
         return None
 
     async def run(self, context: Context) -> _Read:
-        can_show_less = self.size is not None and self.size > SHORTEST_WINDOW
+        can_show_less = self.size is not None and min(self.size, self.whole.length) > SHORTEST_WINDOW
         try:
-            result = await self.whole.prepare(self.rows, self.excerpt).run(context)
+            result = await self.call.run(context)
             if not can_show_less or not any(finding.truncated for finding in result.findings.values()):
                 return self._read(result)
         except SystemOneError as error:
             may_be_too_large = isinstance(error, InputTooLargeError) or error.code == _MAY_MEAN_TOO_LARGE
             if not may_be_too_large or (len(self.rows) == 1 and not can_show_less):
-                error.question = self._tables_by_question().get(error.question or "")
-                error.param = error.question and "state"  # the questions quote the state, so other states may do
+                self._name_the_table_in(error)
                 raise
         return _merged([await smaller.run(context) for smaller in self._smaller(can_show_less)])
 
+    def _name_the_table_in(self, error: SystemOneError) -> None:
+        error.question = self._tables_by_question().get(error.question or "")
+        error.param = error.question and "state"  # the questions quote the state, so other states may do
+
     def _smaller(self, shows_less: bool) -> "list[_Batch]":
-        size = self.size * 5 // 8 if self.size and shows_less else self.size
+        if self.whole.shows_all_of_one_window and len(self.rows) == 1:
+            raise NeedsWindows
+        size = self.size
+        if size is not None and shows_less and not self.whole.shows_all_of_one_window:
+            size = _smaller_size(size)
+        batches = self._halves(size)
+        if batches is None and len(self.rows) > 1:  # fewer rows may be enough
+            batches = self._halves(self.size)
+        if batches is None:
+            raise headings_do_not_fit(size or 0, "The model could not take more at once. Start with smaller windows")
+        return batches
+
+    def _halves(self, size: int | None) -> "list[_Batch] | None":
         middle = len(self.rows) // 2
-        halves = [half for half in (self.rows[:middle], self.rows[middle:]) if half]
-        batches = [batch for half in halves for batch in self.whole.batches(half, size)]
-        if len(halves) > 1 and any(batch.may_lack_a_heading for batch in batches):  # fewer rows may be enough
-            batches = [batch for half in halves for batch in self.whole.batches(half, self.size)]
-        _refuse_without_headings(batches, "The model could not take more at once. Start with smaller windows")
+        batches = []
+        for half in (self.rows[:middle], self.rows[middle:]):
+            of_this_half = self.whole.batches(half, size) if half else []
+            if of_this_half is None:
+                return None
+            batches += of_this_half
         return batches
 
     def _tables_by_question(self) -> dict[str, str]:
@@ -218,12 +261,9 @@ class _Batch:
         return _Read(cells, Result({}, result.replies, result.violations))
 
 
-def _refuse_without_headings(batches: Sequence[_Batch], advice: str) -> None:
-    """Any earlier heading may still hold for a row, so a row that is read without one could be wrong."""
-    for batch in batches:
-        if batch.may_lack_a_heading:
-            problem = f"has rows whose headings may not all fit beside them in {batch.size:,} characters."
-            raise invalid("state", f"{problem} {advice}, or split the document at its main headings.")
+def _smaller_size(size: int) -> int:
+    """Return a little over half, so that two parts that overlap cover the whole."""
+    return max(size * 5 // 8, 1)
 
 
 def _merged(parts: Sequence[_Read]) -> _Read:

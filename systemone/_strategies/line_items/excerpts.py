@@ -1,40 +1,33 @@
-"""What the second round shows the model of a document that is too long to show whole.
-
-An excerpt has some rows, the document's opening, and the lines before the rows that may hold for them. A heading or a
-date may stand any number of rows earlier. So lines are sorted into kinds by their form, and the latest line of each
-kind is kept, however far back it is. Where the lines between the rows are too many for that, form alone cannot tell
-which matter. The model is then asked which are headings, and those go first.
-"""
+"""What the model is shown of a document that is too long to show whole: a part, with the opening and its headings."""
 
 import bisect
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Sequence
 
 from systemone._questions.check import Span
-from systemone._strategies.line_items.numerals import DATE, MONTH
+from systemone._strategies.line_items.headings import GAP, Headings, whole_lines
+from systemone._strategies.line_items.numerals import DATE
+from systemone.errors import InvalidRequestError, invalid
 
-SHARE_FOR_ROWS = 1 / 3  # of an excerpt
-_SHARE_FOR_THE_OPENING = 0.4  # of what the rows leave
-_SHARE_FOR_WHAT_FOLLOWS = 0.1  # of the same, since a row may go on below what was listed of it
-_MOST_PLACES = 3  # that are told apart, of a line among its neighbours or of a word in its line
-_GAP = "\n[...]\n"
-_LINE = re.compile(r"[^\n]{1,200}(?=\s|$)\n?|[^\n]{1,200}\n?|\n")  # a very long line counts as several
+# These are shares of an excerpt.
+_LEAST_SHARE_FOR_A_WINDOW = 1 / 4
+_SHARE_FOR_A_WINDOWS_OPENING = 1 / 5  # while the first row is not known, so that the opening's end is not
+_SHARE_FOR_THE_OPENING = 1 / 4
+_SHARE_FOR_WHAT_FOLLOWS = 1 / 16  # since a row may go on below what was listed of it
+_LONGEST_OPENING_OF_A_WINDOW = 2000  # characters
 _YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![.,]?\d)")
-_CHANGING = re.compile(rf"\d+|{MONTH}|\b(?:mon|tues?|wednes|wed|thurs|thu|fri|satur|sat|sun)(?:day)?\b", re.IGNORECASE)
 
 
 class Excerpt:
     """Pieces of a document, in their order."""
 
-    def __init__(self, document: str, pieces: Sequence[range], may_lack_a_heading: bool = False) -> None:
-        self.may_lack_a_heading = may_lack_a_heading  # since an earlier line that may be one found no room
-        self._pieces = pieces
+    def __init__(self, document: str, places: Iterable[range]) -> None:
+        self._pieces = pieces = _joined(places)
         self._piece_starts = [piece.start for piece in pieces]
-        self._starts = list(itertools.accumulate((len(piece) + len(_GAP) for piece in pieces), initial=0))
-        self.text = _GAP.join(document[piece.start : piece.stop] for piece in pieces)
+        self._starts = list(itertools.accumulate((len(piece) + len(GAP) for piece in pieces), initial=0))
+        self.text = GAP.join(document[piece.start : piece.stop] for piece in pieces)
 
     def has(self, span: Span) -> bool:
         index = bisect.bisect_right(self._piece_starts, span.start) - 1
@@ -49,177 +42,141 @@ class Excerpt:
             return None
         return Span(span.start + shift, span.end + shift, span.text)
 
-
-class _Line(NamedTuple):
-    """A whole row with the rest of its lines, or a line that is no row."""
-
-    place: range
-    is_row: bool
+    def position_of(self, position: int) -> int:
+        """Return where a position of the document, which the excerpt has, is in the excerpt."""
+        index = bisect.bisect_right(self._piece_starts, position) - 1
+        return self._starts[index] + position - self._piece_starts[index]
 
 
-class Excerpts:
-    def __init__(self, document: str, rows: Sequence[Span], headings: Collection[str] | None) -> None:
-        """`headings` are as the model listed them, or `None` if it has not been asked."""
-        self._knows_headings = headings is not None
+def _joined(places: Iterable[range]) -> list[range]:
+    """Put places in order, and join those between which a gap would save nothing."""
+    pieces: list[range] = []
+    for place in sorted(filter(None, places), key=lambda place: place.start):
+        if pieces and place.start <= pieces[-1].stop + len(GAP):
+            earlier = pieces.pop()
+            place = range(earlier.start, max(earlier.stop, place.stop))
+        pieces.append(place)
+    return pieces
+
+
+class WindowExcerpts:
+    """The excerpts in which rows are listed. Each has at most `size` characters."""
+
+    def __init__(self, document: str, headings: Headings, size: int) -> None:
         self._document = document
-        self._lines = list(_lines_of(document, sorted(rows, key=lambda row: row.start)))
-        self._starts = [line.place.start for line in self._lines]
-        self._by_look: dict[Hashable, list[int]] = defaultdict(list)
-        self._by_words: dict[Hashable, list[int]] = defaultdict(list)  # of the lines that are no rows
-        self._by_wording: dict[Hashable, list[int]] = defaultdict(list)  # of the same
-        texts = [document[line.place.start : line.place.stop] for line in self._lines]
-        self._headings = self._lines_with(headings or (), texts)
-        written = (index for index, text in enumerate(texts) if text.strip())
-        for is_row, together in itertools.groupby(written, key=lambda index: self._lines[index].is_row):
-            indexes = list(together)
-            for place, index in enumerate(indexes):
-                text = texts[index]
-                if is_row:
-                    self._by_look[_look_of(text)].append(index)
-                    continue
-                # A heading stands where most rows have one line fewer between them, such as only an address.
-                among = min(place, _MOST_PLACES), min(len(indexes), _MOST_PLACES)
-                self._by_look[_look_of(text), among].append(index)
-                self._by_words[_look_of_words(text)].append(index)
-                self._by_wording[self._wording_at(index)].append(index)
+        self._headings = headings
+        for_headings = headings.most_needed()
+        least = max(int(size * _LEAST_SHARE_FOR_A_WINDOW), 1)
+        spare = size - for_headings - len(GAP) - least
+        if spare < 0:
+            raise headings_do_not_fit(size, "Use larger windows")
+        longest_opening = min(int(size * _SHARE_FOR_A_WINDOWS_OPENING), _LONGEST_OPENING_OF_A_WINDOW, spare)
+        self._opening = range(_end_of_a_line(document, range(longest_opening)))
+        self.window_size = size - for_headings - len(GAP) - len(self._opening)
 
-    def _lines_with(self, headings: Collection[str], texts: Sequence[str]) -> set[int]:
-        """Return the lines that are no rows, and have a heading in them. A model may have changed its spacing."""
-        wanted = {" ".join(line.split()) for heading in headings for line in heading.splitlines()} - {""}
-        if not wanted:
-            return set()
-        lines = {index: " ".join(text.split()) for index, text in enumerate(texts) if self._is_no_row(index)}
-        found = {index for index, line in lines.items() if line in wanted}
-        parts_of_lines = wanted.difference(lines.values())
-        if parts_of_lines:
-            pattern = re.compile(rf"(?<![A-Za-z0-9])(?:{'|'.join(map(re.escape, parts_of_lines))})(?![A-Za-z0-9])")
-            found.update(index for index, line in lines.items() if pattern.search(line))
-        return found
+    def of(self, window: range) -> Excerpt:
+        return Excerpt(self._document, [self._opening, window, *self._headings.around(window)])
 
-    def around(self, rows: Sequence[Span], size: int) -> Excerpt:
-        """Return an excerpt of at most `size` characters, unless the rows alone have more."""
-        first = bisect.bisect_right(self._starts, min(row.start for row in rows)) - 1
-        last = bisect.bisect_right(self._starts, max(row.end for row in rows) - 1) - 1
-        chosen = _Selection(self._lines, range(first, last + 1), size)
-        spare = chosen.room
-        opening = itertools.takewhile(self._is_no_row, range(first))
-        chosen.add_while_they_fit(
-            (self._latest_like(index, first) for index in opening), spare * _SHARE_FOR_THE_OPENING
-        )
-        latest_wordings = _latest_of_each(self._by_wording, first)
-        headings = [index for index in latest_wordings if index in self._headings]
-        chosen.add_those_that_fit(headings, chosen.room)
-        still_holding = set(latest_wordings)  # "Page 3" has taken the place of "Page 2", wherever each stands
-        for kinds in (self._by_look, self._by_words):
-            latest = _latest_of_each(kinds, first)
-            wanted = [index for index in latest if index in still_holding or self._lines[index].is_row]
-            chosen.add_those_that_fit(wanted, chosen.room)
-        following = itertools.takewhile(self._is_no_row, range(last + 1, len(self._lines)))
-        chosen.add_while_they_fit(following, spare * _SHARE_FOR_WHAT_FOLLOWS)
-        chosen.add_those_that_fit(latest_wordings, chosen.room * 2 / 3)
-        chosen.add_while_they_fit(iter(range(first - 1, -1, -1)), chosen.room)
-        may_be_headings = headings if self._knows_headings else latest_wordings
-        return Excerpt(self._document, chosen.pieces(), may_lack_a_heading=not chosen.has_all(may_be_headings))
-
-    def _latest_like(self, index: int, before: int) -> int:
-        """The opening may end with the first heading, which must not pass for that of rows under a later one."""
-        alike = self._by_wording.get(self._wording_at(index), [index])
-        return alike[bisect.bisect_left(alike, before) - 1]
-
-    def _wording_at(self, index: int) -> Hashable:
-        """A line takes the place of an earlier one of its wording, but only a heading takes that of a heading."""
-        place = self._lines[index].place
-        return _wording_of(self._document[place.start : place.stop]), index in self._headings
-
-    def _is_no_row(self, index: int) -> bool:
-        return not self._lines[index].is_row
+    def without_other_rows(self, window: range, rows: Iterable[Span]) -> Excerpt:
+        """Return a window's excerpt without the parts outside the window that have one of these rows."""
+        starts = [row.start for row in rows]
+        others = [self._opening, *self._headings.around(window)]
+        kept = [place for place in others if not any(start in place for start in starts)]
+        return Excerpt(self._document, [window, *kept])
 
 
-class _Selection:
-    """The lines of an excerpt, and the room that is left in it."""
+class RowExcerpts:
+    """The excerpts in which the fields of rows are read."""
 
-    def __init__(self, lines: Sequence[_Line], body: range, size: int) -> None:
-        self._lines = lines
-        self._chosen = set(body)
-        self.room: float = size - sum(len(lines[index].place) for index in body)
+    def __init__(self, document: str, headings: Headings, rows: Iterable[Span]) -> None:
+        """`rows` are those of all the tables, since a day's first row may be in another."""
+        self._document = document
+        self._headings = headings
+        self._for_headings = headings.most_needed()
+        in_order = sorted(rows, key=lambda row: row.start)
+        self._rows = [whole_lines(range(row.start, row.end), document) for row in in_order]
+        self._rows_by_start: dict[Hashable, list[range]] = defaultdict(list)
+        for row in self._rows:
+            self._rows_by_start[_start_of(document[row.start : row.stop])].append(row)
 
-    def add_while_they_fit(self, indexes: Iterator[int], most: float) -> None:
-        floor = max(self.room - most, 0)
-        for index in indexes:
-            if not self._add(index, floor):
-                return
+    def room_for_rows(self, size: int) -> int:
+        return (size - self._for_headings) // 2
 
-    def add_those_that_fit(self, indexes: Sequence[int], most: float) -> None:
-        floor = max(self.room - most, 0)
-        for index in indexes:
-            self._add(index, floor)
+    def around(self, rows: Sequence[Span], size: int) -> Excerpt | None:
+        """Return `None` if the rows and their headings take more than `size` characters."""
+        own = range(min(row.start for row in rows), max(row.end for row in rows))
+        body = whole_lines(own, self._document)
+        places = [body, *self._headings.around(body)]
+        if _length_of(places) > size:
+            places[0] = own
+        if _length_of(places) > size:
+            return None
 
-    def has_all(self, indexes: Sequence[int]) -> bool:
-        return self._chosen.issuperset(indexes)
+        def add(place: range) -> None:
+            if _length_of([*places, place]) <= size:
+                places.append(place)
 
-    def _add(self, index: int, floor: float) -> bool:
-        if index in self._chosen:
-            return True
-        neighbours = (index - 1 in self._chosen) + (index + 1 in self._chosen)
-        cost = len(self._lines[index].place) + len(_GAP) * (1 - neighbours)
-        if self.room - cost < floor:
-            return False
-        self._chosen.add(index)
-        self.room -= cost
-        return True
+        def room() -> int:
+            return max(size - _length_of(places) - len(GAP), 0)
 
-    def pieces(self) -> list[range]:
-        pieces: list[range] = []
-        for index in sorted(self._chosen):
-            place = self._lines[index].place
-            if pieces and pieces[-1].stop == place.start:
-                place = range(pieces.pop().start, place.stop)
-            pieces.append(place)
-        return pieces
+        opening = range(min(self._rows[0].start, int(size * _SHARE_FOR_THE_OPENING), room()))
+        add(range(_end_of_a_line(self._document, opening)))
+        for row in self._latest_row_of_each_start(body.start):
+            add(row)
+        add(self._what_follows(body, min(int(size * _SHARE_FOR_WHAT_FOLLOWS), room())))
+        add(self._what_precedes(body, room()))
+        return Excerpt(self._document, places)
 
+    def _latest_row_of_each_start(self, before: int) -> list[range]:
+        """Return those rows, the nearest first. One of them has the date that holds, in whatever form it is written."""
+        latest = []
+        for rows in self._rows_by_start.values():
+            if count := bisect.bisect_left(rows, before, key=lambda row: row.start):
+                latest.append(rows[count - 1])
+        return sorted(latest, key=lambda row: -row.start)
 
-def _lines_of(document: str, rows: Sequence[Span]) -> Iterator[_Line]:
-    """Give lines that cover the document. A row's line has any date before the row, which a model may not list."""
-    position = 0
-    for row, following in itertools.zip_longest(rows, rows[1:]):
-        if row.end <= position:
-            continue
-        gap = [range(*match.span()) for match in _LINE.finditer(document, position, max(row.start, position))]
-        start = max(row.start, position)
-        if gap and document[start - 1] != "\n":
-            start = gap.pop().start
-        yield from (_Line(place, False) for place in gap)
-        rest = _LINE.match(document, row.end, max(following.start, row.end) if following else len(document))
-        is_rest_of_its_line = rest is not None and rest[0].endswith("\n") and document[row.end - 1] != "\n"
-        position = rest.end() if rest and is_rest_of_its_line else row.end
-        yield _Line(range(start, position), True)
-    yield from (_Line(range(*match.span()), False) for match in _LINE.finditer(document, position))
+    def _what_follows(self, body: range, most: int) -> range:
+        following = bisect.bisect_left(self._rows, body.stop, key=lambda row: row.start)
+        next_row = self._rows[following].start if following < len(self._rows) else len(self._document)
+        return range(body.stop, _end_of_a_line(self._document, range(body.stop, min(next_row, body.stop + most))))
 
-
-def _wording_of(line: str) -> str:
-    return _CHANGING.sub("0", line.strip())
+    def _what_precedes(self, body: range, most: int) -> range:
+        """It starts with a whole line, and not within a row."""
+        start = max(body.start - most, 0)
+        if start:
+            start = self._document.find("\n", start - 1, body.start) + 1 or body.start
+        earlier = bisect.bisect_left(self._rows, start, key=lambda row: row.start)
+        if earlier and start in self._rows[earlier - 1]:
+            start = self._rows[earlier - 1].stop
+        return range(start, body.start)
 
 
-def _look_of(line: str) -> Hashable:
-    """Return what tells a heading from a page's footer, or a day's first row from its others."""
-    start = DATE.sub("\0", line)
+def headings_do_not_fit(size: int, advice: str) -> InvalidRequestError:
+    """Any heading may hold for a row, so a row that is read without one could be wrong."""
+    problem = f"has rows whose headings do not all fit beside them in {size:,} characters."
+    return invalid("state", f"{problem} {advice}, or split the document at its main headings.")
+
+
+def _length_of(places: Iterable[range]) -> int:
+    pieces = _joined(places)
+    return sum(map(len, pieces)) + len(GAP) * (len(pieces) - 1)
+
+
+def _end_of_a_line(document: str, place: range) -> int:
+    """Return where the last whole line of a place ends, or else its last whole word."""
+    if place.stop >= len(document):
+        return len(document)
+    for mark in "\n ":
+        end = document.rfind(mark, place.start, place.stop + 1)
+        if end >= 0:
+            return end
+    return place.start
+
+
+def _start_of(row: str) -> Hashable:
+    """Return what tells a day's first row from its others."""
+    start = DATE.sub("\0", row)
     has_date = "\0" in start
     start = re.sub(r"[^\W\d]+(?: [^\W\d]+)*", "a", start[:40])
     start = re.sub(r"\s+", " ", re.sub(r"\d+", "0", start))
-    return has_date, _YEAR.search(line) is not None, start[:3]
-
-
-def _look_of_words(line: str) -> Hashable:
-    """Return what tells a name in capitals from a town, or a date in any language from a street."""
-    words = line.split()
-    first = [(word[0].isdigit(), word.isupper(), word.islower()) for word in words[:_MOST_PLACES]]
-    return line[0].isspace(), *first
-
-
-def _latest_of_each(kinds: dict[Hashable, list[int]], before: int) -> list[int]:
-    """Return the last line of each kind before a line, the nearest first."""
-    latest = []
-    for indexes in kinds.values():
-        if count := bisect.bisect_left(indexes, before):
-            latest.append(indexes[count - 1])
-    return sorted(latest, reverse=True)
+    return has_date, _YEAR.search(row) is not None, start[:3]

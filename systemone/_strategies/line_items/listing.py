@@ -1,8 +1,8 @@
-"""The first round: a table's rows as a list of texts, each with its own place in the document."""
+"""The questions for a table's rows and for a document's headings. Each is a list of texts that have their places."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from systemone._dialects.writing import as_text
 from systemone._frozen import FrozenList
@@ -10,6 +10,7 @@ from systemone._json import JsonObject
 from systemone._questions.check import Check, Span
 from systemone._questions.lists import List, ListAnswer
 from systemone._questions.records import Records
+from systemone.errors import InvalidResponseError
 
 
 class RowList(List[str]):
@@ -26,12 +27,48 @@ class RowList(List[str]):
         return ListAnswer._of(raw, answer.value, FrozenList(_places(answer.value, given, check)), answer.confidence)
 
 
-def heading_list(name: str, records: Records) -> List[str]:
-    wanted = (
-        "List each heading that holds for the rows below it, such as a date, an account or a section's title, just as "
-        "it is written. List no row, and no line that belongs to one row alone."
-    )
-    return List(f"{as_text(records.instructions or name)}\n{wanted}")
+class HeadingList(List[str]):
+    """The question for the headings. It is one for all the tables, since a heading that starts one ends another."""
+
+    def __init__(self, tables: Mapping[str, Records]) -> None:
+        lists = "; ".join(as_text(records.instructions or name) for name, records in tables.items())
+        super().__init__(
+            "List each heading that holds for the rows below it or above it, just as it is written: a section's title, "
+            "an account, a card, a date, the columns' names or a legend. Include the headings of every section, "
+            f"whatever its rows are. List no row, and no line that belongs to one row alone.\nRows to be read: {lists}"
+        )
+
+    def read(self, data: JsonObject, raw: JsonObject, check: Check) -> ListAnswer[str]:
+        """A heading without a span gets that of a line that it fills, so that two windows' lists can be merged."""
+        answer = super().read(data, raw, check)
+        given = answer.spans or [None] * len(answer.value)
+        spans = [span or _line_of(text, check.text or "") for text, span in zip(answer.value, given, strict=True)]
+        return ListAnswer._of(raw, answer.value, FrozenList(spans), answer.confidence)
+
+
+def _line_of(heading: str, document: str) -> Span | None:
+    match = re.search(rf"(?m)^[^\S\n]*({_pattern_for(heading)})[^\S\n]*$", document)
+    return Span(*match.span(1), match[1]) if match and match[1] else None
+
+
+def places_of_headings(headings: ListAnswer[str], document: str, table: str) -> list[range]:
+    """A heading that has no span may be on any line that has its words."""
+    places = []
+    for text, span in zip(headings.value, headings.spans or (), strict=True):
+        if span is not None:
+            places.append(range(span.start, span.end))
+            continue
+        for line in filter(str.strip, text.splitlines()):
+            matches = re.finditer(_pattern_for(line), document, re.IGNORECASE)
+            found = [range(*match.span()) for match in matches if _is_whole(document, *match.span())]
+            if not found:
+                message = (
+                    f"answers.{table}: the model listed a heading that is not in the text, so the rows cannot be read "
+                    "in windows. Check this document by hand."
+                )
+                raise InvalidResponseError(message, question=table)
+            places += found
+    return places
 
 
 def _places(rows: Sequence[str], given: Sequence[Span | None], check: Check) -> list[Span | None]:
@@ -43,7 +80,7 @@ def _places(rows: Sequence[str], given: Sequence[Span | None], check: Check) -> 
         if span is None or span.start in taken:
             span = None
             stands_somewhere = False
-            for occurrence in _occurrences(row, document, position):
+            for occurrence in occurrences(row, document, position):
                 stands_somewhere = True
                 if occurrence.start not in taken:
                     span = occurrence
@@ -54,23 +91,51 @@ def _places(rows: Sequence[str], given: Sequence[Span | None], check: Check) -> 
             taken.add(span.start)
             position = span.end
         places.append(span)
+    _draw_together(rows, given, places, document)
     return _equal_rows_in_order(rows, places)
 
 
-def _occurrences(row: str, document: str, position: int) -> Iterator[Span]:
+def _draw_together(rows: Sequence[str], given: Sequence[Span | None], places: list[Span | None], document: str) -> None:
+    """Move each row without a span as near to the next as it is written. Its equal may stand in an earlier section."""
+    taken = {span.start for span in places if span is not None}
+    for index in reversed(range(len(rows) - 1)):
+        place = places[index]
+        following = places[index + 1]
+        if given[index] is not None or place is None or following is None:
+            continue
+        if following.start - place.end < len(rows[index]):
+            continue  # there is no room for an equal row between them
+        between = _matches(rows[index], document, place.end, following.start)
+        nearer = [span for span in between if span.start not in taken]
+        if nearer:
+            taken.remove(place.start)
+            taken.add(nearer[-1].start)
+            places[index] = nearer[-1]
+
+
+def occurrences(row: str, document: str, position: int) -> Iterator[Span]:
     """Give those from a position on, and then those before it. A model may have joined a wrapped row's lines."""
-    words = row.split()
-    if not words:
+    if not row.strip():
         return
     following = document[position : position + 2 * len(row)]
     start = position + len(following) - len(following.lstrip())
     if document.startswith(row, start) and _is_whole(document, start, start + len(row)):
         yield Span(start, start + len(row), row)  # the usual case, which needs no pattern
-    pattern = re.compile(r"\s+".join(map(re.escape, words)))
-    for matches in (pattern.finditer(document, position), pattern.finditer(document, 0, position)):
-        for match in matches:
-            if _is_whole(document, *match.span()):
-                yield Span(*match.span(), match[0])
+        position_of_the_rest = start + len(row)
+    else:
+        position_of_the_rest = position
+    yield from _matches(row, document, position_of_the_rest, len(document))
+    yield from _matches(row, document, 0, position)
+
+
+def _matches(row: str, document: str, start: int, end: int) -> Iterator[Span]:
+    for match in re.compile(_pattern_for(row)).finditer(document, start, end):
+        if _is_whole(document, *match.span()):
+            yield Span(*match.span(), match[0])
+
+
+def _pattern_for(text: str) -> str:
+    return r"\s+".join(map(re.escape, text.split()))
 
 
 def _is_whole(document: str, start: int, end: int) -> bool:

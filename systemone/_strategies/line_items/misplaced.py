@@ -1,10 +1,14 @@
 """The rule `record-span`: a value is misplaced if it stands in another row, and not in its own.
 
-A value from no row is fine, since a heading may hold for the rows below it. So may a date on an earlier row.
+A value from no row is fine, since a heading may hold for the rows below it. So may a date on an earlier row. An amount
+without a span may equal another row's by chance: it is fine if its field is mostly not written in the rows, as a rate
+from a legend is not, or if it can be worked out from its own row.
 """
 
 import bisect
-from collections.abc import Iterable, Sequence
+import itertools
+from collections import Counter
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -16,6 +20,9 @@ from systemone._questions.values import Date, DateTime, Text
 from systemone._strategies.line_items.numerals import amounts_in, numerals_in
 
 _NEED_NOT_BE_WRITTEN = (0, 1)  # such as the quantity of a single thing
+_LARGEST_QUANTITY = 1000
+_PLACES_OF_MONEY = -2  # as an exponent. A quantity is whole, or has other places, as 1.5 hours and 0.750 kg have
+_CENT = Decimal("0.01")
 
 
 class ListedRow(NamedTuple):
@@ -23,9 +30,23 @@ class ListedRow(NamedTuple):
     span: Span | None
 
 
-class Column(NamedTuple):
-    field: Question[Any]
-    is_in_the_rows: bool  # whether most rows have this number in their own text, so that no heading gives it
+class Column:
+    """A field, and how often its amounts stand in their own rows."""
+
+    def __init__(self, field: Question[Any]) -> None:
+        self.field = field
+        self.in_their_rows: Counter[Decimal] = Counter()
+        self.from_elsewhere: Counter[Decimal] = Counter()
+
+    @cached_property
+    def _lead(self) -> int:
+        return self.in_their_rows.total() - self.from_elsewhere.total()
+
+    def is_in_the_rows(self, amount: Decimal) -> bool:
+        """Return whether at least half of the rows have this field in their own text, even without this amount's."""
+        lead_of_this_amount = self.in_their_rows[amount] - self.from_elsewhere[amount]
+        is_the_only_value = not self.in_their_rows and self._lead == -1
+        return is_the_only_value or (self._lead >= 0 and self._lead >= lead_of_this_amount)
 
 
 class RowLayout:
@@ -39,18 +60,18 @@ class RowLayout:
 
     def column(self, field: Question[Any], values: Sequence[object]) -> Column:
         """Return what is known of a field from its values, of which there is one for each row."""
+        column = Column(field)
         if not isinstance(field, Number):
-            return Column(field, is_in_the_rows=False)
-        in_their_rows = 0
-        others = 0
+            return column
         for row, value in zip(self._rows, values, strict=True):
             if value is None:
                 continue
-            if _amount(value) in _own_amounts(field, row):
-                in_their_rows += 1
+            amount = _amount(value)
+            if amount in _own_amounts(field, row):
+                column.in_their_rows[amount] += 1
             else:
-                others += 1
-        return Column(field, is_in_the_rows=in_their_rows > others)
+                column.from_elsewhere[amount] += 1
+        return column
 
     def checked_span(
         self, row: ListedRow, column: Column, value: object, span: Span | None, where: str, check: Check
@@ -60,7 +81,7 @@ class RowLayout:
         if span is None and isinstance(field, Text):
             span = self._likeliest_place(str(value), row)
         if span is not None and row.span is not None:
-            other = self._row_at(span)
+            other = self.row_at(span)
             if other is None or other == row.span:
                 return span
             if own := self._in_own_row(span, row.span, field):
@@ -71,7 +92,7 @@ class RowLayout:
             return None
         return span
 
-    def _row_at(self, span: Span) -> Span | None:
+    def row_at(self, span: Span) -> Span | None:
         index = bisect.bisect_right(self._starts, span.start) - 1
         if index >= 0 and span.start < self._spans[index].end:
             return self._spans[index]
@@ -101,27 +122,19 @@ class RowLayout:
         if start < 0:
             start = self._document.find(text, row.start)
         span = Span(start, start + len(text), text)
-        if start < 0 or (self._row_at(span) is not None and text in self._between_rows):
+        if start < 0 or (self.row_at(span) is not None and text in self._between_rows):
             return None
         return span
 
     def _is_another_rows_amount(self, value: Decimal, field: Number[Any], column: Column, row: ListedRow) -> bool:
-        if value in _own_amounts(field, row) or value in _NEED_NOT_BE_WRITTEN or value not in self._amounts_in_rows:
+        if value not in column.from_elsewhere or value in _NEED_NOT_BE_WRITTEN or not column.is_in_the_rows(value):
             return False
-        between_rows = self._amounts_between_rows.get(value)
-        if between_rows is None:
-            return True
-        # A rate may be from a heading, and some rows may repeat it. But a letterhead's 25 does not vouch for 25.00.
-        is_written_alike = not between_rows.isdisjoint(self._amounts_in_rows[value])
-        return column.is_in_the_rows and not is_written_alike
+        own = _own_amounts(field, row)
+        return value not in own and value in self._amounts_in_rows and not _is_worked_out(value, own)
 
     @cached_property
-    def _amounts_in_rows(self) -> dict[Decimal, set[str]]:
-        return _spellings_in(row.text for row in self._rows)
-
-    @cached_property
-    def _amounts_between_rows(self) -> dict[Decimal, set[str]]:
-        return _spellings_in(self._between_rows.splitlines())
+    def _amounts_in_rows(self) -> set[Decimal]:
+        return {amount for row in self._rows for amount in amounts_in(row.text)}
 
     @cached_property
     def _between_rows(self) -> str:
@@ -133,13 +146,13 @@ class RowLayout:
         return "\n".join(self._document[end:start] for end, start in zip(ends, starts, strict=True))
 
 
-def _spellings_in(texts: Iterable[str]) -> dict[Decimal, set[str]]:
-    """Return each amount, with the numbers of places that it is written with, as in `25` and `25.00`."""
-    spellings: dict[Decimal, set[str]] = {}
-    for text in texts:
-        for amount in amounts_in(text):
-            spellings.setdefault(amount, set()).add(str(amount))
-    return spellings
+def _is_worked_out(value: Decimal, own: set[Decimal]) -> bool:
+    """Return whether a value is one of a row's numbers times its quantity, or divided by that, to the nearest cent."""
+    for quantity, amount in itertools.permutations(own, 2):
+        is_quantity = 0 < quantity <= _LARGEST_QUANTITY and quantity.as_tuple().exponent != _PLACES_OF_MONEY
+        if is_quantity and min(abs(amount * quantity - value), abs(amount / quantity - value)) < _CENT:
+            return True
+    return False
 
 
 def _amount(value: object) -> Decimal:

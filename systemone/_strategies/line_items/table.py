@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
-from systemone._cached_property import cached_property
 from systemone._dialects.writing import as_text
 from systemone._json import JsonObject, dumps
 from systemone._questions.base import Question
@@ -16,7 +15,8 @@ from systemone._questions.pick import offering_none
 from systemone._questions.records import OptionalFlag, Records
 from systemone._questions.values import ValueAnswer
 from systemone._response.replies import Finding
-from systemone._strategies.line_items.excerpts import Excerpt, Excerpts
+from systemone._strategies.line_items.excerpts import Excerpt
+from systemone._strategies.line_items.listing import occurrences
 from systemone._strategies.line_items.misplaced import ListedRow, RowLayout
 
 _BYTES_OF_WORDING = 50  # around the row's text in a question, with its name
@@ -34,35 +34,25 @@ class ListedTable:
         records: Records,
         rows: Sequence[ListedRow],
         document: str,
-        headings: Sequence[str] | None = None,
+        is_alone: bool,
     ) -> None:
         self.name = name
         self.records = records
         self.rows = rows
         self.document = document
-        self._headings = headings  # as the model listed them, if it was asked
+        self._layout = RowLayout(rows, document)
+        # The list's description may say how to read a field, and tells its rows from equal rows of another list.
+        description = as_text(records.instructions or name)
+        self._about_the_list = f"\nThe row is from this list. {description}"
+        self._has_only_a_name = is_alone and description in (name, name.replace(".", ": "))
         self._fields = {column: _asked_of_a_row(field) for column, field in records.fields.items()}
         self._bytes_of_fields = sum(
-            len(dumps([name, column, column, field.wire]).encode()) + _BYTES_OF_WORDING
+            len(dumps([name, column, column, field.wire, self._about_the_list]).encode()) + _BYTES_OF_WORDING
             for column, field in self._fields.items()
         )
         self._equal_rows: dict[str, list[int]] = defaultdict(list)
         for index, row in enumerate(rows):
             self._equal_rows[row.text].append(index)
-
-    @classmethod
-    def listed(cls, name: str, records: Records, listing: Finding) -> "ListedTable":
-        answer = cast(ListAnswer[str], listing.answer)
-        rows = [ListedRow(text, span) for text, span in zip(answer.value, answer.spans or (), strict=True)]
-        return cls(name, records, rows, listing.text or "")
-
-    def with_headings(self, listing: Finding) -> "ListedTable":
-        headings = [text for text in cast(ListAnswer[str], listing.answer).value if text not in self._equal_rows]
-        return ListedTable(self.name, self.records, self.rows, self.document, headings)
-
-    @cached_property
-    def excerpts(self) -> Excerpts:
-        return Excerpts(self.document, [row.span for row in self.rows if row.span is not None], self._headings)
 
     def bytes_for(self, index: int) -> int:
         """Return about how large the questions about a row are."""
@@ -74,19 +64,32 @@ class ListedTable:
     def questions_for(self, indexes: Sequence[int], excerpt: Excerpt | None) -> dict[str, Question[Any]]:
         texts = {self.rows[index].text for index in indexes}
         which = {index: words for text in texts for index, words in self._told_apart(text, excerpt).items()}
+        plain = {text for text in texts if self._has_only_a_name and not self._has_an_unlisted_equal(text, excerpt)}
         questions = {}
         for index in indexes:
             row = f"In the row {dumps(self.rows[index].text)}{which.get(index, '')}, and in no other"
+            about_the_list = "" if self.rows[index].text in plain else self._about_the_list
             for column, field in self._fields.items():
-                instructions = f"{row}: {as_text(field.instructions or column)}"
+                instructions = f"{row}: {as_text(field.instructions or column)}{about_the_list}"
                 questions[self.question_name(index, column)] = field.amended({"instructions": instructions})
         return questions
 
+    def _shown_with(self, text: str, excerpt: Excerpt | None) -> list[int]:
+        if excerpt is None:
+            return self._equal_rows[text]
+        return [index for index in self._equal_rows[text] if (span := self.rows[index].span) and excerpt.has(span)]
+
+    def _has_an_unlisted_equal(self, text: str, excerpt: Excerpt | None) -> bool:
+        shown = self.document if excerpt is None else excerpt.text
+        if shown.count(text) <= len(self._shown_with(text, excerpt)):
+            return False
+        written = occurrences(text, shown, 0)
+        in_document = written if excerpt is None else filter(None, map(excerpt.in_document, written))
+        return any(self._layout.row_at(span) is None for span in in_document)
+
     def _told_apart(self, text: str, excerpt: Excerpt | None) -> dict[int, str]:
         """Number the rows that have one text, among those that the model is shown."""
-        shown = self._equal_rows[text]
-        if excerpt is not None:
-            shown = [index for index in shown if (span := self.rows[index].span) and excerpt.has(span)]
+        shown = self._shown_with(text, excerpt)
         if len(shown) == 1:
             return {}
         return {index: f" (number {number} of {len(shown)} equal rows)" for number, index in enumerate(shown, 1)}
@@ -106,7 +109,7 @@ class ListedTable:
 
     def assembled(self, listing: Finding, cells: Mapping[str, Cell], check: Check) -> Finding:
         """Return the records, and tell `check` of the values that are misplaced."""
-        layout = RowLayout(self.rows, self.document)
+        layout = self._layout
         columns = {}
         for column, field in self.records.fields.items():
             read = [cells[self.question_name(index, column)].finding.answer.value for index in range(len(self.rows))]
@@ -133,6 +136,11 @@ class ListedTable:
         wire["confidence"] = min([listing.wire["confidence"], *wire["confidences"]])
         answer = self.records.read(wire, wire, Check(listing.text))  # each cell has passed the rules already
         return Finding.put_together(answer, wire, listing.text, listing, parts)
+
+
+def rows_in(listing: Finding) -> list[ListedRow]:
+    answer = cast(ListAnswer[str], listing.answer)
+    return [ListedRow(text, span) for text, span in zip(answer.value, answer.spans or (), strict=True)]
 
 
 def _asked_of_a_row(field: Question[Any]) -> Question[Any]:

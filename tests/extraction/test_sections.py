@@ -1,0 +1,197 @@
+"""Rows know their section, their date and their legend, wherever those stand, in windows as in the whole text."""
+
+import calendar
+import dataclasses
+import datetime as dt
+import json
+import random
+import re
+from decimal import Decimal
+
+import httpx
+import pytest
+from pydantic import BaseModel, Field, create_model
+from support import listing, reply, value
+
+import systemone as so
+
+ACCOUNTS = ["checking", "savings", "travel"]
+RATES = {"A": 19, "B": 7}
+ROW = re.compile(r"(?P<payee>Shop \w+) (?P<code>[AB]) (?P<amount>\d+\.\d\d);")
+MONTH = re.compile(rf"(?m)^({'|'.join(calendar.month_name[1:])})(?: (\d{{4}}))?$")
+DAY = re.compile(r"(?m)^[A-Z][a-z]{2} (\d\d?)$")
+HEADING = re.compile(r"(?m)^(?:Account: \w+|Card \d+|[AB] = \d+%|\d{4}|[A-Z][a-z]{2,8}(?: \d+)?)$")
+ASKED = re.compile(
+    r'In the row (".*")(?: \(number (\d+) of \d+ equal rows\))?, and in no other: (\w+)(?:\n.*\. (\w+))?'
+)
+
+
+class Line(BaseModel):
+    day: dt.date | None
+    card: str | None
+    rate: int | None
+    amount: Decimal = Field(decimal_places=2)
+
+
+@dataclasses.dataclass
+class Layout:
+    is_card_below: bool
+    is_legend_below: bool
+    has_year_line: bool
+    rows_a_page: int
+    has_spans: bool
+    lists_page_numbers: bool  # as headings
+
+    @classmethod
+    def drawn(cls, luck):
+        flags = [luck.random() < 0.5 for _ in range(5)]
+        return cls(*flags[:3], luck.choice([9, 40, 10**9]), *flags[3:])
+
+    def write(self, luck):
+        """Return a statement's text, and each account's lines."""
+        legend = [f"{code} = {rate}%" for code, rate in RATES.items()]
+        lines, truth, count = ["Harbour Bank, for Ann Lee"], {}, 0
+        lines += [] if self.is_legend_below else legend
+        for account in ACCOUNTS:
+            lines.append(f"Account: {account}")
+            truth[account], day, last = [], dt.date(2025, 11, 20), None
+            for _ in range(luck.randint(1, 3)):
+                card = str(luck.randrange(3000, 9999))
+                lines += [] if self.is_card_below else [f"Card {card}"]
+                for _ in range(luck.choice([1, 8, 40])):
+                    day += dt.timedelta(days=luck.choice([0, 0, 0, 1, 9]))
+                    lines += self._date_lines(day, last)
+                    last, count = day, count + 1
+                    code, amount = luck.choice("AB"), Decimal(luck.randrange(2000, 90_000)) / 100
+                    lines.append(f"Shop {''.join(luck.sample('abcdefgh', 4))} {code} {amount:.2f};")
+                    truth[account].append(Line(day=day, card=card, rate=RATES[code], amount=amount))
+                    if count % self.rows_a_page == 0:
+                        lines.append(str(count // self.rows_a_page))
+                lines += [f"Card {card}"] if self.is_card_below else []
+        return "\n".join(lines + (legend if self.is_legend_below else [])), truth
+
+    def _date_lines(self, day, last):
+        lines = []
+        if self.has_year_line and (last is None or day.year != last.year):
+            lines.append(str(day.year))
+        if last is None or day.month != last.month:
+            lines.append(day.strftime("%B" if self.has_year_line else "%B %Y"))
+        return lines + ([] if day == last else [f"{day:%a} {day.day}"])
+
+
+class Reader:
+    """It answers rightly, from only the text that it is sent."""
+
+    def __init__(self, layout, longest_state=10**9):
+        self.layout, self.longest_state, self.states = layout, longest_state, []
+
+    def client(self, make_client=so.Client):
+        return make_client("bkper", api_key="k", transport=httpx.MockTransport(self))
+
+    def __call__(self, request):
+        body = json.loads(request.content)
+        if len(body["state"]) > self.longest_state:
+            return httpx.Response(413)
+        self.states.append(body["state"])
+        answers = {name: self._answer(question, body["state"]) for name, question in body["questions"].items()}
+        return httpx.Response(200, json=reply(answers))
+
+    def _answer(self, question, state):
+        asked = question["instructions"]
+        if asked.startswith("List each heading"):
+            pages = re.finditer(r"(?m)^\d\d?$", state) if self.layout.lists_page_numbers else ()
+            return self._listed(sorted([*HEADING.finditer(state), *pages], key=re.Match.start))
+        if question["type"] == "list":
+            return self._listed(self._rows_of(asked.partition("\n")[0], state))
+        text, number, field, account = ASKED.fullmatch(asked).groups()
+        equal = [row for row in self._rows_of(account, state) if row[0] == json.loads(text)]
+        found = self._field(field, equal[int(number or 1) - 1], state)
+        return value(question["type"], found, **({} if found is None else {"guess": found}))
+
+    def _listed(self, matches):
+        spans = [match.span() for match in matches] if self.layout.has_spans else None
+        return listing([match[0] for match in matches], spans=spans, valid=True)
+
+    def _rows_of(self, account, state):
+        """A model that is shown no heading cannot tell, and lists the row."""
+        rows = []
+        for row in ROW.finditer(state):
+            above = re.findall(r"Account: (\w+)", state[: row.start()])
+            if account is None or not above or above[-1] == account:
+                rows.append(row)
+        return rows
+
+    def _field(self, field, row, state):
+        above, below = state[: row.start()], state[row.end() :]
+        if field == "amount":
+            return float(row["amount"])
+        if field == "rate":
+            entry = re.search(rf"{row['code']} = (\d+)%", state)
+            return entry and int(entry[1])
+        if field == "card":
+            cards = (
+                re.findall(r"Card (\d+)", below)[:1] if self.layout.is_card_below else re.findall(r"Card (\d+)", above)
+            )
+            return cards[-1] if cards else None
+        months, days, years = MONTH.findall(above), DAY.findall(above), re.findall(r"(?m)^\d{4}$", above)
+        if not months or not days or not (years or months[-1][1]):
+            return None
+        month, year = months[-1]
+        return f"{year or years[-1]}-{list(calendar.month_name).index(month):02}-{int(days[-1]):02}"
+
+
+def statement_of(accounts):
+    return create_model("Statement", **dict.fromkeys(accounts, (list[Line], ...)))
+
+
+@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(10, 200))])
+def test_windows_give_what_the_whole_text_gives(make_client, seed):
+    luck = random.Random(seed)
+    layout = Layout.drawn(luck)
+    text, truth = layout.write(luck)
+    accounts = luck.sample(ACCOUNTS, luck.randint(1, 3))
+    size = luck.choice([1200, 2000, 4000])
+    for windows in (None, so.Windows(size, overlap=luck.randrange(40, 200))):
+        server = Reader(layout)
+        found = server.client(make_client).extract(text, statement_of(accounts), windows=windows).value
+        assert dict(found) == {account: truth[account] for account in accounts}, layout
+    assert max(map(len, server.states)) <= size
+
+
+def long_statement(**traits):
+    layout = dataclasses.replace(Layout(False, False, False, 10**9, True, False), **traits)
+    drawn = (layout.write(random.Random(seed)) for seed in range(100))
+    return layout, *next((text, truth) for text, truth in drawn if len(text) > 3500)
+
+
+def test_a_text_that_proves_too_long_for_its_one_window_gets_its_headings_listed():
+    layout, text, truth = long_statement()
+    client = Reader(layout, longest_state=2000).client()
+    assert dict(client.extract(text, statement_of(ACCOUNTS), windows=so.Windows(10**6)).value) == truth
+
+
+@pytest.mark.parametrize("has_spans", [False, True])
+def test_a_row_that_has_its_equal_in_the_opening_stays_in_its_own_list(has_spans):
+    layout, text, truth = long_statement(has_spans=has_spans)
+    rows = list(ROW.finditer(text))
+    first, last = rows[0], rows[-1]
+    text = text[: last.start()] + first[0] + text[last.end() :]
+    truth["travel"][-1] = truth["travel"][-1].model_copy(
+        update=truth["checking"][0].model_dump(include={"rate", "amount"})
+    )
+    found = Reader(layout).client().extract(text, statement_of(["travel"]), windows=so.Windows(1500)).value
+    assert found.travel == truth["travel"]
+
+
+def test_a_heading_that_is_not_in_the_text_is_an_error():
+    layout, text, _ = long_statement(has_spans=False)
+
+    class Inventing(Reader):
+        def _answer(self, question, state):
+            if question["instructions"].startswith("List each heading"):
+                return listing(["The second account"], valid=True)
+            return super()._answer(question, state)
+
+    with pytest.raises(so.InvalidResponseError, match="heading that is not in the text") as caught:
+        Inventing(layout).client().extract(text, statement_of(["savings"]), windows=so.Windows(1500))
+    assert caught.value.question == "savings"
