@@ -1,5 +1,6 @@
 """Packed runs, beside unpacked ones and `jev-ultralightspeed`. That takes one question, so each asks one noul."""
 
+import math
 import tempfile
 import time
 
@@ -26,6 +27,16 @@ def at_jevs_limits(base, name, rows, pack):
         with so.Client(base_url=address, model="m") as client:
             for outcome in client.map(texts(rows), {"q": so.Noul(QUESTION)}, **OURS[pack]):
                 finished.append((time.perf_counter() - started, outcome.response and outcome.index + 1))
+    elif name == "annotate":  # with two columns of state and a cache
+        import pandas as pd
+
+        frame = pd.DataFrame({"subject": "Refund", "body": list(texts(rows))})
+        with tempfile.TemporaryDirectory() as folder:
+            client = so.Client(base_url=address, model="m", cache=f"{folder}/cache")
+            table = client.annotate(frame, {"q": so.Noul(QUESTION)}, state=list(frame), progress=False, **OURS[pack])
+        assert table["error"].isna().all()
+        seconds = time.perf_counter() - started
+        return [int(rows) / seconds, math.nan, seconds]  # a table does not say when each row finished
     else:
         import jev_ultralightspeed
 

@@ -15,6 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import certifi
+import interfaces
 import trustme
 from load import BOTTLENECKS
 from matrix import FEATURES, WAYS_TO_ASK
@@ -32,7 +33,7 @@ PEERS = ["systemone", "typesafe-sdk"]
 WAYS = [("systemone", "gather"), ("systemone", "map"), ("typesafe-sdk", "gather")]
 LIMITS = {"400 at 25": [400, 25, 25], "2,000 at 100": [2000, 100, 10]}
 # The measurements of these sections run two at a time.
-UNHURRIED = ("throttling", "games", "overload", "stalls", "fallback", "packing", "matrix")
+UNHURRIED = ("throttling", "games", "overload", "stalls", "fallback", "packing", "matrix", "features", "frames")
 
 # Each section: its columns, its rounds, and the arguments of each row's measurement.
 SECTIONS = {
@@ -133,6 +134,7 @@ SECTIONS = {
         {
             f"{name}, {rows:,} rows, pack {pack}": ["packing.at_jevs_limits", name, rows, pack]
             for name, rows, pack in [
+                ("annotate", 100_000, 64),
                 ("systemone", 100_000, 64),
                 ("systemone", 64_000, 32),
                 ("systemone", 64_000, "32 unchecked"),
@@ -146,6 +148,41 @@ SECTIONS = {
         ["Rows a second, unpacked", "Packed", "Times"],
         3,
         {f"{count} questions": ["packing.unlimited", count] for count in (1, 3)},
+    ),
+    "beside-the-peer": (
+        ["CPU µs a row", "Bytes a row"],
+        5,
+        {"jev-ultralightspeed": ["interfaces.peer_per_row", 50_000]}
+        | {way: ["interfaces.per_row", way, 50_000] for way in interfaces.WAYS},
+    ),
+    "features": (
+        ["CPU µs a row", "Bytes a row"],
+        1,
+        {
+            f"{features}, {way}, {kind}, {rows:,} rows": ["interfaces.per_row", way, rows, features, kind]
+            for features in interfaces.FEATURES
+            for way in interfaces.WAYS
+            for kind in ("sync", "async")
+            for rows in ((2000, 200_000) if features in ("pack", "pack+cache+budget") else (2000,))
+        },
+    ),
+    "frames": (
+        ["CPU µs a row", "Bytes a row"],
+        1,
+        {
+            f"{library}, {state}, {rows:,} rows": [
+                "interfaces.per_row",
+                "annotate",
+                rows,
+                "pack",
+                "sync",
+                library,
+                state,
+            ]
+            for library in interfaces.LIBRARIES
+            for state in interfaces.STATES
+            for rows in (2000, 200_000)
+        },
     ),
     "packing-memory": (["MB"], 1, {f"{rows:,} rows": ["packing.memory", rows] for rows in (20_000, 200_000)}),
     "verdicts": (
@@ -165,6 +202,7 @@ SECTIONS = {
     ),
     "one-verdict": (["A call, µs", "Deciding, µs"], 5, {"five nouls": ["tables.one_verdict"]}),
     "scoring": (["ms", "Peak MB"], 3, {f"{rows:,} rows": ["tables.scoring", rows] for rows in (10_000, 100_000)}),
+    "from-table": (["Seconds", "Peak MB"], 3, {f"{n:,} rows": ["tables.from_table", n] for n in (10_000, 100_000)}),
     "cache": (
         ["Rows a second, no cache", "Filling it", "%", "All cached"],
         3,

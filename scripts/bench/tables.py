@@ -105,3 +105,26 @@ def one_verdict(base, calls=2000):
     for response in responses:
         verdict.decide(response)
     return [(asked - started) / calls * 1e6, (time.process_time() - asked) / calls * 1e6]
+
+
+def from_table(base, rows):
+    """Seconds and peak megabytes for a report and its thresholds, from a stored table with three labelled answers."""
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, content=server.BODY))
+    questions = contenders.ticket()
+    answered = so.Client(base_url=base, model="m", transport=transport).annotate(
+        frame(1000), questions, state="text", progress=False
+    )
+    table = pd.concat([answered] * (int(rows) // 1000), ignore_index=True)
+    labels = {name: f"true_{name}" for name in server.ANSWERS}
+    for name, column in labels.items():
+        table[column] = table.get(f"{name}_level", table[name])
+
+    def score():
+        return so.Report.from_table(table, questions, labels=labels).thresholds(0.9)
+
+    started = time.perf_counter()
+    score()
+    seconds = time.perf_counter() - started
+    tracemalloc.start()
+    score()
+    return [seconds, tracemalloc.get_traced_memory()[1] / 1e6]

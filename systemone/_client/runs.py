@@ -65,7 +65,7 @@ class Runner:
         self, frame: object, options: FrameOptions, labels: Mapping[str, Hashable], match: object
     ) -> Report:
         with needs_extra("frames"):
-            from systemone._evaluation.scoring import LabelledTable
+            from systemone._evaluation.labelled_table import LabelledTable
         table = LabelledTable(frame, self._for_table(options), labels, match)
         report: Report = await self._fill(table, table.report)
         return report

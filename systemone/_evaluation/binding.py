@@ -1,19 +1,17 @@
 """Binds what was fitted to the questions and the origins that it was fitted for. Thresholds and verdicts share this."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from systemone._extract.form import Extraction
 from systemone._json import JsonObject, dumps, finite, loads
-from systemone._questions.base import PlainType
 from systemone._questions.sets import QuestionSet
-from systemone._response.claims import Claim, claims_in
 from systemone._response.origin import Origin
 from systemone._response.response import Response
-from systemone.errors import ConfigError, invalid
+from systemone.errors import ConfigError
 
 S = TypeVar("S", bound=BaseModel)
 T = TypeVar("T")
@@ -52,6 +50,11 @@ class BoundQuestion(BaseModel):
         else:
             return
         raise ConfigError(f"The question {name!r} {problem}. Evaluate it, and fit again.", question=name)
+
+    def was_asked_as(self, origin: Origin) -> bool:
+        """A part that an older release did not keep is no difference."""
+        has_its_wording = self.fingerprint is None or origin.wording == self.fingerprint
+        return has_its_wording and (None in (self.variant, origin.variant) or origin.variant == self.variant)
 
     def _differs_from(self, name: str, questions: QuestionSet) -> bool:
         if self.fingerprint != questions.wordings[name]:
@@ -111,48 +114,3 @@ def response_in(answers: object) -> Response[Any] | None:
     if isinstance(answers, Response):
         return answers
     return None
-
-
-class ClaimsTable:
-    """The claims in each row of a table from `annotate`. A row that failed has none."""
-
-    def __init__(self, table: object, prefix: str, param: str) -> None:
-        from systemone._runs.cells import Cells, as_narwhals  # tables need the extra `frames`
-
-        if not hasattr(table, "columns"):
-            expected = "a table from annotate" if param == "table" else "one response, or a table from annotate"
-            raise invalid(param, f"must be {expected}, not a {type(table).__name__}.")
-        self.frame = as_narwhals(table)
-        self.cells = Cells(self.frame)
-        self.column = f"{prefix}origins"
-        self._prefix = prefix
-        self._param = param
-        self.require(
-            "origins",
-            "It says where the answers came from. Pass annotate's table with that column, and with its prefix=. For a "
-            "table from before 0.4.0, run annotate again, which is free with a cache.",
-        )
-
-    def require(self, column: str, advice: str) -> None:
-        if self._prefix + column not in self.cells.positions:
-            raise invalid(self._param, f"has no column {self._prefix + column!r}. {advice}")
-
-    def frame_like(self, columns: Mapping[str, tuple[PlainType, list[object]]]) -> Any:
-        """Return a frame of the table's own library, and with its index."""
-        from systemone._runs.arrays import Arrays
-        from systemone._runs.cells import as_narwhals
-
-        with_origins = Arrays(self.frame.select(self.column)).added_to_frame(columns)
-        return as_narwhals(with_origins).drop(self.column).to_native()
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    def __iter__(self) -> Iterator[Mapping[str, Claim]]:
-        for index in range(len(self.frame)):
-            cell = self.cells.get(self.column, index)
-            try:
-                yield {} if cell in (None, "") else claims_in(cell)
-            except ValueError:
-                problem = f"the cell of {self.column!r} in row {index} (counting from 0) is not what annotate wrote."
-                raise invalid(self._param, problem) from None

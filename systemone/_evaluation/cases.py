@@ -1,6 +1,6 @@
 """A labelled row, with what is kept of its answer."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -15,43 +15,42 @@ class Given(NamedTuple):
 
     compared: Hashable  # its value, in the form that labels have
     value: object
-    claim: Claim | None  # a set of options has none of its own
-    was_asked: bool  # a field of another member of a union was not
-    has_row_failed: bool  # since the answers did not make a valid model
-    point: float | None  # of a score or an estimate
-    bounds: tuple[float, float] | None
+    claim: Claim | None = None  # a field of another member of a union has none, since it was not asked
+    members: Mapping[str, Claim] | None = None  # a set of options has a claim for each, and none of its own
+    point: float | None = None  # of a score or an estimate
+    bounds: tuple[float, float] | None = None
+
+    @property
+    def was_asked(self) -> bool:
+        return self.claim is not None or bool(self.members)
+
+
+NO_MODEL = Given(None, None)
+"""Stands for the answers of a row that failed since they did not make a valid model."""
 
 
 class StateNote(NamedTuple):
-    digest: bytes
+    digest: bytes | None  # unless the state is not known
     excerpt: str
+
+
+UNKNOWN_STATE = StateNote(None, "")
 
 
 class Case(NamedTuple):
     """A labelled row."""
 
     position: int
-    verdict_on_answer: str
+    verdict: str
     label: Hashable
     given: Given | None  # unless no answer came
     state: StateNote
-    miss: float | None  # how far off a score or an estimate is
-    is_inside: bool | None
-
-    @property
-    def verdict(self) -> str:
-        if self.given is not None and self.given.has_row_failed:
-            return "failed"
-        return self.verdict_on_answer
+    miss: float | None = None  # how far off a score or an estimate is
+    is_inside: bool | None = None
 
     @property
     def is_right(self) -> bool:
         return self.verdict in _RIGHT
-
-    @property
-    def is_answer_right(self) -> bool:
-        """Whether the answer itself is, even if its row then failed."""
-        return self.verdict_on_answer in _RIGHT
 
     @property
     def claim(self) -> Claim | None:

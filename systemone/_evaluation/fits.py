@@ -18,6 +18,7 @@ K = TypeVar("K", bound=Hashable)
 # The share of a question's risk that is set aside for refusing an option by mistake. It is so small that 59 rows
 # still suffice for a precision of 0.95.
 RISK_OF_REFUSING = 0.02
+_ALLOWANCE_FOR_CHANCE = 1.5  # in an estimate of the labels that a rare group needs
 
 
 class Judged(NamedTuple):
@@ -72,8 +73,13 @@ def _sample_of(rows: Sequence[Judged]) -> Sample:
     return Sample([(row.sureness, row.is_right) for row in rows])
 
 
-def fit_groups(groups: Mapping[K, Sequence[Judged]], precision: float, risk: float) -> dict[K, Fit]:
-    """Fit each group on its share of `risk`, which is the chance that any of the thresholds falls short."""
+def fit_groups(
+    groups: Mapping[K, Sequence[Judged]], precision: float, risk: float, labelled: int | None = None
+) -> dict[K, Fit]:
+    """Fit each group on its share of `risk`, which is the chance that any of the thresholds falls short.
+
+    `labelled` is the size of the sample that the groups came from, if a group can grow only with the whole sample.
+    """
     option_count = 0
     for rows in groups.values():
         options: set[str | None] = set()
@@ -94,7 +100,8 @@ def fit_groups(groups: Mapping[K, Sequence[Judged]], precision: float, risk: flo
         distinct = None if None in states else len(states)
         if key not in sharing:
             needed = rows_needed(precision, risk / len(groups))
-            fits[key] = Fit(len(rows), distinct, None, reason=_too_few(len(rows), needed, precision, len(groups)))
+            reason = _too_few(len(rows), needed, precision, len(groups), labelled)
+            fits[key] = Fit(len(rows), distinct, None, reason=reason)
             continue
         sample = _sample_of(rows)
         accepted = sample.most_accepted(precision, risk / len(sharing))
@@ -124,9 +131,12 @@ def _sharing_the_risk(sizes: Mapping[K, int], precision: float, risk: float) -> 
     return sharing
 
 
-def _too_few(rows: int, needed: int, precision: float, groups: int) -> str:
+def _too_few(rows: int, needed: int, precision: float, groups: int, labelled: int | None) -> str:
     are = "is" if rows == 1 else "are"
     more = f"so label at least {needed - rows:,} more"
+    if labelled is not None:
+        in_all = float(f"{labelled * needed / rows * _ALLOWANCE_FOR_CHANCE:.2g}")
+        more = f"and {labelled:,} labels gave these, so label about {in_all:,.0f} rows in all"
     where = "" if groups == 1 else f" for each of the {groups} fits"
     return f"{counted(rows, 'row')} {are} too few: a precision of {precision:g} needs {needed:,}{where}, {more}."
 

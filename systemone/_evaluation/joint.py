@@ -28,7 +28,7 @@ class JointGroup(NamedTuple):
 
 
 class JudgedRow(NamedTuple):
-    claims: Mapping[str, Claim]
+    origins: tuple[Origin | None, ...]  # of the answer to each question
     side: Side
     judged: Judged
 
@@ -64,16 +64,22 @@ class JointFit:
 
     @classmethod
     def of(
-        cls, bound: Mapping[str, BoundQuestion], rows: Sequence[JudgedRow], precision: float, risk: float
+        cls,
+        bound: Mapping[str, BoundQuestion],
+        rows: Sequence[JudgedRow],
+        precision: float,
+        risk: float,
+        labelled: int | None = None,
     ) -> "JointFit":
+        """`labelled` is as for `fit_groups`."""
         names = list(bound)
-        combinations = dict.fromkeys(_origins_in(row.claims, names) for row in rows)
+        combinations = dict.fromkeys(row.origins for row in rows)
         answers = {}
         for place, name in enumerate(names):
             seen = dict.fromkeys(origins[place] for origins in combinations)
             origins = [origin.to_dict() for origin in seen if origin is not None]
             answers[name] = _Answer(**bound[name].model_dump(), origins=origins, required=None not in seen)
-        return cls(answers, fit_groups(grouped(rows, names), precision, risk))
+        return cls(answers, fit_groups(grouped(rows), precision, risk, labelled))
 
     @classmethod
     def from_stored(cls, stored: StoredJointFit) -> "JointFit":
@@ -95,6 +101,11 @@ class JointFit:
         for name, answer in self._answers.items():
             answer.refuse_if_changed(name, questions, what)
 
+    def was_asked_in(self, claims: Mapping[str, Claim]) -> bool:
+        present = [name for name in self.names if name in claims]
+        has_its_questions = bool(present) and claims.keys() >= self._required
+        return has_its_questions and all(self._answers[name].was_asked_as(claims[name].origin) for name in present)
+
     def has_its_answers(self, claims: Mapping[str, Claim]) -> bool:
         return bool(claims) and claims.keys() >= self._required and are_valid(claims, self.names)
 
@@ -103,7 +114,7 @@ class JointFit:
     ) -> bool:
         if not self.has_its_answers(claims):
             return False
-        origins = _origins_in(claims, self.names)
+        origins = origins_in(claims, self.names)
         groups = self._groups_by_origins.get(origins)
         if groups is None:
             groups = self._groups_for(origins)
@@ -125,18 +136,18 @@ class JointFit:
         return [group for group in self.fits if _covers(group.sources, sources) and _covers(sources, group.sources)]
 
 
-def grouped(rows: Sequence[JudgedRow], names: Sequence[str]) -> dict[JointGroup, list[Judged]]:
+def grouped(rows: Sequence[JudgedRow]) -> dict[JointGroup, list[Judged]]:
     """Group rows by their sources and their side, since being sure means something else for each."""
     by_origins = defaultdict(list)
     for row in rows:
-        by_origins[_origins_in(row.claims, names), row.side].append(row.judged)
+        by_origins[row.origins, row.side].append(row.judged)
     groups: dict[JointGroup, list[Judged]] = defaultdict(list)
     for (origins, side), judged in by_origins.items():
         groups[JointGroup(_sources_of(origins), side)] += judged
     return dict(sorted(groups.items(), key=lambda item: (str(item[0]), item[0].side)))
 
 
-def _origins_in(claims: Mapping[str, Claim], names: Sequence[str]) -> tuple[Origin | None, ...]:
+def origins_in(claims: Mapping[str, Claim], names: Sequence[str]) -> tuple[Origin | None, ...]:
     return tuple([claims[name].origin if name in claims else None for name in names])
 
 

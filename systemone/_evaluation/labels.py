@@ -3,14 +3,17 @@
 import enum
 import functools
 import itertools
+import math
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 from systemone._datetime import dt
-from systemone._evaluation.written import as_date, as_flag, as_items, as_moment, as_number, as_text, as_time
+from systemone._evaluation.saved_lists import as_items
+from systemone._evaluation.written import as_date, as_flag, as_moment, as_number, as_text, as_time
 from systemone._questions.amounts import Duration
 from systemone._questions.base import Question, brief
 from systemone._questions.decisions import OptionQuestion, Score
@@ -34,7 +37,16 @@ _BETWEEN_LEVELS = re.compile(r" ?(?:->|::|[>/|:\u2192\u00bb\u203a]) ?")
 
 
 def is_blank(cell: object) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
+    if isinstance(cell, str):
+        return not cell.strip()
+    return is_missing(cell)
+
+
+def is_missing(cell: object) -> bool:
+    """Within a list or a record, pandas' marks for a missing value come as they are."""
+    if isinstance(cell, float):
+        return math.isnan(cell)
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def is_same(label: object, value: object) -> bool:
@@ -161,7 +173,7 @@ def _option_reader(options: Mapping[str, object]) -> LabelReader:
             return none
         label = label_of(cell).strip()
         if label in options:
-            return label
+            return sys.intern(label)  # so that a long table's rows share it
         if is_yes_or_no and as_text(cell) != none:
             return str(as_flag(cell))
         return spellings.read(cell)

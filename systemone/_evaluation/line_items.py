@@ -163,7 +163,7 @@ def line_items_in(documents: Sequence[tuple[Case, Sequence[Pair]]], fields: Sequ
             if pair.label is None or pair.answer is None:
                 continue
             for field, label, value, verdict in zip(fields, pair.label, pair.answer, pair.fields, strict=True):
-                given = Given(value, value, claim=None, was_asked=True, has_row_failed=False, point=None, bounds=None)
-                cases[field].append(Case(document.position, verdict, label, given, document.state, None, None))
+                given = Given(value, value)
+                cases[field].append(Case(document.position, verdict, label, given, document.state))
     reports = {field: QuestionReport(cases[field], None, has_options=False, may_be_null=True) for field in fields}
     return LineItems(counts, reports)

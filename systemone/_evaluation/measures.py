@@ -29,6 +29,7 @@ class QuestionReport:
         interval: Where the true accuracy lies, with 95% confidence, if the rows are a random sample.
         counts: How many rows were `correct`, `wrong` and `failed`; for an extracted value, also `missed`, `invented`
             and `correct_null`.
+        left_out: How many rows count in none of these figures, since they have no label.
         precision: For each option, the share of the rows that got it which were right; `None` if none got it.
         recall: For each option, the share of the rows labelled with it that got it; `None` if there are none.
         confusions: How often each `(label, answer)` pair came among a decision's mistakes, the commonest first.
@@ -47,7 +48,11 @@ class QuestionReport:
         has_options: bool,
         may_be_null: bool,
         line_items: LineItems | None = None,
+        labels: Sequence[Hashable] = (),
+        left_out: int = 0,
     ) -> None:
+        self._labels = labels  # of every row, as they were read
+        self.left_out: int = left_out
         self._cases = cases
         self._bound = bound
         self.rows: dict[str, int] = line_items.counts if line_items else {}
@@ -85,17 +90,15 @@ class QuestionReport:
             (label, answer): count for (label, answer), count in pairs.most_common() if label != answer
         }
 
-    def _labels_by_position(self) -> dict[int, Hashable]:
-        return {case.position: case.label for case in self._cases if case.label is not None}
-
     def _headline(self) -> str:
+        left_out = f"; left out {counted(self.left_out, 'row')} with no label" if self.left_out else ""
         if not self._cases:
-            return "no labelled rows"
+            return f"no labelled rows{left_out}"
         low, high = (percent(end, 1) for end in self.interval)
         # A row that could not be asked has no state to be the same as another's.
         distinct = len({case.state.digest or case.position for case in self._cases})
         rows = rows_with_distinct(len(self._cases), distinct)
-        return f"{percent(self.accuracy, 1)} right (95% interval {low} to {high}) of {rows}"
+        return f"{percent(self.accuracy, 1)} right (95% interval {low} to {high}) of {rows}{left_out}"
 
     def _details(self) -> list[str]:
         lines = [", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())]

@@ -5,23 +5,30 @@ from typing import Any, NamedTuple
 
 from systemone._datetime import dt
 from systemone._evaluation.binding import BoundQuestion
-from systemone._evaluation.cases import Given
+from systemone._evaluation.cases import NO_MODEL, Given
 from systemone._evaluation.labels import LabelReader, is_same, reader_of, set_reader
 from systemone._evaluation.line_items import Pair, RowsJudge
 from systemone._evaluation.matching import Match, Unread, is_match
 from systemone._evaluation.written import as_text
-from systemone._extract.flat import Unfilled, cell_of
 from systemone._questions.base import brief
-from systemone._questions.decisions import Score, ScoreAnswer
+from systemone._questions.decisions import OptionQuestion, Score
 from systemone._questions.records import Records
-from systemone._response.response import Response
+from systemone._response.claims import Claim
 from systemone._runs.rows import Asked
 from systemone.errors import invalid
 
 
 class Judgement(NamedTuple):
     verdict: str | None  # unless the row says nothing about the question
+    label: Hashable = None  # with what an empty label means in its place
     pairs: Sequence[Pair] = ()  # of line items
+
+
+class Answered(NamedTuple):
+    """An answer as a response has it, or as it is restored from a table."""
+
+    value: object  # for a model's field, what the model has
+    estimate: tuple[Any, Any, Any] | None = None  # the value, the p10 and the p90
 
 
 class Target:
@@ -38,21 +45,28 @@ class Target:
         if question is None and not members:
             raise invalid("labels", f"{name!r} is not one of {brief(list(slots or asked.questions.questions))}.")
 
-        self._name = name
-        self._slot = slot
-        self._question = question
+        self.name = name
+        self.slot = slot
+        self.question = question
         self.match = matches.get(name)
         self.rows: RowsJudge | None = None
         if isinstance(question, Records) and not self.match:
             self.rows = RowsJudge(name, question, matches)
         self.read = self._reader()
-        # Only where the state may have no value does an empty label say something.
         if question is None:
             self.may_be_null = True
             self.has_options = False
         else:
             self.may_be_null = question.family == "extraction" and not question.always_answers
             self.has_options = question.family == "decision"
+        self.is_estimate = question is not None and question.traits.interval and not self.match
+        self.label_for_none: str | None = None
+        if isinstance(question, OptionQuestion) and (slot is None or slot.optional):
+            none = next((label for label, option in question.options.items() if option is None), None)
+            if self.match:
+                self.may_be_null = none is not None
+            else:
+                self.label_for_none = none
         self.condition = None if slot is None else slot.condition  # of a field of one member of a union
         self.asked_as: dict[str, BoundQuestion] = {}
         for one in members or [name]:
@@ -64,53 +78,50 @@ class Target:
             return Unread
         if self.rows is not None:
             return self.rows.read
-        if self._question is None:
-            assert self._slot is not None and self._slot.members
-            return set_reader(self._slot.members.values())
-        read = reader_of(self._question)
+        if self.question is None:
+            assert self.slot is not None and self.slot.members
+            return set_reader(self.slot.members.values())
+        read = reader_of(self.question)
         if read is None:
-            raise invalid("labels", f"{self._name!r} is of a type that labels cannot judge. Give it a match function.")
+            raise invalid("labels", f"{self.name!r} is of a type that labels cannot judge. Give it a match function.")
         return read
 
-    def given(self, response: Response[Any], filled: object) -> Given:
-        """`filled` is the row's model, or an `Unfilled` if its answers did not make one."""
-        answer: Any = response._by_name.get(self._name)
-        value = None if answer is None else answer.value
-        if self._slot is not None:
-            in_the_model = cell_of(self._slot, filled, response)
-            if in_the_model is not None or not isinstance(filled, Unfilled):
-                value = in_the_model
-        point = None
-        bounds = None
+    def given(self, answered: Answered, claims: Mapping[str, Claim]) -> Given:
+        value = answered.value
+        claim = claims.get(self.name)
+        if self.question is None:
+            members = {name: claims[name] for name in self.asked_as if name in claims}
+            return Given(None if value is None else self._comparable(value), value, members=members)
+        if claim is not None and claim.mean is not None:
+            level = int(claim.option or 0)
+            return Given(level, level, claim, point=claim.mean)
         compared: Hashable = None
-        if isinstance(answer, ScoreAnswer):
-            value = answer.level
-            compared = answer.level
-            point = answer.value
-        elif value is not None or (self.has_options and answer is not None):
+        if value is not None or (self.has_options and claim is not None):
             compared = self._comparable(value)
-        claim = None
-        if answer is not None:
-            is_estimate = self._question is not None and self._question.traits.interval
-            if is_estimate and not self.match:
-                point = on_a_line(answer.value)
-                bounds = (on_a_line(answer.p10), on_a_line(answer.p90))
-            claim = response._claim(self._name)
-        was_asked = any(name in response for name in self.asked_as)
-        return Given(compared, value, claim, was_asked, isinstance(filled, Unfilled), point, bounds)
+        if answered.estimate is None:
+            return Given(compared, value, claim)
+        point, low, high = map(on_a_line, answered.estimate)
+        return Given(compared, value, claim, point=point, bounds=(low, high))
 
     def judge(self, label: Hashable, given: Given | None) -> Judgement:
-        """Judge the answer itself, even if its row then failed."""
+        if given is NO_MODEL:
+            given = None
         if label is None:
             was_asked = given is not None and given.was_asked
             is_another_member = self.condition is not None and not was_asked
-            if is_another_member or not self.may_be_null:
+            if is_another_member or not self.has_meaning_when_empty:
                 return Judgement(None)
+            label = self.label_for_none
         pairs: Sequence[Pair] = ()
         if self.rows is not None:
             answer = None if given is None else given.compared
             pairs = self.rows.pairs(label, answer)
-        return Judgement(self._verdict(label, given, pairs), pairs)
+        return Judgement(self._verdict(label, given, pairs), label, pairs)
+
+    @property
+    def has_meaning_when_empty(self) -> bool:
+        """Whether an empty label says that the right answer is none."""
+        return self.may_be_null or self.label_for_none is not None
 
     def _verdict(self, label: Hashable, given: Given | None, pairs: Sequence[Pair]) -> str:
         if given is None:
@@ -136,8 +147,8 @@ class Target:
             if given.claim is None or given.claim.option is None:
                 return False
             return as_text(given.claim.option) == as_text(label.content)
-        value = given.point if isinstance(self._question, Score) else given.value
-        return is_match(self._name, self.match, value, label.content)
+        value = given.point if isinstance(self.question, Score) else given.value
+        return is_match(self.name, self.match, value, label.content)
 
     def _comparable(self, value: object) -> Hashable:
         try:

@@ -7,12 +7,13 @@ from types import UnionType
 from typing import Any, overload
 
 from systemone._evaluation import thresholds_format
-from systemone._evaluation.binding import BoundQuestion, ClaimsTable, Gatekeeper, response_in
+from systemone._evaluation.binding import BoundQuestion, Gatekeeper, response_in
+from systemone._evaluation.claims_table import ClaimsTable
 from systemone._evaluation.documents import accepts_whole
 from systemone._evaluation.fits import Fit, Judged, fit_groups
 from systemone._evaluation.fitting import flags_like
 from systemone._evaluation.measures import QuestionReport
-from systemone._evaluation.phrases import percent, rows_with_distinct
+from systemone._evaluation.phrases import counted, percent, rows_with_distinct
 from systemone._evaluation.thresholds_format import FittedQuestion, FittedThresholds, Group
 from systemone._extract.form import Extraction
 from systemone._json import JsonObject
@@ -41,11 +42,12 @@ def fit_question(report: QuestionReport, precision: float, guarantee: float) -> 
     for case in report._cases:
         claim = case.claim
         if claim is None or claim.sureness is None or claim.side == INVALID:
-            continue
-        judged = Judged(claim.sureness, case.is_answer_right, case.state.digest, options=(claim.option,))
+            continue  # such an answer is never accepted, so it must not vouch for others
+        judged = Judged(claim.sureness, case.is_right, case.state.digest, options=(claim.option,))
         groups[Group(claim.origin, claim.side)].append(judged)
     in_order = dict(sorted(groups.items(), key=lambda item: (str(item[0].origin), item[0].side)))
-    return FittedQuestion(report._bound, fit_groups(in_order, precision, 1 - guarantee))
+    left_out = report.left_out + len(report._cases) - sum(map(len, groups.values()))
+    return FittedQuestion(report._bound, fit_groups(in_order, precision, 1 - guarantee), left_out)
 
 
 class Thresholds:
@@ -125,7 +127,7 @@ class Thresholds:
         Raises:
             KeyError: That question had no labels.
             ConfigError: No name is given, and the thresholds are from 0.3.0, which had no fit for whole documents.
-            InvalidRequestError: The table has no `origins` column.
+            InvalidRequestError: The table has no `origins` column, or has that of another run.
 
         Example:
             sure = thresholds.accepts(table, "team")
@@ -136,8 +138,17 @@ class Thresholds:
         if response is not None:
             return judge(response._claims())
         table = ClaimsTable(answers, prefix, "answers")
+        self._refuse_another_run(table, name)
         column = table.frame[table.column].to_native()
         return flags_like(column, list(map(judge, table)))
+
+    def _refuse_another_run(self, table: ClaimsTable, name: str | Question[Any] | None) -> None:
+        if name is not None:
+            own = self._name_of(name)
+            bound = self._fitted[own].bound
+            table.refuse_another_run([own], lambda claims: own in claims and bound.was_asked_as(claims[own].origin))
+        elif self._whole is not None and self._whole.names:
+            table.refuse_another_run(self._whole.names, self._whole.was_asked_in)
 
     def _judge_of(self, name: str | Question[Any] | None) -> Callable[[Mapping[str, Claim]], bool]:
         if name is not None:
@@ -178,6 +189,8 @@ class Thresholds:
                 lines.append(f"{name}: none. {self.reasons[name]}")
             for group, fit in fitted.fits.items():
                 lines.append(f"{name}, {group.side} from {group.origin}: {describe(fit)}")
+            if fitted.left_out:
+                lines.append(f"{name}: left out {counted(fitted.left_out, 'row')} with no label or no usable answer")
         return "\n  ".join([*lines, *self._lines_on_whole_documents()])
 
     def _lines_on_whole_documents(self) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, NonNegativeInt
 
 from systemone._evaluation.binding import BoundQuestion, Share, StoredOrigin, parsed
 from systemone._evaluation.fits import Fit, StoredFit, fields_of
@@ -27,6 +27,7 @@ class Group(NamedTuple):
 class FittedQuestion(NamedTuple):
     bound: BoundQuestion
     fits: dict[Group, Fit]
+    left_out: int = 0  # rows
 
 
 class FittedThresholds(NamedTuple):
@@ -43,6 +44,7 @@ class _Fit(StoredFit):
 
 class _Question(BoundQuestion):
     fits: list[_Fit]
+    left_out: NonNegativeInt = 0
 
 
 class _Format2(BaseModel):
@@ -70,9 +72,11 @@ class _Format1(BaseModel):
 
 def write(fitted: FittedThresholds) -> JsonObject:
     questions = {}
-    for name, (bound, fits) in fitted.questions.items():
+    for name, (bound, fits, left_out) in fitted.questions.items():
         written = [{"origin": origin.to_dict(), "side": side, **fields_of(fit)} for (origin, side), fit in fits.items()]
         questions[name] = bound.model_dump() | {"fits": written}
+        if left_out:
+            questions[name]["left_out"] = left_out
     whole = None
     if fitted.whole is not None:
         whole = fitted.whole.to_dict()
@@ -95,7 +99,7 @@ def read(data: object) -> FittedThresholds:
     for name, one in stored.questions.items():
         bound = BoundQuestion(question=one.question, fingerprint=one.fingerprint, variant=one.variant)
         fits = {Group(_origin_of(fit, bound), fit.side): fit.fit() for fit in one.fits}
-        fitted[name] = FittedQuestion(bound, fits)
+        fitted[name] = FittedQuestion(bound, fits, one.left_out if isinstance(one, _Question) else 0)
     whole = None
     if isinstance(stored, _Format2) and stored.whole is not None:
         whole = JointFit.from_stored(stored.whole)

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Mapping
 from types import UnionType
 from typing import Any, Literal, NamedTuple, overload
 
-from systemone._evaluation.binding import ClaimsTable, Share, parsed, response_in
+from systemone._evaluation.binding import Share, parsed, response_in
+from systemone._evaluation.claims_table import ClaimsTable
 from systemone._evaluation.fitting import check_shares
 from systemone._evaluation.joint import JointFit, StoredJointFit
 from systemone._evaluation.phrases import counted, percent
@@ -172,7 +173,9 @@ class Verdict:
         response = response_in(answers)
         if response is not None:
             return self._decision(response._claims())
-        table = _with_signals(ClaimsTable(answers, prefix, "answers"), self._columns)
+        table = ClaimsTable(answers, prefix, "answers")
+        table.refuse_another_run(self._fit.names, self._fit.was_asked_in)
+        table = _with_signals(table, self._columns)
         decisions = [self._decision(claims) for claims in table]
         return table.frame_like(
             {
@@ -192,6 +195,7 @@ class Verdict:
     def __repr__(self) -> str:
         summary = self._summary
         failed = f"; {summary.failed:,} failed, and were left out" if summary.failed else ""
+        unlabelled = f"; {summary.unlabelled:,} had no label, and were left out" if summary.unlabelled else ""
         held_out = f"{summary.held_out:,} held-out rows"
         if summary.distinct < summary.held_out:
             held_out += f", which have {counted(summary.distinct, 'distinct set')} of answers"
@@ -199,7 +203,7 @@ class Verdict:
         accepted = summary.most_accepted
         lines = [
             f"Verdict for a precision of {self.precision:g}. {_conclusion(summary)}",
-            f"learnt on {summary.learnt_on:,} rows, and measured on {held_out}{failed}",
+            f"learnt on {summary.learnt_on:,} rows, and measured on {held_out}{failed}{unlabelled}",
             f"right: {percent(summary.accuracy, 1)}; the best single question, {accurate.question!r}, "
             f"{percent(accurate.share, 1)}; always the commonest label {percent(summary.commonest, 1)}",
             f"accepted: {percent(summary.accepted)}; the best single question, {accepted.question!r}, "

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
-from systemone._evaluation.binding import BoundQuestion, ClaimsTable, Share
+from systemone._evaluation.binding import BoundQuestion, Share
+from systemone._evaluation.claims_table import ClaimsTable
 from systemone._evaluation.fits import Judged, count_accepted
 from systemone._evaluation.fitting import rows_needed
-from systemone._evaluation.joint import JointFit, JudgedRow, grouped
+from systemone._evaluation.joint import JointFit, JudgedRow, grouped, origins_in
 from systemone._evaluation.labels import BadLabels, is_blank
 from systemone._evaluation.phrases import counted
 from systemone._evaluation.signals import Kind, Regression, learn
@@ -21,7 +22,6 @@ from systemone._response.claims import Claim, Side, are_valid
 from systemone.errors import invalid
 
 _SHARE_TO_LEARN_ON = 1 / 3  # a few weights need far fewer rows than a guarantee does
-_MOST_COLUMNS_NAMED = 30
 
 
 class Labelled(NamedTuple):
@@ -43,6 +43,7 @@ class Summary(BaseModel):
     held_out: PositiveInt
     distinct: PositiveInt  # held-out rows with answers of their own; copies of one text are little evidence
     failed: NonNegativeInt  # labelled rows that had no answers
+    unlabelled: NonNegativeInt = 0  # 0.4.0 did not count them
     accuracy: Share
     accepted: Share
     commonest: Share  # the accuracy of always giving the commonest label
@@ -81,7 +82,7 @@ def fit_verdict(
     held_out = rows[count:]
 
     regression, judged = _tried(kinds, to_learn_on, held_out)
-    fit = JointFit.of(bound, judged, precision, risk)
+    fit = JointFit.of(bound, judged, precision, risk, labelled=len(rows) + failed)
 
     # Each question is also tried alone, to show what the verdict gains over the best of them.
     right: dict[str, list[bool]] = {}
@@ -89,7 +90,7 @@ def fit_verdict(
     for name, kind in kinds.items():
         _, alone = _tried({name: kind}, to_learn_on, held_out)
         right[name] = [row.judged.is_right for row in alone]
-        accepted[name] = count_accepted(grouped(alone, [name]), precision, risk)
+        accepted[name] = count_accepted(grouped(alone), precision, risk)
     most_accurate = max(kinds, key=lambda name: sum(right[name]))
     most_accepted = max(kinds, key=lambda name: (accepted[name], sum(right[name])))
 
@@ -101,6 +102,7 @@ def fit_verdict(
         held_out=len(held_out),
         distinct=len({tuple(map(row.claims.get, kinds)) for row in held_out}),
         failed=failed,
+        unlabelled=len(table) - len(rows) - failed,
         accuracy=sum(verdict_right) / len(held_out),
         accepted=verdict_accepted / len(held_out),
         commonest=max(yeses, len(held_out) - yeses) / len(held_out),
@@ -119,7 +121,7 @@ def _tried(
     for claims, is_yes in held_out:
         side, sureness = side_and_sureness(regression.chance_of_yes(claims))
         is_right = (side == "yes") == is_yes
-        judged.append(JudgedRow(claims, side, Judged(sureness, is_right)))
+        judged.append(JudgedRow(origins_in(claims, list(kinds)), side, Judged(sureness, is_right)))
     return regression, judged
 
 
@@ -134,8 +136,7 @@ def _is_better(ours: Sequence[bool], theirs: Sequence[bool]) -> bool:
 def _labelled_rows(table: ClaimsTable, label: Hashable, names: Sequence[str]) -> tuple[list[Labelled], int]:
     """Return the rows that have a label and answers, and how many others with a label had failed."""
     if not isinstance(label, Hashable) or label not in table.cells.positions:
-        columns = list(table.cells.positions)[:_MOST_COLUMNS_NAMED]
-        raise invalid("label", f"{label!r} is not one of the table's columns, {columns}.")
+        raise invalid("label", f"{label!r} is not one of the table's columns, {table.cells.first_names}.")
     bad = BadLabels()
     rows = []
     failed = 0

@@ -1,9 +1,7 @@
 """Reads values as people write them in a sheet. What could mean two things raises `ValueError`, with the reason."""
 
-import ast
 import calendar
 import contextlib
-import json
 import numbers
 import re
 import unicodedata
@@ -36,8 +34,6 @@ _SHORTEST_MONTH_NAME = 3  # letters, which tell "mar" from "may"
 _NEGATIVE = ("-", "()")
 _SIGNS = ("", "+", *_NEGATIVE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}")
-_QUOTED = r"(?:'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\")"
-_AS_NUMPY_PRINTS = re.compile(rf"\[(?:(?:{_QUOTED})\s*)+\]")
 _CLOCK = re.compile(r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?(?::(?P<second>\d\d))? ?(?:(?P<half>[ap])\.?m\.?)?")
 
 
@@ -165,18 +161,3 @@ def as_moment(cell: object) -> dt.datetime:
     if match is None:
         raise ValueError("is not a date with a time")
     return dt.datetime.combine(as_date(match[1]), as_time(match[2]))
-
-
-def as_items(text: str) -> list[object] | None:
-    """Return the items of a list that was saved as JSON, or as Python or NumPy prints it; or `None` for other text."""
-    text = text.strip()
-    if _AS_NUMPY_PRINTS.fullmatch(text):  # without commas, Python would join its texts into one
-        text = f"[{','.join(re.findall(_QUOTED, text))}]"
-    if not text.startswith(("[", "{'", "('")):
-        return None
-    for parse in (json.loads, ast.literal_eval):
-        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            items = parse(text)
-            if isinstance(items, list | tuple | set):
-                return list(items)
-    raise ValueError("is not a JSON list")

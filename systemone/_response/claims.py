@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import json
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple, TypeAlias, cast, get_args
 
@@ -108,7 +109,9 @@ def _claim(
     is_sound = side in _SIDES and is_sureness and is_mean and is_option
     if not is_sound:
         raise ValueError("an answer's entry is damaged")
-    return Claim(_origin_from(sources[source], wording), side, sureness, option, mean)
+    # A long table's rows share these texts, and do not each have a copy.
+    side = cast(Side, sys.intern(side))
+    return Claim(_origin_from(sources[source], wording), side, sureness, option and sys.intern(option), mean)
 
 
 def _encode(data: object) -> str:

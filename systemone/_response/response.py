@@ -207,9 +207,6 @@ class Response(Generic[A_co]):
         """Return what thresholds and verdicts judge."""
         if self._record.has_failed:
             return {}
-        return self._claims_even_if_failed()
-
-    def _claims_even_if_failed(self) -> Mapping[str, Claim]:
         if self._known_claims is None:
             origins = self._origins
             claims = {name: claim_of(answer, origins[name]) for name, answer in self._by_name.items()}
@@ -224,9 +221,6 @@ class Response(Generic[A_co]):
         failed = copy.copy(self)
         failed._record = self._record._replace(has_failed=True)
         return failed
-
-    def _claim(self, name: str) -> Claim:
-        return self._claims_even_if_failed()[name]
 
     def keys(self) -> KeysView[str]:
         """Return the questions' names. So `dict(response)` gives the answers by name."""

@@ -17,6 +17,8 @@ _UNREADABLE = object()
 def as_narwhals(frame: object) -> nw.DataFrame[Any]:
     if hasattr(type(frame), "collect"):
         raise invalid("frame", "is lazy, and must be in memory. Call .collect() first.")
+    if isinstance(frame, pa.RecordBatch):
+        frame = pa.Table.from_batches([frame])
     try:
         wrapped: nw.DataFrame[Any] = nw.from_native(frame, eager_only=True)
     except (TypeError, ValueError) as error:
@@ -29,13 +31,21 @@ class Cells:
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self._frame = frame
         self.positions: dict[Hashable, int] = {name: position for position, name in enumerate(frame.columns)}
-        self._blocks: dict[Hashable, tuple[int, list[object]]] = {}
+        self._columns: dict[Hashable, _Column] = {}
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    @property
+    def first_names(self) -> list[Hashable]:
+        """The names of the columns, or as many as fit in an error's message."""
+        return list(self.positions)[:_COLUMNS_SHOWN]
 
     def get(self, name: Hashable, index: int) -> object:
-        start = index - index % _BLOCK
-        if name not in self._blocks or self._blocks[name][0] != start:
-            self._blocks[name] = start, _converted(self._column(name)[start : start + _BLOCK])
-        cell = self._blocks[name][1][index - start]
+        column = self._columns.get(name)
+        if column is None:
+            column = self._columns[name] = _Column(self._column(name))
+        cell = column.get(index)
         if cell is _UNREADABLE:
             raise invalid("state", f"the cell in {name!r} is beyond what Python can hold, as a date past 9999 is.")
         return cell
@@ -47,6 +57,32 @@ class Cells:
             self._frame.to_native().iloc[:, self.positions[name]].rename("cells"), series_only=True
         )
         return column
+
+
+class _Column:
+    """Read in order, it holds one block at a time. A block that is needed again is kept, as in a packed run."""
+
+    def __init__(self, series: nw.Series[Any]) -> None:
+        self._series = series
+        self._blocks: dict[int, list[object]] = {}
+        self._converted_before: set[int] = set()
+        self._to_drop: int | None = None
+
+    def get(self, index: int) -> object:
+        number, offset = divmod(index, _BLOCK)
+        block = self._blocks.get(number)
+        if block is None:
+            block = self._convert(number)
+        return block[offset]
+
+    def _convert(self, number: int) -> list[object]:
+        if number not in self._converted_before:
+            self._converted_before.add(number)
+            if self._to_drop is not None:
+                del self._blocks[self._to_drop]
+            self._to_drop = number
+        block = self._blocks[number] = _converted(self._series[number * _BLOCK : (number + 1) * _BLOCK])
+        return block
 
 
 def _converted(block: nw.Series[Any]) -> list[object]:
@@ -81,8 +117,7 @@ class FrameRow(Mapping[Any, Any]):
 
     def __getitem__(self, name: Hashable) -> Any:
         if name not in self._cells.positions:
-            shown = list(self._cells.positions)[:_COLUMNS_SHOWN]
-            raise KeyError(f"{name!r} is not one of the frame's columns, {shown}.")
+            raise KeyError(f"{name!r} is not one of the frame's columns, {self._cells.first_names}.")
         return self._cells.get(name, self._index)
 
     def __iter__(self) -> Iterator[Hashable]:
@@ -101,8 +136,7 @@ class StateColumns:
         self._names: list[Hashable] = [names] if self._is_single else list(names)
         for name in self._names or [None]:
             if name not in cells.positions:
-                shown = list(cells.positions)[:_COLUMNS_SHOWN]
-                raise invalid("state", f"{name!r} is not one of the frame's columns, {shown}.")
+                raise invalid("state", f"{name!r} is not one of the frame's columns, {cells.first_names}.")
 
     def __call__(self, row: FrameRow) -> object:
         if self._is_single:

@@ -18,14 +18,16 @@ from systemone._runs.outcome import Outcome
 from systemone._runs.rows import NOTHING, Asked, Recipe, RowSubject
 from systemone.errors import ExtractionError, InvalidRequestError, SystemOneError, invalid
 
-_NOT_ANSWERED = "Not answered: the run stopped first."
-_WITHDRAWN = "Not answered: its packed answers were withdrawn, since the check failed."
+NOT_ANSWERED = "Not answered"
+DOES_NOT_FIT = "The value of "  # starts the error of a row with a value that its column cannot hold
+_STOPPED = f"{NOT_ANSWERED}: the run stopped first."
+_WITHDRAWN = f"{NOT_ANSWERED}: its packed answers were withdrawn, since the check failed."
 
 # A row's error, and then its cells from the last column to the first. So a row without answers needs no cells for them.
 # A tuple takes a third of the memory of a dict, and the garbage collector does not look into one of plain values.
 _Finished: TypeAlias = tuple[object, ...]
 
-_UNFINISHED: _Finished = (_NOT_ANSWERED,)
+_UNFINISHED: _Finished = (_STOPPED,)
 
 
 @dataclass(slots=True)
@@ -45,7 +47,7 @@ class Table:
     def __init__(self, frame: object, options: TableOptions) -> None:
         state = options.state
         self._is_batch = isinstance(frame, pa.RecordBatch)
-        wrapped = as_narwhals(pa.Table.from_batches([frame]) if self._is_batch else frame)
+        wrapped = as_narwhals(frame)
         self._cells = Cells(wrapped)
         self._arrays = Arrays(wrapped)
         self._recipe = options.make_recipe(state if callable(state) else StateColumns(state, self._cells))
@@ -150,7 +152,7 @@ class Table:
             )
 
     def _read(self, outcome: Outcome[Any], columns: list[Column]) -> tuple[str | None, dict[str, object]]:
-        error = None if outcome.error is None else f"{type(outcome.error).__name__}: {outcome.error}"
+        error = None if outcome.error is None else error_cell(outcome.error)
         cells: dict[str, object] = {}
         if isinstance(outcome.error, ExtractionError):
             outcome = Outcome(outcome.index, outcome.state, outcome.error.response, Unfilled(outcome.error.fields))
@@ -162,7 +164,7 @@ class Table:
             except (DoesNotFit, OverflowError):
                 if error is None and not column.is_usage:
                     arrow_type = self._arrays.arrow_type(column.type)
-                    error = f"The value of {column.name!r} does not fit a {arrow_type} column."
+                    error = f"{DOES_NOT_FIT}{column.name!r} does not fit a {arrow_type} column."
         if error is not None:
             cells[ORIGINS] = None  # so that nothing accepts it
         return error, cells
@@ -174,7 +176,7 @@ class Table:
             if rows[index] is _UNFINISHED:
                 stopped: Outcome[Any] = Outcome(index, None, SystemOneError(replies=tuple(journal.replies)), None)
                 _, cells = self._read(stopped, self._row_columns)
-                rows[index] = self._row_of(_NOT_ANSWERED, cells)
+                rows[index] = self._row_of(_STOPPED, cells)
         unpaid = {column.name: 0 for column in self._row_columns if column.is_usage}
         for index, first in self._repeats.items():
             rows[index] = rows[first]
@@ -198,6 +200,10 @@ class Table:
                 [column.combine_chunks() for column in frame.columns], schema=frame.schema
             )
         return frame
+
+
+def error_cell(error: SystemOneError) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 def _layout(columns: list[Column]) -> dict[str, PlainType]:

@@ -81,7 +81,8 @@ def test_a_verdict_from_1000_labels_accepts_most_new_messages(sparrow):
         for count in (300, 1000):
             new = shuffled[1000:]
             verdict = so.Verdict.fit(shuffled[:count], Signals, label="is_spam", precision=0.95)
-            alone = so.Verdict.fit(shuffled[:count], {"spam": Signals.spam}, label="is_spam", precision=0.95)
+            best = verdict.to_dict()["summary"]["most_accepted"]["question"]
+            alone = so.Verdict.fit(shuffled[:count], {best: getattr(Signals, best)}, label="is_spam", precision=0.95)
             decisions = verdict.decide(new)
             right = (decisions["value"] == new["is_spam"]).astype(float)
             results.append(
