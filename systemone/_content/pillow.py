@@ -9,12 +9,24 @@ from systemone.errors import InputTooLargeError, invalid
 
 MOST_PIXELS = 120_000_000  # a little over a phone's 108 megapixels, which take about 400 MB to decode
 JPEG_QUALITY = 90
+ORIENTATION = 0x0112  # the EXIF tag
 
 _PHOTO_FORMATS = ("HEIF", "AVIF")
 _CONVERTED_FORMATS = ("TIFF", "BMP", "GIF", *_PHOTO_FORMATS)  # and not all of Pillow's, as some run other programs
 _HEIC_SIGNATURE = rb"(?s)....ftyp(hei[cxms]|hev[cx]|m[is]f1)"
 _WHITE_IN_8_BITS = 255
 _WHITE_IN_16_BITS = 65535
+_TURNS = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_270",
+    7: "TRANSVERSE",
+    8: "ROTATE_90",
+}
+_PHOTOMETRIC = 262  # the TIFF tag, which is 0 if white is zero
+_FAX_STRETCH = (1.2, 4)  # the range of how much taller than wide a fax's pixels are
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
 _ALPHA_MODES = {"PA": "RGBA", "RGBa": "RGBA", "La": "LA"}
 JPEG_FORMATS = ("JPEG", "MPO")  # a phone's photo is often MPO: a JPEG, followed by a depth map or a preview
@@ -65,12 +77,12 @@ def _encode_or_refuse(image: Any, name: str) -> bytes:
 
 
 def _encode(image: Any) -> bytes:
-    from PIL import ImageOps, JpegImagePlugin
+    from PIL import JpegImagePlugin
 
     is_jpeg = image.format in JPEG_FORMATS
     if not is_jpeg and getattr(image, "n_frames", 1) > 1:
         raise ValueError(several_frames(image.n_frames))
-    upright: Any = ImageOps.exif_transpose(image)
+    upright = turned_upright(_as_a_tiff_is_shown(image) if image.format == "TIFF" else image)
     buffer = io.BytesIO()
     if is_jpeg and upright.mode in ("L", "RGB"):
         # Its own tables keep its quality and its size.
@@ -84,6 +96,32 @@ def _encode(image: Any) -> bytes:
     else:
         in_eight_bits(upright).save(buffer, "PNG")
     return buffer.getvalue()
+
+
+def turned_upright(image: Any) -> Any:
+    """Pillow's own function writes the EXIF data again, which fails on one mistyped tag."""
+    import PIL.Image
+
+    image.load()  # which turns a TIFF
+    turn = _TURNS.get(image.getexif().get(ORIENTATION))
+    upright = image.copy() if turn is None else image.transpose(PIL.Image.Transpose[turn])
+    for holder_of_the_orientation in ("exif", "xmp", "XML:com.adobe.xmp"):
+        upright.info.pop(holder_of_the_orientation, None)
+    return upright
+
+
+def _as_a_tiff_is_shown(image: Any) -> Any:
+    """Pillow leaves a fax's tall pixels as they are, and deep greys in which zero is white."""
+    import PIL.ImageOps
+
+    shown = image
+    if image.mode.startswith("I;16") and image.tag_v2.get(_PHOTOMETRIC) == 0:
+        shown = PIL.ImageOps.invert(in_eight_bits(image))
+    across, down = image.info.get("dpi", (1, 1))
+    stretch = float(across / down) if down else 1
+    if _FAX_STRETCH[0] < stretch < _FAX_STRETCH[1]:
+        shown = shown.resize((image.width, round(image.height * stretch)))
+    return shown
 
 
 def in_eight_bits(image: Any) -> Any:

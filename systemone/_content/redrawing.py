@@ -5,7 +5,6 @@ import math
 from typing import NamedTuple
 
 import PIL.Image
-import PIL.ImageOps
 
 from systemone._content.assets import Asset, Image
 from systemone._content.image_limits import TILE, ImageLimits
@@ -13,23 +12,24 @@ from systemone._content.pillow import (
     JPEG_FORMATS,
     JPEG_QUALITY,
     MOST_PIXELS,
+    ORIENTATION,
     in_eight_bits,
     several_frames,
     too_many_pixels,
+    turned_upright,
 )
 from systemone._content.transparency import is_transparent, on_a_page
 from systemone.errors import InputTooLargeError, SystemOneError, invalid
 
-_ORIENTATION = 0x0112  # the EXIF tag
-_TURNED = range(2, 9)  # its values for an image that is not stored upright
+_TURNED = range(2, 9)  # the orientations for an image that is not stored upright
 _ON_ITS_SIDE = range(5, 9)
 _SHRINK_STEP = 0.99  # a tile that is partly covered counts whole, so the first scale may be a little too large
 _QUALITIES = (JPEG_QUALITY, 75, 55)  # below the last, small print suffers more than it does from scaling
 _SHRINK_MARGIN = 0.92  # a smaller picture has more detail in each pixel, so its bytes fall less than its area
 _PNG_MARGIN = 1.5  # a PNG that is expected to be so many times too large is not worth the seconds that it takes
-# Writing is taken to be lost if a picture is scaled to under a half, and is then as narrow as this.
-_LEAST_SCALE = 0.5
-_NARROWEST = 256  # pixels
+# Writing is taken to be lost if a picture is scaled to under this share, and is then as narrow as this.
+_LEAST_SCALE = 0.4
+_NARROWEST = 300  # pixels
 
 Size = tuple[int, int]
 
@@ -42,8 +42,10 @@ class Drawing(NamedTuple):
 
 def redrawn(image: Asset, limits: ImageLimits) -> Drawing | None:
     """Return `None` if the image is to be sent as it is."""
+    is_too_large = False
     try:
         with PIL.Image.open(io.BytesIO(image.data)) as picture:
+            is_too_large = max(picture.size) > limits.most_side or len(image.data) > limits.most_bytes
             if picture.width * picture.height > MOST_PIXELS:
                 raise too_many_pixels()
             if not _needs_change(picture, len(image.data), limits):
@@ -53,8 +55,11 @@ def redrawn(image: Asset, limits: ImageLimits) -> Drawing | None:
         raise
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
         raise too_many_pixels() from None
-    except Exception:  # each of Pillow's decoders has its own kinds. The server may be able to read it
-        return None
+    except Exception as error:  # each of Pillow's decoders has its own kinds
+        if is_too_large:
+            problem = f"is too large for this model, and too damaged to be made smaller ({error})."
+            raise invalid("image", f"{problem} Open it in an editor, and save it again.") from None
+        return None  # the server may be able to read it
 
 
 def _needs_change(picture: PIL.Image.Image, size_in_bytes: int, limits: ImageLimits) -> bool:
@@ -65,7 +70,7 @@ def _needs_change(picture: PIL.Image.Image, size_in_bytes: int, limits: ImageLim
     if _is_animated(picture):  # one frame would be another picture
         return False
     has_deep_greys = picture.mode.startswith("I")
-    return has_deep_greys or picture.getexif().get(_ORIENTATION) in _TURNED or is_transparent(picture)
+    return has_deep_greys or picture.getexif().get(ORIENTATION) in _TURNED or is_transparent(picture)
 
 
 def _is_animated(picture: PIL.Image.Image) -> bool:
@@ -80,12 +85,12 @@ def _redraw(picture: PIL.Image.Image, size_in_bytes: int, limits: ImageLimits) -
     own_size = picture.size
     size = _scaled_size(own_size, limits)
     picture.draft(None, size)  # a JPEG can be decoded at a half or less of its size, which is far quicker
-    if picture.getexif().get(_ORIENTATION) in _ON_ITS_SIDE:
+    if picture.getexif().get(ORIENTATION) in _ON_ITS_SIDE:
         own_size = own_size[::-1]
         size = size[::-1]
     _refuse_if_illegible(own_size, size)
     profile = picture.info.get("icc_profile") if picture.mode in ("RGB", "RGBA") else None
-    upright = _with_plain_colours(PIL.ImageOps.exif_transpose(picture) or picture)
+    upright = _with_plain_colours(turned_upright(picture))
     page = _page_with(upright, size, limits)
     data = None
     expected_png_bytes = size_in_bytes * min(math.prod(size) / math.prod(own_size), 1)

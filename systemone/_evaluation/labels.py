@@ -216,6 +216,8 @@ def _paths(tree: Mapping[str, object], above: tuple[str, ...]) -> Iterator[tuple
 def _number_reader(question: Question[Any]) -> LabelReader:
     if question.value_type is int:
         return functools.partial(as_number, places=0)
+    if question.value_type is float:  # a label may have more digits than the answer keeps
+        return lambda cell: as_number(float(as_number(cell)))
     return functools.partial(as_number, places=question.wire.get("decimals"))
 
 

@@ -5,6 +5,7 @@ Each function raises `ValueError` for a cell whose value cannot be known.
 
 import contextlib
 import functools
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
@@ -28,6 +29,7 @@ from systemone._questions.taxonomy import Taxonomy
 Restorer: TypeAlias = Callable[[Any], object]
 
 _LARGEST_EXACT_FLOAT = 2**53
+_NOISE = 1e-15  # as a share of a float
 _AS_PANDAS_PRINTS_A_LENGTH = re.compile(r"(-?\d+) days \+?(\d+):(\d\d):(\d\d(?:\.\d+)?)")
 
 
@@ -107,7 +109,9 @@ def _whole_number(cell: object) -> int:
 
 def _decimal(places: int, cell: object) -> Decimal:
     """A CSV reader may be off in a float's last digit."""
-    return round(Decimal(str(cell)), places)
+    number = Decimal(str(cell))
+    rounded = round(number, places)
+    return rounded if math.isclose(number, rounded, rel_tol=_NOISE) else number
 
 
 def _moment(cell: object) -> dt.datetime:

@@ -38,7 +38,7 @@ def as_items(text: str) -> list[object] | None:
             items = parse(text)
             if isinstance(items, list):
                 return items
-    raise ValueError("is not a JSON list")
+    raise ValueError("is not a JSON list, or is one that NumPy printed with digits or items left out")
 
 
 def _printed_value(text: str) -> object:

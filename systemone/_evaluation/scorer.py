@@ -101,6 +101,9 @@ class Scorer:
             target = targets[index]
             if target is not None:
                 self._given[name][index] = target.given(answer_to(target), claims)
+            elif claims:
+                problem = f"gives no questions for row {index} (counting from 0), though that row has answers."
+                raise invalid("questions", f"{problem} Check that its cells are as they were when it was asked.")
 
     def note_error(self, index: int, error: str) -> None:
         """`error` is the row's cell in the `error` column."""

@@ -1,7 +1,7 @@
 """The rows of `Report.from_table`: the answers that a table from `annotate` holds, given to the scorer."""
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, get_args
 
 from systemone._datetime import dt
@@ -18,15 +18,17 @@ from systemone._questions.base import PlainType, brief
 from systemone._questions.box import Box
 from systemone._questions.decisions import Noul, OptionQuestion, Score
 from systemone._questions.extension import Extension
+from systemone._questions.options import label_of
 from systemone._response.claims import INVALID, Claim
 from systemone._response.replies import Usage
 from systemone._runs.arrays import Arrays
-from systemone._runs.columns import row_columns
+from systemone._runs.columns import SUFFIXES, row_columns
 from systemone._runs.frames import DOES_NOT_FIT, NOT_ANSWERED
 from systemone._runs.includes import Include
 from systemone._runs.rows import Recipe
 from systemone.errors import InvalidRequestError, invalid
 
+_SUFFIXES = ("", *SUFFIXES, "_correct")
 _KEEP_COLUMNS = "Keep annotate's columns, and pass its prefix=."
 _USE_EVALUATE = "Use evaluate, which is free with a cache."
 _READ_EXACTLY = "Store the table as Parquet, or read its CSV with dtype=str and keep_default_na=False."
@@ -43,6 +45,9 @@ class StoredTable:
     def scores(self, labels: Mapping[str, Hashable], matches: object) -> Scores:
         scorer = Scorer(self._cells, self._recipe, labels, matches)
         self._refuse_another_run(list(labels))
+        for name in labels:
+            if f"{self._prefix}{name}_correct" in labels.values():
+                raise invalid("labels", f"the report needs the column {self._prefix}{name}_correct. Rename yours.")
 
         @functools.lru_cache(maxsize=len(labels))
         def reader_of(target: Target) -> _AnswerReader:
@@ -99,8 +104,10 @@ class StoredTable:
         """Return the columns that are neither labels nor what `annotate` added."""
         of_the_row = {self._prefix + column.name for column in row_columns(get_args(Include), allow_truncation=True)}
         not_inputs = {*labels.values(), *of_the_row, f"{self._prefix}error"}
-        starts = tuple(self._prefix + name.partition(".")[0] for name in {*self._names, *labels})
-        return [name for name in self._cells.positions if name not in not_inputs and not str(name).startswith(starts)]
+        for name in {*self._names, *labels}:
+            not_inputs.update(f"{self._prefix}{name}{suffix}" for suffix in _SUFFIXES)
+            not_inputs.add(self._prefix + name.rpartition(".")[0])  # of a set of options
+        return [name for name in self._cells.positions if name not in not_inputs]
 
     def usage(self) -> Usage:
         inputs, outputs, cost = map(self._total, ("input_tokens", "output_tokens", "cost"))
@@ -119,7 +126,7 @@ class StoredTable:
 
 
 class _AnswerReader:
-    """Reads one question's answers. `origins` has those to decisions exactly, and the others are in their columns."""
+    """Reads one question's answers. `origins` has a decision exactly. A value or a model's field is in its column."""
 
     def __init__(self, table: ClaimsTable, target: Target, label_column: Hashable) -> None:
         self._table = table
@@ -151,13 +158,17 @@ class _AnswerReader:
         question = target.question
         if isinstance(question, Score):
             return Answered(None)  # its claim has the level and the mean
-        if claim is not None and target.slot is None:  # a model's validators may have changed its fields
+        if claim is not None and target.slot is None:  # a model's field may have a default
             if isinstance(question, OptionQuestion) and claim.option is not None:
                 return Answered(question.options[claim.option])
             if isinstance(question, Noul) and claim.side != INVALID:
                 return Answered(claim.side == "yes")
         try:
             value = self._value_at(index, claim)
+            if claim is not None and self._contradicts(value, claim):
+                problem = f"row {index} (counting from 0) has another answer in {self._column!r} than in its origins."
+                advice = "Keep corrections in a column of their own. If a validator changed it, use evaluate."
+                raise invalid("table", f"{problem} {advice}")
             if self._restore_bound is None:
                 return Answered(value)
             low, high = (self._restore_bound(self._cell(suffix, index)) for suffix in ("_p10", "_p90"))
@@ -169,11 +180,23 @@ class _AnswerReader:
             problem = f"row {index} (counting from 0) has {cell} in {self._column!r}, which is not what annotate wrote."
             raise invalid("table", f"{problem} {_READ_EXACTLY}") from None
 
+    def _contradicts(self, value: object, claim: Claim) -> bool:
+        target = self._target
+        if claim.side == "null":
+            has_default = target.slot is not None and not target.slot.required
+            is_empty = value is None or (isinstance(value, Collection) and not value)
+            return not is_empty and not has_default
+        if value is None or claim.side == INVALID:
+            return False
+        if isinstance(target.question, OptionQuestion):
+            return label_of(value) != claim.option
+        return isinstance(target.question, Noul) and value != (claim.side == "yes")
+
     def _was_asked(self, index: int, claims: Mapping[str, Claim]) -> bool:
         was_asked = False
         for name, bound in self._target.asked_as.items():
             claim = claims.get(name)
-            if claim is None and self._target.condition is None:
+            if claim is None and (self._target.condition is None or self._target.always_asked not in claims):
                 problem = f"row {index} (counting from 0) has no answer to the question {name!r}."
                 raise invalid("table", f"{problem} Pass the questions that were asked, and annotate's prefix=.")
             if claim is not None and not bound.was_asked_as(claim.origin):
@@ -202,9 +225,11 @@ class _AnswerReader:
         return self._restore(cell)
 
     def _had_a_value(self, index: int, claim: Claim | None) -> bool:
+        slot = self._target.slot
         if claim is None or claim.side == "null":
-            return False
-        if self._target.slot is None and claim.side != INVALID:
+            has_a_text_for_default = slot is not None and self._kind is str and not slot.optional and not slot.required
+            return claim is not None and has_a_text_for_default and "." not in self._target.name
+        if slot is None and claim.side != INVALID:
             return True
         # A field that a validator has emptied has no confidence either.
         confidence = f"{self._column}_confidence"

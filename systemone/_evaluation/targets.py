@@ -68,6 +68,7 @@ class Target:
             else:
                 self.label_for_none = none
         self.condition = None if slot is None else slot.condition  # of a field of one member of a union
+        self.always_asked = next(one for one in asked.questions.questions if one not in asked.questions.conditions)
         self.asked_as: dict[str, BoundQuestion] = {}
         for one in members or [name]:
             self.asked_as[one] = BoundQuestion(**BoundQuestion.fields_for(asked.questions, one))

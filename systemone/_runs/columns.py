@@ -18,6 +18,8 @@ from systemone._runs.outcome import Outcome
 from systemone._runs.rows import Asked
 
 ORIGINS = "origins"
+SUFFIXES = ("_utc", "_p", "_level", "_p10", "_p90", "_confidence", "_probabilities", "_p_null", "_span", "_answered_by")
+"""Of the columns that may stand beside a question's own."""
 
 _SPAN: PlainType = {"start": int, "end": int, "text": str}
 

@@ -257,3 +257,24 @@ def test_annotates_own_cells_are_labels_after_any_file(name):
             stored, {name: question}, state="s", labels={name: name}, prefix="new_", progress=False
         )
         assert report[name].accuracy == 1
+
+
+def test_a_models_decision_that_was_corrected_in_place_is_refused():
+    form = create_model("Form", team=(Team, ...))
+    table = annotated({"team": Team.BILLING}, form).assign(team="shipping", truth="shipping")
+    with pytest.raises(so.InvalidRequestError, match="another answer in 'team' than in its origins"):
+        so.Report.from_table(table, form, labels={"team": "truth"})
+
+
+def test_a_function_that_no_longer_gives_a_rows_questions_is_refused():
+    table = annotated({"code": "a"}, lambda row: TEXT).assign(truth="a")
+    assert so.Report.from_table(table, lambda row: TEXT, labels={"code": "truth"})["code"].accuracy == 1
+    with pytest.raises(so.InvalidRequestError, match="gives no questions for row 0"):
+        so.Report.from_table(table, lambda row: {"code": so.Choice("?", [])}, labels={"code": "truth"})
+
+
+def test_tables_of_different_rows_are_not_compared():
+    table = annotated({"code": "a"}, TEXT).assign(truth="a")
+    one, other = (so.Report.from_table(table.assign(code_notes=text), TEXT, labels={"code": "truth"}) for text in "xy")
+    with pytest.raises(so.InvalidRequestError, match="different rows"):
+        one.compare(other)

@@ -21,9 +21,7 @@ ROW = re.compile(r"(?P<payee>Shop \w+) (?P<code>[AB]) (?P<amount>\d+\.\d\d);")
 MONTH = re.compile(rf"(?m)^({'|'.join(calendar.month_name[1:])})(?: (\d{{4}}))?$")
 DAY = re.compile(r"(?m)^[A-Z][a-z]{2} (\d\d?)$")
 HEADING = re.compile(r"(?m)^(?:Account: \w+|Card \d+|[AB] = \d+%|\d{4}|[A-Z][a-z]{2,8}(?: \d+)?)$")
-ASKED = re.compile(
-    r'In the row (".*")(?: \(number (\d+) of \d+ equal rows\))?, and in no other: (\w+)(?:\n.*\. (\w+))?'
-)
+ASKED = re.compile(r'In the row (".*")(?: \(number (\d+) of \d+ equal rows\))?, and in no other: (\w+)(?:\n.*)?')
 
 
 class Line(BaseModel):
@@ -103,8 +101,8 @@ class Reader:
             return self._listed(sorted([*HEADING.finditer(state), *pages], key=re.Match.start))
         if question["type"] == "list":
             return self._listed(self._rows_of(asked.partition("\n")[0], state))
-        text, number, field, account = ASKED.fullmatch(asked).groups()
-        equal = [row for row in self._rows_of(account, state) if row[0] == json.loads(text)]
+        text, number, field = ASKED.fullmatch(asked).groups()
+        equal = [row for row in ROW.finditer(state) if row[0] == json.loads(text)]
         found = self._field(field, equal[int(number or 1) - 1], state)
         return value(question["type"], found, **({} if found is None else {"guess": found}))
 
@@ -117,7 +115,7 @@ class Reader:
         rows = []
         for row in ROW.finditer(state):
             above = re.findall(r"Account: (\w+)", state[: row.start()])
-            if account is None or not above or above[-1] == account:
+            if not above or above[-1] == account:
                 rows.append(row)
         return rows
 
@@ -195,3 +193,21 @@ def test_a_heading_that_is_not_in_the_text_is_an_error():
     with pytest.raises(so.InvalidResponseError, match="heading that is not in the text") as caught:
         Inventing(layout).client().extract(text, statement_of(["savings"]), windows=so.Windows(1500))
     assert caught.value.question == "savings"
+
+
+@pytest.mark.parametrize("size", [1100, 1300, 1700, 2500])
+@pytest.mark.parametrize("has_spans", [False, True])
+def test_equal_rows_at_the_edges_of_sections_are_each_read_once(has_spans, size):
+    layout = Layout(False, False, False, 10**9, has_spans, False)
+    lines = ["B = 7%", "March 2026", "Sat 14"]
+    for section in range(12):
+        lines += [f"Account: {ACCOUNTS[section % 2]}", f"Card {4000 + section}", "Shop fee B 5.00;"]
+        lines += [*(f"Shop s{section}n{number} B 9.00;" for number in range(25)), "Shop fee B 5.00;"]
+    client = Reader(layout).client()
+    try:
+        found = client.extract("\n".join(lines), statement_of(ACCOUNTS[:2]), windows=so.Windows(size)).value
+    except so.InvalidResponseError as error:
+        assert not has_spans and "which of two equal rows" in str(error)
+        return
+    for first, rows in enumerate([found.checking, found.savings]):
+        assert [row.card for row in rows] == [str(4000 + section) for section in range(first, 12, 2) for _ in range(27)]

@@ -106,6 +106,8 @@ MONEY = so.Number(decimals=2)
         (["Rent for May 50", "Bob 50"], MONEY, [50, 50], None),
         (["Rent for May 1 250,00", "Rent 1 250,00"], MONEY, [1250, 1250], None),
         (["Fee .50", "Bar 0.50"], MONEY, [0.5, 0.5], None),
+        (["MILK", "Milk chocolate"], so.Text(), ["Milk", "Milk chocolate"], None),
+        (["Latte", "Mocha", "Coffee beans"], so.Text(), ["Coffee"] * 3, None),
         (["Coffee", "EUR fee"], so.Text(), ["EUR", "EUR"], None),
         (['Rent,"1,250.00"', "Food,250.00"], MONEY, [250, 250], "error"),
         (["Loyer 1\u202f250,00", "Courses 250,00"], MONEY, [250, 250], "error"),

@@ -125,7 +125,7 @@ def test_a_model_without_known_limits_gets_it_upright_and_at_its_own_size():
 
 
 @pytest.mark.parametrize(
-    "data", [photo((280, 1568)), photo((2000, 1500), 6)[:900], b"\xff\xd8\xff and no more"], ids=len
+    "data", [photo((280, 1568)), photo((1500, 1000), 6)[:900], b"\xff\xd8\xff and no more"], ids=len
 )
 def test_an_image_that_fits_or_cannot_be_read_is_sent_unchanged(data):
     assert sent_to("typesafe", data) == data
@@ -143,8 +143,10 @@ def test_an_image_that_decodes_to_an_absurd_size_is_refused(make_client, side):
 
 
 def test_a_photo_is_fitted_once_and_off_the_event_loop(monkeypatch):
-    image, threads, transpose = so.Image(photo((1999, 1500), 6)), [], ImageOps.exif_transpose
-    monkeypatch.setattr(ImageOps, "exif_transpose", lambda one: threads.append(threading.get_ident()) or transpose(one))
+    image, threads, save = so.Image(photo((1999, 1500), 6)), [], Image.Image.save
+    monkeypatch.setattr(
+        Image.Image, "save", lambda *given, **named: threads.append(threading.get_ident()) or save(*given, **named)
+    )
     server = Jev([503])
 
     async def ask():
@@ -172,3 +174,29 @@ def test_without_pillow_an_image_is_sent_unchanged_and_a_refusal_names_the_extra
     with pytest.raises(so.InvalidRequestError, match=r"Bad image.*'images' extra"):
         connect(so.Client, refuse).ask([so.Image(data)], QUESTIONS)
     assert sent == [data]
+
+
+def picture_sent(data):
+    return Image.open(io.BytesIO(sent_to("typesafe", data)))
+
+
+def file_of(picture, kind, **options):
+    file = io.BytesIO()
+    picture.save(file, kind, **options)
+    return file.getvalue()
+
+
+def test_a_mistyped_exif_tag_does_not_keep_a_photo_from_being_fitted():
+    orientation = struct.pack("<HHI4s", 274, 3, 1, b"\6")
+    resolution_as_text = struct.pack("<HHI4s", 282, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + resolution_as_text + bytes(4)
+    assert picture_sent(file_of(Image.new("RGB", (3000, 2000)), "JPEG", exif=exif)).size == (1045, 1568)
+
+
+def test_a_fax_gets_square_pixels():
+    assert picture_sent(file_of(Image.new("1", (600, 400)), "TIFF", dpi=(200, 100))).size == (600, 800)
+
+
+def test_a_damaged_photo_that_is_too_large_is_refused():
+    with pytest.raises(so.InvalidRequestError, match="save it again"):
+        picture_sent(file_of(Image.new("RGB", (3000, 4000)), "JPEG")[:-500])

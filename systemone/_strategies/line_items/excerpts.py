@@ -91,10 +91,10 @@ class RowExcerpts:
     def __init__(self, document: str, headings: Headings, rows: Iterable[Span]) -> None:
         """`rows` are those of all the tables, since a day's first row may be in another."""
         self._document = document
-        self._headings = headings
-        self._for_headings = headings.most_needed()
         in_order = sorted(rows, key=lambda row: row.start)
         self._rows = [whole_lines(range(row.start, row.end), document) for row in in_order]
+        self._headings = headings.knowing(self._rows)
+        self._for_headings = self._headings.most_needed()
         self._rows_by_start: dict[Hashable, list[range]] = defaultdict(list)
         for row in self._rows:
             self._rows_by_start[_start_of(document[row.start : row.stop])].append(row)

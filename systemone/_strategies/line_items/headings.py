@@ -7,15 +7,16 @@ takes its place. Headings that take each other's place are of one kind, as "Card
 import bisect
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from systemone._strategies.line_items.numerals import DATE, MONTH
 
 GAP = "\n[...]\n"  # stands for what an excerpt leaves out
 _LONGEST_LINE = 200  # characters. Of a longer line, only the heading's own words are shown
-# A model that lists more lines with a date and an amount has listed each day's first row.
+# A model that lists more wordings with a date and an amount has probably listed each day's first row.
 _MOST_HEADINGS_LIKE_ROWS = 8
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _WEEKDAY = re.compile(r"\b(?:mon|tues?|wednes|wed|thurs|thu|fri|satur|sat|sun)(?:day)?\b", re.IGNORECASE)
 _MONTH = re.compile(MONTH, re.IGNORECASE)
 _STARTS_WITH_A_DATE = re.compile(rf"[\s|\"]*(?:{DATE.pattern})", re.IGNORECASE)
@@ -23,18 +24,22 @@ _AMOUNT = re.compile(r"(?<![\d.])\d+[.,]\d\d(?![.,]?\d)|\d[.,]\d{3}[.,]\d\d")
 
 
 class Headings:
-    def __init__(self, document: str, listed: Iterable[range]) -> None:
-        """`listed` has the places of the headings that the model listed."""
+    def __init__(self, document: str, listed: Sequence[range], rows: Sequence[range] | None = None) -> None:
+        """`listed` has the places of the headings that the model listed. `rows` are in order, if they are known."""
         self._document = document
+        self._listed = listed
         lines = [range(*match.span()) for match in _LINE.finditer(document)]
         lines = [line for line in lines if len(line) <= _LONGEST_LINE]
-        places = self._without_rows({line for place in listed for line in _lines_of(place, document)})
+        places = self._without_rows({line for place in listed for line in _lines_of(place, document)}, rows)
         # A model may list a heading that is repeated only once.
         wordings = {_wording_of(self._text_at(place)) for place in places}
         places.update(line for line in lines if _wording_of(self._text_at(line)) in wordings)
         self._kinds = self._by_kind(sorted(places, key=lambda place: place.start))
         # A row without a date has that of an earlier row.
         self._dated = [line for line in lines if line not in places and _STARTS_WITH_A_DATE.match(self._text_at(line))]
+
+    def knowing(self, rows: Sequence[range]) -> "Headings":
+        return Headings(self._document, self._listed, rows)
 
     def around(self, part: range) -> list[range]:
         """Return the nearest heading of each kind before a part and after it, and the latest line with a date."""
@@ -55,12 +60,15 @@ class Headings:
     def _text_at(self, place: range) -> str:
         return self._document[place.start : place.stop]
 
-    def _without_rows(self, places: set[range]) -> set[range]:
+    def _without_rows(self, places: set[range], rows: Sequence[range] | None) -> set[range]:
+        """Of the rows that have a date, the latest is enough."""
         dated = (place for place in places if _STARTS_WITH_A_DATE.match(self._text_at(place)))
         like_rows = {place for place in dated if _AMOUNT.search(self._text_at(place))}
-        if len(like_rows) > _MOST_HEADINGS_LIKE_ROWS:
-            return places - like_rows
-        return places
+        if len({_wording_of(self._text_at(place)) for place in like_rows}) <= _MOST_HEADINGS_LIKE_ROWS:
+            return places
+        if rows is not None:
+            like_rows = {one for one in like_rows if any(one.start in row for row in _last_before(rows, one.stop))}
+        return places - like_rows
 
     def _by_kind(self, places: Sequence[range]) -> list[list[range]]:
         """Headings that stand together, as the lines of a legend do, do not take each other's place."""
@@ -68,7 +76,7 @@ class Headings:
         in_this_block: Counter[str] = Counter()
         end_of_the_last = 0
         for place in places:
-            if self._document[end_of_the_last : place.start].strip():
+            if _LETTER_OR_DIGIT.search(self._document, end_of_the_last, place.start):
                 in_this_block.clear()
             wording = _wording_of(self._text_at(place))
             kinds[wording, in_this_block[wording]].append(place)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from systemone._dialects.writing import as_text
 from systemone._frozen import FrozenList
@@ -10,6 +10,7 @@ from systemone._json import JsonObject
 from systemone._questions.check import Check, Span
 from systemone._questions.lists import List, ListAnswer
 from systemone._questions.records import Records
+from systemone._strategies.line_items.headings import whole_lines
 from systemone.errors import InvalidResponseError
 
 
@@ -96,7 +97,10 @@ def _places(rows: Sequence[str], given: Sequence[Span | None], check: Check) -> 
 
 
 def _draw_together(rows: Sequence[str], given: Sequence[Span | None], places: list[Span | None], document: str) -> None:
-    """Move each row without a span as near to the next as it is written. Its equal may stand in an earlier section."""
+    """Move a row that has no span to its equal just before the next row, if it stands further from the row before.
+
+    The first place that was found for it may be in an earlier section.
+    """
     taken = {span.start for span in places if span is not None}
     for index in reversed(range(len(rows) - 1)):
         place = places[index]
@@ -105,12 +109,33 @@ def _draw_together(rows: Sequence[str], given: Sequence[Span | None], places: li
             continue
         if following.start - place.end < len(rows[index]):
             continue  # there is no room for an equal row between them
-        between = _matches(rows[index], document, place.end, following.start)
-        nearer = [span for span in between if span.start not in taken]
-        if nearer:
+        later = [
+            span for span in _matches(rows[index], document, place.end, following.start) if span.start not in taken
+        ]
+        if not later:
+            continue
+        previous = places[index - 1] if index else None
+        is_nearer = previous is not None and following.start - later[-1].end < place.start - previous.end
+        if is_nearer or (previous is None and are_neighbours(later[-1], following, document)):
             taken.remove(place.start)
-            taken.add(nearer[-1].start)
-            places[index] = nearer[-1]
+            taken.add(later[-1].start)
+            places[index] = later[-1]
+
+
+def are_neighbours(earlier: Span, later: Span, document: str) -> bool:
+    return earlier.end <= later.start and document.count("\n", earlier.end, later.start) <= 1
+
+
+def unlisted_equals(row: Span, document: str, is_listed: Callable[[Span], bool]) -> list[Span]:
+    """Return the rows of other sections that equal a row. A part of a longer line is none, unless the row is too."""
+    fills_its_lines = _fills_its_lines(row, document)
+    others = (span for span in occurrences(row.text, document, 0) if not is_listed(span))
+    return [span for span in others if _fills_its_lines(span, document) or not fills_its_lines]
+
+
+def _fills_its_lines(span: Span, document: str) -> bool:
+    lines = whole_lines(range(span.start, span.end), document)
+    return document[lines.start : lines.stop].strip() == span.text.strip()
 
 
 def occurrences(row: str, document: str, position: int) -> Iterator[Span]:

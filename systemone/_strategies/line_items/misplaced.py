@@ -1,6 +1,6 @@
 """The rule `record-span`: a value is misplaced if it stands in another row, and not in its own.
 
-A value from no row is fine, since a heading may hold for the rows below it. So may a date on an earlier row. An amount
+A value from no row is fine, since a heading may hold for the rows below it. So may a date on an earlier row. A value
 without a span may equal another row's by chance: it is fine if its field is mostly not written in the rows, as a rate
 from a legend is not, or if it can be worked out from its own row.
 """
@@ -31,22 +31,22 @@ class ListedRow(NamedTuple):
 
 
 class Column:
-    """A field, and how often its amounts stand in their own rows."""
+    """A field, and how often its values stand in their own rows."""
 
     def __init__(self, field: Question[Any]) -> None:
         self.field = field
-        self.in_their_rows: Counter[Decimal] = Counter()
-        self.from_elsewhere: Counter[Decimal] = Counter()
+        self.in_their_rows: Counter[Decimal | str] = Counter()
+        self.from_elsewhere: Counter[Decimal | str] = Counter()
 
     @cached_property
     def _lead(self) -> int:
         return self.in_their_rows.total() - self.from_elsewhere.total()
 
-    def is_in_the_rows(self, amount: Decimal) -> bool:
-        """Return whether at least half of the rows have this field in their own text, even without this amount's."""
-        lead_of_this_amount = self.in_their_rows[amount] - self.from_elsewhere[amount]
+    def is_in_the_rows(self, value: Decimal | str) -> bool:
+        """Return whether at least half of the rows have this field in their own text, even without this value's."""
+        lead_of_this_value = self.in_their_rows[value] - self.from_elsewhere[value]
         is_the_only_value = not self.in_their_rows and self._lead == -1
-        return is_the_only_value or (self._lead >= 0 and self._lead >= lead_of_this_amount)
+        return is_the_only_value or (self._lead >= 0 and self._lead >= lead_of_this_value)
 
 
 class RowLayout:
@@ -61,16 +61,19 @@ class RowLayout:
     def column(self, field: Question[Any], values: Sequence[object]) -> Column:
         """Return what is known of a field from its values, of which there is one for each row."""
         column = Column(field)
-        if not isinstance(field, Number):
+        if not isinstance(field, Number | Text):
             return column
         for row, value in zip(self._rows, values, strict=True):
             if value is None:
                 continue
-            amount = _amount(value)
-            if amount in _own_amounts(field, row):
-                column.in_their_rows[amount] += 1
+            key: Decimal | str
+            if isinstance(field, Number):
+                key = _amount(value)
+                is_in_its_row = key in _own_amounts(field, row)
             else:
-                column.from_elsewhere[amount] += 1
+                key = str(value)
+                is_in_its_row = _plain(key) in _plain(row.text)
+            (column.in_their_rows if is_in_its_row else column.from_elsewhere)[key] += 1
         return column
 
     def checked_span(
@@ -79,7 +82,7 @@ class RowLayout:
         """Report a value that is misplaced. Return where it stands, unless that is unknown or wrong."""
         field = column.field
         if span is None and isinstance(field, Text):
-            span = self._likeliest_place(str(value), row)
+            span = self._likeliest_place(str(value), row, column)
         if span is not None and row.span is not None:
             other = self.row_at(span)
             if other is None or other == row.span:
@@ -106,25 +109,27 @@ class RowLayout:
             return None  # it is only a part of a longer numeral
         return Span(row.start + offset, row.start + offset + len(span.text), span.text)
 
-    def _likeliest_place(self, text: str, row: ListedRow) -> Span | None:
+    def _likeliest_place(self, text: str, row: ListedRow, column: Column) -> Span | None:
         """Return where a text stands in its row, or else before it, or else after it."""
         if row.span is None or not text.strip():
             return None
         start = self._document.find(text, row.span.start, row.span.end)
         if start < 0:
-            return self._place_outside(text, row.span)
+            return self._place_outside(text, row.span, column)
         return Span(start, start + len(text), text)
 
-    def _place_outside(self, text: str, row: Span) -> Span | None:
-        if text in " ".join(row.text.split()):
-            return None  # it runs over the end of a line
+    def _place_outside(self, text: str, row: Span, column: Column) -> Span | None:
+        if _plain(text) in _plain(row.text):
+            return None  # it runs over the end of a line, or is written in other capitals
         start = self._document.rfind(text, 0, row.end)
         if start < 0:
             start = self._document.find(text, row.start)
         span = Span(start, start + len(text), text)
-        if start < 0 or (self.row_at(span) is not None and text in self._between_rows):
+        if start < 0:
             return None
-        return span
+        # A model may infer a text, such as a currency or a category, that another row happens to have.
+        is_by_chance = self.row_at(span) is not None and (not column.is_in_the_rows(text) or text in self._between_rows)
+        return None if is_by_chance else span
 
     def _is_another_rows_amount(self, value: Decimal, field: Number[Any], column: Column, row: ListedRow) -> bool:
         if value not in column.from_elsewhere or value in _NEED_NOT_BE_WRITTEN or not column.is_in_the_rows(value):
@@ -153,6 +158,10 @@ def _is_worked_out(value: Decimal, own: set[Decimal]) -> bool:
         if is_quantity and min(abs(amount * quantity - value), abs(amount / quantity - value)) < _CENT:
             return True
     return False
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def _amount(value: object) -> Decimal:

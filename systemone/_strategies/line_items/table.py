@@ -1,5 +1,6 @@
 """One table between the two rounds: its rows, the questions about each, and the records that their answers make."""
 
+import bisect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
@@ -16,7 +17,7 @@ from systemone._questions.records import OptionalFlag, Records
 from systemone._questions.values import ValueAnswer
 from systemone._response.replies import Finding
 from systemone._strategies.line_items.excerpts import Excerpt
-from systemone._strategies.line_items.listing import occurrences
+from systemone._strategies.line_items.listing import unlisted_equals
 from systemone._strategies.line_items.misplaced import ListedRow, RowLayout
 
 _BYTES_OF_WORDING = 50  # around the row's text in a question, with its name
@@ -41,10 +42,10 @@ class ListedTable:
         self.rows = rows
         self.document = document
         self._layout = RowLayout(rows, document)
-        # The list's description may say how to read a field, and tells its rows from equal rows of another list.
+        # The list's description may say how to read a field.
         description = as_text(records.instructions or name)
-        self._about_the_list = f"\nThe row is from this list. {description}"
-        self._has_only_a_name = is_alone and description in (name, name.replace(".", ": "))
+        has_only_a_name = is_alone and description in (name, name.replace(".", ": "))
+        self._about_the_list = "" if has_only_a_name else f"\nThe row is from this list. {description}"
         self._fields = {column: _asked_of_a_row(field) for column, field in records.fields.items()}
         self._bytes_of_fields = sum(
             len(dumps([name, column, column, field.wire, self._about_the_list]).encode()) + _BYTES_OF_WORDING
@@ -64,35 +65,48 @@ class ListedTable:
     def questions_for(self, indexes: Sequence[int], excerpt: Excerpt | None) -> dict[str, Question[Any]]:
         texts = {self.rows[index].text for index in indexes}
         which = {index: words for text in texts for index, words in self._told_apart(text, excerpt).items()}
-        plain = {text for text in texts if self._has_only_a_name and not self._has_an_unlisted_equal(text, excerpt)}
         questions = {}
         for index in indexes:
             row = f"In the row {dumps(self.rows[index].text)}{which.get(index, '')}, and in no other"
-            about_the_list = "" if self.rows[index].text in plain else self._about_the_list
             for column, field in self._fields.items():
-                instructions = f"{row}: {as_text(field.instructions or column)}{about_the_list}"
+                instructions = f"{row}: {as_text(field.instructions or column)}{self._about_the_list}"
                 questions[self.question_name(index, column)] = field.amended({"instructions": instructions})
         return questions
 
-    def _shown_with(self, text: str, excerpt: Excerpt | None) -> list[int]:
-        if excerpt is None:
-            return self._equal_rows[text]
-        return [index for index in self._equal_rows[text] if (span := self.rows[index].span) and excerpt.has(span)]
-
-    def _has_an_unlisted_equal(self, text: str, excerpt: Excerpt | None) -> bool:
-        shown = self.document if excerpt is None else excerpt.text
-        if shown.count(text) <= len(self._shown_with(text, excerpt)):
-            return False
-        written = occurrences(text, shown, 0)
-        in_document = written if excerpt is None else filter(None, map(excerpt.in_document, written))
-        return any(self._layout.row_at(span) is None for span in in_document)
-
     def _told_apart(self, text: str, excerpt: Excerpt | None) -> dict[int, str]:
-        """Number the rows that have one text, among those that the model is shown."""
-        shown = self._shown_with(text, excerpt)
-        if len(shown) == 1:
+        """Number the rows that have one text, among all that the model is shown, whichever list those are in."""
+        shown = self._equal_rows[text]
+        if excerpt is not None:
+            shown = [index for index in shown if (span := self.rows[index].span) and excerpt.has(span)]
+        others = self._starts_of_unlisted_equals(shown, excerpt)
+        count = len(shown) + len(others)
+        if count <= 1:
             return {}
-        return {index: f" (number {number} of {len(shown)} equal rows)" for number, index in enumerate(shown, 1)}
+        numbered = {}
+        for number, index in enumerate(shown, 1):
+            if span := self.rows[index].span:
+                number += bisect.bisect_left(others, span.start)
+            numbered[index] = f" (number {number} of {count} equal rows)"
+        return numbered
+
+    def _starts_of_unlisted_equals(self, equal: Sequence[int], excerpt: Excerpt | None) -> list[int]:
+        row = self.rows[equal[0]].span if equal else None
+        shown = self.document if excerpt is None else excerpt.text
+        if row is None or shown.count(row.text) <= len(equal):
+            return []
+
+        def in_document(span: Span) -> Span | None:
+            return span if excerpt is None else excerpt.in_document(span)
+
+        def is_listed(span: Span) -> bool:
+            place = in_document(span)
+            return place is None or self._layout.row_at(place) is not None
+
+        if excerpt is not None:
+            start = excerpt.position_of(row.start)
+            row = Span(start, start + len(row.text), row.text)
+        places = map(in_document, unlisted_equals(row, shown, is_listed))
+        return sorted(place.start for place in places if place is not None)
 
     def cell(self, finding: Finding, excerpt: Excerpt | None) -> Cell:
         answer = finding.answer

@@ -1,6 +1,7 @@
 """Lists the rows of one window of a long text, which the model is shown with the opening and the headings."""
 
 import dataclasses
+import itertools
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple, cast
@@ -12,7 +13,7 @@ from systemone._requests.asker import Call, Context
 from systemone._response.replies import Finding, Result
 from systemone._settings.caller import Caller
 from systemone._strategies.line_items.excerpts import Excerpt, WindowExcerpts
-from systemone._strategies.line_items.listing import occurrences
+from systemone._strategies.line_items.listing import are_neighbours, occurrences, unlisted_equals
 from systemone.errors import InvalidResponseError
 
 
@@ -45,9 +46,11 @@ class WindowOfRows:
             result = Result.merged([result, await self._prepare(excerpt.text).run(context)])
             for name, finding in result.findings.items():
                 if self._rivals(finding, excerpt):
-                    message = f"answers.{name}: the model did not say which of two equal rows it listed."
-                    raise InvalidResponseError(f"{message} Check this document by hand.", question=name)
+                    raise _doubt_about(name)
         findings = {name: self._within_the_window(finding, excerpt) for name, finding in result.findings.items()}
+        for name, finding in findings.items():
+            if not _has_spans(result.findings[name]) and self._has_a_row_in_doubt(finding):
+                raise _doubt_about(name)
         return Result(findings, result.replies, result.violations)
 
     def _window_in(self, excerpt: Excerpt) -> range:
@@ -56,8 +59,7 @@ class WindowOfRows:
 
     def _rivals(self, finding: Finding, excerpt: Excerpt) -> list[Span]:
         """Return the document's rows outside the window that a row without a span may be, as well as one inside."""
-        given = finding.wire.get("spans")
-        if given and None not in given:
+        if _has_spans(finding):
             return []
         window = self._window_in(excerpt)
         outside_text = " ".join(f"{excerpt.text[: window.start]} {excerpt.text[window.stop :]}".split())
@@ -70,6 +72,18 @@ class WindowOfRows:
             if count < len(written) and len(outside) < len(written):
                 rivals += filter(None, map(excerpt.in_document, outside))
         return rivals
+
+    def _has_a_row_in_doubt(self, finding: Finding) -> bool:
+        """A row that has an equal in another section is known by its neighbour in its own list."""
+        spans = [span for span in cast("ListAnswer[str]", finding.answer).spans or () if span is not None]
+        pairs = (pair for pair in itertools.pairwise(spans) if are_neighbours(*pair, self._text))
+        with_neighbours = {span for pair in pairs for span in pair}
+
+        def is_listed(span: Span) -> bool:
+            return any(row.start <= span.start < row.end for row in spans)
+
+        alone = (row for row in spans if row not in with_neighbours and self._text.count(row.text) > 1)
+        return any(unlisted_equals(row, self._text, is_listed) for row in alone)
 
     def _within_the_window(self, finding: Finding, excerpt: Excerpt) -> Finding:
         window = self._window_in(excerpt)
@@ -91,6 +105,16 @@ class WindowOfRows:
         wire = {**finding.wire, "value": texts, "spans": [span and [span.start, span.end] for span in spans]}
         answer = ListAnswer._of(wire, FrozenList(texts), FrozenList(spans), listed.confidence)
         return dataclasses.replace(finding, answer=answer, wire=wire, text=self._text)
+
+
+def _has_spans(finding: Finding) -> bool:
+    given = finding.wire.get("spans")
+    return bool(given) and None not in (given or ())
+
+
+def _doubt_about(name: str) -> InvalidResponseError:
+    message = f"answers.{name}: the model did not say which of two equal rows it listed. Check this document by hand."
+    return InvalidResponseError(message, question=name)
 
 
 def _rows_in(finding: Finding, excerpt: Excerpt) -> list[_Row]:
