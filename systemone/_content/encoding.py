@@ -49,6 +49,8 @@ class Encoder:
         self._size = 0
 
     def encode(self, value: Any, path: Path) -> Any:
+        if type(value) is str:
+            return self._text(value, path)
         if isinstance(value, enum.Enum):
             return self.encode(value.value, path)
         if isinstance(value, str):

@@ -118,7 +118,7 @@ def _as_a_tiff_is_shown(image: Any) -> Any:
     if image.mode.startswith("I;16") and image.tag_v2.get(_PHOTOMETRIC) == 0:
         shown = PIL.ImageOps.invert(in_eight_bits(image))
     across, down = image.info.get("dpi", (1, 1))
-    stretch = float(across / down) if down else 1
+    stretch = float(across) / float(down) if down else 1
     if _FAX_STRETCH[0] < stretch < _FAX_STRETCH[1]:
         shown = shown.resize((image.width, round(image.height * stretch)))
     return shown

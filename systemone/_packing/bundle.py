@@ -76,29 +76,30 @@ def shares_of(reply: Reply, items: Sequence[Member], size: int) -> list[Reply]:
     inputs = _divided(usage.input_tokens, weights)
     outputs = _divided(usage.output_tokens, weights)
     cost_a_byte = None if usage.cost is None else usage.cost / sum(weights)
-    # Nothing says how the server's own counts could be divided, so the first row has them all.
-    extras = [usage.extra] + [FrozenDict()] * (len(items) - 1)
-    shares = []
-    for read, written, extra, weight in zip(inputs, outputs, extras, weights, strict=True):
-        used = Usage(read, written, extra, None if cost_a_byte is None else cost_a_byte * weight)
-        shares.append(
-            Reply(
-                reply.model,
-                used,
-                reply.request_id,
-                reply.truncated,
-                state_text=None,
-                _body=None,
-                provider=reply.provider,
-                attempts=reply.attempts,
-                elapsed=reply.elapsed,
-                headers=reply.headers,
-                pack=size,
-                _asked_for=reply._asked_for,
-                _behind=reply._behind,
-            )
+    costs = [None if cost_a_byte is None else cost_a_byte * weight for weight in weights]
+
+    @functools.cache  # rows of like length have equal shares
+    def share(read: int | None, written: int | None, cost: float | None, is_first: bool) -> Reply:
+        # Nothing says how the server's own counts could be divided, so the first row has them all.
+        extra = usage.extra if is_first else FrozenDict()
+        return Reply(
+            reply.model,
+            Usage(read, written, extra, cost),
+            reply.request_id,
+            reply.truncated,
+            state_text=None,
+            _body=None,
+            provider=reply.provider,
+            attempts=reply.attempts,
+            elapsed=reply.elapsed,
+            headers=reply.headers,
+            pack=size,
+            _asked_for=reply._asked_for,
+            _behind=reply._behind,
         )
-    return shares
+
+    are_first = [True] + [False] * (len(items) - 1)
+    return list(map(share, inputs, outputs, costs, are_first))
 
 
 def _divided(total: int | None, weights: Sequence[int]) -> Sequence[int | None]:

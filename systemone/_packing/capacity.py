@@ -1,5 +1,6 @@
 """How many rows fit in a pack: by the model's known limits, and by what its server has refused or been too slow for."""
 
+import itertools
 import math
 from collections.abc import Iterable
 
@@ -10,7 +11,7 @@ from systemone._protocol.limits import Limits
 _BYTES_A_TOKEN = 3
 # A little under Jev's limits, for a model whose own are not known.
 _MOST_TOKENS = 60_000
-_MOST_STATE_TOKENS = 30_000
+_MOST_STATE_BYTES = 30_000 * _BYTES_A_TOKEN
 _SHARE_OF_THE_CONTEXT = 0.9  # the rest is for the server's own prompt
 _SHARE_OF_A_REFUSED = 0.55  # a little over half, since rows differ in size
 
@@ -35,9 +36,16 @@ class Capacity:
         if refused:
             likely_to_fit = max(_SHARE_OF_A_REFUSED * min(refused), self._heaviest_answered)
             most_weight = min(most_weight, likely_to_fit)
-        most = (self._size, self._most_questions, most_weight, _BYTES_A_TOKEN * _MOST_STATE_TOKENS)
-        first_pack = next(in_batches(items, _sizes_of, most), ())
-        return len(first_pack)
+        count = questions = weight = state_bytes = 0
+        for item in itertools.islice(items, self._size):
+            questions += len(item.subject.questions.questions)
+            weight += item.weight
+            state_bytes += len(item.state_json)
+            fits = questions <= self._most_questions and weight <= most_weight and state_bytes <= _MOST_STATE_BYTES
+            if count and not fits:
+                break
+            count += 1
+        return count
 
     def note_answered(self, items: Iterable[Member]) -> None:
         self._heaviest_answered = max(self._heaviest_answered, sum(item.weight for item in items))
@@ -51,8 +59,3 @@ class Capacity:
     def note_bad_row(self) -> None:
         """A row that also fails alone explains the refusals, so their size was not the cause."""
         self._refused = []
-
-
-def _sizes_of(item: Member) -> tuple[int, int, int, int]:
-    """Return its rows, its questions, its weight and the bytes of its state."""
-    return 1, len(item.subject.questions.questions), item.weight, len(item.state_json)

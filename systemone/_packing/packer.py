@@ -333,7 +333,7 @@ class Packer:
         if result is None:
             self._hand_back([item])
             return
-        plan = dataclasses.replace(self._run.plan, asker=self._settings.with_first(_Answered(result)))
+        plan = self._run.plan.with_asker(self._settings.with_first(_Answered(result)))
         inquiry = Inquiry(plan, item.subject)
         if inquiry.is_ready(self._run.caller):
             inquiry.is_observed = result.replies[0].cached  # a row that was bought has been observed with its pack

@@ -77,8 +77,10 @@ class PackedRun(Run):
     def _can_read(self) -> bool:
         """Reading waits for room for a whole pack, or else each row would be looked up in the cache by itself."""
         size = self._packing.pack.size
-        in_flight = self._packing.pack.check + size * self._settings.concurrency
-        return not self._source.has_ended and len(self._to_hand_out) + size <= _READ_AHEAD * in_flight
+        most = size * self._settings.concurrency
+        if not self._can_hand_out():  # while the caller has rows to take, more of them would only wait in memory
+            most = _READ_AHEAD * (most + self._packing.pack.check)
+        return not self._source.has_ended and len(self._to_hand_out) + size <= most
 
     async def _gather(self) -> bool:
         """Read up to a pack's worth of rows, and look them up together. Return whether anything changed."""
@@ -174,5 +176,5 @@ def _was_bought_packed(outcome: Outcome[Any]) -> bool:
         response = getattr(outcome.error, "response", None)
     if response is None:
         return False
-    replies = (response.reply_for(name) for name in response)
-    return any(reply.pack is not None and not reply.cached for reply in replies)
+    findings = response._result.findings.values()
+    return any(finding.reply.pack is not None and not finding.reply.cached for finding in findings)

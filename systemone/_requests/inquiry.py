@@ -6,7 +6,7 @@ from typing import Any
 
 from systemone._protocol.request import Inputs, State
 from systemone._questions.sets import Questions, QuestionSet, compile_questions, declared_class
-from systemone._requests.asker import Asker, Call, Context
+from systemone._requests.asker import Asker, Call, Context, Journal
 from systemone._requests.telemetry import observed
 from systemone._response.replies import Result
 from systemone._response.response import Response
@@ -16,6 +16,8 @@ from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
 from systemone._settings.caller import Caller
 from systemone.errors import SystemOneError, TruncatedError
+
+_UNOBSERVED = nullcontext()
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -28,8 +30,14 @@ class Plan:
     timeout: float
     allow_truncation: bool
 
-    def context(self, runtime: Runtime, caller: Caller, deadline: Deadline | None = None) -> Context:
-        return Context(runtime, deadline or Deadline(self.timeout), caller, self.scheduler.get())
+    def with_asker(self, asker: Asker) -> "Plan":
+        return Plan(asker, self.scheduler, self.caller, self.timeout, self.allow_truncation)
+
+    def context(
+        self, runtime: Runtime, caller: Caller, deadline: Deadline | None = None, journal: Journal | None = None
+    ) -> Context:
+        deadline = deadline or Deadline(self.timeout)
+        return Context(runtime, deadline, caller, self.scheduler.get(), journal=journal or Journal())
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -73,7 +81,7 @@ class Inquiry:
         return self._call.at_hand(caller) is not None
 
     async def run(self, context: Context) -> Response[Any]:
-        observation = observed(context.journal) if self.is_observed else nullcontext()
+        observation = observed(context.journal) if self.is_observed else _UNOBSERVED
         with observation:
             try:
                 return await self._respond(context)
@@ -92,7 +100,7 @@ class Inquiry:
         result = await self._call.run(context)
         result.add_replies(context.journal.replies)  # such as one that was paid for before a fallback
         response: Response[Any] = Response(self._subject.questions, result, self._subject.declared)
-        if response.truncated and not self._plan.allow_truncation:
+        if not self._plan.allow_truncation and result.is_truncated:
             raise TruncatedError(
                 "The state was too long, and the model read only part of it. Shorten or split it, "
                 "or pass allow_truncation=True. This error's .response has the answers about that part.",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from systemone._questions.answers import Answer
 
 _NOTHING: FrozenDict[str, object] = FrozenDict()
+_IS_TRUNCATED = operator.attrgetter("truncated")
 _PLACES_OF_A_COST = 12  # so that a sum of floats has no stray digits
 
 
@@ -93,6 +95,8 @@ def _zeroed(counts: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _summed(first: Mapping[str, Any], second: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not second:
+        return first
     total = {**second, **first}
     for name in first.keys() & second.keys():
         one = first[name]
@@ -233,6 +237,10 @@ class Result:
             total.replies += result.replies
             total.violations += result.violations
         return total
+
+    @property
+    def is_truncated(self) -> bool:
+        return any(map(_IS_TRUNCATED, self.findings.values()))
 
     def add_replies(self, replies: Sequence[Reply]) -> None:
         """Add those of these replies that it does not have yet."""

@@ -306,8 +306,7 @@ class Response(Generic[A_co]):
         return f"<Response from {brief(self.model)}: {', '.join(shown)}>"
 
 
-@functools.lru_cache(maxsize=4096)  # so that the rows of a long run share theirs
-@functools.lru_cache(maxsize=1024)  # so that the many rows of a run share their origins
+@functools.lru_cache(maxsize=4096)  # so that the many rows of a run share their origins
 def _worded(origin: Origin, wording: str, variant: str) -> Origin:
     if origin.wording != "":  # it was read back, and knows how it was really asked
         return origin

@@ -178,11 +178,12 @@ class Run:
     async def ask(self, row: RunRow, inquiry: Inquiry) -> None:
         """Take a row to its outcome, unless its fault stops the run."""
         subject = row.subject
-        context = self.context()
-        context.journal = row.journal  # it may have the row's share of a pack already
+        # Its journal may have the row's share of a pack already.
+        context = self.plan.context(self.runtime, self.caller, journal=row.journal)
         self.note_start(row)
         self._being_asked[row] = None
-        self._charge_witnesses_to(row)
+        if self._unclaimed:
+            self._charge_witnesses_to(row)
         try:
             response = await inquiry.run(context)
             assert isinstance(subject, RowSubject)
@@ -212,6 +213,8 @@ class Run:
             while self._to_triage:
                 note = self._to_triage.popleft()
                 note()
+            if not self._rows.is_ordered and self._can_hand_out():  # a table has taken its cells, so let the row go
+                return self._to_hand_out.popleft().outcome
             has_started = False
             if not self._is_stopped:
                 has_started = self._start_witness()
