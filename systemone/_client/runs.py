@@ -59,7 +59,7 @@ class Runner:
         with needs_extra("frames"):
             from systemone._runs.frames import Table
         table = Table(frame, self._for_table(options))
-        return await self._fill(table, table.result)
+        return await self._fill(table, table.finish)
 
     async def evaluate(
         self, frame: object, options: FrameOptions, labels: Mapping[str, Hashable], match: object

@@ -29,14 +29,6 @@ NO_MODEL = Given(None, None)
 """Stands for the answers of a row that failed since they did not make a valid model."""
 
 
-class StateNote(NamedTuple):
-    digest: bytes | None  # unless the state is not known
-    excerpt: str
-
-
-UNKNOWN_STATE = StateNote(None, "")
-
-
 class Case(NamedTuple):
     """A labelled row."""
 
@@ -44,7 +36,8 @@ class Case(NamedTuple):
     verdict: str
     label: Hashable
     given: Given | None  # unless no answer came
-    state: StateNote
+    digest: bytes | None  # of its state, if that is known
+    excerpt: str
     miss: float | None = None  # how far off a score or an estimate is
     is_inside: bool | None = None
 

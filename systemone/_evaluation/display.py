@@ -72,7 +72,7 @@ def _mistakes(cases: Sequence[Case]) -> str:
     for case in cases:
         sure = "" if case.sureness is None else f"{case.sureness:.2f}"
         answer = shown(None if case.given is None else case.given.value)
-        texts = [str(case.position), sure, answer, shown(readable(case.label)), escaped(case.state.excerpt)]
+        texts = [str(case.position), sure, answer, shown(readable(case.label)), escaped(case.excerpt)]
         cells += [f"<bdi>{text}</bdi>" for text in texts]
     columns = "max-content max-content fit-content(25%) fit-content(25%) 1fr"
     return f'<div style="display:grid;grid-template-columns:{columns};gap:0 14px">{"".join(cells)}</div>'

@@ -33,7 +33,7 @@ class _Document(NamedTuple):
         if first.given is not None:
             given = Given(None, tuple(values), least_sure(self.claims.values()))
         labels = tuple(case.label for case in self.cases)
-        return Case(first.position, self.verdict, labels, given, first.state)
+        return Case(first.position, self.verdict, labels, given, first.digest, first.excerpt)
 
 
 class Documents:
@@ -92,7 +92,7 @@ class Documents:
                 continue  # it may be wrong where it has no label
             options = _options_in(document.claims, names)
             options = distinct_options.setdefault(options, options)
-            judged = Judged(weakest.sureness or 0.0, verdict == "correct", document.cases[0].state.digest, options)
+            judged = Judged(weakest.sureness or 0.0, verdict == "correct", document.cases[0].digest, options)
             rows.append(JudgedRow(origins_in(document.claims, names), "value", judged))
         return JointFit.of(self._bound, rows, precision, risk)
 

@@ -3,11 +3,11 @@
 import functools
 import hashlib
 import threading
+from array import array
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 from systemone._clock import monotonic
-from systemone._evaluation.cases import StateNote
 from systemone._evaluation.report import MeasuredRun, Report
 from systemone._evaluation.scorer import Scorer
 from systemone._evaluation.targets import Answered, Target
@@ -15,7 +15,7 @@ from systemone._extract.flat import cell_of
 from systemone._json import dumps
 from systemone._requests.asker import Journal
 from systemone._response.replies import Usage
-from systemone._runs.frames import Table, TableOptions, error_cell
+from systemone._runs.frames import Table, TableOptions, error_cell, with_flags
 from systemone._runs.outcome import Outcome
 from systemone._runs.rows import RowSubject
 from systemone.errors import SystemOneError
@@ -30,7 +30,7 @@ class LabelledTable(Table):
         self._scorer = Scorer(self._cells, self._recipe, labels, matches)
         self._refuse_clashes([f"{name}_correct" for name in labels])
         self._started_at: dict[int, float] = {}
-        self._seconds: list[float] = []
+        self._seconds = array("d")
         self._usage = Usage(0, 0)
         self._adding_usage = threading.Lock()  # rows finish on several threads
 
@@ -40,7 +40,7 @@ class LabelledTable(Table):
             data = subject.subject.state.data
             text = data if isinstance(data, str) else dumps(data)
             digest = hashlib.sha256(text.encode()).digest()[:_DIGEST]
-            self._scorer.states[index] = StateNote(digest, text[:_EXCERPT])
+            self._scorer.note_state(index, digest, text[:_EXCERPT])
         return subject
 
     def note_start(self, index: int, journal: Journal) -> None:
@@ -65,10 +65,12 @@ class LabelledTable(Table):
         scorer = self._scorer
         for index, first in self._repeats.items():
             scorer.note_repeat(index, first)
+        frame = self.finish()
         scores = scorer.scores()
-        states = hashlib.sha256(b"".join(state.digest or b"" for state in scorer.states)).digest()
+        states = hashlib.sha256(b"".join(filter(None, scorer.digests))).digest()
         inputs = [column for column in self._cells.positions if column not in scorer.label_columns.values()]
-        return Report(scores, self.result(scores.correct), inputs, self._usage, MeasuredRun(self._seconds, states))
+        table = with_flags(frame, self._prefix, scores.correct)
+        return Report(scores, table, inputs, self._usage, MeasuredRun(self._seconds, states))
 
 
 def _answered(outcome: Outcome[Any], target: Target) -> Answered:

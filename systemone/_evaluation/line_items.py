@@ -164,6 +164,6 @@ def line_items_in(documents: Sequence[tuple[Case, Sequence[Pair]]], fields: Sequ
                 continue
             for field, label, value, verdict in zip(fields, pair.label, pair.answer, pair.fields, strict=True):
                 given = Given(value, value)
-                cases[field].append(Case(document.position, verdict, label, given, document.state))
+                cases[field].append(Case(document.position, verdict, label, given, document.digest, document.excerpt))
     reports = {field: QuestionReport(cases[field], None, has_options=False, may_be_null=True) for field in fields}
     return LineItems(counts, reports)

@@ -96,7 +96,7 @@ class QuestionReport:
             return f"no labelled rows{left_out}"
         low, high = (percent(end, 1) for end in self.interval)
         # A row that could not be asked has no state to be the same as another's.
-        distinct = len({case.state.digest or case.position for case in self._cases})
+        distinct = len({case.digest or case.position for case in self._cases})
         rows = rows_with_distinct(len(self._cases), distinct)
         return f"{percent(self.accuracy, 1)} right (95% interval {low} to {high}) of {rows}{left_out}"
 

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from types import UnionType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from systemone._evaluation.comparison import Comparison, change_between
 from systemone._evaluation.display import report_html
+from systemone._evaluation.documents import Documents
 from systemone._evaluation.fitting import check_shares
 from systemone._evaluation.matching import Match
 from systemone._evaluation.measures import QuestionReport
@@ -18,8 +19,11 @@ from systemone._questions.sets import QuestionMapping
 from systemone._response.replies import Usage
 from systemone.errors import invalid
 
-if TYPE_CHECKING:  # tables need the extra `frames`
-    from systemone._evaluation.scorer import Scores
+
+class Scores(NamedTuple):
+    questions: Mapping[str, QuestionReport]
+    documents: Documents
+    correct: dict[str, list[bool | None]]  # the columns that a report's table gains
 
 
 class MeasuredRun(NamedTuple):
@@ -43,7 +47,7 @@ class Report(Mapping[str, QuestionReport]):
     """
 
     def __init__(
-        self, scores: "Scores", table: Any, inputs: Sequence[Hashable], usage: Usage, measured: MeasuredRun | None
+        self, scores: Scores, table: Any, inputs: Sequence[Hashable], usage: Usage, measured: MeasuredRun | None
     ) -> None:
         """`inputs` are the table's columns that are neither labels nor answers. A stored table has no `measured`."""
         self._questions = scores.questions
@@ -66,7 +70,7 @@ class Report(Mapping[str, QuestionReport]):
     @staticmethod
     def from_table(
         table: object,
-        questions: "type | UnionType | QuestionMapping | Callable[[Any], Any]",
+        questions: type | UnionType | QuestionMapping | Callable[[Any], Any],
         *,
         labels: Mapping[str, Hashable],
         match: Mapping[str, Match] | None = None,
@@ -94,9 +98,10 @@ class Report(Mapping[str, QuestionReport]):
         """
         with needs_extra("frames"):
             from systemone._evaluation.stored_table import StoredTable
+            from systemone._runs.frames import with_flags
         stored = StoredTable(table, questions, prefix)
         scores = stored.scores(labels, match)
-        return Report(scores, stored.with_flags(scores.correct), stored.inputs(labels), stored.usage(), None)
+        return Report(scores, with_flags(table, prefix, scores.correct), stored.inputs(labels), stored.usage(), None)
 
     def compare(self, earlier: "Report") -> Comparison:
         """Say whether this report is better than one of another wording, model or vendor, on the same rows.

@@ -2,15 +2,15 @@
 
 import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import NamedTuple
 
 from systemone._evaluation.binding import BoundQuestion
-from systemone._evaluation.cases import NO_MODEL, UNKNOWN_STATE, Case, Given
+from systemone._evaluation.cases import NO_MODEL, Case, Given
 from systemone._evaluation.documents import Documents
 from systemone._evaluation.labels import BadLabels, is_blank
 from systemone._evaluation.line_items import Pair, line_items_in
 from systemone._evaluation.matching import checked_matches
 from systemone._evaluation.measures import QuestionReport
+from systemone._evaluation.report import Scores
 from systemone._evaluation.targets import Answered, Target, on_a_line
 from systemone._questions.base import brief
 from systemone._response.claims import Claim
@@ -19,12 +19,6 @@ from systemone._runs.rows import NOTHING, Asked, Recipe
 from systemone.errors import SystemOneError, invalid
 
 _UNREAD = ""  # stands for the label of a row that has no questions to read it by, and will fail
-
-
-class Scores(NamedTuple):
-    questions: Mapping[str, QuestionReport]
-    documents: Documents
-    correct: dict[str, list[bool | None]]  # the columns that a report's table gains
 
 
 class Scorer:
@@ -47,7 +41,8 @@ class Scorer:
         self._refuse_unused_matches()
         self._given: dict[str, list[Given | None]] = {name: [None] * self._length for name in labels}
         self._blank_rows: set[int] = set()
-        self.states = [UNKNOWN_STATE] * self._length
+        self.digests: list[bytes | None] = [None] * self._length
+        self._excerpts = [""] * self._length
 
     def _read_labels(self, cells: Cells, recipe: Recipe) -> None:
         # Rows that are asked the same questions share their targets.
@@ -93,6 +88,10 @@ class Scorer:
         if len(layouts) != 1:
             return []
         return list(layouts.pop())
+
+    def note_state(self, index: int, digest: bytes, excerpt: str) -> None:
+        self.digests[index] = digest
+        self._excerpts[index] = excerpt
 
     # Each row is noted in one of these ways, or else it failed without answers.
 
@@ -176,7 +175,7 @@ class Scorer:
             if given.bounds is not None:
                 low, high = given.bounds
                 is_inside = low <= true_point <= high
-        return Case(index, verdict, label, given, self.states[index], miss, is_inside), pairs
+        return Case(index, verdict, label, given, self.digests[index], self._excerpts[index], miss, is_inside), pairs
 
     def _is_of_another_member(self, target: Target | None, index: int) -> bool:
         """Return whether the labels show that the row was taken for the wrong member of a union."""

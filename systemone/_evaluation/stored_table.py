@@ -2,26 +2,26 @@
 
 import functools
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import Any, get_args
+from typing import get_args
 
 from systemone._datetime import dt
 from systemone._evaluation.claims_table import ClaimsTable
 from systemone._evaluation.labels import is_blank
+from systemone._evaluation.report import Scores
 from systemone._evaluation.restoring import Restorer, moment_from, restorer_for
-from systemone._evaluation.scorer import Scorer, Scores
+from systemone._evaluation.scorer import Scorer
 from systemone._evaluation.targets import Answered, Target
 from systemone._evaluation.written import as_number
 from systemone._extract.flat import field_type
 from systemone._extract.schemas import is_model
 from systemone._protocol.request import Inputs
-from systemone._questions.base import PlainType, brief
+from systemone._questions.base import brief
 from systemone._questions.box import Box
 from systemone._questions.decisions import Noul, OptionQuestion, Score
 from systemone._questions.extension import Extension
 from systemone._questions.options import label_of
 from systemone._response.claims import INVALID, Claim
 from systemone._response.replies import Usage
-from systemone._runs.arrays import Arrays
 from systemone._runs.columns import SUFFIXES, row_columns
 from systemone._runs.frames import DOES_NOT_FIT, NOT_ANSWERED
 from systemone._runs.includes import Include
@@ -91,14 +91,6 @@ class StoredTable:
         if error.startswith(DOES_NOT_FIT):
             raise invalid("table", f"{row} has an answer that its column could not hold. {_USE_EVALUATE}")
         return error
-
-    def with_flags(self, flags: Mapping[str, Sequence[bool | None]]) -> Any:
-        """Return the table with more columns. Those of an earlier report give way."""
-        columns: dict[str, tuple[PlainType, list[object]]]
-        columns = {self._prefix + name: (bool, list(cells)) for name, cells in flags.items()}
-        frame = self._table.frame
-        earlier = [name for name in columns if name in self._cells.positions]
-        return Arrays(frame.drop(earlier) if earlier else frame).added_to_frame(columns)
 
     def inputs(self, labels: Mapping[str, Hashable]) -> list[Hashable]:
         """Return the columns that are neither labels nor what `annotate` added."""

@@ -43,7 +43,7 @@ def fit_question(report: QuestionReport, precision: float, guarantee: float) -> 
         claim = case.claim
         if claim is None or claim.sureness is None or claim.side == INVALID:
             continue  # such an answer is never accepted, so it must not vouch for others
-        judged = Judged(claim.sureness, case.is_right, case.state.digest, options=(claim.option,))
+        judged = Judged(claim.sureness, case.is_right, case.digest, options=(claim.option,))
         groups[Group(claim.origin, claim.side)].append(judged)
     in_order = dict(sorted(groups.items(), key=lambda item: (str(item[0].origin), item[0].side)))
     left_out = report.left_out + len(report._cases) - sum(map(len, groups.values()))

@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterable
 
-from systemone._batches import in_batches
 from systemone._packing.bundle import Member
 from systemone._protocol.limits import Limits
 

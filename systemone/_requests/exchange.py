@@ -16,7 +16,7 @@ from systemone._settings.settings import Settings
 from systemone._transport.faults import timed_out
 from systemone._transport.messages import HttpReply, HttpRequest, shown_url
 from systemone._transport.secrets import redact
-from systemone.errors import APITimeoutError, SystemOneError
+from systemone.errors import APITimeoutError, PermissionDeniedError, SystemOneError
 
 if TYPE_CHECKING:
     from systemone._budgets.reservation import Reservation
@@ -242,7 +242,8 @@ class Exchange(Generic[T]):
         """Add what the user may not know of how the request was sent: without a key, or to a variable's address."""
         address = self._settings.address
         message = str(error)
-        if error.status in _WANTS_A_KEY and not self._sent_a_key:
+        is_from_a_firewall = isinstance(error, PermissionDeniedError) and not isinstance(error.body, dict)
+        if error.status in _WANTS_A_KEY and not self._sent_a_key and not is_from_a_firewall:
             message = f"{message.removesuffix(KEY_ADVICE).rstrip()} {address.advice_without_key()}"
         if address.url_variable is not None:
             message = f"{message} The address is from {address.url_variable}."

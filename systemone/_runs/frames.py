@@ -46,7 +46,8 @@ class Table:
 
     def __init__(self, frame: object, options: TableOptions) -> None:
         state = options.state
-        self._is_batch = isinstance(frame, pa.RecordBatch)
+        self._given_frame = frame
+        self._whole_frame: Any = None
         wrapped = as_narwhals(frame)
         self._cells = Cells(wrapped)
         self._arrays = Arrays(wrapped)
@@ -68,7 +69,7 @@ class Table:
             self._columns_for(self._recipe.fixed_questions)
 
     def __len__(self) -> int:
-        return len(self._finished)
+        return len(self._cells)
 
     @property
     def per_row(self) -> Collection[str]:
@@ -184,8 +185,17 @@ class Table:
                 rows[index] = self._row_of(rows[first][0], self._cells_of(rows[first]) | unpaid)
         return rows
 
-    def result(self, flags: Mapping[str, Sequence[bool | None]] | None = None) -> Any:
-        """Return the frame, with the rows that have finished so far, and with any further columns of `flags`."""
+    def finish(self) -> Any:
+        """Return the frame of a run that has ended, and let go of the rows that it was built from."""
+        self._first_with = {}
+        self._whole_frame = self.result()
+        self._finished = []
+        return self._whole_frame
+
+    def result(self) -> Any:
+        """Return the frame, with the rows that have finished so far."""
+        if self._whole_frame is not None:
+            return self._whole_frame
         self._warn_of_mixed_versions()
         rows = self._rows_so_far()
         columns: dict[str, tuple[PlainType, list[object]]] = {}
@@ -193,13 +203,25 @@ class Table:
             cells = [row[place] if place < len(row) else None for row in rows]
             columns[self._prefix + column.name] = column.type, cells
         columns[f"{self._prefix}error"] = str, [row[0] for row in rows]
-        columns |= {self._prefix + name: (bool, list(cells)) for name, cells in (flags or {}).items()}
-        frame = self._arrays.added_to_frame(columns)
-        if self._is_batch:
-            frame = pa.RecordBatch.from_arrays(
-                [column.combine_chunks() for column in frame.columns], schema=frame.schema
-            )
+        return _like(self._given_frame, self._arrays.added_to_frame(columns))
+
+
+def with_flags(frame: object, prefix: str, flags: Mapping[str, Sequence[bool | None]]) -> Any:
+    """Return a frame with columns of booleans. They take the place of any columns with the same names."""
+    columns: dict[str, tuple[PlainType, list[object]]]
+    columns = {prefix + name: (bool, list(cells)) for name, cells in flags.items()}
+    wrapped = as_narwhals(frame)
+    earlier = [name for name in columns if name in wrapped.columns]
+    if earlier:
+        wrapped = wrapped.drop(earlier)
+    return _like(frame, Arrays(wrapped).added_to_frame(columns))
+
+
+def _like(given: object, frame: Any) -> Any:
+    """A `RecordBatch` is read as a table, and is given back as a batch."""
+    if not isinstance(given, pa.RecordBatch):
         return frame
+    return pa.RecordBatch.from_arrays([column.combine_chunks() for column in frame.columns], schema=frame.schema)
 
 
 def error_cell(error: SystemOneError) -> str:

@@ -16,6 +16,8 @@ from systemone._requests.inquiry import Subject
 from systemone._runs.outcome import Outcome
 from systemone.errors import SystemOneError, invalid
 
+_FINGERPRINT_BYTES = 16
+
 
 @dataclass(slots=True, eq=False)
 class Asked:
@@ -48,7 +50,7 @@ class RowSubject:
         questions = self.asked.questions
         thresholds = [getattr(question, "threshold", None) for question in questions.questions.values()]
         text = dumps([state.data, state.inputs.reference_date, thresholds, id(self.asked.form)]) + questions.json
-        return hashlib.sha256(text.encode()).digest()
+        return hashlib.blake2b(text.encode(), digest_size=_FINGERPRINT_BYTES).digest()
 
 
 class Recipe:
