@@ -62,7 +62,6 @@ from systemone.errors import (
 
 if typing.TYPE_CHECKING:
     from systemone._budgets.budget import Budget
-    from systemone._cache.cache import Cache
     from systemone._client.async_client import AsyncClient
     from systemone._definitions import dump_questions, load_questions
     from systemone._evaluation.comparison import Change, Comparison
@@ -96,6 +95,7 @@ if typing.TYPE_CHECKING:
     )
     from systemone._runs.iterators import AsyncOutcomes, Outcomes
     from systemone._runs.outcome import Outcome
+    from systemone._settings.cache import Cache
     from systemone._strategies.cutting import Windows
 else:
     # Imported on use, so that a program waits only for what it uses.
@@ -104,7 +104,7 @@ else:
         "ExtensionAnswer": "_questions.extension",
         "ModelInfo": "_protocol.listing",
         "Budget": "_budgets.budget",
-        "Cache": "_cache.cache",
+        "Cache": "_settings.cache",
         "Pack": "_packing.pack",
         "Answer": "_questions.answers",
         "Duration": "_questions.amounts",

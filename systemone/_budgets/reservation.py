@@ -10,14 +10,16 @@ from dataclasses import dataclass
 
 from systemone._budgets.account import Account
 from systemone._budgets.budget import Budget
-from systemone._budgets.estimates import Size, UsageBound
+from systemone._budgets.estimates import Estimates, Size, UsageBound
 from systemone._budgets.refusals import refuse_a_cap_without_a_store, spent_error, unavailable_error, unpriced_error
+from systemone._calls.asker import Context
+from systemone._calls.caller import Covered
+from systemone._calls.store_use import use_store
 from systemone._clock import monotonic
-from systemone._requests.asker import Context
+from systemone._patches import Patch
+from systemone._providers.address import Address
 from systemone._response.replies import FREE, Usage
 from systemone._scheduling.limits import Limit
-from systemone._settings.caller import Covered
-from systemone._settings.settings import Settings
 from systemone._stores.base import NANOS, Amount, Hold, Ledger, Room, Spent, StoreError, StoreTimeout, Wait
 from systemone._stores.debts import settle_now_or_later
 from systemone.errors import APITimeoutError, BudgetError
@@ -47,15 +49,22 @@ class _Share:
 class Reservation:
     """It estimates anew for each try, since the replies that came meanwhile may have shown what the model costs."""
 
-    def __init__(self, covers: Iterable[Covered], settings: Settings, model: str, size: Size) -> None:
-        address = settings.address
+    def __init__(
+        self,
+        covers: Iterable[Covered],
+        address: Address,
+        model: str,
+        size: Size,
+        estimates: Estimates,
+        patch: Patch | None,
+    ) -> None:
         self._model = (address.url, model)
         self._size = size
-        self._estimates = settings.estimates.get()
+        self._estimates = estimates
         self._shares: dict[object, _Share] = {}
         for covered in covers:
             account = covered.budget._account
-            share = self._shares.setdefault(account.identity, _Share([], account, account.ledger(settings.patch)))
+            share = self._shares.setdefault(account.identity, _Share([], account, account.ledger(patch)))
             share.budgets.append(covered.budget)
             if share.price is None:
                 share.price = covered.price_at(address, model)
@@ -197,7 +206,7 @@ async def _ask_for_room(share: _Share, hold: Hold, cap: Amount, context: Context
     deadline = context.deadline
     seconds = min(deadline.left(), _LONGEST_RESERVING)
     try:
-        return await context.use_store(functools.partial(share.ledger.reserve, hold, cap), seconds)
+        return await use_store(context, functools.partial(share.ledger.reserve, hold, cap), seconds)
     except StoreError as error:
         was_cut_short_by_the_deadline = isinstance(error, StoreTimeout) and seconds < _LONGEST_RESERVING
         if was_cut_short_by_the_deadline:

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from systemone._cache.flights import Flight
 from systemone._cache.reuse import is_out_of_date, is_sound
 from systemone._cache.shelf import SPARE_SHARE, Shelf
+from systemone._calls.asker import Call, Context
+from systemone._calls.caller import Caller
 from systemone._clock import monotonic
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Call, Context
 from systemone._requests.endpoint import Answered, Endpoint, EndpointCall, result_of
 from systemone._requests.translation import MODEL_BEHIND
 from systemone._response.replies import Reply, Result
-from systemone._settings.caller import Caller
 from systemone._stores.base import CacheSlot, Entry, new_entry
 from systemone._transport.messages import HttpReply
 from systemone._transport.secrets import blank, echoed

@@ -8,8 +8,8 @@ import math
 from collections.abc import Hashable
 from typing import Any
 
+from systemone._calls.asker import Context
 from systemone._clock import monotonic
-from systemone._requests.asker import Context
 from systemone._requests.exchange import Exchange
 from systemone._runtime.base import Signal
 from systemone._runtime.per_process import PerProcess

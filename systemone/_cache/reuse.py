@@ -4,47 +4,19 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from systemone._dialects.writing import as_text
-from systemone._json import dumps
 from systemone._protocol.reading import Reading
 from systemone._protocol.request import Request
 from systemone._questions.check import Span
-from systemone._transport.secrets import is_secret_name
 
 if TYPE_CHECKING:
     from systemone._questions.answers import Answer
 
-# These say nothing about which answer comes back, and some differ on every request.
-_INCIDENTAL = re.compile(
-    r"accept|accept-encoding|connection|user-agent|baggage|b3|x-b3-.*|x-datadog-.*|newrelic|idempotency-key"
-    r"|.*trace(parent|state|-?id|-context)?|.*(request|correlation|span)[-_]?id",
-    re.IGNORECASE,
-)
 # How many characters on each side of a year are searched for the day of the same date.
 _BEFORE_THE_YEAR = 20
 _AFTER_THE_YEAR = 7
-
-
-def scope_of(
-    headers: Iterable[tuple[str, str]], query: Iterable[tuple[str, str]], keys: Iterable[str], tenant: str | None
-) -> str:
-    """Return what, beside a request's address and body, could change its answer or who may see it."""
-    # The prefixes keep a header, a query parameter, a key and a tenant from being taken for one another.
-    parts = [[name.lower(), value] for name, value in headers if _matters(name)]
-    parts += [["?" + name, value] for name, value in query if _matters(name)]
-    parts += [["", credential] for credential in keys]
-    if tenant is not None:
-        parts.append(["@tenant", tenant])
-    if not parts:
-        return ""
-    return dumps(sorted(parts))
-
-
-def _matters(name: str) -> bool:
-    return not is_secret_name(name) and _INCIDENTAL.fullmatch(name) is None
 
 
 def is_sound(reading: Reading) -> bool:

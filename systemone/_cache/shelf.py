@@ -4,11 +4,12 @@ import functools
 import time
 from collections.abc import Mapping, Sequence
 
-from systemone._cache.cache import Cache, cache_key
-from systemone._cache.place import LONGEST_WAIT, unusable
+from systemone._calls.asker import Context
+from systemone._calls.caller import Caller
+from systemone._calls.store_use import use_store
 from systemone._patches import Patch
-from systemone._requests.asker import Context
-from systemone._settings.caller import Caller
+from systemone._settings.cache import Cache, cache_key
+from systemone._settings.cache_location import LONGEST_WAIT, unusable
 from systemone._settings.settings import Settings
 from systemone._stores.base import CacheSlot, Entry, StoreError, Wait
 
@@ -61,7 +62,7 @@ class Shelf:
         try:
             with context.waiting_its_turn():
                 seconds = _seconds_to_wait(context, SPARE_SHARE * context.deadline.left())
-                entries = await context.use_store(functools.partial(self.store.get, slots), seconds)
+                entries = await use_store(context, functools.partial(self.store.get, slots), seconds)
         except StoreError:
             return [None] * len(slots)
         fresh = [self.if_fresh(entry) for entry in entries]
@@ -73,7 +74,7 @@ class Shelf:
         fault = None
         try:
             with context.waiting_its_turn():
-                await context.use_store(functools.partial(self.store.put, entries, self._max_age), seconds)
+                await use_store(context, functools.partial(self.store.put, entries, self._max_age), seconds)
         except StoreError as error:
             fault = unusable(self.store, error)
             context.journal.cache_fault = fault

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
-from systemone._requests.asker import Asker
+from systemone._calls.asker import Asker
+from systemone._calls.caller import Caller, Covered
 from systemone._requests.inquiry import Plan
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
-from systemone._settings.caller import Caller, Covered
 from systemone._settings.settings import Options, Settings
 from systemone._strategies.branches import InBranches
 from systemone._strategies.stack import in_windows, provider_asker

@@ -7,13 +7,13 @@ from array import array
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+from systemone._calls.asker import Journal
 from systemone._clock import monotonic
 from systemone._evaluation.report import MeasuredRun, Report
 from systemone._evaluation.scorer import Scorer
 from systemone._evaluation.targets import Answered, Target
 from systemone._extract.flat import cell_of
 from systemone._json import dumps
-from systemone._requests.asker import Journal
 from systemone._response.replies import Usage
 from systemone._runs.frames import Table, TableOptions, error_cell, with_flags
 from systemone._runs.outcome import Outcome

@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from systemone._cache.shelf import Shelf
+from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
 from systemone._packing.bundle import Member, packed_subject, shares_of, unpack
 from systemone._packing.capacity import Capacity
 from systemone._packing.check import PackingCheck
@@ -23,7 +25,6 @@ from systemone._packing.pack import Pack
 from systemone._packing.row_cache import RowCache
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Asker, Call, Context
 from systemone._requests.inquiry import Inquiry, Plan, Subject
 from systemone._response.replies import Reply, Result
 from systemone._runs.run import Run
@@ -31,7 +32,6 @@ from systemone._runs.triage import is_shared
 from systemone._runtime.base import finish
 from systemone._runtime.deadline import Deadline
 from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
-from systemone._settings.caller import Caller
 from systemone._settings.settings import Settings
 from systemone.errors import APITimeoutError, InvalidRequestError, PackingError, SystemOneError
 

@@ -5,11 +5,11 @@ import os
 from collections.abc import Sequence
 
 from systemone._cache.shelf import Shelf
+from systemone._calls.asker import Context
 from systemone._json import JsonObject, dumps, finite, loads
 from systemone._packing.bundle import Member
 from systemone._protocol.reading import read, rejection
 from systemone._protocol.request import merged_body
-from systemone._requests.asker import Context
 from systemone._requests.endpoint import result_of
 from systemone._response.replies import Reply, Result, Usage
 from systemone._settings.settings import Settings

@@ -4,6 +4,8 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from systemone._calls.asker import Context
+from systemone._calls.caller import Caller
 from systemone._clock import monotonic
 from systemone._frozen import FrozenDict
 from systemone._json import loads
@@ -11,14 +13,12 @@ from systemone._protocol.reading import Reading
 from systemone._protocol.request import State, merged_body
 from systemone._providers.provider import EmbeddedProvider
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Context
 from systemone._requests.exchange import Exchange
 from systemone._requests.translation import MODEL_BEHIND, Translation, error_for
 from systemone._response.replies import Finding, Reply, Result
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
 from systemone._scheduling.ticket import Workload
-from systemone._settings.caller import Caller
 from systemone._settings.settings import Settings
 from systemone._transport.messages import HttpReply, HttpRequest, merged
 from systemone._transport.secrets import echoed, redact, without_secrets
@@ -84,7 +84,7 @@ class EndpointCall:
             from systemone._budgets.reservation import Reservation
 
             size = size_of(translation.request, request.body, provider.dialect._billing(model))
-            reservation = Reservation(budgets, settings, model, size)
+            reservation = Reservation(budgets, settings.address, model, size, settings.estimates.get(), settings.patch)
         return Exchange(settings, self.scheduler, request, self._workload(), context, self._accept, reservation)
 
     def _workload(self) -> Workload:

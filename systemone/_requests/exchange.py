@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
 
+from systemone._calls.asker import Context, Try
 from systemone._clock import monotonic
 from systemone._protocol.failures import KEY_ADVICE
-from systemone._requests.asker import Context, Try
 from systemone._response.replies import FREE, Reply, Usage
 from systemone._scheduling.faults import Fault, fault_of
 from systemone._scheduling.retry import asked_wait

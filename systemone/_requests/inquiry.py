@@ -4,9 +4,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from systemone._calls.asker import Asker, Call, Context, Journal
+from systemone._calls.caller import Caller
 from systemone._protocol.request import Inputs, State
 from systemone._questions.sets import Questions, QuestionSet, compile_questions, declared_class
-from systemone._requests.asker import Asker, Call, Context, Journal
 from systemone._requests.telemetry import observed
 from systemone._response.replies import Result
 from systemone._response.response import Response
@@ -14,7 +15,6 @@ from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler
-from systemone._settings.caller import Caller
 from systemone.errors import SystemOneError, TruncatedError
 
 _UNOBSERVED = nullcontext()

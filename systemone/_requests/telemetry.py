@@ -7,9 +7,9 @@ from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
+from systemone._calls.asker import Journal, Try
 from systemone._clock import monotonic
 from systemone._providers.address import Address
-from systemone._requests.asker import Journal, Try
 from systemone._response.replies import Reply, total_usage
 from systemone._version import __version__
 

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from systemone._calls.asker import Journal
 from systemone._extract.flat import Unfilled
 from systemone._questions.base import PlainType
-from systemone._requests.asker import Journal
 from systemone._runs.arrays import Arrays, DoesNotFit
 from systemone._runs.cells import Cells, FrameRow, StateColumns, as_narwhals
 from systemone._runs.columns import ORIGINS, Column, answer_columns, row_columns

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from systemone._calls.asker import Journal
 from systemone._datetime import dt
 from systemone._extract.form import Form, form_for
 from systemone._extract.unions import can_fill
 from systemone._json import dumps
 from systemone._protocol.request import Inputs
 from systemone._questions.sets import QuestionSet, compile_questions
-from systemone._requests.asker import Journal
 from systemone._requests.inquiry import Subject
 from systemone._runs.outcome import Outcome
 from systemone.errors import SystemOneError, invalid

@@ -14,8 +14,8 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from systemone._calls.asker import Context, Journal
 from systemone._clock import monotonic
-from systemone._requests.asker import Context, Journal
 from systemone._requests.inquiry import Inquiry, Plan, Subject
 from systemone._response.replies import Reply
 from systemone._runs.outcome import Outcome

@@ -8,8 +8,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from systemone._calls.asker import Context
 from systemone._clock import monotonic
-from systemone._requests.asker import Context
 from systemone._runtime.per_process import PerProcess
 from systemone.errors import AuthenticationError, ConfigError
 

@@ -15,6 +15,8 @@ import httpx
 
 from systemone._budgets.estimates import Estimates
 from systemone._cached_property import cached_property
+from systemone._calls.caller import Caller, Covered, Tenant, bare_key, checked_tenant, hashed
+from systemone._calls.fallback_log import FallbackLog
 from systemone._dialects.models import SELF_HOSTED_CLEF_CUT, facts_of
 from systemone._json import JsonObject, dumps
 from systemone._not_given import NOT_GIVEN, NotGiven
@@ -25,11 +27,10 @@ from systemone._protocol.request import Model, checked_extra_body, checked_model
 from systemone._providers.address import Address
 from systemone._providers.presets import environment
 from systemone._providers.provider import HostedProvider
-from systemone._requests.fallback_log import FallbackLog
 from systemone._runtime.deadline import FOREVER
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.retry import Retry
-from systemone._settings.caller import Caller, Covered, Tenant, bare_key, checked_tenant, hashed
+from systemone._settings.cache_scope import scope_of
 from systemone._settings.credentials import Credentials, Key, credentials_from
 from systemone._transport.messages import merged
 from systemone._transport.secrets import is_secret_name, secrets_in
@@ -38,7 +39,7 @@ from systemone.errors import ConfigError, InvalidRequestError
 
 if TYPE_CHECKING:
     from systemone._budgets.budget import Budget
-    from systemone._cache.cache import Cache
+    from systemone._settings.cache import Cache
 
 _MOST_MODELS = 32  # whose limits are remembered
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -189,8 +190,6 @@ class Settings:
         return self._scope((), in_format_1=False), self._scope((), in_format_1=True)
 
     def _scope(self, ahead: Collection[str], in_format_1: bool) -> str:
-        from systemone._cache.reuse import scope_of  # which is loaded already, with the cache
-
         keys = dict(self.tenant.keys)
         if not in_format_1:
             keys = self.own_keys | keys
@@ -389,7 +388,7 @@ def _budget(budget: object) -> Budget:
 def _cache(cache: object) -> Cache | None:
     if cache is None:
         return None
-    from systemone._cache.cache import Cache  # imported on use, for a quicker start
+    from systemone._settings.cache import Cache  # imported on use, for a quicker start
 
     if isinstance(cache, str | os.PathLike):
         return Cache(cache)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Asker, Call, Context
 from systemone._response.replies import Result
-from systemone._settings.caller import Caller
 from systemone._strategies.together import Merged
 
 

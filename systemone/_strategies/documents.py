@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
+from systemone._calls.asker import Asker, Call
 from systemone._dialects.standard import Dialect
 from systemone._dialects.writing import unsupported
 from systemone._protocol.limits import Limits
@@ -12,7 +13,6 @@ from systemone._protocol.reading import Validation
 from systemone._protocol.request import Model, State
 from systemone._questions.decisions import Choice, Noul
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Asker, Call
 
 if TYPE_CHECKING:
     from systemone._questions.records import Records

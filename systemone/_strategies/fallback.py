@@ -5,13 +5,13 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Asker, Call, Context
 from systemone._response.replies import Result
 from systemone._runtime.deadline import Deadline
 from systemone._scheduling.faults import Fault, Skipped, fault_of
-from systemone._settings.caller import Caller
 from systemone._settings.settings import Settings
 from systemone.errors import SystemOneError
 

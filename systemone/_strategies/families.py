@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from systemone._calls.asker import Asker, Call
 from systemone._dialects.standard import Dialect
 from systemone._protocol.request import Model, State
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Asker, Call
 from systemone._strategies.together import Merged
 from systemone.errors import ConfigError
 

@@ -4,6 +4,8 @@ import dataclasses
 import functools
 from collections.abc import Mapping
 
+from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
 from systemone._content.fitting import FittedImage, fit_all, known_fits
 from systemone._content.image_limits import ImageLimits
 from systemone._dialects.writing import unsupported
@@ -13,9 +15,7 @@ from systemone._protocol.request import State
 from systemone._questions.box import Box, BoxAnswer
 from systemone._questions.check import Check
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Asker, Call, Context
 from systemone._response.replies import Finding, Result
-from systemone._settings.caller import Caller
 from systemone.errors import InputTooLargeError, InvalidRequestError
 
 _SEND_LESS = "Send fewer or smaller images, or less text."

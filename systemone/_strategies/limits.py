@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
+from systemone._calls.asker import Asker, Call
 from systemone._content.image_limits import ImageLimits
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Asker, Call
 from systemone._strategies.together import Merged, refuse_many_requests
 from systemone.errors import InvalidRequestError
 

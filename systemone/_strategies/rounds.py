@@ -4,6 +4,8 @@ import math
 from typing import Any, cast
 
 from systemone._batches import in_batches
+from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
 from systemone._json import JsonObject, dumps
 from systemone._protocol.failures import TOO_LARGE_ADVICE
 from systemone._protocol.limits import Limits
@@ -15,9 +17,7 @@ from systemone._questions.decisions import MOST_OPTIONS, Choice, ChoiceAnswer
 from systemone._questions.pick import Pick
 from systemone._questions.sets import QuestionSet
 from systemone._questions.taxonomy import Taxonomy
-from systemone._requests.asker import Asker, Call, Context
 from systemone._response.replies import Finding, Reply, Result, Usage
-from systemone._settings.caller import Caller
 from systemone._strategies.pick import MOST_CHARACTERS, pick
 from systemone._strategies.searches import Search, SubChoice, in_step
 from systemone._strategies.taxonomy import most_options, walk

@@ -6,10 +6,10 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from systemone._calls.asker import Asker, Call
 from systemone._protocol.limits import Limits
 from systemone._protocol.request import State, model_for
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Asker, Call
 from systemone._requests.endpoint import Endpoint
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.scheduler import Scheduler

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from systemone._requests.asker import Call, Context
+from systemone._calls.asker import Call, Context
+from systemone._calls.caller import Caller
 from systemone._response.replies import Result
-from systemone._settings.caller import Caller
 from systemone.errors import InputTooLargeError
 
 T_co = TypeVar("T_co", covariant=True)

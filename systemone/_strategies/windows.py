@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from systemone._calls.asker import Asker, Call, Context
+from systemone._calls.caller import Caller
 from systemone._protocol.request import State
 from systemone._questions.check import Violation
 from systemone._questions.decisions import NOT_STATED, OptionQuestion
 from systemone._questions.pick import offering_none
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Asker, Call, Context
 from systemone._response.replies import Result
-from systemone._settings.caller import Caller
 from systemone._strategies.cutting import SHORTEST_WINDOW, Windows, cut
 from systemone._strategies.merging import WindowResult, can_merge, has_unplaced_repeats, merge
 from systemone._strategies.together import MOST_REQUESTS, refuse_many_requests, run_all

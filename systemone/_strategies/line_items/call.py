@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from systemone._batches import in_batches
 from systemone._cached_property import cached_property
+from systemone._calls.asker import Call, Context
+from systemone._calls.caller import Caller
 from systemone._dialects.writing import as_text
 from systemone._protocol.request import State
 from systemone._questions.base import Question
 from systemone._questions.check import Check
 from systemone._questions.sets import FormQuestions, QuestionSet
-from systemone._requests.asker import Call, Context
 from systemone._response.replies import Result
-from systemone._settings.caller import Caller
 from systemone._strategies.cutting import SHORTEST_WINDOW
 from systemone._strategies.documents import RowByRow, takes_several_windows
 from systemone._strategies.line_items.excerpts import Excerpt, RowExcerpts, headings_do_not_fit

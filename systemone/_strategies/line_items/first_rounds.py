@@ -5,11 +5,11 @@ import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+from systemone._calls.asker import Asker, Call, Context
 from systemone._protocol.request import State
 from systemone._questions.lists import ListAnswer
 from systemone._questions.records import Records
 from systemone._questions.sets import QuestionSet
-from systemone._requests.asker import Asker, Call, Context
 from systemone._response.replies import Result
 from systemone._strategies.cutting import Windows
 from systemone._strategies.line_items.excerpts import WindowExcerpts

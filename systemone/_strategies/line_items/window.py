@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple, cast
 
+from systemone._calls.asker import Call, Context
+from systemone._calls.caller import Caller
 from systemone._frozen import FrozenList
 from systemone._questions.check import Span, nearest_occurrence
 from systemone._questions.lists import ListAnswer
-from systemone._requests.asker import Call, Context
 from systemone._response.replies import Finding, Result
-from systemone._settings.caller import Caller
 from systemone._strategies.line_items.excerpts import Excerpt, WindowExcerpts
 from systemone._strategies.line_items.listing import are_neighbours, occurrences, unlisted_equals
 from systemone.errors import InvalidResponseError

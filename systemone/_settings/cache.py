@@ -4,13 +4,13 @@ import hashlib
 import os
 from pathlib import Path
 
-from systemone._cache.place import LONGEST_WAIT, Place, unusable
+from systemone._calls.caller import bare_key, checked_tenant, hashed
 from systemone._datetime import dt
 from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._patches import active_patch
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
-from systemone._settings.caller import bare_key, checked_tenant, hashed
+from systemone._settings.cache_location import LONGEST_WAIT, Place, unusable
 from systemone._stores.base import StoreError, Wait
 from systemone._stores.opening import checked_location
 from systemone.errors import ConfigError

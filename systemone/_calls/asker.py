@@ -4,12 +4,12 @@ Splitting a set, falling back, escalating, reading in windows and choosing in ro
 more, and combine the results. Each is an `Asker` that wraps another, and the innermost makes one request.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
-from systemone._clock import monotonic
+from systemone._calls.caller import Caller
 from systemone._protocol.request import State
 from systemone._providers.address import Address
 from systemone._questions.sets import QuestionSet
@@ -18,8 +18,6 @@ from systemone._runtime.base import Runtime
 from systemone._runtime.deadline import Deadline
 from systemone._scheduling.scheduler import Scheduler
 from systemone._scheduling.ticket import CallRecord
-from systemone._settings.caller import Caller
-from systemone._stores.base import StoreDown, Wait
 from systemone.errors import ConfigError
 
 
@@ -30,11 +28,6 @@ class Try(NamedTuple):
     was_throttled: bool
     reply: Reply | None
     cost: float | None  # as reported, or by a budget's price
-
-
-T = TypeVar("T")
-
-_STORE_PAUSE = 0.1  # seconds between tries of a store that is down
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -67,19 +60,6 @@ class Context:
         if self.caller.run is None:
             return nullcontext()
         return self.deadline.suspended()
-
-    async def use_store(self, operation: Callable[[Wait], Awaitable[T]], seconds: float) -> T:
-        """Give a store so long for an operation. Nobody waits for any one row, so a row also sits out a restart."""
-        give_up_at = monotonic() + seconds
-        while True:
-            try:
-                return await operation(Wait(self.runtime, seconds))
-            except StoreDown:
-                run = self.caller.run
-                if run is None or run.has_stopped or give_up_at - monotonic() < 2 * _STORE_PAUSE:
-                    raise
-            await self.sleep(_STORE_PAUSE)
-            seconds = give_up_at - monotonic()
 
     def sleep(self, seconds: float) -> Awaitable[None]:
         """A row's sleep is cut short when its run stops."""
