@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from systemone._cache.flights import Flight
 from systemone._cache.reuse import is_out_of_date, is_sound
-from systemone._cache.shelf import SPARE_SHARE, Shelf
+from systemone._cache.scoped import SPARE_SHARE, ScopedCache
 from systemone._calls.asker import Call, Context
 from systemone._calls.caller import Caller
 from systemone._clock import monotonic
@@ -36,7 +36,7 @@ class Cached:
 
 
 class _CachedCall:
-    """It looks in three places, in order: `Shelf.peek`, an equal request that is under way, and `Shelf.find`.
+    """It looks in three places, in order: `ScopedCache.peek`, an equal request that is under way, and `ScopedCache.find`.
 
     Only if none of them has a usable reply is the request sent.
     """
@@ -45,7 +45,7 @@ class _CachedCall:
 
     def __init__(self, call: EndpointCall, only_from: set[str] | None) -> None:
         self._call = call
-        self._place: tuple[Shelf, CacheSlot] | None = None
+        self._place: tuple[ScopedCache, CacheSlot] | None = None
         self._only_from = only_from
         self._at_hand: Result | None = None
 
@@ -53,13 +53,13 @@ class _CachedCall:
         if self._place is not None:  # it has looked already
             return self._at_hand
         settings = self._call.settings
-        shelf = Shelf.of(settings, caller)
-        if shelf is None:
+        scoped_cache = ScopedCache.of(settings, caller)
+        if scoped_cache is None:
             return None
         translation = self._call.translation
-        slot = shelf.slot_for(translation.url, translation.payload.body)
-        self._place = (shelf, slot)
-        self._at_hand = self._recall(shelf.peek(slot))
+        slot = scoped_cache.slot_for(translation.url, translation.payload.body)
+        self._place = (scoped_cache, slot)
+        self._at_hand = self._recall(scoped_cache.peek(slot))
         return self._at_hand
 
     async def run(self, context: Context) -> Result:
@@ -68,16 +68,16 @@ class _CachedCall:
             return await self._call.run(context)
         self._call.note_target(context)
         if result is None:
-            shelf, slot = self._place
-            result = await self._share_or_fetch(shelf, slot, context)
+            scoped_cache, slot = self._place
+            result = await self._share_or_fetch(scoped_cache, slot, context)
         context.journal.replies += [reply for reply in result.replies if reply.cached]
         return result
 
-    async def _share_or_fetch(self, shelf: Shelf, slot: CacheSlot, context: Context) -> Result:
+    async def _share_or_fetch(self, scoped_cache: ScopedCache, slot: CacheSlot, context: Context) -> Result:
         """Use the reply to an equal request that is under way, or else fetch one that others can use in turn."""
         share = SPARE_SHARE if context.caller.run is None else 1  # a row's clock stands still while it follows
         give_up_at = monotonic() + share * context.deadline.left()
-        own = Flight((shelf.store.name, slot.key), context)
+        own = Flight((scoped_cache.store.name, slot.key), context)
         leader = own
         try:
             for _ in range(_MOST_FOLLOWED):
@@ -87,13 +87,13 @@ class _CachedCall:
                 has_landed = await leader.follow(context, give_up_at)
                 if not has_landed:
                     break
-                shared = self._recall(shelf.if_fresh(leader.entry))
+                shared = self._recall(scoped_cache.if_fresh(leader.entry))
                 if shared is not None:
                     return shared
-            return await self._fetch(shelf, slot, own, context)
+            return await self._fetch(scoped_cache, slot, own, context)
         except APITimeoutError:
             # The time that it spent following may be just what it lacked, and then the leader has the answer by now.
-            shared = self._recall(shelf.if_fresh(leader.entry))
+            shared = self._recall(scoped_cache.if_fresh(leader.entry))
             if shared is not None:
                 return shared
             raise
@@ -101,9 +101,9 @@ class _CachedCall:
             own.has_landed = True
             own.land()
 
-    async def _fetch(self, shelf: Shelf, slot: CacheSlot, flight: Flight, context: Context) -> Result:
+    async def _fetch(self, scoped_cache: ScopedCache, slot: CacheSlot, flight: Flight, context: Context) -> Result:
         """Read the reply from the store, or else buy and store it. Either way, leave it on the flight for followers."""
-        (stored,) = await shelf.find([slot], context)
+        (stored,) = await scoped_cache.find([slot], context)
         recalled = self._recall(stored)
         if recalled is not None:
             flight.entry = stored
@@ -115,7 +115,7 @@ class _CachedCall:
             self._only_from.add(answered.result.replies[0]._answerer)
         flight.entry = self._entry_for(answered)
         if flight.entry is not None:
-            await shelf.keep({slot: flight.entry}, context)
+            await scoped_cache.keep({slot: flight.entry}, context)
         return answered.result
 
     def _entry_for(self, answered: Answered) -> Entry | None:

@@ -15,7 +15,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from systemone._cache.shelf import Shelf
+from systemone._cache.scoped import ScopedCache
 from systemone._calls.asker import Asker, Call, Context
 from systemone._calls.caller import Caller
 from systemone._packing.bundle import Member, packed_subject, shares_of, unpack
@@ -81,10 +81,10 @@ class Packer:
         self._on_trial: Sequence[Member] = ()
         self._passed_the_trial: Sequence[Member] = ()  # kept, since their answers alone outlast a later failure
         self._cache: RowCache | None = None
-        shelf = Shelf.of(settings.first, run.caller)
-        if shelf is not None:
+        scoped_cache = ScopedCache.of(settings.first, run.caller)
+        if scoped_cache is not None:
             least_check = 0 if settings.is_measured else settings.pack.check
-            self._cache = RowCache(shelf, settings.first, settings.model, least_check)
+            self._cache = RowCache(scoped_cache, settings.first, settings.model, least_check)
 
     async def missing_among(self, items: list[Member]) -> list[Member]:
         """Hand on the rows that the cache has, and return the others."""

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 
-from systemone._cache.shelf import Shelf
+from systemone._cache.scoped import ScopedCache
 from systemone._calls.asker import Context
 from systemone._json import JsonObject, dumps, finite, loads
 from systemone._packing.bundle import Member
@@ -21,8 +21,8 @@ _UNSPENT = Usage().unspent()
 class RowCache:
     """For one run. It does not trust what a run with a smaller check has kept."""
 
-    def __init__(self, shelf: Shelf, settings: Settings, model: str, least_check: int) -> None:
-        self._shelf = shelf
+    def __init__(self, scoped_cache: ScopedCache, settings: Settings, model: str, least_check: int) -> None:
+        self._scoped_cache = scoped_cache
         self._settings = settings
         self._model = model
         self._least_check = least_check
@@ -30,7 +30,7 @@ class RowCache:
         self._has_kept = False
 
     async def find(self, items: Sequence[Member], context: Context) -> list[Result | None]:
-        entries = await self._shelf.find(self._slots(items), context)
+        entries = await self._scoped_cache.find(self._slots(items), context)
         results: list[Result | None] = []
         for entry, item in zip(entries, items, strict=True):
             if entry is None:
@@ -59,13 +59,13 @@ class RowCache:
                 entries[CacheSlot(slot.key, f"{slot.owner} {self._mark}")] = new_entry(reply.request_id, body)
         if entries:
             self._has_kept = True
-            await self._shelf.keep(entries, context)
+            await self._scoped_cache.keep(entries, context)
 
     async def withdraw(self, context: Context) -> bool:
         """Remove all that this run has kept. Return whether that could be done."""
         if not self._has_kept:
             return True
-        return await self._shelf.remove(self._mark, context)
+        return await self._scoped_cache.remove(self._mark, context)
 
     def _slots(self, items: Sequence[Member]) -> list[CacheSlot]:
         slots = []
@@ -75,7 +75,7 @@ class RowCache:
             head = dumps(["packed", self._model, inputs.reference_date, extra_body]).encode()
             for item in items:
                 body = b"\n".join((head, item.subject.questions.json.encode(), item.state_json))
-                slots.append(self._shelf.slot_for(self._settings.address.url, body))
+                slots.append(self._scoped_cache.slot_for(self._settings.address.url, body))
         return slots
 
     def _recalled(self, entry: Entry, item: Member) -> Result | None:

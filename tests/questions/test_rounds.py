@@ -177,10 +177,10 @@ def test_a_category_itself_is_as_likely_as_the_way_to_it_and_the_choice_to_stay(
     weights = {"Pets": 4, "Home": 1, "Dogs": 3, "Cats": 1, "Food": 1}
     client, requests = scored_by(lambda _, label: weights.get(label, 3))
     paths = [("Pets", "Dogs"), ("Pets", "Dogs", "Food"), ("Pets", "Cats"), ("Home",)]
-    answer = client.ask("s", {"q": so.Taxonomy("Which shelf?", paths)})["q"]
+    answer = client.ask("s", {"q": so.Taxonomy("Which scoped_cache?", paths)})["q"]
     assert (answer.value, list(answer.confidences)) == (("Pets", "Dogs"), pytest.approx([0.8, 0.8 * 0.75 * 0.75]))
     [last] = requests[-1].values()
-    assert last["instructions"] == "Which shelf?\nChoose within: Pets > Dogs"
+    assert last["instructions"] == "Which scoped_cache?\nChoose within: Pets > Dogs"
     assert list(last["criteria"].values())[-1].startswith("Dogs in general")
 
 

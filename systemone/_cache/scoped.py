@@ -19,7 +19,7 @@ _LONGEST_FOR_A_CALL = 1.0  # seconds; its caller may have a timeout that the cli
 _SHORTEST_WRITE = 0.02  # seconds, so that an answer which came just in time is still kept
 
 
-class Shelf:
+class ScopedCache:
     """A cache that cannot be used costs no answer: a lookup then finds nothing, and a write is noted as a fault."""
 
     __slots__ = ("_max_age", "_old_scope", "_owner", "_place", "_scope", "store")
@@ -33,7 +33,7 @@ class Shelf:
         self._owner = owner
 
     @classmethod
-    def of(cls, settings: Settings, caller: Caller) -> "Shelf | None":
+    def of(cls, settings: Settings, caller: Caller) -> "ScopedCache | None":
         """Return `None` if there is no cache, or nothing says whose entries these would be."""
         if settings.cache is None:
             return None
