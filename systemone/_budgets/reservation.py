@@ -21,7 +21,7 @@ from systemone._providers.address import Address
 from systemone._response.replies import FREE, Usage
 from systemone._scheduling.limits import Limit
 from systemone._stores.base import NANOS, Amount, Hold, Ledger, Room, Spent, StoreError, StoreTimeout, Wait
-from systemone._stores.debts import settle_now_or_later
+from systemone._stores.pending_settlements import settle_now_or_later
 from systemone.errors import APITimeoutError, BudgetError
 
 _MOST = 2**53  # for one request, which a store adds up exactly

@@ -16,26 +16,26 @@ from systemone._stores.base import Hold, Ledger, Spent, StoreError, Wait
 
 _SECONDS_FOR_A_TRY = 2.0
 _PAUSE = 0.5  # seconds, after a try that failed
-_MOST_TRIES = 300  # a store that has been down for minutes may be gone, and debts must not pile up for ever
+_MOST_TRIES = 300  # a store that has been down for minutes may be gone, and settlements must not pile up for ever
 _SECONDS_AT_EXIT = 2.0  # a worker that is being replaced cancels its calls, and then ends at once
 
 
-class _Debt(NamedTuple):
+class _Settlement(NamedTuple):
     ledger: Ledger
     hold: Hold
     used: Spent
     tries: int
 
 
-class _Debts:
+class _PendingSettlements:
     def __init__(self) -> None:
-        self._owed: deque[_Debt] = deque()
+        self._waiting: deque[_Settlement] = deque()
         self._lock = threading.RLock()
         self._thread: threading.Thread | None = None
 
-    def add(self, debt: _Debt) -> None:
+    def add(self, settlement: _Settlement) -> None:
         with self._lock, contextlib.suppress(RuntimeError):  # the system may have no more threads
-            self._owed.append(debt)
+            self._waiting.append(settlement)
             if self._thread is None:
                 thread = threading.Thread(target=self._pay_all, name="systemone-bookkeeper", daemon=True)
                 thread.start()
@@ -47,30 +47,30 @@ class _Debts:
             thread.join(seconds)
 
     def _pay_all(self) -> None:
-        while (debt := self._take()) is not None:
+        while (settlement := self._take()) is not None:
             try:
-                finish(debt.ledger.settle(debt.hold, debt.used, Wait(THREADS, _SECONDS_FOR_A_TRY)))
+                finish(settlement.ledger.settle(settlement.hold, settlement.used, Wait(THREADS, _SECONDS_FOR_A_TRY)))
             except StoreError:
-                if debt.tries < _MOST_TRIES:
-                    self._owed.append(debt._replace(tries=debt.tries + 1))
+                if settlement.tries < _MOST_TRIES:
+                    self._waiting.append(settlement._replace(tries=settlement.tries + 1))
                 threading.Event().wait(_PAUSE)  # not `time.sleep`, which a test may have patched
 
-    def _take(self) -> _Debt | None:
+    def _take(self) -> _Settlement | None:
         with self._lock:
-            if self._owed:
-                return self._owed.popleft()
+            if self._waiting:
+                return self._waiting.popleft()
             self._thread = None
             return None
 
 
-_debts = PerProcess(_Debts)
-atexit.register(lambda: _debts.get().wait(_SECONDS_AT_EXIT))
+_pending = PerProcess(_PendingSettlements)
+atexit.register(lambda: _pending.get().wait(_SECONDS_AT_EXIT))
 
 
 async def settle_now_or_later(ledger: Ledger, hold: Hold, used: Spent, wait: Wait) -> None:
     try:
         await ledger.settle(hold, used, wait)
     except BaseException as error:
-        _debts.get().add(_Debt(ledger, hold, used, tries=0))
+        _pending.get().add(_Settlement(ledger, hold, used, tries=0))
         if not isinstance(error, StoreError):
             raise
