@@ -13,7 +13,7 @@ from systemone._clock import monotonic
 from systemone._requests.exchange import Exchange
 from systemone._runtime.base import Signal
 from systemone._runtime.per_process import PerProcess
-from systemone._scheduling.limits import Demand
+from systemone._scheduling.limits import ScheduledRun
 from systemone._stores.base import Entry
 
 _LONGEST_BACKOFF_FOLLOWED = 2.0  # seconds; a longer wait binds only the request that was told it
@@ -38,7 +38,7 @@ class Flight:
         self.entry: Entry | None = None  # the reply, if it is one that may be used again
         # Threads and each event loop are apart, since a thread that waited for a loop might be the one that runs it.
         self._key = (request, context.runtime.domain())
-        self._run: Demand | None = context.caller.run
+        self._run: ScheduledRun | None = context.caller.run
         self._timeout = context.deadline.seconds
         self._followers: list[Signal] = []
         self.has_landed = False
@@ -77,7 +77,7 @@ class Flight:
             with context.waiting_its_turn():
                 await signal.wait(min(give_up_at - now, _SECONDS_BETWEEN_LOOKS))
 
-    def _is_worth_following(self, followers_run: Demand | None, now: float) -> bool:
+    def _is_worth_following(self, followers_run: ScheduledRun | None, now: float) -> bool:
         exchange = self.exchange
         if exchange is None or exchange.has_turn:  # it is being looked up, or is being sent
             return True

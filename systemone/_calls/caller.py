@@ -14,7 +14,7 @@ from systemone.errors import ConfigError
 if TYPE_CHECKING:
     from systemone._budgets.budget import Budget
     from systemone._providers.address import Address
-    from systemone._scheduling.limits import Demand
+    from systemone._scheduling.limits import ScheduledRun
     from systemone._settings.settings import Settings
 
 _SCHEME = re.compile(r"^(bearer|basic|token|key|api-?key) +", re.IGNORECASE)
@@ -73,7 +73,7 @@ class Caller:
 
     tenant: Tenant
     budgets: tuple[Covered, ...]
-    run: Demand | None = None  # if the call is a row
+    run: ScheduledRun | None = None  # if the call is a row
     by_way_of: tuple[Settings, ...] = ()  # the clients that it came to first
 
     def handed_on_by(self, settings: Settings) -> Caller:

@@ -26,7 +26,7 @@ from systemone._runs.triage import Next, Streak, is_shared
 from systemone._runs.workers import Input, Workers
 from systemone._runtime.base import Job, Runtime, finish
 from systemone._scheduling.faults import Stopped
-from systemone._scheduling.limits import Demand
+from systemone._scheduling.limits import ScheduledRun
 from systemone.errors import SystemOneError
 
 _READ_AHEAD = 4  # rows held for each one in flight, so that one slow row does not idle the others at once
@@ -88,10 +88,10 @@ class Run:
         self._settings = settings
         self._workers = workers
         self._progress = progress
-        self._demand = Demand(workers.sleep, self._ask_for_witness, settings.rate)
+        self._scheduled = ScheduledRun(workers.sleep, self._ask_for_witness, settings.rate)
         self.runtime = settings.runtime
         self.plan = settings.plan
-        self.caller = dataclasses.replace(settings.plan.caller, run=self._demand)
+        self.caller = dataclasses.replace(settings.plan.caller, run=self._scheduled)
         self._streak = Streak()
         self._to_hand_out: deque[RunRow] = deque()  # in order as they start; or, if order is not kept, as they finish
         self._started_early: dict[int, RunRow] = {}
@@ -122,13 +122,13 @@ class Run:
         """Return the next outcome, or `None` at the end."""
         if self._is_closed:
             return None
-        self._demand.caller_left_at = math.inf
+        self._scheduled.caller_left_at = math.inf
         try:
             outcome = await self._next()
         except BaseException:
             self.close()
             raise
-        self._demand.caller_left_at = monotonic()
+        self._scheduled.caller_left_at = monotonic()
         if outcome is None:
             self.close()
         elif self._progress is not None:
@@ -151,7 +151,7 @@ class Run:
         """Send nothing more. The failure is raised once the requests in flight have ended."""
         self._failure = self._failure or failure
         self._is_stopped = True
-        self._demand.has_stopped = True
+        self._scheduled.has_stopped = True
         self._workers.wake_sleepers()
 
     def context(self) -> Context:
@@ -188,7 +188,7 @@ class Run:
             response = await inquiry.run(context)
             assert isinstance(subject, RowSubject)
             self._known_good = subject.subject
-            self._demand.has_answered_rows = True
+            self._scheduled.has_answered_rows = True
             form = subject.asked.form
             if form is None:
                 value = response.answers

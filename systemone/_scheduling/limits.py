@@ -86,7 +86,7 @@ class Polling(Limit):
         self._full_at = -math.inf
 
 
-class Demand(Limit):
+class ScheduledRun(Limit):
     """A run of rows, as the scheduler sees it. It lets rows leave while the run's caller waits for an outcome.
 
     A caller who has not come back for the next outcome may have left the loop for good.

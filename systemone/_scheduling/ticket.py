@@ -14,7 +14,7 @@ from systemone._scheduling.faults import Fault
 if TYPE_CHECKING:
     from systemone._runtime.base import Runtime
     from systemone._runtime.deadline import Deadline
-    from systemone._scheduling.limits import Demand, Limit
+    from systemone._scheduling.limits import Limit, ScheduledRun
     from systemone._scheduling.policy import Policy
     from systemone._scheduling.queue import Queue
     from systemone._scheduling.retry import Retry
@@ -49,7 +49,7 @@ class Ticket:
     deadline: Deadline
     call: CallRecord
     tenant: Hashable
-    run: Demand | None  # if it is for a row
+    run: ScheduledRun | None  # if it is for a row
     has_backup: bool
     retries: Retry
     model: tuple[str, str]  # the endpoint and the name
