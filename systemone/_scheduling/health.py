@@ -14,7 +14,7 @@ from systemone._scheduling.faults import Fault
 from systemone._scheduling.ticket import CallRecord, Ticket
 from systemone.errors import SystemOneError
 
-PATIENCE = 70.0  # seconds, which outlast a limit by the minute
+RETRY_WINDOW = 70.0  # seconds, which outlast a limit by the minute
 
 _REQUESTS_FOR_DOWN = 3  # one or two may be chance, or bad input
 _FIRST_REST = 5.0  # seconds for which a model that is down is skipped; they double with each probe that fails
@@ -49,11 +49,11 @@ class Outage:
         began_at = self.began_at
         if ticket.run is not None:  # what failed before the run began may have been another outage
             began_at = max(began_at, ticket.run.started_at)
-        return now - began_at < PATIENCE
+        return now - began_at < RETRY_WINDOW
 
     def is_forgotten(self, now: float) -> bool:
         """Whether nobody has tried for so long that the next failure should begin a new outage."""
-        return now > self.probe_at + PATIENCE
+        return now > self.probe_at + RETRY_WINDOW
 
 
 class Health:

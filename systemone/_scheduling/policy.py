@@ -1,7 +1,7 @@
 """What is known of one key at one model, and what follows for its requests.
 
 A request is held back only on evidence, which expires: refusals (`Throttle`), or a server's own queue (`Backlog`).
-`Retry-After` binds only the request that was told it. `patience` has the rules for trying again.
+`Retry-After` binds only the request that was told it. `retry_rules` has the rules for trying again.
 """
 
 import copy
@@ -12,7 +12,7 @@ from systemone._scheduling.backlog import Backlog
 from systemone._scheduling.faults import Fault
 from systemone._scheduling.health import Health, Outage
 from systemone._scheduling.limits import Limit
-from systemone._scheduling.patience import FailedTry
+from systemone._scheduling.retry_rules import FailedTry
 from systemone._scheduling.stalls import Stalls
 from systemone._scheduling.throttle import Throttle
 from systemone._scheduling.ticket import Ticket
@@ -118,7 +118,7 @@ class Policy:
             is_paced=throttle.is_holding(now),
             is_working_on_others=oldest_in_flight is not ticket,
         )
-        return failed.backoff(is_patient=self._adapts and not ticket.has_backup)
+        return failed.backoff(has_extended_retries=self._adapts and not ticket.has_backup)
 
 
 def _is_worth_slowing_down(ticket: Ticket, asked: float | None, outage: Outage, now: float) -> bool:

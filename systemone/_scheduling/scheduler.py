@@ -12,7 +12,7 @@ from systemone._clock import monotonic
 from systemone._runtime.base import Runtime, SpareThreads
 from systemone._scheduling.attempt import AttemptLimit
 from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
-from systemone._scheduling.health import PATIENCE, Health
+from systemone._scheduling.health import RETRY_WINDOW, Health
 from systemone._scheduling.limits import Limit, Rate
 from systemone._scheduling.policy import Policy
 from systemone._scheduling.queue import Queue, too_late
@@ -24,7 +24,7 @@ from systemone.errors import ConfigError, SystemOneError
 T = TypeVar("T", Policy, Rate)
 A = TypeVar("A")
 
-_IDLE_SECONDS = 5 * PATIENCE  # by then, nothing that was learnt of a key still holds
+_IDLE_SECONDS = 5 * RETRY_WINDOW  # by then, nothing that was learnt of a key still holds
 _FEWEST_TO_SWEEP = 64
 _SHARE_OF_FILES = 3 / 4  # the rest are left to the program
 
@@ -176,7 +176,7 @@ class Scheduler:
     def _free_slot(self, ticket: Ticket, now: float) -> None:
         ticket.policy.note_return(ticket, now)
         ticket.queue.in_flight.discard(ticket)
-        if now > self._out_of_files_at + PATIENCE:
+        if now > self._out_of_files_at + RETRY_WINDOW:
             ticket.queue.slots = self.max_concurrency
         ticket.queue.serve(now)
 

@@ -72,7 +72,7 @@ class SqliteStore:
         self._swept_at = -math.inf
 
     async def open(self, wait: Wait) -> None:
-        await self._patiently(self._writer.get().use, lambda database: _entry_in(database, CacheSlot(b"", "")), wait)
+        await self._while_busy(self._writer.get().use, lambda database: _entry_in(database, CacheSlot(b"", "")), wait)
 
     def peek(self, slot: CacheSlot) -> Entry | None:
         try:
@@ -87,7 +87,7 @@ class SqliteStore:
         try:  # the writer is quicker, since any other connection must read the file's pages again after each write
             return self._writer.get().use(look_up)
         except Busy:
-            return await self._patiently(self._reader.get().use, look_up, wait)
+            return await self._while_busy(self._reader.get().use, look_up, wait)
 
     async def put(self, entries: Mapping[CacheSlot, Entry], max_age: float | None, wait: Wait) -> None:
         """A commit costs far more than a row, so the replies that come in one turn of an event loop share one."""
@@ -130,9 +130,9 @@ class SqliteStore:
                 database.execute("DELETE FROM replies WHERE instr(owner, ?)", (owner,))
 
         use = self._writer.get().use_for_long
-        await self._patiently(use, functools.partial(_in_transaction, delete), wait)
+        await self._while_busy(use, functools.partial(_in_transaction, delete), wait)
         try:
-            await self._patiently(use, _empty_the_log, wait)
+            await self._while_busy(use, _empty_the_log, wait)
         except StoreTimeout:
             left = "their text is still in its -wal file, which another program is reading"
             raise StoreError(f"the replies are removed, but {left}") from None
@@ -165,14 +165,14 @@ class SqliteStore:
         await self._write(count, wait)
 
     async def spent(self, account: str, wait: Wait) -> Spent:
-        return await self._patiently(self._reader.get().use, lambda database: _spent(database, account), wait)
+        return await self._while_busy(self._reader.get().use, lambda database: _spent(database, account), wait)
 
     def close(self) -> None:
         self._reader.get().close()
         self._writer.get().close()
 
     async def _write(self, work: Work[T], wait: Wait) -> T:
-        result = await self._patiently(self._writer.get().use, functools.partial(_in_transaction, work), wait)
+        result = await self._while_busy(self._writer.get().use, functools.partial(_in_transaction, work), wait)
         self._writes += 1
         if self._writes % _WRITES_BETWEEN_CHECKPOINTS == 0:
             with contextlib.suppress(RuntimeError):  # the system may have no more threads
@@ -183,7 +183,7 @@ class SqliteStore:
         with contextlib.suppress(Busy, StoreError):
             self._writer.get().use_for_long(lambda database: database.execute("PRAGMA wal_checkpoint").fetchone())
 
-    async def _patiently(self, use: Callable[[Work[T]], T], work: Work[T], wait: Wait) -> T:
+    async def _while_busy(self, use: Callable[[Work[T]], T], work: Work[T], wait: Wait) -> T:
         """Do the work, and try again while the file is locked, until the wait is over."""
         give_up_at = monotonic() + wait.seconds
         polls = iter(_LOCK_POLLS)

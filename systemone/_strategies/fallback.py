@@ -105,7 +105,7 @@ class _FallbackCall:
         return _share_of(context, left - kept)
 
     async def _go_back(self, passed_over: dict[int, Fault], context: Context) -> Result:
-        """Ask those that were passed over, now with patience. If they fail too, raise the last error."""
+        """Ask those that were passed over, now with all their retries. If they fail too, raise the last error."""
         for index, fault in passed_over.items():
             may_hang = fault is not Fault.THROTTLED and index != max(passed_over)
             if index in self._errors and not await self._wait_as_asked(index, context):

@@ -53,8 +53,8 @@ async def _connect_by_name(host: str, port: int) -> "_Tcp":
             if untried:
                 attempts.append(asyncio.create_task(_connect(untried.pop(0), port)))
                 under_way.add(attempts[-1])
-            patience = _NEXT_ADDRESS_AFTER if untried else None
-            ended, under_way = await asyncio.wait(under_way, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            seconds = _NEXT_ADDRESS_AFTER if untried else None
+            ended, under_way = await asyncio.wait(under_way, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             for attempt in ended:
                 if attempt.exception() is None:
                     attempts.remove(attempt)

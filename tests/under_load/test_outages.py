@@ -194,7 +194,7 @@ def test_a_run_loses_no_row_to_an_outage_that_fails_slowly(clock):
     assert len(clock.run(work())) == 300
 
 
-def test_an_old_failure_does_not_use_up_a_runs_patience(clock):
+def test_an_old_failure_does_not_use_up_a_runs_retry_window(clock):
     client, _ = scripted(clock, lambda _, now: 500 if now < 80 else 200)
     with pytest.raises(so.ServerError):
         clock.run(client.ask("s", ONE))

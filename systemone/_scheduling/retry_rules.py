@@ -13,11 +13,11 @@ request about another row. If the witness is answered, the row "fails alone", an
 from dataclasses import dataclass
 
 from systemone._scheduling.faults import Fault
-from systemone._scheduling.health import PATIENCE, Health, Outage
+from systemone._scheduling.health import RETRY_WINDOW, Health, Outage
 from systemone._scheduling.retry import Retry
 from systemone._scheduling.ticket import Ticket
 
-_LONGEST_FAILING = 10 * PATIENCE  # seconds, which end a request that alone is never let in
+_LONGEST_FAILING = 10 * RETRY_WINDOW  # seconds, which end a request that alone is never let in
 _MOST_DOUBLINGS_WHEN_REFUSED = 2  # longer waits would leave a limit unused once it opens
 _ROW_RETRIES = 4  # times the usual; at one failure in ten, the usual alone would lose a row in a thousand
 _RETRIES_BEFORE_DOUBT = 2  # times the usual; a witness costs a request, so a brief outage should need none
@@ -37,9 +37,9 @@ class FailedTry:
     is_paced: bool  # whether the throttle is holding requests back
     is_working_on_others: bool  # whether the server still has requests that left before this try
 
-    def backoff(self, *, is_patient: bool) -> float | None:
+    def backoff(self, *, has_extended_retries: bool) -> float | None:
         """Return the seconds to wait before the next try, or `None` if there is none."""
-        delay = self._patient_backoff() if is_patient else self._usual_backoff()
+        delay = self._extended_backoff() if has_extended_retries else self._usual_backoff()
         if delay is None:
             return None
         if not self.ticket.waits_off_the_clock:
@@ -55,7 +55,7 @@ class FailedTry:
         ticket.retries_used += 1
         return ticket.retries.delay(ticket.retries_used - 1, self.asked)
 
-    def _patient_backoff(self) -> float | None:
+    def _extended_backoff(self) -> float | None:
         ticket = self.ticket
         if self.now - ticket.first_failed_at > _LONGEST_FAILING:
             return None
@@ -78,7 +78,7 @@ class FailedTry:
             return False
         # A server that admits only first tries has no limit, but something against these requests.
         hopeful_since = max(self.ticket.first_failed_at, self.health.retry_admitted_at)
-        return self.is_working_on_others or self.now - hopeful_since < PATIENCE
+        return self.is_working_on_others or self.now - hopeful_since < RETRY_WINDOW
 
     def _backoff_when_refused(self) -> float:
         if self.is_paced:  # longer waits would send no fewer requests, and would only use up this one's time
