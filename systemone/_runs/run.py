@@ -72,7 +72,7 @@ class RunRow:
     index: int
     item: object
     subject: RowSubject | SystemOneError | None = None  # `None` if an earlier row's answers will serve
-    is_new: bool = True  # false if it has been started already, as a witness, or needs no asking
+    is_new: bool = True  # false if it has been started already, as a probe, or needs no asking
     journal: Journal = field(default_factory=Journal)
     outcome: Outcome[Any] | None = None
 
@@ -88,7 +88,7 @@ class Run:
         self._settings = settings
         self._workers = workers
         self._progress = progress
-        self._scheduled = ScheduledRun(workers.sleep, self._ask_for_witness, settings.rate)
+        self._scheduled = ScheduledRun(workers.sleep, self._ask_for_probe, settings.rate)
         self.runtime = settings.runtime
         self.plan = settings.plan
         self.caller = dataclasses.replace(settings.plan.caller, run=self._scheduled)
@@ -100,9 +100,9 @@ class Run:
         self._to_triage: deque[Callable[[], None]] = deque()  # left by the workers, for the caller's thread
         self._known_good: Subject | None = None
         self._being_asked: dict[RunRow, None] = {}  # in the order that they started
-        self._unclaimed: list[Reply] = []  # what witnesses were billed for, until a row takes it on
-        self._wants_witness = False
-        self._has_witness_out = False
+        self._unclaimed: list[Reply] = []  # what probes were billed for, until a row takes it on
+        self._wants_probe = False
+        self._has_probe_out = False
         self._starts = 0
         self._has_heard = False  # whether any row that was sent has ended
         self._is_stopped = False
@@ -183,7 +183,7 @@ class Run:
         self.note_start(row)
         self._being_asked[row] = None
         if self._unclaimed:
-            self._charge_witnesses_to(row)
+            self._charge_probes_to(row)
         try:
             response = await inquiry.run(context)
             assert isinstance(subject, RowSubject)
@@ -217,7 +217,7 @@ class Run:
                 return self._to_hand_out.popleft().outcome
             has_started = False
             if not self._is_stopped:
-                has_started = self._start_witness()
+                has_started = self._start_probe()
                 if not has_started:
                     has_started = await self._start_something(is_idle)
             if has_started:
@@ -251,7 +251,7 @@ class Run:
         if step is Next.NOTHING_EVER and streak.last_error is not None:
             streak.last_error.add_note(f"The run stopped, because {streak.length} rows failed one after another.")
             self.stop(streak.last_error)
-        return self._call_witness(step, distance)
+        return self._send_probe(step, distance)
 
     def _places(self) -> int:
         """Return how many jobs may run at once."""
@@ -346,30 +346,30 @@ class Run:
             self._running.discard(job)
             raise
 
-    # Witnesses, which tell bad rows from a fault of every row
+    # Probes, which tell bad rows from a fault of every row
 
-    def _ask_for_witness(self) -> None:
-        self._wants_witness = True
+    def _ask_for_probe(self) -> None:
+        self._wants_probe = True
         self._workers.notify()
 
-    def _start_witness(self) -> bool:
+    def _start_probe(self) -> bool:
         """Ask about another row, even if all places are taken. Its answer would show that the model is not down."""
-        if not self._wants_witness:
+        if not self._wants_probe:
             return False
-        self._wants_witness = False
-        step, distance = self._streak.witness(
+        self._wants_probe = False
+        step, distance = self._streak.probe(
             rows_ahead=self._rows_ahead(), has_known_good_row=self._known_good is not None
         )
-        return self._call_witness(step, distance)
+        return self._send_probe(step, distance)
 
-    def _call_witness(self, step: Next, distance: float) -> bool:
+    def _send_probe(self, step: Next, distance: float) -> bool:
         """Return whether anything was started."""
         if step is Next.THE_NEXT_ROW:
             return self._start_handed_back() or self._start_next_row()
         if step is Next.A_DISTANT_ROW:
             return self._start_distant_row(distance)
-        if step is Next.A_KNOWN_GOOD_ROW and not self._has_witness_out:
-            self._has_witness_out = True
+        if step is Next.A_KNOWN_GOOD_ROW and not self._has_probe_out:
+            self._has_probe_out = True
             self._spawn(self._ask_known_good_row)
             return True
         return False
@@ -400,11 +400,11 @@ class Run:
             billed = context.journal.replies
             self._unclaimed.extend([dataclasses.replace(reply, state_text=None, _body=None) for reply in billed])
             for row in list(self._being_asked)[:1]:
-                self._charge_witnesses_to(row)
-            self._has_witness_out = False
+                self._charge_probes_to(row)
+            self._has_probe_out = False
         self._to_triage.append(self._streak.note_known_good_row_answered)
 
-    def _charge_witnesses_to(self, row: RunRow) -> None:
+    def _charge_probes_to(self, row: RunRow) -> None:
         """The row that was asked again has had its outcome. Another takes on the cost, so that usage adds up."""
         with contextlib.suppress(IndexError):  # another thread may take the last one first
             while self._unclaimed:

@@ -55,7 +55,7 @@ class Streak:
     """Notices that every row fails, where no single error gives that away.
 
     It does not judge outages: a row has sat out a short one before it fails. But many failures one after another may
-    just be bad rows that stand together. So before a run stops, it calls witnesses: a few rows from further on, and
+    just be bad rows that stand together. So before a run stops, it sends probes: a few rows from further on, and
     then once more a row that was answered. Any answer clears the suspicion.
     """
 
@@ -92,7 +92,7 @@ class Streak:
         self._is_only_rejections = True
         self._has_asked_again = False
 
-    def witness(self, *, rows_ahead: bool | None, has_known_good_row: bool) -> tuple[Next, float]:
+    def probe(self, *, rows_ahead: bool | None, has_known_good_row: bool) -> tuple[Next, float]:
         """Say what to start for rows that are waiting, and cannot tell an outage from a fault of their own."""
         if has_known_good_row:
             return Next.A_KNOWN_GOOD_ROW, 0

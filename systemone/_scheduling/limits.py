@@ -93,11 +93,11 @@ class ScheduledRun(Limit):
     """
 
     def __init__(
-        self, sleep: Callable[[float], Awaitable[None]], ask_for_witness: Callable[[], None], rate: float | None
+        self, sleep: Callable[[float], Awaitable[None]], ask_for_probe: Callable[[], None], rate: float | None
     ) -> None:
         self.sleep = sleep  # it is cut short when the run stops
-        self.ask_for_witness = ask_for_witness  # has the run ask about another row, to see whether the model is down
-        self.asked_for_witness_at = -math.inf
+        self.ask_for_probe = ask_for_probe  # has the run ask about another row, to see whether the model is down
+        self.asked_for_probe_at = -math.inf
         self.rates = () if rate is None else (Rate(rate),)
         self.started_at = monotonic()
         self.has_answered_rows = False  # even if only from the cache

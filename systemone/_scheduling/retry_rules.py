@@ -6,8 +6,8 @@
    retries while other requests are answered. Its clock stands still between its tries.
 4. A request that has a backup waits for nothing beyond its usual retries.
 
-A row that keeps failing may be a bad row, or the model may be down. To tell which, the run is asked for a witness: a
-request about another row. If the witness is answered, the row "fails alone", and does not wait as for an outage.
+A row that keeps failing may be a bad row, or the model may be down. To tell which, the run is asked for a probe: a
+request about another row. If the probe is answered, the row "fails alone", and does not wait as for an outage.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from systemone._scheduling.ticket import Ticket
 _LONGEST_FAILING = 10 * RETRY_WINDOW  # seconds, which end a request that alone is never let in
 _MOST_DOUBLINGS_WHEN_REFUSED = 2  # longer waits would leave a limit unused once it opens
 _ROW_RETRIES = 4  # times the usual; at one failure in ten, the usual alone would lose a row in a thousand
-_RETRIES_BEFORE_DOUBT = 2  # times the usual; a witness costs a request, so a brief outage should need none
+_RETRIES_BEFORE_DOUBT = 2  # times the usual; a probe costs a request, so a brief outage should need none
 _LONE_TIMEOUTS_FORGIVEN = 1  # an outage may swallow a request, and end long before the row's time does
 _IN_AN_OUTAGE = Retry()  # the least waits beyond the usual retries, or a user's short ones would flood a server
 
@@ -100,7 +100,7 @@ class FailedTry:
         if not self._is_outage_short():
             return None
         if ticket.failures > _RETRIES_BEFORE_DOUBT * ticket.retries.count:
-            self._ask_for_witness()
+            self._ask_for_probe()
         retried = ticket.failures - 1
         retried_beyond_the_usual = retried - ticket.retries.count
         usual = ticket.retries.delay(retried, None)
@@ -130,7 +130,7 @@ class FailedTry:
             if ticket.lone_timeouts > _LONE_TIMEOUTS_FORGIVEN:
                 return False
         else:
-            self._ask_for_witness()  # at once, since each try takes long and may be billed
+            self._ask_for_probe()  # at once, since each try takes long and may be billed
         deadline.renew()
         return True
 
@@ -144,12 +144,12 @@ class FailedTry:
             return False
         if health.answered_at > ticket.previous_try_at:
             return True
-        # Nothing was answered since the previous try, so only a witness can show that the model works.
+        # Nothing was answered since the previous try, so only a probe can show that the model works.
         assert ticket.run is not None
-        witness_asked_at = ticket.run.asked_for_witness_at
-        if witness_asked_at <= ticket.failing_since:
+        probe_asked_at = ticket.run.asked_for_probe_at
+        if probe_asked_at <= ticket.failing_since:
             return False
-        return health.has_answered_since(witness_asked_at)
+        return health.has_answered_since(probe_asked_at)
 
     def _is_outage_short(self) -> bool:
         return self.outage.is_short_for(self.ticket, self.now)
@@ -161,11 +161,11 @@ class FailedTry:
         run = self.ticket.run
         return run is None or not run.has_answered_rows
 
-    def _ask_for_witness(self) -> None:
+    def _ask_for_probe(self) -> None:
         """Bad rows that stand together look just like an outage, and take up all of a run's places."""
         run = self.ticket.run
         if run is None:
             return
-        if run.asked_for_witness_at <= self.ticket.failing_since:  # one witness serves all the rows that are failing
-            run.asked_for_witness_at = self.now
-            run.ask_for_witness()
+        if run.asked_for_probe_at <= self.ticket.failing_since:  # one probe serves all the rows that are failing
+            run.asked_for_probe_at = self.now
+            run.ask_for_probe()

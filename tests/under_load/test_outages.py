@@ -117,7 +117,7 @@ def test_bad_rows_are_not_taken_for_an_outage(clock, bad, concurrency, status, s
     started = clock.now
     assert clock.run(failed_rows(client, source(states), concurrency=concurrency)) == bad
     assert clock.now - started < 40
-    assert sum(state not in bad for state in sent) <= 100 - len(bad) + 2  # a witness is paid for twice
+    assert sum(state not in bad for state in sent) <= 100 - len(bad) + 2  # a probe is paid for twice
 
 
 def test_a_row_that_alone_is_always_throttled_has_an_end(clock):
