@@ -1,4 +1,4 @@
-"""A request on a client that has a cache: it is looked up, and otherwise bought and stored."""
+"""A request on a client that has a cache: it is looked up, and otherwise sent, and its reply stored."""
 
 import json
 import re
@@ -102,7 +102,7 @@ class _CachedCall:
             own.land()
 
     async def _fetch(self, scoped_cache: ScopedCache, slot: CacheSlot, flight: Flight, context: Context) -> Result:
-        """Read the reply from the store, or else buy and store it. Either way, leave it on the flight for followers."""
+        """Read the reply from the store, or else send the request and store its reply. Either way, leave it on the flight for followers."""
         (stored,) = await scoped_cache.find([slot], context)
         recalled = self._recall(stored)
         if recalled is not None:

@@ -25,7 +25,7 @@ _flights: PerProcess[dict[Hashable, "Flight"]] = PerProcess(dict)
 
 
 class Flight:
-    """A request that is being looked up or bought.
+    """A request that is being looked up or sent.
 
     Of several equal requests, one is the leader, and the others follow it: they wait for its reply. A flight that
     `begin` has made the leader must `land`, with or without a reply, to wake its followers.
@@ -34,7 +34,7 @@ class Flight:
     __slots__ = ("_followers", "_key", "_run", "_timeout", "entry", "exchange", "has_landed")
 
     def __init__(self, request: Hashable, context: Context) -> None:
-        self.exchange: Exchange[Any] | None = None  # once it is being bought
+        self.exchange: Exchange[Any] | None = None  # once it is being sent
         self.entry: Entry | None = None  # the reply, if it is one that may be used again
         # Threads and each event loop are apart, since a thread that waited for a loop might be the one that runs it.
         self._key = (request, context.runtime.domain())

@@ -1,6 +1,6 @@
-"""What the jobs of a packed run do: each buys its pack, halves it if it fails, checks it, and hands its rows on.
+"""What the jobs of a packed run do: each sends its pack, halves it if it fails, checks it, and hands its rows on.
 
-To buy a pack is to send its request. The first packs are a trial: their rows are also asked alone, and compared.
+The first packs are a trial: their rows are also asked alone, and compared.
 A row is handed on when it has answers. It is handed back when it has none, and the run then asks it alone.
 
 A row that has its first provider's answers goes on as any other row does, to an escalation or the filling of a model.
@@ -102,17 +102,17 @@ class Packer:
 
     async def answer(self, items: Sequence[Member]) -> None:
         """The job for one pack, once the trial has been passed."""
-        await self._buy(items, self._check_and_deliver)
+        await self._send(items, self._check_and_deliver)
 
     async def try_out(self, packs: Sequence[Sequence[Member]]) -> None:
         """The job for the first packs. Their rows are also asked alone, and are held back until all are compared."""
         self._on_trial = [item for pack in packs for item in pack]
-        # One pack goes first. If it costs too much or is plainly wrong, the others are never bought.
+        # One pack goes first. If it costs too much or is plainly wrong, the others are never sent.
         for round_ in (packs[:1], packs[1:]):
-            await self._together([functools.partial(self._buy, pack, _hold_back) for pack in round_])
-            bought = [item for pack in round_ for item in pack if item.packed is not None]
+            await self._together([functools.partial(self._send, pack, _hold_back) for pack in round_])
+            answered = [item for pack in round_ for item in pack if item.packed is not None]
             still_to_check = self.rows_to_check - self.check.rows
-            await self._compare_all(bought[:still_to_check])
+            await self._compare_all(answered[:still_to_check])
             if await self._has_failed():
                 return
         held = [item for item in self._on_trial if item.packed is not None]
@@ -144,7 +144,7 @@ class Packer:
         reply = found.replies[0]
         return reply.pack == self._settings.pack.size and reply._answerer in models
 
-    async def _buy(self, items: Sequence[Member], deliver: _Deliver, *, is_half: bool = False) -> None:
+    async def _send(self, items: Sequence[Member], deliver: _Deliver, *, is_half: bool = False) -> None:
         """Get answers for these rows, in as few packs as the server takes."""
         while items:
             if self._run.suspects_every_row:  # then the run must try single rows, and decide whether to stop
@@ -156,29 +156,29 @@ class Packer:
             if len(part) == 1 and (is_half or self.capacity.has_refusals):
                 await self._ask_left_over(part[0])
                 continue
-            fault = await self._buy_pack(part)
+            fault = await self._send_pack(part)
             if fault is None:
                 self.capacity.note_answered(part)
                 await deliver(part)
             elif not self._is_worth_halving(part, fault):
                 self._hand_back(part)
             elif not isinstance(fault, APITimeoutError):
-                await self._buy_halves(part, deliver)
+                await self._send_halves(part, deliver)
             else:
                 # After a timeout, one row goes alone first. If the server is silent, each half would wait in vain.
                 is_answering = await self._ask_left_over(part[0])
                 if is_answering:
-                    await self._buy_halves(part[1:], deliver)
+                    await self._send_halves(part[1:], deliver)
                     continue
                 self._hand_back([*part[1:], *items])
                 return
 
-    async def _buy_halves(self, items: Sequence[Member], deliver: _Deliver) -> None:
+    async def _send_halves(self, items: Sequence[Member], deliver: _Deliver) -> None:
         middle = len(items) // 2
         for half in (items[:middle], items[middle:]):
-            await self._buy(half, deliver, is_half=True)
+            await self._send(half, deliver, is_half=True)
 
-    async def _buy_pack(self, items: Sequence[Member]) -> SystemOneError | Skipped | None:
+    async def _send_pack(self, items: Sequence[Member]) -> SystemOneError | Skipped | None:
         """Give each item its packed answers, or return why it has none."""
         replies: list[Reply] = []
         try:
@@ -336,7 +336,7 @@ class Packer:
         plan = self._run.plan.with_asker(self._settings.with_first(_Answered(result)))
         inquiry = Inquiry(plan, item.subject)
         if inquiry.is_ready(self._run.caller):
-            inquiry.is_observed = result.replies[0].cached  # a row that was bought has been observed with its pack
+            inquiry.is_observed = result.replies[0].cached  # a row that was sent has been observed with its pack
             finish(self._run.ask(item.row, inquiry))
         else:  # a stronger model must be asked
             self._run.hand_back(item.row, inquiry)

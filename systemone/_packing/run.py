@@ -33,7 +33,7 @@ class PackedRun(Run):
         self._gathered: deque[Member] = deque()  # rows that have been read, and that the cache does not have
         self._too_few_to_pack = 0  # how many rows went alone, because too few had been gathered for a trial
         self._is_trial_out = False
-        self._bought_packed = array("q")  # a table's rows, in case they must be withdrawn
+        self._sent_packed = array("q")  # a table's rows, in case they must be withdrawn
 
     async def _next(self) -> Outcome[Any] | None:
         try:
@@ -51,7 +51,7 @@ class PackedRun(Run):
         return self._packer.check.failure is None and super()._can_hand_out()
 
     async def _start_more(self) -> bool:
-        if self.suspects_every_row:  # so no pack is bought until a single row has been answered
+        if self.suspects_every_row:  # so no pack is sent until a single row has been answered
             self._hand_back_gathered()
             return await super()._start_more()
         if self._is_trial_out and self._running:  # the trial uses all of the run's places
@@ -158,18 +158,18 @@ class PackedRun(Run):
             self.hand_back(row, self._inquiry_for(row))
 
     def _finish(self, row: RunRow, outcome: Outcome[Any]) -> None:
-        if not self._rows.is_ordered and _was_bought_packed(outcome):
-            self._bought_packed.append(row.index)
+        if not self._rows.is_ordered and _was_sent_packed(outcome):
+            self._sent_packed.append(row.index)
         super()._finish(row, outcome)
 
     def _withdraw_packed_answers(self) -> None:
-        self._rows.withdraw(self._bought_packed)
+        self._rows.withdraw(self._sent_packed)
         for row in self._to_hand_out:
-            if row.outcome is not None and _was_bought_packed(row.outcome):
+            if row.outcome is not None and _was_sent_packed(row.outcome):
                 row.outcome = None
 
 
-def _was_bought_packed(outcome: Outcome[Any]) -> bool:
+def _was_sent_packed(outcome: Outcome[Any]) -> bool:
     if outcome.error is None:
         response: Any = outcome.response
     else:

@@ -1,4 +1,4 @@
-"""Within a process equal requests are bought once, and waiting for one never costs a call its answer."""
+"""Within a process equal requests are sent once, and waiting for one never costs a call its answer."""
 
 import asyncio
 import random

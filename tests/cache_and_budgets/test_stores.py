@@ -70,7 +70,7 @@ def test_a_cap_holds_across_processes_and_a_restart(server, store, kind):
 
 
 @pytest.mark.parametrize("kind", ["sync", "async"])
-def test_processes_share_what_they_bought_and_never_wait_for_each_other(server, store, kind):
+def test_processes_share_their_replies_and_never_wait_for_each_other(server, store, kind):
     async def handler(exchange):
         await until(lambda: len(server.states) >= 2)  # so neither is answered until both have asked
         exchange.respond()

@@ -345,7 +345,7 @@ def test_a_stop_during_the_check_keeps_the_rows_that_were_answered_alone():
     assert client.partial["answered_by"].dropna().tolist() == ["custom/m-1"] * 7
 
 
-def test_ctrl_c_keeps_the_finished_packs_and_a_rerun_buys_the_rest(tmp_path):
+def test_ctrl_c_keeps_the_finished_packs_and_a_rerun_sends_the_rest(tmp_path):
     def interrupt(body):
         if len(model.bodies) == 4:
             raise KeyboardInterrupt

@@ -284,7 +284,7 @@ def test_a_reply_that_is_cut_off_is_retried_and_then_falls_back(httpx_mock, back
     assert main.with_fallback(backup.client()).ask("s", ONE)["q"].value is False
 
 
-def test_a_cached_pick_is_not_bought_again_in_an_outage_and_is_no_sign_of_life(tmp_path, backup):
+def test_a_cached_pick_is_not_sent_again_in_an_outage_and_is_no_sign_of_life(tmp_path, backup):
     first, pick = FakeServer({"p": "7"}), {"p": so.Pick("?", list(map(str, range(60))))}
     client = first.client(cache=tmp_path / "cache", retries=0).with_fallback(backup.client(model="spare"))
     client.ask("s", pick)

@@ -153,7 +153,7 @@ def test_a_runs_threads_are_in_proportion_to_max_concurrency(monkeypatch, most_t
     assert max(peak) <= 3 * 8
 
 
-def test_equal_calls_are_bought_once_though_the_first_times_out(clock, tmp_path):
+def test_equal_calls_are_sent_once_though_the_first_times_out(clock, tmp_path):
     model = Model(clock, latency=2)
     client = model.client(cache=tmp_path / "cache")
 
@@ -166,7 +166,7 @@ def test_equal_calls_are_bought_once_though_the_first_times_out(clock, tmp_path)
 
 
 @pytest.mark.parametrize("options", [{}, {"rate": 5}, {"max_concurrency": 3}])
-def test_runs_that_overlap_buy_each_row_once(clock, tmp_path, options):
+def test_runs_that_overlap_send_each_row_once(clock, tmp_path, options):
     model = Model(clock)
     client = model.client(cache=tmp_path / "cache", **options)
 
