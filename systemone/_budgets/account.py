@@ -7,7 +7,7 @@ from pathlib import Path
 
 from systemone._datetime import dt
 from systemone._patches import Patch
-from systemone._scheduling.limits import Polling
+from systemone._scheduling.gates import Polling
 from systemone._stores.base import Ledger
 from systemone._stores.memory import MemoryLedger
 from systemone._stores.opening import shared_store

@@ -19,7 +19,7 @@ from systemone._clock import monotonic
 from systemone._patches import Patch
 from systemone._providers.address import Address
 from systemone._response.replies import FREE, Usage
-from systemone._scheduling.limits import Limit
+from systemone._scheduling.gates import Gate
 from systemone._stores.base import NANOS, Amount, Hold, Ledger, Room, Spent, StoreError, StoreTimeout, Wait
 from systemone._stores.pending_settlements import settle_now_or_later
 from systemone.errors import APITimeoutError, BudgetError
@@ -70,7 +70,7 @@ class Reservation:
                 share.price = covered.price_at(address, model)
 
     @property
-    def limits(self) -> tuple[Limit, ...]:
+    def gates(self) -> tuple[Gate, ...]:
         return tuple(share.account.polling for share in self._shares.values())
 
     @property

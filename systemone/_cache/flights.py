@@ -13,7 +13,7 @@ from systemone._clock import monotonic
 from systemone._requests.exchange import Exchange
 from systemone._runtime.base import Signal
 from systemone._runtime.per_process import PerProcess
-from systemone._scheduling.limits import ScheduledRun
+from systemone._scheduling.gates import ScheduledRun
 from systemone._stores.base import Entry
 
 _LONGEST_BACKOFF_FOLLOWED = 2.0  # seconds; a longer wait binds only the request that was told it

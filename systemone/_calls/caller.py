@@ -14,7 +14,7 @@ from systemone.errors import ConfigError
 if TYPE_CHECKING:
     from systemone._budgets.budget import Budget
     from systemone._providers.address import Address
-    from systemone._scheduling.limits import ScheduledRun
+    from systemone._scheduling.gates import ScheduledRun
     from systemone._settings.settings import Settings
 
 _SCHEME = re.compile(r"^(bearer|basic|token|key|api-?key) +", re.IGNORECASE)

@@ -94,8 +94,8 @@ class Exchange(Generic[T]):
         reservation = self._reservation
         try:
             await self._authorize()
-            limits = reservation.limits if reservation else ()
-            if not self._scheduler.enter_if_free(self._ticket, self._settings.rates, limits):
+            gates = reservation.gates if reservation else ()
+            if not self._scheduler.enter_if_free(self._ticket, self._settings.rates, gates):
                 started = monotonic()
                 if reservation is not None:
                     await reservation.refuse_if_spent(self.context)

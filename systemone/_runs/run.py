@@ -26,7 +26,7 @@ from systemone._runs.triage import Next, Streak, is_shared
 from systemone._runs.workers import Input, Workers
 from systemone._runtime.base import Job, Runtime, finish
 from systemone._scheduling.faults import Stopped
-from systemone._scheduling.limits import ScheduledRun
+from systemone._scheduling.gates import ScheduledRun
 from systemone.errors import SystemOneError
 
 _READ_AHEAD = 4  # rows held for each one in flight, so that one slow row does not idle the others at once

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Sized
 from typing import NamedTuple
 
-from systemone._scheduling.limits import Limit
+from systemone._scheduling.gates import Gate
 from systemone._scheduling.ticket import Ticket
 
 _EVIDENCE = 8  # answers; a long tail of latency does not give so many slow ones in a row
@@ -34,7 +34,7 @@ class _Answer(NamedTuple):
     size: int
 
 
-class Backlog(Limit):
+class Backlog(Gate):
     """It caps the requests in flight, but only for calls that have about as little time as the one that timed out."""
 
     is_advice = True

@@ -1,4 +1,4 @@
-"""The order among the waiting requests of one tenant that the same limits hold back."""
+"""The order among the waiting requests of one tenant that the same gates hold back."""
 
 import bisect
 import enum
@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from systemone._scheduling.limits import Limit
+from systemone._scheduling.gates import Gate
 from systemone._scheduling.ticket import Ticket
 
 
@@ -31,13 +31,13 @@ class _Place(NamedTuple):
 class Line:
     """Requests stand by rank, and within a rank by the age of their calls."""
 
-    def __init__(self, owner: Owner, limits: tuple[Limit, ...], turn: float) -> None:
+    def __init__(self, owner: Owner, gates: tuple[Gate, ...], turn: float) -> None:
         self.owner = owner
-        self.limits = limits
+        self.gates = gates
         self.turn = turn  # among the lines; the lowest is served first
-        # The advisory limit that the next request has waited for already, and need not wait for again. Otherwise, a
-        # line with two limits could wait for ever, if other lines shut each limit whenever the other one opens.
-        self.waited_for: Limit | None = None
+        # The advisory gate that the next request has waited for already, and need not wait for again. Otherwise, a
+        # line with two gates could wait for ever, if other lines shut each gate whenever the other one opens.
+        self.waited_for: Gate | None = None
         self._ranks: list[list[_Place]] = [[] for _ in _Rank]  # each is sorted
         self._places: dict[Ticket, _Place] = {}
         self._arrivals = itertools.count()

@@ -10,8 +10,8 @@ from collections import defaultdict
 
 from systemone._scheduling.backlog import Backlog
 from systemone._scheduling.faults import Fault
+from systemone._scheduling.gates import Gate
 from systemone._scheduling.health import Health, Outage
-from systemone._scheduling.limits import Limit
 from systemone._scheduling.retry_rules import FailedTry
 from systemone._scheduling.stalls import Stalls
 from systemone._scheduling.throttle import Throttle
@@ -33,13 +33,13 @@ class Policy:
         self._in_flight: dict[Ticket, None] = {}  # in the order that they left
         self._backlog = Backlog(self._in_flight)
 
-    def limits_for(self, ticket: Ticket, now: float) -> tuple[Limit, ...]:
-        limits: tuple[Limit, ...] = ()
+    def gates_for(self, ticket: Ticket, now: float) -> tuple[Gate, ...]:
+        gates: tuple[Gate, ...] = ()
         if not ticket.has_backup:  # or else it goes to the backup in place of waiting
-            limits += (self._throttles[ticket.size],)
+            gates += (self._throttles[ticket.size],)
         if self._backlog.applies_to(ticket, now):
-            limits += (self._backlog,)
-        return limits
+            gates += (self._backlog,)
+        return gates
 
     def reason_to_skip(self, ticket: Ticket, now: float) -> Fault | None:
         """Return why a request that has a backup should go to that, if it should."""
@@ -64,7 +64,7 @@ class Policy:
     def note_leaving(self, ticket: Ticket, now: float) -> None:
         self._in_flight[ticket] = None
         self.busy_until = now + ticket.deadline.seconds
-        if ticket.has_backup:  # the throttle is not among its limits, and must count it all the same
+        if ticket.has_backup:  # the throttle is not among its gates, and must count it all the same
             self._throttles[ticket.size].note_leaving(ticket, now, has_queued=False)
 
     def note_return(self, ticket: Ticket, now: float) -> None:

@@ -1,7 +1,7 @@
 """The queue in front of a client's connections. It is the only place where a request waits for its turn.
 
-Requests of one tenant that the same limits hold back stand in a `Line`, and the lines take turns. A line is filed under
-the limit that holds it, so that serving one request does not mean looking at all the others.
+Requests of one tenant that the same gates hold back stand in a `Line`, and the lines take turns. A line is filed under
+the gate that holds it, so that serving one request does not mean looking at all the others.
 
 The oldest call is served first, until a call that had to queue runs out of time or is cancelled. That shows an
 overload, in which the oldest calls are the ones whose callers are about to leave. So the newest then go first.
@@ -18,7 +18,7 @@ from systemone._clock import monotonic
 from systemone._runtime.base import Signal
 from systemone._runtime.deadline import Deadline
 from systemone._scheduling.faults import Stopped
-from systemone._scheduling.limits import Limit
+from systemone._scheduling.gates import Gate
 from systemone._scheduling.line import Line, Owner
 from systemone._scheduling.ticket import Ticket
 from systemone.errors import APITimeoutError
@@ -27,9 +27,9 @@ T = TypeVar("T")
 
 _CALLS_FOR_A_ROW = 10  # so that calls go first, and a run still moves
 _OVERLOAD_SECONDS = 5.0  # a lasting overload loses calls more often than this, and so keeps the order as it is
-_LONGEST_SLEEP = 0.25  # a run may stop, the client may be closed, and another event loop may lift a limit
+_LONGEST_SLEEP = 0.25  # a run may stop, the client may be closed, and another event loop may open a gate
 _BEFORE_THE_DEADLINE = 0.001  # seconds, so that a call is told that it queued, and not just that time ran out
-_NOT_HELD = Limit()  # it is always open; a line is filed under it while no limit is known to hold that line
+_NOT_HELD = Gate()  # it is always open; a line is filed under it while no gate is known to hold that line
 
 
 class Queue:
@@ -40,21 +40,21 @@ class Queue:
         self.in_flight: set[Ticket] = set()
         self._lock = lock
         self._admit = admit
-        self._lines: dict[tuple[Owner, tuple[Limit, ...]], Line] = {}
+        self._lines: dict[tuple[Owner, tuple[Gate, ...]], Line] = {}
         self._line_counts: Counter[Owner] = Counter()
-        self._held: dict[Limit, list[Line]] = {}  # each is a heap, by turn
+        self._held: dict[Gate, list[Line]] = {}  # each is a heap, by turn
         self._waiting: dict[Ticket, Signal | None] = {}  # a ticket has no signal until it first sleeps
         self._dropped: dict[Ticket, Exception] = {}  # what `admit` raised, until the ticket's own waiter raises it
         self._turn = 0.0  # the highest turn that has been served; it is a count, and not a time
         self._overloaded_until = -math.inf
-        self._timekeeper: Ticket | None = None  # the one waiter that wakes when a limit is due to open
+        self._timekeeper: Ticket | None = None  # the one waiter that wakes when a gate is due to open
         self._wake_at = math.inf
 
     def enter_if_free(self, ticket: Ticket, now: float) -> bool:
         if len(self.in_flight) >= self.slots:
             return False
-        for limit in ticket.limits:
-            if limit in self._held or limit.delay(now):
+        for gate in ticket.gates:
+            if gate in self._held or gate.delay(now):
                 return False
         self._let_go(ticket, now, has_queued=False)
         return True
@@ -105,8 +105,8 @@ class Queue:
     def _serve(self, now: float) -> None:
         soonest = math.inf
         while self._held and len(self.in_flight) < self.slots:
-            delays = {limit: limit.delay(now) for limit in list(self._held)}
-            opened = [limit for limit, delay in delays.items() if not delay]
+            delays = {gate: gate.delay(now) for gate in list(self._held)}
+            opened = [gate for gate, delay in delays.items() if not delay]
             if not opened:
                 soonest = min(*delays.values(), _LONGEST_SLEEP)
                 break
@@ -146,11 +146,11 @@ class Queue:
             self._serve(monotonic())
 
     def _line_up(self, ticket: Ticket) -> None:
-        owner, limits = _line_key(ticket)
-        line = self._lines.get((owner, limits))
+        owner, gates = _line_key(ticket)
+        line = self._lines.get((owner, gates))
         if line is None:
-            line = Line(owner, limits, self._turn + 1)
-            self._lines[owner, limits] = line
+            line = Line(owner, gates, self._turn + 1)
+            self._lines[owner, gates] = line
             self._line_counts[owner] += 1
             self._file(line, _NOT_HELD)
         line.add(ticket)
@@ -160,28 +160,28 @@ class Queue:
         del self._waiting[ticket]
         self._lines[_line_key(ticket)].remove(ticket)
 
-    def _file(self, line: Line, holder: Limit) -> None:
+    def _file(self, line: Line, holder: Gate) -> None:
         heapq.heappush(self._held.setdefault(holder, []), line)
 
-    def _take_first_line(self, opened: list[Limit]) -> Line:
-        """Of the lines that these limits no longer hold, take the one whose turn it is."""
-        limit = min(opened, key=lambda limit: self._held[limit][0].turn)
-        line = heapq.heappop(self._held[limit])
-        if not self._held[limit]:
-            del self._held[limit]
-        if limit.is_advice:
-            line.waited_for = limit
+    def _take_first_line(self, opened: list[Gate]) -> Line:
+        """Of the lines that these gates no longer hold, take the one whose turn it is."""
+        gate = min(opened, key=lambda gate: self._held[gate][0].turn)
+        line = heapq.heappop(self._held[gate])
+        if not self._held[gate]:
+            del self._held[gate]
+        if gate.is_advice:
+            line.waited_for = gate
         return line
 
     def _serve_line(self, line: Line, now: float) -> None:
-        """Let the line's next request go if no limit holds it. Then file the line again, or forget it if empty."""
+        """Let the line's next request go if no gate holds it. Then file the line again, or forget it if empty."""
         holder = _holder_of(line, now)
         if line and holder is _NOT_HELD:
             self._serve_next_in(line, now)
         if line:
             self._file(line, holder)
             return
-        del self._lines[line.owner, line.limits]
+        del self._lines[line.owner, line.gates]
         self._line_counts[line.owner] -= 1
         if not self._line_counts[line.owner]:
             del self._line_counts[line.owner]
@@ -215,8 +215,8 @@ class Queue:
         self._admit(ticket, now)
         self.in_flight.add(ticket)
         ticket.sent_at = now
-        for limit in ticket.limits:
-            limit.note_leaving(ticket, now, has_queued)
+        for gate in ticket.gates:
+            gate.note_leaving(ticket, now, has_queued)
 
     def _keep_time(self, wake_at: float) -> None:
         """See to it that one waiter wakes then. If only a free slot can help, whoever frees it serves the queue."""
@@ -234,14 +234,14 @@ class Queue:
             signal.set()
 
 
-def _line_key(ticket: Ticket) -> tuple[Owner, tuple[Limit, ...]]:
-    return Owner(ticket.tenant, has_rows=ticket.run is not None), ticket.limits
+def _line_key(ticket: Ticket) -> tuple[Owner, tuple[Gate, ...]]:
+    return Owner(ticket.tenant, has_rows=ticket.run is not None), ticket.gates
 
 
-def _holder_of(line: Line, now: float) -> Limit:
-    for limit in line.limits:
-        if limit is not line.waited_for and limit.delay(now):
-            return limit
+def _holder_of(line: Line, now: float) -> Gate:
+    for gate in line.gates:
+        if gate is not line.waited_for and gate.delay(now):
+            return gate
     return _NOT_HELD
 
 

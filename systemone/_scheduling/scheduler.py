@@ -12,8 +12,8 @@ from systemone._clock import monotonic
 from systemone._runtime.base import Runtime, SpareThreads
 from systemone._scheduling.attempt import AttemptLimit
 from systemone._scheduling.faults import Fault, Skipped, Stopped, fault_of
+from systemone._scheduling.gates import Gate, Rate
 from systemone._scheduling.health import RETRY_WINDOW, Health
-from systemone._scheduling.limits import Limit, Rate
 from systemone._scheduling.policy import Policy
 from systemone._scheduling.queue import Queue, too_late
 from systemone._scheduling.stalls import Stalls
@@ -83,10 +83,10 @@ class Scheduler:
         with self._lock:
             return self._spare_threads.setdefault((tenant, for_rows), SpareThreads(self.max_concurrency))
 
-    def enter_if_free(self, ticket: Ticket, rates: Iterable[tuple[Hashable, float]], limits: tuple[Limit, ...]) -> bool:
+    def enter_if_free(self, ticket: Ticket, rates: Iterable[tuple[Hashable, float]], gates: tuple[Gate, ...]) -> bool:
         """Take a turn if one is free, and return whether it was. Each rate is a pair of its owner and its value.
 
-        Either way, this gives the ticket its queue, policy and limits, which `wait_for_turn` relies on.
+        Either way, this gives the ticket its queue, policy and gates, which `wait_for_turn` relies on.
         """
         run = ticket.run
         with self._lock:
@@ -94,13 +94,13 @@ class Scheduler:
             ticket.queue = self._queue(ticket.runtime)
             ticket.policy = self._policies.use((ticket.model, ticket.key), now, self._new_policy, ticket.model)
             ticket.has_entered = True
-            ticket.limits = limits + ticket.policy.limits_for(ticket, now)
+            ticket.gates = gates + ticket.policy.gates_for(ticket, now)
             for rate in rates:
                 _owner, per_second = rate
-                ticket.limits += (self._rates.use(rate, now, Rate, per_second),)
+                ticket.gates += (self._rates.use(rate, now, Rate, per_second),)
             may_leave_at_once = True
             if run is not None:
-                ticket.limits += run.rates
+                ticket.gates += run.rates
                 may_leave_at_once = not ticket.failures and run.lets_a_row_start(now)
             if may_leave_at_once and ticket.queue.enter_if_free(ticket, now):
                 return True
@@ -112,7 +112,7 @@ class Scheduler:
         if ticket.run is None:
             await ticket.queue.wait_for_turn(ticket)
             return
-        ticket.limits += (ticket.run,)
+        ticket.gates += (ticket.run,)
         with ticket.deadline.suspended():
             await ticket.queue.wait_for_turn(ticket)
 
@@ -143,8 +143,8 @@ class Scheduler:
     def withdraw(self, ticket: Ticket) -> None:
         """Give back a turn in which nothing was sent."""
         with self._lock:
-            for limit in ticket.limits:
-                limit.note_unused_turn()
+            for gate in ticket.gates:
+                gate.note_unused_turn()
             self._free_slot(ticket, monotonic())
 
     def abandon(self, ticket: Ticket, was_using_turn: bool) -> None:

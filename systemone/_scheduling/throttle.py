@@ -8,7 +8,7 @@ stay the same share of whatever is offered. While that share is under a half, th
 
 import math
 
-from systemone._scheduling.limits import Limit
+from systemone._scheduling.gates import Gate
 from systemone._scheduling.ticket import Ticket
 
 _FADING_SECONDS = 2.0  # long enough to span a limit by the second, and short enough to follow a change
@@ -20,7 +20,7 @@ _SAVED_SECONDS = 0.5  # of unused turns, so that calls which come in clumps but 
 _SLOWEST_RATE = 2.0  # requests a second, which find out when a server that refuses everything opens again
 
 
-class Throttle(Limit):
+class Throttle(Gate):
     """Two counts that fade: the requests that were refused, and those that were admitted.
 
     A request counts as admitted from the moment that it leaves, until a refusal says otherwise. So a slow model is

@@ -14,7 +14,7 @@ from systemone._scheduling.faults import Fault
 if TYPE_CHECKING:
     from systemone._runtime.base import Runtime
     from systemone._runtime.deadline import Deadline
-    from systemone._scheduling.limits import Limit, ScheduledRun
+    from systemone._scheduling.gates import Gate, ScheduledRun
     from systemone._scheduling.policy import Policy
     from systemone._scheduling.queue import Queue
     from systemone._scheduling.retry import Retry
@@ -60,7 +60,7 @@ class Ticket:
     policy: Policy = field(init=False)
     queue: Queue = field(init=False)
     has_entered: bool = False  # whether it has its policy and its queue
-    limits: tuple[Limit, ...] = ()
+    gates: tuple[Gate, ...] = ()
     has_waited: bool = False  # in the queue, or for another try
     sent_at: float = math.nan  # of its last try
     failures: int = 0

@@ -1,4 +1,4 @@
-"""The limits that the user sets: a rate, a budget that is nearly spent, and a run's demand for outcomes."""
+"""The gates that the user's own settings make: a rate, a budget that is nearly spent, and a run whose caller is away."""
 
 import math
 from collections.abc import Awaitable, Callable
@@ -14,7 +14,7 @@ _GRACE_TO_START = 0.05  # for a row that had only just started when the caller t
 _GRACE_IN_QUEUE = 0.005  # a quick caller is away for a moment after every row
 
 
-class Limit:
+class Gate:
     """Something that can hold a request in the queue. It never waits itself."""
 
     is_advice = False  # a request that has waited for it once need not wait for it again
@@ -30,7 +30,7 @@ class Limit:
         """Hear that a request which left was not sent after all."""
 
 
-class Rate(Limit):
+class Rate(Gate):
     """Spaces requests evenly, at so many a second."""
 
     def __init__(self, rate: float) -> None:
@@ -49,7 +49,7 @@ class Rate(Limit):
         self.busy_until -= self._interval
 
 
-class Polling(Limit):
+class Polling(Gate):
     """While a budget has no room, one request at a time leaves the queue to ask it again.
 
     Each that finds room lets two more ask, so that much room is soon filled, and little room draws no crowd.
@@ -86,7 +86,7 @@ class Polling(Limit):
         self._full_at = -math.inf
 
 
-class ScheduledRun(Limit):
+class ScheduledRun(Gate):
     """A run of rows, as the scheduler sees it. It lets rows leave while the run's caller waits for an outcome.
 
     A caller who has not come back for the next outcome may have left the loop for good.
