@@ -1,6 +1,6 @@
 """What is known of one key at one model, and what follows for its requests.
 
-A request is held back only on evidence, which expires: refusals (`Throttle`), or a server's own queue (`Backlog`).
+A request is held back only on evidence, which expires: refusals (`Throttle`), or a server's own queue (`ServerQueue`).
 `Retry-After` binds only the request that was told it. `retry_rules` has the rules for trying again.
 """
 
@@ -8,11 +8,11 @@ import copy
 import math
 from collections import defaultdict
 
-from systemone._scheduling.backlog import Backlog
 from systemone._scheduling.faults import Fault
 from systemone._scheduling.gates import Gate
 from systemone._scheduling.health import Health, Outage
 from systemone._scheduling.retry_rules import FailedTry
+from systemone._scheduling.server_queue import ServerQueue
 from systemone._scheduling.stalls import Stalls
 from systemone._scheduling.throttle import Throttle
 from systemone._scheduling.ticket import Ticket
@@ -31,14 +31,14 @@ class Policy:
         # By size, since a limit on tokens refuses large requests while it admits small ones.
         self._throttles: defaultdict[int, Throttle] = defaultdict(Throttle)
         self._in_flight: dict[Ticket, None] = {}  # in the order that they left
-        self._backlog = Backlog(self._in_flight)
+        self._server_queue = ServerQueue(self._in_flight)
 
     def gates_for(self, ticket: Ticket, now: float) -> tuple[Gate, ...]:
         gates: tuple[Gate, ...] = ()
         if not ticket.has_backup:  # or else it goes to the backup in place of waiting
             gates += (self._throttles[ticket.size],)
-        if self._backlog.applies_to(ticket, now):
-            gates += (self._backlog,)
+        if self._server_queue.applies_to(ticket, now):
+            gates += (self._server_queue,)
         return gates
 
     def reason_to_skip(self, ticket: Ticket, now: float) -> Fault | None:
@@ -53,7 +53,7 @@ class Policy:
         """Return whether a call has waited until its answer would be paid for, and come after its deadline."""
         if ticket.run is not None or not ticket.has_waited:
             return False
-        return ticket.deadline.left() < self._backlog.seconds_needed(ticket, now)
+        return ticket.deadline.left() < self._server_queue.seconds_needed(ticket, now)
 
     def refusal_behind(self, ticket: Ticket, now: float) -> SystemOneError | None:
         return copy.copy(self._health.refusal_behind(ticket, now))
@@ -74,7 +74,7 @@ class Policy:
             self.busy_until = now
 
     def note_answer(self, ticket: Ticket, now: float) -> None:
-        self._backlog.note_answer(ticket, now)
+        self._server_queue.note_answer(ticket, now)
         self._health.note_answer(ticket, now)
         self.stalls.note_answer(ticket, now)
 
@@ -93,7 +93,7 @@ class Policy:
         if fault is Fault.BUSY and self._adapts and self._health.is_busy_a_limit(now):
             fault = Fault.THROTTLED
         if fault is Fault.TIMED_OUT:
-            self._backlog.note_timeout(ticket, now)
+            self._server_queue.note_timeout(ticket, now)
         ticket.note_failure(fault, now)
         outage = self._health.note_failure(ticket, fault, now)
         if fault is Fault.THROTTLED and self._adapts and _is_worth_slowing_down(ticket, asked, outage, now):

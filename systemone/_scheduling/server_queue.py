@@ -34,7 +34,7 @@ class _Answer(NamedTuple):
     size: int
 
 
-class Backlog(Gate):
+class ServerQueue(Gate):
     """It caps the requests in flight, but only for calls that have about as little time as the one that timed out."""
 
     is_advice = True
