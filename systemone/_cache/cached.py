@@ -45,12 +45,12 @@ class _CachedCall:
 
     def __init__(self, call: EndpointCall, only_from: set[str] | None) -> None:
         self._call = call
-        self._place: tuple[ScopedCache, CacheSlot] | None = None
+        self._location: tuple[ScopedCache, CacheSlot] | None = None
         self._only_from = only_from
         self._at_hand: Result | None = None
 
     def at_hand(self, caller: Caller) -> Result | None:
-        if self._place is not None:  # it has looked already
+        if self._location is not None:  # it has looked already
             return self._at_hand
         settings = self._call.settings
         scoped_cache = ScopedCache.of(settings, caller)
@@ -58,17 +58,17 @@ class _CachedCall:
             return None
         translation = self._call.translation
         slot = scoped_cache.slot_for(translation.url, translation.payload.body)
-        self._place = (scoped_cache, slot)
+        self._location = (scoped_cache, slot)
         self._at_hand = self._recall(scoped_cache.peek(slot))
         return self._at_hand
 
     async def run(self, context: Context) -> Result:
-        result = self.at_hand(context.caller)  # this also sets `_place`, if the caller may use the cache
-        if self._place is None:
+        result = self.at_hand(context.caller)  # this also sets `_location`, if the caller may use the cache
+        if self._location is None:
             return await self._call.run(context)
         self._call.note_target(context)
         if result is None:
-            scoped_cache, slot = self._place
+            scoped_cache, slot = self._location
             result = await self._share_or_fetch(scoped_cache, slot, context)
         context.journal.replies += [reply for reply in result.replies if reply.cached]
         return result

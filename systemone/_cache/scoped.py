@@ -22,12 +22,12 @@ _SHORTEST_WRITE = 0.02  # seconds, so that an answer which came just in time is 
 class ScopedCache:
     """A cache that cannot be used costs no answer: a lookup then finds nothing, and a write is noted as a fault."""
 
-    __slots__ = ("_max_age", "_old_scope", "_owner", "_place", "_scope", "store")
+    __slots__ = ("_max_age", "_old_scope", "_owner", "_location", "_scope", "store")
 
     def __init__(self, cache: Cache, patch: Patch | None, scope: str, old_scope: str | None, owner: str) -> None:
-        self._place = cache._place
+        self._location = cache._location
         self._max_age = cache.max_age
-        self.store = self._place.store(patch)
+        self.store = self._location.store(patch)
         self._scope = scope
         self._old_scope = old_scope
         self._owner = owner
@@ -54,7 +54,7 @@ class ScopedCache:
 
     def peek(self, slot: CacheSlot) -> Entry | None:
         """Return a reply if that takes no waiting. While a cache is being filled it is not worth the look."""
-        if not self._place.was_last_a_hit:
+        if not self._location.was_last_a_hit:
             return None
         return self.if_fresh(self.store.peek(slot))
 
@@ -66,7 +66,7 @@ class ScopedCache:
         except StoreError:
             return [None] * len(slots)
         fresh = [self.if_fresh(entry) for entry in entries]
-        self._place.was_last_a_hit = any(fresh)
+        self._location.was_last_a_hit = any(fresh)
         return fresh
 
     async def keep(self, entries: Mapping[CacheSlot, Entry], context: Context) -> None:
@@ -78,7 +78,7 @@ class ScopedCache:
         except StoreError as error:
             fault = unusable(self.store, error)
             context.journal.cache_fault = fault
-        self._place.note_write(fault)
+        self._location.note_write(fault)
 
     async def remove(self, owner: str, context: Context) -> bool:
         """Remove the entries that have this owner. Return whether that could be done."""

@@ -91,7 +91,7 @@ class Extraction(Generic[M_co]):
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Nesting:
     """Where in the outermost model some fields are."""
 
     models: tuple[type, ...] = ()  # from the outside in
@@ -112,43 +112,45 @@ class Form(Generic[M_co]):
         refuse_many_fields(shape)
         self._outermost: Branch | Slot
         if is_model(model):
-            self._outermost = self._branch(_Place((shape.core,)))
+            self._outermost = self._branch(_Nesting((shape.core,)))
             slots = self._outermost.slots
         else:
             self._outermost = Slot(MEMBER, (), shape, True, "", None)
-            self._add_union(self._outermost, shape.setting("description") or "What kind of document is this?", _Place())
+            self._add_union(
+                self._outermost, shape.setting("description") or "What kind of document is this?", _Nesting()
+            )
             slots = (self._outermost,)
             self._union_validator = validator_of(model)
         self.leaves = list(leaves_of(slots))
         self.questions = FormQuestions(compile_questions(self._questions).questions, self._conditions)
 
-    def _branch(self, place: _Place) -> Branch:
-        model = place.models[-1]
+    def _branch(self, nesting: _Nesting) -> Branch:
+        model = nesting.models[-1]
         tags = {}
         slots = []
-        for field in asked_fields(model, place.path.removesuffix(".")):
+        for field in asked_fields(model, nesting.path.removesuffix(".")):
             tag = []
-            if place.condition is not None:  # only a member of a union has tags
+            if nesting.condition is not None:  # only a member of a union has tags
                 tag = tag_of(field)
             if tag:
                 tags[field.key] = tag[0]
             else:
-                slots.append(self._add_field(field, place))
-        validator = validator_of(model) if place.condition is None else member_validator(model)
+                slots.append(self._add_field(field, nesting))
+        validator = validator_of(model) if nesting.condition is None else member_validator(model)
         return Branch(validator, tuple(slots), tags)
 
-    def _add_field(self, field: ModelField, place: _Place) -> Slot:
-        path = place.path + field.name
+    def _add_field(self, field: ModelField, nesting: _Nesting) -> Slot:
+        path = nesting.path + field.name
         info = field.info
         shape = field.shape
-        slot = Slot(path, field.key, shape, field.required, place.attribute + field.name, place.condition)
+        slot = Slot(path, field.key, shape, field.required, nesting.attribute + field.name, nesting.condition)
         own = own_builder(path, shape, info)
-        instructions = place.context + field.description
+        instructions = nesting.context + field.description
         if own is None and shape.item and is_model(shape.item.core):
             own = records_for(shape.item.core, path)
             if docstring := docstring_of(shape.item.core):
                 instructions += f"\nEach row: {docstring}"
-        within = _Place(place.models, f"{path}.", f"{slot.attribute}.", f"{instructions}: ", place.condition)
+        within = _Nesting(nesting.models, f"{path}.", f"{slot.attribute}.", f"{instructions}: ", nesting.condition)
         members = described_options(shape.item) if shape.item else None
         if own is None and is_model(shape.core):
             inner = _entering(within, shape.core, path)
@@ -156,7 +158,7 @@ class Form(Generic[M_co]):
         elif own is None and models_in(shape.core):
             self._add_union(slot, f"{instructions}: which kind is it?", within)
         elif members and (own is None or isinstance(own, Noul)):
-            self._add_set(slot, members, _instructed(own or Noul(), instructions, place.context))
+            self._add_set(slot, members, _instructed(own or Noul(), instructions, nesting.context))
         else:
             may_be_unstated = self._offers_not_stated and (shape.optional or not field.required)
             is_plain_flag = own is None and shape.core is bool
@@ -164,7 +166,7 @@ class Form(Generic[M_co]):
             is_off_by_default = not shape.optional and info.default is False
             if may_be_unstated and is_plain_flag and not is_off_by_default:
                 own = yes_or_no()
-            slot.read = self._add_question(slot, own, instructions, place.context, may_be_unstated)
+            slot.read = self._add_question(slot, own, instructions, nesting.context, may_be_unstated)
             slot.always_answers = self._questions[path].always_answers
         return slot
 
@@ -182,7 +184,7 @@ class Form(Generic[M_co]):
             instructions = f'{own.instructions}: does "{label_of(member)}" apply?'
             self._ask(name, Noul(instructions, {"true": members[member]}, threshold=own.threshold), slot)
 
-    def _add_union(self, slot: Slot, instructions: str, within: _Place) -> None:
+    def _add_union(self, slot: Slot, instructions: str, within: _Nesting) -> None:
         models = models_in(slot.shape.core) or (slot.shape.core,)
         by_label = {model.__name__: model for model in models}
         if len(by_label) < len(models):
@@ -195,8 +197,8 @@ class Form(Generic[M_co]):
         slot.always_answers = which.always_answers
         slot.branches = {}
         for label, model in by_label.items():
-            place = dataclasses.replace(within, path=f"{within.path}{label}.", condition=Condition(slot.path, label))
-            slot.branches[label] = self._branch(_entering(place, model, slot.path))
+            nesting = dataclasses.replace(within, path=f"{within.path}{label}.", condition=Condition(slot.path, label))
+            slot.branches[label] = self._branch(_entering(nesting, model, slot.path))
 
     def _add_question(
         self, slot: Slot, own: Question[Any] | None, text: str, context: str, may_be_unstated: bool
@@ -265,10 +267,10 @@ def _stored(data: Mapping[str, Any], form: Form[Any], state: str | None) -> Resp
     return Response(asked, result, None, record._replace(has_failed=False))  # the validators run again
 
 
-def _entering(place: _Place, model: type, path: str) -> _Place:
-    if model in place.models:
+def _entering(nesting: _Nesting, model: type, path: str) -> _Nesting:
+    if model in nesting.models:
         raise refusal(path, f"{model.__name__} contains itself, so its questions would never end.")
-    return dataclasses.replace(place, models=(*place.models, model))
+    return dataclasses.replace(nesting, models=(*nesting.models, model))
 
 
 def _instructed(question: Question[Any], default: str, context: str) -> Question[Any]:

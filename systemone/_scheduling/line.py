@@ -21,7 +21,7 @@ class _Rank(enum.IntEnum):
     OFTEN_FAILED = 2  # it may be one that never gets in, and must not use up the turns of those that would
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
     rank: _Rank
     call_started_at: float
     arrival: int  # it breaks ties, so that tickets are never compared
@@ -38,31 +38,31 @@ class Line:
         # The advisory gate that the next request has waited for already, and need not wait for again. Otherwise, a
         # line with two gates could wait for ever, if other lines shut each gate whenever the other one opens.
         self.waited_for: Gate | None = None
-        self._ranks: list[list[_Place]] = [[] for _ in _Rank]  # each is sorted
-        self._places: dict[Ticket, _Place] = {}
+        self._ranks: list[list[_Position]] = [[] for _ in _Rank]  # each is sorted
+        self._positions: dict[Ticket, _Position] = {}
         self._arrivals = itertools.count()
 
     def __bool__(self) -> bool:
-        return bool(self._places)
+        return bool(self._positions)
 
     def __lt__(self, other: "Line") -> bool:
         return self.turn < other.turn
 
     def add(self, ticket: Ticket) -> None:
-        place = _Place(_rank_of(ticket), ticket.call.started_at, next(self._arrivals), ticket)
-        self._places[ticket] = place
-        bisect.insort(self._ranks[place.rank], place)
+        position = _Position(_rank_of(ticket), ticket.call.started_at, next(self._arrivals), ticket)
+        self._positions[ticket] = position
+        bisect.insort(self._ranks[position.rank], position)
 
     def remove(self, ticket: Ticket) -> None:
-        place = self._places.pop(ticket)
-        places = self._ranks[place.rank]
-        del places[bisect.bisect_left(places, place)]
+        position = self._positions.pop(ticket)
+        positions = self._ranks[position.rank]
+        del positions[bisect.bisect_left(positions, position)]
 
     def take_next(self, *, newest_first: bool) -> Ticket:
-        places = next(places for places in self._ranks if places)
-        place = places.pop() if newest_first else places.pop(0)
-        del self._places[place.ticket]
-        return place.ticket
+        positions = next(positions for positions in self._ranks if positions)
+        position = positions.pop() if newest_first else positions.pop(0)
+        del self._positions[position.ticket]
+        return position.ticket
 
 
 def _rank_of(ticket: Ticket) -> _Rank:

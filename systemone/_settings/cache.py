@@ -10,7 +10,7 @@ from systemone._not_given import NOT_GIVEN, NotGiven
 from systemone._patches import active_patch
 from systemone._runtime.base import finish
 from systemone._runtime.threads import THREADS
-from systemone._settings.cache_location import LONGEST_WAIT, Place, unusable
+from systemone._settings.cache_location import LONGEST_WAIT, CacheLocation, unusable
 from systemone._stores.base import StoreError, Wait
 from systemone._stores.opening import checked_location
 from systemone.errors import ConfigError
@@ -56,7 +56,7 @@ class Cache:
         if not isinstance(namespace, str | None):
             raise ConfigError("namespace must be a string.")
         self.__setstate__((checked_location(path), seconds, namespace))
-        store = self._place.store(active_patch())
+        store = self._location.store(active_patch())
         try:
             finish(store.open(Wait(THREADS, LONGEST_WAIT)))
         except StoreError as error:
@@ -80,7 +80,7 @@ class Cache:
             name = checked_tenant(tenant)
             # Entries from 0.3.0 know a key that came in a header by the header's whole value.
             owners = {hashed(form) for form in (name, bare_key(name), f"Bearer {name}")}
-        store = self._place.store(active_patch())
+        store = self._location.store(active_patch())
         try:
             finish(store.clear(owners, Wait(THREADS, LONGEST_WAIT)))
         except StoreError as error:
@@ -88,15 +88,15 @@ class Cache:
 
     def close(self) -> None:
         """Let go of the file. Further use opens it again."""
-        self._place.close()
+        self._location.close()
 
     def __getstate__(self) -> tuple[str | Path, float | None, str | None]:
-        return self._place.location, self.max_age, self.namespace
+        return self._location.location, self.max_age, self.namespace
 
     def __setstate__(self, state: tuple[str | Path, float | None, str | None]) -> None:
         location, self.max_age, self.namespace = state
         self.path = location if isinstance(location, Path) else None
-        self._place = Place(location)
+        self._location = CacheLocation(location)
 
     def __repr__(self) -> str:
-        return f"Cache({self._place.store(None).name!r}, max_age={self.max_age})"
+        return f"Cache({self._location.store(None).name!r}, max_age={self.max_age})"

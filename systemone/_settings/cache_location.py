@@ -16,7 +16,7 @@ def unusable(store: Store, error: StoreError) -> ConfigError:
     return ConfigError(f"Cannot use {store.name} as an answer cache: {error}. {advice}")
 
 
-class Place:
+class CacheLocation:
     def __init__(self, location: str | Path) -> None:
         self.location = location
         self.was_last_a_hit = True  # whether the latest lookup found anything
