@@ -30,7 +30,7 @@ class Judged(NamedTuple):
     options: tuple[str | None, ...] = ()  # for each question, the option that it chose
 
 
-class Fit(NamedTuple):
+class GroupFit(NamedTuple):
     """The threshold of one group of answers, or the reason that the group has none."""
 
     rows: int
@@ -47,7 +47,7 @@ class Fit(NamedTuple):
         return is_sure_enough and not any(option in self.refused for option in options)
 
 
-class StoredFit(BaseModel):
+class StoredGroupFit(BaseModel):
     rows: NonNegativeInt
     distinct: NonNegativeInt | None = None
     threshold: Share | None
@@ -55,11 +55,11 @@ class StoredFit(BaseModel):
     reason: str | None
     refused: list[str] = []
 
-    def fit(self) -> Fit:
-        return Fit(self.rows, self.distinct, self.threshold, self.coverage, self.reason, tuple(self.refused))
+    def fit(self) -> GroupFit:
+        return GroupFit(self.rows, self.distinct, self.threshold, self.coverage, self.reason, tuple(self.refused))
 
 
-def fields_of(fit: Fit) -> JsonObject:
+def fields_of(fit: GroupFit) -> JsonObject:
     return fit._asdict() | {"refused": list(fit.refused)}
 
 
@@ -75,7 +75,7 @@ def _sample_of(rows: Sequence[Judged]) -> Sample:
 
 def fit_groups(
     groups: Mapping[K, Sequence[Judged]], precision: float, risk: float, labelled: int | None = None
-) -> dict[K, Fit]:
+) -> dict[K, GroupFit]:
     """Fit each group on its share of `risk`, which is the chance that any of the thresholds falls short.
 
     `labelled` is the size of the sample that the groups came from, if a group can grow only with the whole sample.
@@ -101,16 +101,16 @@ def fit_groups(
         if key not in sharing:
             needed = rows_needed(precision, risk / len(groups))
             reason = _too_few(len(rows), needed, precision, len(groups), labelled)
-            fits[key] = Fit(len(rows), distinct, None, reason=reason)
+            fits[key] = GroupFit(len(rows), distinct, None, reason=reason)
             continue
         sample = _sample_of(rows)
         accepted = sample.most_accepted(precision, risk / len(sharing))
         if not accepted:
-            fits[key] = Fit(len(rows), distinct, None, reason=_too_many_wrong(key, sample, sizes, precision, risk))
+            fits[key] = GroupFit(len(rows), distinct, None, reason=_too_many_wrong(key, sample, sizes, precision, risk))
             continue
         threshold = sample.scores[-accepted]
         refused = _options_that_fall_short(rows, threshold, precision, risk_of_an_option)
-        fit = Fit(len(rows), distinct, threshold, refused=refused)
+        fit = GroupFit(len(rows), distinct, threshold, refused=refused)
         covered = sum(fit.accepts(row.sureness, row.options) for row in rows)
         fits[key] = fit._replace(coverage=covered / len(rows))
     return fits

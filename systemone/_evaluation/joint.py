@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, StrictBool
 
 from systemone._evaluation.binding import BoundQuestion, Gatekeeper, StoredOrigin
-from systemone._evaluation.fits import Fit, Judged, StoredFit, fields_of, fit_groups
+from systemone._evaluation.fits import GroupFit, Judged, StoredGroupFit, fields_of, fit_groups
 from systemone._json import JsonObject
 from systemone._questions.sets import QuestionSet
 from systemone._response.claims import Claim, Side, are_valid
@@ -38,20 +38,20 @@ class _Answer(BoundQuestion):
     required: StrictBool  # whether every row had it. A field of one member of a union is not in every row
 
 
-class _Fit(StoredFit):
+class _StoredJointGroup(StoredGroupFit):
     sources: list[StoredOrigin]
     side: Side
 
 
 class StoredJointFit(BaseModel):
     questions: dict[str, _Answer]
-    fits: list[_Fit]
+    fits: list[_StoredJointGroup]
 
 
 class JointFit:
     """A threshold for each set of sources and each side, with the questions and origins that it was fitted for."""
 
-    def __init__(self, answers: Mapping[str, _Answer], fits: Mapping[JointGroup, Fit]) -> None:
+    def __init__(self, answers: Mapping[str, _Answer], fits: Mapping[JointGroup, GroupFit]) -> None:
         self.fits = fits
         self.names = list(answers)
         self._answers = answers

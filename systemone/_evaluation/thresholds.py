@@ -10,7 +10,7 @@ from systemone._evaluation import thresholds_format
 from systemone._evaluation.binding import BoundQuestion, Gatekeeper, response_in
 from systemone._evaluation.claims_table import ClaimsTable
 from systemone._evaluation.documents import accepts_whole
-from systemone._evaluation.fits import Fit, Judged, fit_groups
+from systemone._evaluation.fits import GroupFit, Judged, fit_groups
 from systemone._evaluation.fitting import flags_like
 from systemone._evaluation.measures import QuestionReport
 from systemone._evaluation.phrases import counted, percent, rows_with_distinct
@@ -201,7 +201,7 @@ class Thresholds:
         return [f"whole documents from {group}: {describe(fit)}" for group, fit in self._whole.fits.items()]
 
 
-def describe(fit: Fit) -> str:
+def describe(fit: GroupFit) -> str:
     if fit.threshold is None:
         return f"none. {fit.reason}"
     rows = rows_with_distinct(fit.rows, fit.distinct)
@@ -236,6 +236,6 @@ def _reason(fitted: FittedQuestion) -> str:
     return " ".join(reasons)
 
 
-def _refusal(fit: Fit) -> str:
+def _refusal(fit: GroupFit) -> str:
     options = ", ".join(map(repr, fit.refused))
     return f"The labels show that answers of {options} fall short, so those are never accepted."

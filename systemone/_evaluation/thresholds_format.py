@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, NonNegativeInt
 
 from systemone._evaluation.binding import BoundQuestion, Share, StoredOrigin, parsed
-from systemone._evaluation.fits import Fit, StoredFit, fields_of
+from systemone._evaluation.fits import GroupFit, StoredGroupFit, fields_of
 from systemone._evaluation.joint import JointFit, StoredJointFit
 from systemone._json import JsonObject
 from systemone._response.claims import Side
@@ -26,7 +26,7 @@ class Group(NamedTuple):
 
 class FittedQuestion(NamedTuple):
     bound: BoundQuestion
-    fits: dict[Group, Fit]
+    fits: dict[Group, GroupFit]
     left_out: int = 0  # rows
 
 
@@ -37,13 +37,13 @@ class FittedThresholds(NamedTuple):
     guarantee: float
 
 
-class _Fit(StoredFit):
+class _StoredGroup(StoredGroupFit):
     origin: StoredOrigin
     side: Side
 
 
 class _Question(BoundQuestion):
-    fits: list[_Fit]
+    fits: list[_StoredGroup]
     left_out: NonNegativeInt = 0
 
 
@@ -55,13 +55,13 @@ class _Format2(BaseModel):
     whole: StoredJointFit | None
 
 
-class _OldFit(StoredFit):
+class _StoredGroupInFormat1(StoredGroupFit):
     answered_by: str
     side: Side
 
 
 class _OldQuestion(BoundQuestion):
-    fits: list[_OldFit]
+    fits: list[_StoredGroupInFormat1]
 
 
 class _Format1(BaseModel):
@@ -106,8 +106,8 @@ def read(data: object) -> FittedThresholds:
     return FittedThresholds(fitted, whole, stored.precision, stored.guarantee)
 
 
-def _origin_of(fit: _Fit | _OldFit, bound: BoundQuestion) -> Origin:
-    if isinstance(fit, _Fit):
+def _origin_of(fit: _StoredGroup | _StoredGroupInFormat1, bound: BoundQuestion) -> Origin:
+    if isinstance(fit, _StoredGroup):
         return Origin.from_dict(fit.origin)
     parts = _ANSWERED_BY.fullmatch(fit.answered_by)
     assert parts is not None  # every part may be empty
