@@ -11,7 +11,7 @@ from typing import Any
 from systemone._calls.asker import Context
 from systemone._clock import monotonic
 from systemone._requests.exchange import Exchange
-from systemone._runtime.base import Signal
+from systemone._runtime.base import Wakeup
 from systemone._runtime.per_process import PerProcess
 from systemone._scheduling.gates import ScheduledRun
 from systemone._stores.base import Entry
@@ -40,7 +40,7 @@ class Flight:
         self._key = (request, context.runtime.domain())
         self._run: ScheduledRun | None = context.caller.run
         self._timeout = context.deadline.seconds
-        self._followers: list[Signal] = []
+        self._followers: list[Wakeup] = []
         self.has_landed = False
 
     def begin(self) -> "Flight":
@@ -58,8 +58,8 @@ class Flight:
         flights = _flights.get()
         if flights.get(self._key) is self:
             del flights[self._key]
-        for signal in self._followers:
-            signal.set()
+        for wakeup in self._followers:
+            wakeup.set()
 
     async def follow(self, context: Context, give_up_at: float) -> bool:
         """Wait for it to land. Return false if it is better not to wait any longer."""
@@ -67,15 +67,15 @@ class Flight:
         if is_in_the_same_run:  # the follower's own request would be no quicker than the leader's
             give_up_at = math.inf
         while True:
-            signal = context.runtime.signal()
-            self._followers.append(signal)  # before the look below, or another thread could land it in between
+            wakeup = context.runtime.wakeup()
+            self._followers.append(wakeup)  # before the look below, or another thread could land it in between
             if self.has_landed:
                 return True
             now = monotonic()
             if now >= give_up_at or not self._is_worth_following(context.caller.run, now):
                 return False
             with context.waiting_its_turn():
-                await signal.wait(min(give_up_at - now, _SECONDS_BETWEEN_LOOKS))
+                await wakeup.wait(min(give_up_at - now, _SECONDS_BETWEEN_LOOKS))
 
     def _is_worth_following(self, followers_run: ScheduledRun | None, now: float) -> bool:
         exchange = self.exchange

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from systemone._runs.workers import Input, checked_states
 from systemone._runtime.base import Job, finish
-from systemone._runtime.threads import ThreadSignal
+from systemone._runtime.threads import ThreadWakeup
 from systemone.errors import ConfigError
 
 _LONGEST_WAIT = 0.2  # on Windows, Ctrl-C is noticed only between waits
@@ -20,7 +20,7 @@ class Threads:
         self._states = iter(checked_states(states, Iterable))
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._threads = 0
-        self._changed = ThreadSignal()
+        self._changed = ThreadWakeup()
         self._stopped = threading.Event()
 
     def pull(self) -> object:

@@ -20,14 +20,14 @@ Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 Queued: TypeAlias = Callable[[], AbstractContextManager[None]]
 
 
-class Signal(Protocol):
+class Wakeup(Protocol):
     """Wakes one waiter, once."""
 
     def set(self) -> None: ...
 
     @property
     def call_in_its_domain(self) -> Callable[[Callable[[], None]], object]:
-        """What runs a function where `set` may be called. It is equal for the signals of one domain."""
+        """What runs a function where `set` may be called. It is equal for the wakeups of one domain."""
 
     async def wait(self, seconds: float) -> None: ...
 
@@ -53,11 +53,11 @@ class Runtime(Protocol):
     may_block: bool
 
     def domain(self) -> object:
-        """Return what a `Signal` is confined to: the running event loop, or all the threads."""
+        """Return what a `Wakeup` is confined to: the running event loop, or all the threads."""
 
     def has_ended(self, domain: Any) -> bool: ...
 
-    def signal(self) -> Signal: ...
+    def wakeup(self) -> Wakeup: ...
 
     async def sleep(self, seconds: float) -> None: ...
 
@@ -77,19 +77,19 @@ class Runtime(Protocol):
         """Wait until the future is done or the time is up, and leave it running for other waiters."""
 
 
-def wake_from_any_thread(signals: Iterable[Signal]) -> None:
-    """Set signals, and interrupt each event loop only once for all of its own."""
-    by_domain: defaultdict[Callable[[Callable[[], None]], object], list[Signal]] = defaultdict(list)
-    for signal in signals:
-        by_domain[signal.call_in_its_domain].append(signal)
+def wake_from_any_thread(wakeups: Iterable[Wakeup]) -> None:
+    """Set wakeups, and interrupt each event loop only once for all of its own."""
+    by_domain: defaultdict[Callable[[Callable[[], None]], object], list[Wakeup]] = defaultdict(list)
+    for wakeup in wakeups:
+        by_domain[wakeup.call_in_its_domain].append(wakeup)
     for call, own in by_domain.items():
         with contextlib.suppress(RuntimeError):  # the loop has ended
             call(functools.partial(_set_all, own))
 
 
-def _set_all(signals: list[Signal]) -> None:
-    for signal in signals:
-        signal.set()
+def _set_all(wakeups: list[Wakeup]) -> None:
+    for wakeup in wakeups:
+        wakeup.set()
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:

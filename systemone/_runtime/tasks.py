@@ -19,7 +19,7 @@ def running_loop() -> asyncio.AbstractEventLoop:
         raise ConfigError("AsyncClient needs asyncio. Under Trio, call a Client with trio.to_thread.") from None
 
 
-class _Signal(asyncio.Future[None]):
+class _TaskWakeup(asyncio.Future[None]):
     """Thousands may be waited for at once, so it is as few objects as can be."""
 
     __slots__ = ()
@@ -28,7 +28,7 @@ class _Signal(asyncio.Future[None]):
         if not self.done() and not self.get_loop().is_closed():
             self.set_result(None)
 
-    __call__ = set  # so that the signal can be its own timer's callback
+    __call__ = set  # so that the wakeup can be its own timer's callback
 
     @property
     def call_in_its_domain(self) -> Callable[[Callable[[], None]], object]:
@@ -51,8 +51,8 @@ class TaskRuntime:
     def has_ended(self, domain: asyncio.AbstractEventLoop) -> bool:
         return domain.is_closed()
 
-    def signal(self) -> _Signal:
-        return _Signal(loop=running_loop())
+    def wakeup(self) -> _TaskWakeup:
+        return _TaskWakeup(loop=running_loop())
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -15,7 +15,7 @@ from systemone._runtime.base import Job, Queued, SpareThreads, finish, in_thread
 T = TypeVar("T")
 
 
-class ThreadSignal:
+class ThreadWakeup:
     """Wakes a thread's present wait, or else its next one.
 
     It is a bare lock, since Ctrl-C can leave a `threading.Event` locked, and whoever sets that then hangs.
@@ -46,8 +46,8 @@ class ThreadRuntime:
     def has_ended(self, domain: object) -> bool:
         return False
 
-    def signal(self) -> ThreadSignal:
-        return ThreadSignal()
+    def wakeup(self) -> ThreadWakeup:
+        return ThreadWakeup()
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from systemone._clock import monotonic
-from systemone._runtime.base import Signal
+from systemone._runtime.base import Wakeup
 from systemone._runtime.deadline import Deadline
 from systemone._scheduling.faults import Stopped
 from systemone._scheduling.gates import Gate
@@ -43,7 +43,7 @@ class Queue:
         self._lines: dict[tuple[Owner, tuple[Gate, ...]], Line] = {}
         self._line_counts: Counter[Owner] = Counter()
         self._held: dict[Gate, list[Line]] = {}  # each is a heap, by turn
-        self._waiting: dict[Ticket, Signal | None] = {}  # a ticket has no signal until it first sleeps
+        self._waiting: dict[Ticket, Wakeup | None] = {}  # a ticket has no wakeup until it first sleeps
         self._dropped: dict[Ticket, Exception] = {}  # what `admit` raised, until the ticket's own waiter raises it
         self._turn = 0.0  # the highest turn that has been served; it is a count, and not a time
         self._overloaded_until = -math.inf
@@ -95,11 +95,11 @@ class Queue:
             self._line_counts.clear()
             self._held.clear()
             self._timekeeper = None
-            for ticket, signal in waiting.items():
+            for ticket, wakeup in waiting.items():
                 if ticket not in self.in_flight and ticket not in self._dropped:
                     self._line_up(ticket)
-                if signal is not None:
-                    signal.set()
+                if wakeup is not None:
+                    wakeup.set()
             raise
 
     def _serve(self, now: float) -> None:
@@ -121,9 +121,9 @@ class Queue:
                 if ticket not in self._waiting:
                     return
                 seconds = self._seconds_to_wait(ticket)
-                signal = ticket.runtime.signal()
-                self._waiting[ticket] = signal
-            await signal.wait(seconds)
+                wakeup = ticket.runtime.wakeup()
+                self._waiting[ticket] = wakeup
+            await wakeup.wait(seconds)
 
     def _seconds_to_wait(self, ticket: Ticket) -> float:
         if ticket.run is None:
@@ -198,9 +198,9 @@ class Queue:
                 self.note_lost_call(ticket, now)
         else:
             self._send_to_the_back(line)
-        signal = self._waiting[ticket]
-        if signal is not None:
-            signal.set()
+        wakeup = self._waiting[ticket]
+        if wakeup is not None:
+            wakeup.set()
         del self._waiting[ticket]
 
     def _send_to_the_back(self, line: Line) -> None:
@@ -229,9 +229,9 @@ class Queue:
                 self._timekeeper = next(reversed(self._waiting), None)
         if not must_wake or self._timekeeper is None:
             return
-        signal = self._waiting[self._timekeeper]
-        if signal is not None:
-            signal.set()
+        wakeup = self._waiting[self._timekeeper]
+        if wakeup is not None:
+            wakeup.set()
 
 
 def _line_key(ticket: Ticket) -> tuple[Owner, tuple[Gate, ...]]:

@@ -180,10 +180,10 @@ class RedisStore:
         if wait.seconds <= 0:
             self._pipe.get().send(Command(words, None))
             raise StoreTimeout("there was no time left to wait for it")
-        signal = wait.runtime.signal()
-        command = Command(words, signal)
+        wakeup = wait.runtime.wakeup()
+        command = Command(words, wakeup)
         self._pipe.get().send(command)
-        await signal.wait(wait.seconds)
+        await wakeup.wait(wait.seconds)
         if not command.is_done:
             raise StoreTimeout("it did not answer in time")
         if isinstance(command.result, Exception):

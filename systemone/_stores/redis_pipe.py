@@ -14,7 +14,7 @@ import redis
 from redis.backoff import ExponentialBackoff
 from redis.retry import Retry
 
-from systemone._runtime.base import Signal, wake_from_any_thread
+from systemone._runtime.base import Wakeup, wake_from_any_thread
 
 _SOCKET_TIMEOUT = 2.0
 _IDLE_SECONDS = 30.0  # then the connection is closed, well before a NAT would drop it in silence
@@ -28,7 +28,7 @@ class Command:
     """A command may reach the server twice, since it is sent again if its reply is lost."""
 
     words: tuple[object, ...]
-    signal: Signal | None  # of whoever waits for it
+    wakeup: Wakeup | None  # of whoever waits for it
     is_done: bool = False
     result: Any = None  # or the exception
 
@@ -56,7 +56,7 @@ class Pipe:
             for command, result in zip(batch, self._results(batch), strict=True):
                 command.result = result
                 command.is_done = True
-            wake_from_any_thread([command.signal for command in batch if command.signal is not None])
+            wake_from_any_thread([command.wakeup for command in batch if command.wakeup is not None])
 
     def _next_batch(self) -> list[Command]:
         """Return nothing once the thread has been idle for a while, and should end."""
