@@ -36,7 +36,7 @@ class Cached:
 
 
 class _CachedCall:
-    """It looks in three places, in order: `ScopedCache.peek`, an equal request that is under way, and `ScopedCache.find`.
+    """It looks in three places, in order: the store without waiting, an equal request under way, and the store.
 
     Only if none of them has a usable reply is the request sent.
     """
@@ -102,7 +102,7 @@ class _CachedCall:
             own.land()
 
     async def _fetch(self, scoped_cache: ScopedCache, slot: CacheSlot, flight: Flight, context: Context) -> Result:
-        """Read the reply from the store, or else send the request and store its reply. Either way, leave it on the flight for followers."""
+        """Read the reply from the store, or else get and store it. Either way, leave it on the flight for followers."""
         (stored,) = await scoped_cache.find([slot], context)
         recalled = self._recall(stored)
         if recalled is not None:

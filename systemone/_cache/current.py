@@ -14,7 +14,7 @@ class CurrentModels:
         self._answerers: dict[tuple[Settings, str], set[str]] = {}
 
     def behind(self, settings: Settings, model: str) -> set[str]:
-        """Return the models that have answered one client for this name. Whoever gets a reply from the server adds to the set.
+        """Return the models that have answered one client for this name. Each new reply adds to the set.
 
         Two clients may share an address and a name, and still be routed apart by a header or a key.
         """

@@ -22,7 +22,7 @@ _SHORTEST_WRITE = 0.02  # seconds, so that an answer which came just in time is 
 class ScopedCache:
     """A cache that cannot be used costs no answer: a lookup then finds nothing, and a write is noted as a fault."""
 
-    __slots__ = ("_max_age", "_old_scope", "_owner", "_location", "_scope", "store")
+    __slots__ = ("_location", "_max_age", "_old_scope", "_owner", "_scope", "store")
 
     def __init__(self, cache: Cache, patch: Patch | None, scope: str, old_scope: str | None, owner: str) -> None:
         self._location = cache._location

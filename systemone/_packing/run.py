@@ -63,10 +63,10 @@ class PackedRun(Run):
             return True
         return self._start_gathered()
 
-    def _rows_ahead(self) -> bool | None:
+    def rows_ahead(self) -> bool | None:
         if self.suspects_every_row:
             self._hand_back_gathered()
-        return super()._rows_ahead()
+        return super().rows_ahead()
 
     def _rows_wanted(self) -> int:
         size = self._packing.pack.size
@@ -124,7 +124,7 @@ class PackedRun(Run):
         if not (is_enough or self._source.has_ended or holds_up_reading):
             return False
         if packer.has_passed:
-            self._spawn(functools.partial(packer.answer, self._take_pack()))
+            self.spawn(functools.partial(packer.answer, self._take_pack()))
             return True
         if self._packing.is_measured and not is_enough:
             affordable = max(len(gathered) // _ROWS_FOR_EACH_CHECKED, 1)
@@ -145,7 +145,7 @@ class PackedRun(Run):
             packs.append(self._take_pack())
             rows += len(packs[-1])
         self._is_trial_out = True
-        self._spawn(functools.partial(self._packer.try_out, packs))
+        self.spawn(functools.partial(self._packer.try_out, packs))
         return True
 
     def _take_pack(self) -> list[Member]:

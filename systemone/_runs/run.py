@@ -16,13 +16,13 @@ from typing import Any, Protocol
 
 from systemone._calls.asker import Context, Journal
 from systemone._clock import monotonic
-from systemone._requests.inquiry import Inquiry, Plan, Subject
-from systemone._response.replies import Reply
+from systemone._requests.inquiry import Inquiry, Plan
 from systemone._runs.outcome import Outcome
+from systemone._runs.probes import Probes
 from systemone._runs.progress import Progress
 from systemone._runs.rows import RowSubject
 from systemone._runs.source import RunInput
-from systemone._runs.triage import Next, Streak, is_shared
+from systemone._runs.triage import FailureStreak, Next, is_shared
 from systemone._runs.workers import Input, Workers
 from systemone._runtime.base import Job, Runtime, finish
 from systemone._scheduling.faults import Stopped
@@ -78,7 +78,10 @@ class RunRow:
 
 
 class Run:
-    """The methods without an underscore are also for its jobs, which may be on other threads."""
+    """Asks about each row of an input, so many at a time, and hands out their outcomes.
+
+    The methods without an underscore are also for its probes, and for its jobs, which may be on other threads.
+    """
 
     def __init__(
         self, items: object, rows: Rows, settings: RunSettings, workers: Workers, progress: Progress | None
@@ -88,21 +91,17 @@ class Run:
         self._settings = settings
         self._workers = workers
         self._progress = progress
-        self._scheduled = ScheduledRun(workers.sleep, self._ask_for_probe, settings.rate)
+        self._streak = FailureStreak()
+        self._probes = Probes(self, self._streak, settings.plan_without_cache)
+        self._scheduled = ScheduledRun(workers.sleep, self._probes.request, settings.rate)
         self.runtime = settings.runtime
         self.plan = settings.plan
         self.caller = dataclasses.replace(settings.plan.caller, run=self._scheduled)
-        self._streak = Streak()
         self._to_hand_out: deque[RunRow] = deque()  # in order as they start; or, if order is not kept, as they finish
         self._started_early: dict[int, RunRow] = {}
         self._handed_back: deque[tuple[RunRow, Inquiry]] = deque()  # rows that have been read, and wait for a place
         self._running: set[object] = set()
         self._to_triage: deque[Callable[[], None]] = deque()  # left by the workers, for the caller's thread
-        self._known_good: Subject | None = None
-        self._being_asked: dict[RunRow, None] = {}  # in the order that they started
-        self._unclaimed: list[Reply] = []  # what probes were billed for, until a row takes it on
-        self._wants_probe = False
-        self._has_probe_out = False
         self._starts = 0
         self._has_heard = False  # whether any row that was sent has ended
         self._is_stopped = False
@@ -170,6 +169,10 @@ class Run:
         """Let the caller see the rows that a job has finished so far."""
         self._workers.notify()
 
+    def leave_for_the_caller(self, note: Callable[[], None]) -> None:
+        """Have something done on the caller's thread."""
+        self._to_triage.append(note)
+
     async def together(self, jobs: Sequence[Job]) -> None:
         """Do several things in one job, which must be the only one that is running."""
         threads = self.plan.scheduler.get().spare_threads(self.caller.tenant.identity, for_rows=True)
@@ -181,13 +184,11 @@ class Run:
         # Its journal may have the row's share of a pack already.
         context = self.plan.context(self.runtime, self.caller, journal=row.journal)
         self.note_start(row)
-        self._being_asked[row] = None
-        if self._unclaimed:
-            self._charge_probes_to(row)
+        self._probes.note_start(row.journal)
         try:
             response = await inquiry.run(context)
             assert isinstance(subject, RowSubject)
-            self._known_good = subject.subject
+            self._probes.known_good = subject.subject
             self._scheduled.has_answered_rows = True
             form = subject.asked.form
             if form is None:
@@ -199,7 +200,7 @@ class Run:
             if error is subject or not self._stops_the_run(error, row):
                 self._finish(row, Outcome(row.index, row.item, error, None))
         finally:
-            self._being_asked.pop(row, None)
+            self._probes.note_end(row.journal)
         if context.journal.attempts:
             self._has_heard = True
         if context.journal.cache_fault is not None:  # a run that could not be resumed should not go on paying
@@ -217,7 +218,7 @@ class Run:
                 return self._to_hand_out.popleft().outcome
             has_started = False
             if not self._is_stopped:
-                has_started = self._start_probe()
+                has_started = self._probes.start_if_requested()
                 if not has_started:
                     has_started = await self._start_something(is_idle)
             if has_started:
@@ -244,14 +245,14 @@ class Run:
         if len(self._running) >= self._places():
             return False
         step, distance = streak.next(
-            is_idle=is_idle, rows_ahead=self._rows_ahead(), has_known_good_row=self._known_good is not None
+            is_idle=is_idle, rows_ahead=self.rows_ahead(), has_known_good_row=self._probes.known_good is not None
         )
         if step is Next.THE_NEXT_ROW:
             return await self._start_more()
         if step is Next.NOTHING_EVER and streak.last_error is not None:
             streak.last_error.add_note(f"The run stopped, because {streak.length} rows failed one after another.")
             self.stop(streak.last_error)
-        return self._send_probe(step, distance)
+        return self._probes.start(step, distance)
 
     def _places(self) -> int:
         """Return how many jobs may run at once."""
@@ -259,7 +260,7 @@ class Run:
             return 1
         return self._settings.concurrency
 
-    def _rows_ahead(self) -> bool | None:
+    def rows_ahead(self) -> bool | None:
         """Return whether there are more rows; `None` if there may be, but they can only be read in order."""
         ahead = self._source.rows_ahead
         if ahead is False and self._handed_back:
@@ -267,7 +268,7 @@ class Run:
         return ahead
 
     async def _start_more(self) -> bool:
-        return self._start_handed_back() or self._start_next_row()
+        return self.start_nearest_row()
 
     def _start_handed_back(self, distance: float = 0.0) -> bool:
         if not self._handed_back:
@@ -336,9 +337,9 @@ class Run:
         if inquiry.is_ready(self.caller):
             finish(self.ask(row, inquiry))
         else:
-            self._spawn(functools.partial(self.ask, row, inquiry))
+            self.spawn(functools.partial(self.ask, row, inquiry))
 
-    def _spawn(self, job: Callable[[], Awaitable[None]]) -> None:
+    def spawn(self, job: Callable[[], Awaitable[None]]) -> None:
         self._running.add(job)
         try:
             self._workers.spawn(functools.partial(self._work_on, job), len(self._running))
@@ -346,35 +347,10 @@ class Run:
             self._running.discard(job)
             raise
 
-    # Probes, which tell bad rows from a fault of every row
+    def start_nearest_row(self) -> bool:
+        return self._start_handed_back() or self._start_next_row()
 
-    def _ask_for_probe(self) -> None:
-        self._wants_probe = True
-        self._workers.notify()
-
-    def _start_probe(self) -> bool:
-        """Ask about another row, even if all places are taken. Its answer would show that the model is not down."""
-        if not self._wants_probe:
-            return False
-        self._wants_probe = False
-        step, distance = self._streak.probe(
-            rows_ahead=self._rows_ahead(), has_known_good_row=self._known_good is not None
-        )
-        return self._send_probe(step, distance)
-
-    def _send_probe(self, step: Next, distance: float) -> bool:
-        """Return whether anything was started."""
-        if step is Next.THE_NEXT_ROW:
-            return self._start_handed_back() or self._start_next_row()
-        if step is Next.A_DISTANT_ROW:
-            return self._start_distant_row(distance)
-        if step is Next.A_KNOWN_GOOD_ROW and not self._has_probe_out:
-            self._has_probe_out = True
-            self._spawn(self._ask_known_good_row)
-            return True
-        return False
-
-    def _start_distant_row(self, distance: float) -> bool:
+    def start_distant_row(self, distance: float) -> bool:
         if not self._source.rows_ahead:
             return self._start_handed_back(distance)
         try:
@@ -386,29 +362,6 @@ class Run:
         if row.is_new:
             self._start_row(row)
         return True
-
-    async def _ask_known_good_row(self) -> None:
-        """If a row that was answered before fails now, the fault is the provider's and not the rows'."""
-        assert self._known_good is not None
-        context = self.context()
-        try:
-            await Inquiry(self._settings.plan_without_cache(), self._known_good).run(context)
-        except SystemOneError:
-            return
-        finally:
-            # The row that is charged gets the usage, and nothing of the other row's text.
-            billed = context.journal.replies
-            self._unclaimed.extend([dataclasses.replace(reply, state_text=None, _body=None) for reply in billed])
-            for row in list(self._being_asked)[:1]:
-                self._charge_probes_to(row)
-            self._has_probe_out = False
-        self._to_triage.append(self._streak.note_known_good_row_answered)
-
-    def _charge_probes_to(self, row: RunRow) -> None:
-        """The row that was asked again has had its outcome. Another takes on the cost, so that usage adds up."""
-        with contextlib.suppress(IndexError):  # another thread may take the last one first
-            while self._unclaimed:
-                row.journal.replies.append(self._unclaimed.pop())
 
     # The jobs' side
 
@@ -424,11 +377,11 @@ class Run:
             self._workers.notify()
 
     def _stops_the_run(self, error: SystemOneError, row: RunRow) -> bool:
-        if not is_shared(error, self.plan.timeout, self._known_good is not None, self._rows.per_row):
+        if not is_shared(error, self.plan.timeout, self._probes.known_good is not None, self._rows.per_row):
             return False
         error.add_note(f"The run stopped at row {row.index}, because other rows would meet this fault too.")
         if error.retry_after:
-            error.add_note(f"The server asks for a wait of {error.retry_after:g} s. A longer timeout= sits it out.")
+            error.add_note(f"The server asks for a wait of {error.retry_after:g} s. Raise timeout= to wait that long.")
         self.stop(error)
         return True
 

@@ -51,7 +51,7 @@ class Next(enum.Enum):
     NOTHING_EVER = enum.auto()
 
 
-class Streak:
+class FailureStreak:
     """Notices that every row fails, where no single error gives that away.
 
     It does not judge outages: a row has sat out a short one before it fails. But many failures one after another may

@@ -1,4 +1,4 @@
-"""The gates that the user's own settings make: a rate, a budget that is nearly spent, and a run whose caller is away."""
+"""The gates that come from the user: a rate, a budget that is nearly spent, and a run whose caller is away."""
 
 import math
 from collections.abc import Awaitable, Callable

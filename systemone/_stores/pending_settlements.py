@@ -37,7 +37,7 @@ class _PendingSettlements:
         with self._lock, contextlib.suppress(RuntimeError):  # the system may have no more threads
             self._waiting.append(settlement)
             if self._thread is None:
-                thread = threading.Thread(target=self._pay_all, name="systemone-bookkeeper", daemon=True)
+                thread = threading.Thread(target=self._settle_all, name="systemone-bookkeeper", daemon=True)
                 thread.start()
                 self._thread = thread
 
@@ -46,7 +46,7 @@ class _PendingSettlements:
         if thread is not None:
             thread.join(seconds)
 
-    def _pay_all(self) -> None:
+    def _settle_all(self) -> None:
         while (settlement := self._take()) is not None:
             try:
                 finish(settlement.ledger.settle(settlement.hold, settlement.used, Wait(THREADS, _SECONDS_FOR_A_TRY)))
