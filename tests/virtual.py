@@ -57,6 +57,9 @@ class Model:
     def client(self, name="model", **options):
         return so.AsyncClient(so.Provider(name, URL), model="m", transport=httpx.MockTransport(self._handle), **options)
 
+    def add_workers(self, count):
+        self._free_at.extendleft([0.0] * count)
+
     def _allows(self, key):
         if self.rate is None:
             return self._random.random() >= self.noise

@@ -163,10 +163,7 @@ class _CachedCall:
 
 
 def _with_model_behind(body: bytes, model: str) -> bytes:
-    """Add the `MODEL_BEHIND` header to the reply's JSON object, since a cache keeps no headers.
-
-    Earlier releases can still read such an entry.
-    """
+    """Add the `MODEL_BEHIND` header to the reply's JSON object, since a cache keeps no headers."""
     if not model or not body.startswith(b"{"):
         return body
     return b'{"%s":%s,%s' % (MODEL_BEHIND.encode(), json.dumps(model).encode(), body[1:])

@@ -22,7 +22,6 @@ _STEPS = [
         "ALTER TABLE replies ADD COLUMN owner TEXT",
         "ALTER TABLE replies ADD COLUMN max_age REAL",
         "CREATE INDEX expiry ON replies (stored_at + max_age) WHERE max_age IS NOT NULL",
-        "CREATE TABLE leases (key BLOB PRIMARY KEY, token TEXT, until REAL) WITHOUT ROWID",
         "CREATE TABLE accounts (name TEXT PRIMARY KEY, tokens INT, nanos INT, unpriced INT) WITHOUT ROWID",
         """CREATE TABLE holds (account TEXT, token TEXT, until REAL, tokens INT, nanos INT, margin_tokens INT,
             margin_nanos INT, PRIMARY KEY (account, token)) WITHOUT ROWID""",

@@ -159,6 +159,24 @@ def test_a_servers_own_queue_holds_back_only_hasty_calls_and_only_for_a_while(cl
     assert model.sent[-1] - model.sent[-100] < 0.001
 
 
+def test_the_cap_for_a_servers_own_queue_grows_again_when_the_server_does(clock):
+    model = Model(clock, latency=0.5, workers=5)  # it can answer 10 a second
+    client = model.client(timeout=3)
+
+    async def arriving(seconds, a_second):
+        calls = []
+        for _ in range(a_second * seconds):
+            calls.append(asyncio.create_task(client.ask("s", ONE)))
+            await asyncio.sleep(1 / a_second)
+        results = await asyncio.gather(*calls, return_exceptions=True)
+        return sum(isinstance(result, so.Response) for result in results)
+
+    clock.run(arriving(15, 20))
+    model.add_workers(100)
+    # The cap stays in use, so it never expires. Only its growth lets these in.
+    assert clock.run(arriving(20, 60)) >= 0.8 * 20 * 60
+
+
 def test_a_server_that_has_only_become_slow_keeps_its_concurrency(clock):
     model = Model(clock)
     client = model.client(timeout=10)
