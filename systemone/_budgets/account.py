@@ -16,6 +16,8 @@ PERIODS = {"day": "%Y-%m-%d", "month": "%Y-%m"}
 
 
 class Account:
+    """A budget's name and period in its store."""
+
     def __init__(self, location: str | Path | None, name: str, per: str | None) -> None:
         self.location = location  # of its store, if it has one
         self.name = name

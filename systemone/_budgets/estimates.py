@@ -19,6 +19,8 @@ _SAMPLES = 16  # the latest replies to requests of one kind, on which an estimat
 
 
 class Size(NamedTuple):
+    """How large a request is, in each of the ways that bear on its usage."""
+
     text: int  # bytes, without the assets
     assets: int
     whole: int  # bytes
@@ -35,13 +37,18 @@ def size_of(request: Request, body: bytes, billing: Billing | None) -> Size:
 
 
 class UsageBound(NamedTuple):
+    """The tokens and the cost that a request is expected to use."""
+
     input_tokens: int
     output_tokens: int
     cost: float | None  # if the provider reports one
 
 
 class Estimates:
-    """Those of one client. Requests are compared if they are within twice each other's size, and alike in shape."""
+    """Estimates a request's usage from one client's earlier replies.
+
+    Requests are compared if they are within twice each other's size, and alike in shape.
+    """
 
     def __init__(self) -> None:
         self.dearest_token: dict[Hashable, float] = {}  # by model, for those that have reported a cost

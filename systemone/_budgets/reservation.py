@@ -47,7 +47,10 @@ class _Share:
 
 
 class Reservation:
-    """It estimates anew for each try, since the replies that came meanwhile may have shown what the model costs."""
+    """Reserves one request's usage in each budget before it is sent, and settles it afterwards.
+
+    It estimates anew for each try, since the replies that came meanwhile may have shown what the model costs.
+    """
 
     def __init__(
         self,

@@ -28,6 +28,8 @@ _KEPT_MODEL_BEHIND = re.compile(rb'\{"%s":("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-f]{
 
 @dataclass(slots=True, eq=False, repr=False)
 class Cached:
+    """An asker that answers from the cache, and sends only the requests that it misses."""
+
     endpoint: Endpoint
     only_from: set[str] | None  # the models whose cached replies may be used, as `CurrentModels` has them; or any
 
@@ -36,7 +38,9 @@ class Cached:
 
 
 class _CachedCall:
-    """It looks in three places, in order: the store without waiting, an equal request under way, and the store.
+    """One request on a client that has a cache.
+
+    It looks in three places, in order: the store without waiting, an equal request under way, and the store.
 
     Only if none of them has a usable reply is the request sent.
     """

@@ -20,7 +20,10 @@ _SHORTEST_WRITE = 0.02  # seconds, so that an answer which came just in time is 
 
 
 class ScopedCache:
-    """A cache that cannot be used costs no answer: a lookup then finds nothing, and a write is noted as a fault."""
+    """A cache as one caller uses it: only the entries of that caller's key or tenant.
+
+    A cache that cannot be used costs no answer: a lookup then finds nothing, and a write is noted as a fault.
+    """
 
     __slots__ = ("_location", "_max_age", "_old_scope", "_owner", "_scope", "store")
 

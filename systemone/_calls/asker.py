@@ -22,6 +22,8 @@ from systemone.errors import ConfigError
 
 
 class Try(NamedTuple):
+    """One attempt of a request, as metrics record it."""
+
     address: Address
     model: str
     seconds_queued: float
@@ -82,5 +84,7 @@ class Call(Protocol):
 
 
 class Asker(Protocol):
+    """Something that can answer questions about a state: one endpoint, or a strategy that wraps another asker."""
+
     def prepare(self, questions: QuestionSet, state: State) -> Call:
         """Check and encode, and raise what can be known to fail. Nothing is sent."""

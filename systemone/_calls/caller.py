@@ -69,7 +69,10 @@ class Covered(NamedTuple):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Caller:
-    """It goes with a call to whichever client answers: the first, a fallback or a stronger one."""
+    """Whom a call is for: its tenant, its budgets, and its run if it is a row.
+
+    It goes with a call to whichever client answers: the first, a fallback or a stronger one.
+    """
 
     tenant: Tenant
     budgets: tuple[Covered, ...]

@@ -11,7 +11,7 @@ _SECONDS_BETWEEN_WARNINGS = 60.0  # a provider that throttles sends calls to the
 
 
 class FallbackLog:
-    """For one client and its copies."""
+    """Logs the start and the end of falling back, for one client and its copies."""
 
     def __init__(self) -> None:
         self._warned_at = -math.inf

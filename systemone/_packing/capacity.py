@@ -16,6 +16,8 @@ _SHARE_OF_A_REFUSED = 0.55  # a little over half, since rows differ in size
 
 
 class Capacity:
+    """Says how many rows fit in the next pack, and learns from the packs that were refused."""
+
     def __init__(self, size: int, limits: Limits) -> None:
         self._size = size
         self._most_questions = limits.questions or math.inf

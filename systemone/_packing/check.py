@@ -39,13 +39,18 @@ _MOST_TOKENS = 2.0  # times those of the same rows alone
 
 
 class _Group(enum.Enum):
+    """Which answers a tally counts."""
+
     ALL = "that were also asked alone"
     ALONE = "that were {} when asked alone"
     PACKED = "that were {} when packed"
 
 
 class _Key(NamedTuple):
-    """Questions and options go by their places, since each row may have names of its own."""
+    """Identifies a tally.
+
+    Questions and options go by their places, since each row may have names of its own.
+    """
 
     question: int
     group: _Group
@@ -53,6 +58,8 @@ class _Key(NamedTuple):
 
 
 class _Option(NamedTuple):
+    """The option that an answer chose."""
+
     place: int
     among: int  # how many options the question has
     words: str
@@ -100,7 +107,10 @@ class CheckSample(NamedTuple):
 
 
 class PackingCheck:
-    """The jobs of a run share it."""
+    """Compares rows' packed answers with their answers alone, and fails a run if too many differ.
+
+    The jobs of a run share it.
+    """
 
     def __init__(self) -> None:
         self.rows = 0

@@ -42,6 +42,8 @@ _ENOUGH_OF_THE_TRIAL = 0.9  # of the rows to check; a few bad rows among them sh
 
 @dataclass
 class PackSettings:
+    """What a packed run takes from its client and its arguments."""
+
     pack: Pack
     first: Settings  # of the first provider, which alone gets packs, since only it is checked
     model: str
@@ -71,6 +73,8 @@ class _Answered:
 
 
 class Packer:
+    """Sends a run's packs, checks them, and gives each row its answers."""
+
     def __init__(self, run: Run, settings: PackSettings) -> None:
         self.check = PackingCheck()
         self.capacity = Capacity(settings.pack.size, settings.first.limits_of(settings.model))

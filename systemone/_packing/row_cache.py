@@ -19,7 +19,10 @@ _UNSPENT = Usage().unspent()
 
 
 class RowCache:
-    """For one run. It does not trust what a run with a smaller check has kept."""
+    """Looks up and stores a packed run's answers, one entry for each row.
+
+    It does not trust what a run with a smaller check has kept.
+    """
 
     def __init__(self, scoped_cache: ScopedCache, settings: Settings, model: str, least_check: int) -> None:
         self._scoped_cache = scoped_cache

@@ -18,6 +18,8 @@ _READ_AHEAD = 4  # times the rows that can be in flight, so that one pack which 
 
 
 class PackedRun(Run):
+    """A run that sends its rows in packs, several to a request."""
+
     def __init__(
         self,
         items: object,

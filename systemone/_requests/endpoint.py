@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 
 class Answered(NamedTuple):
+    """A reply that was accepted, at each stage of reading it."""
+
     reply: HttpReply
     reading: Reading
     result: Result
@@ -35,6 +37,8 @@ class Answered(NamedTuple):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Endpoint:
+    """The asker that makes one request to one model."""
+
     settings: Settings
     scheduler: PerProcess[Scheduler]
     model: str
@@ -49,6 +53,8 @@ class Endpoint:
 
 @dataclass(slots=True, eq=False, repr=False)
 class EndpointCall:
+    """One request, encoded and ready to be sent."""
+
     settings: Settings
     scheduler: Scheduler
     translation: Translation

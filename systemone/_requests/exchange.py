@@ -32,7 +32,10 @@ _REQUEST_TIMEOUT = 408  # the server gave up on reading the request, so no model
 
 
 class Exchange(Generic[T]):
-    """`accept` turns a reply into the result, or raises the error that the reply stands for."""
+    """Sends one request, with its key, its turn in the queue, its budgets and its retries.
+
+    `accept` turns a reply into the result, or raises the error that the reply stands for.
+    """
 
     def __init__(
         self,

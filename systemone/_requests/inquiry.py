@@ -59,7 +59,10 @@ class Subject:
 
 
 class Inquiry:
-    """Making one encodes the requests. A refusal is raised when it is run."""
+    """One call, from its checked input to its response or its error.
+
+    Making one encodes the requests. A refusal is raised when it is run.
+    """
 
     def __init__(self, plan: Plan, subject: Subject | SystemOneError) -> None:
         self._plan = plan

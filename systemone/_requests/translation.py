@@ -31,6 +31,8 @@ _FEWEST_TOKENS_OF_A_CUT = 256  # no server cuts earlier, so a smaller count is o
 
 
 class Translation:
+    """Encodes one request in its provider's dialect, and reads the reply."""
+
     def __init__(self, settings: Settings, request: Request) -> None:
         self._settings = settings
         dialect = settings.address.provider.dialect

@@ -33,6 +33,8 @@ class DoesNotFit(Exception):
 
 
 class Arrays:
+    """Builds new columns for a frame, in the types of that frame's library."""
+
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self._frame = frame
         # pandas compares and adds floats and timestamps. Its decimals and dates do neither as people expect.

@@ -28,6 +28,8 @@ def as_narwhals(frame: object) -> nw.DataFrame[Any]:
 
 
 class Cells:
+    """Reads a frame's cells by column and row, as plain Python values."""
+
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self._frame = frame
         self.positions: dict[Hashable, int] = {name: position for position, name in enumerate(frame.columns)}
@@ -60,7 +62,10 @@ class Cells:
 
 
 class _Column:
-    """Read in order, it holds one block at a time. A block that is needed again is kept, as in a packed run."""
+    """One column's cells, converted in blocks.
+
+    Read in order, it holds one block at a time. A block that is needed again is kept, as in a packed run.
+    """
 
     def __init__(self, series: nw.Series[Any]) -> None:
         self._series = series

@@ -26,6 +26,8 @@ _SPAN: PlainType = {"start": int, "end": int, "text": str}
 
 @dataclass(frozen=True)
 class Column:
+    """A column that `annotate` adds, and how its cell is read from a row's outcome."""
+
     name: str
     type: PlainType
     read: Callable[[Outcome[Any]], object]

@@ -32,6 +32,8 @@ _UNFINISHED: _Finished = (_STOPPED,)
 
 @dataclass(slots=True)
 class TableOptions:
+    """The arguments of `annotate` that shape its table."""
+
     state: object  # columns, or a function of the row
     make_recipe: Callable[[Callable[[Any], object]], Recipe]
     prefix: str
@@ -40,7 +42,10 @@ class TableOptions:
 
 
 class Table:
-    """Equal rows are asked once. Only a finished row's cells are kept, so that a long run holds no responses."""
+    """The rows of `annotate`: it reads them from a frame, and collects their answers as cells.
+
+    Equal rows are asked once. Only a finished row's cells are kept, so that a long run holds no responses.
+    """
 
     is_ordered = False  # each row has its place, so a slow one holds up nothing
 

@@ -9,6 +9,8 @@ from systemone._runtime.base import finish
 
 
 class _Iterator(Generic[A_co, V_co]):
+    """What the sync and async iterators of `map` share."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
 

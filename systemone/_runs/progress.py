@@ -7,6 +7,8 @@ from systemone._runs.outcome import Outcome
 
 
 class Progress:
+    """A run's progress bar, with its counts of failures, cache hits and tokens."""
+
     def __init__(self, total: int | None) -> None:
         self._counts = {"failed": 0, "cached": 0, "tokens": 0}
         with needs_extra("frames"):

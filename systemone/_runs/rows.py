@@ -41,6 +41,8 @@ NOTHING = Asked(QuestionSet({}), QuestionSet({}), None)  # for a row whose funct
 
 @dataclass(slots=True)
 class RowSubject:
+    """One row's checked state, with its questions."""
+
     subject: Subject
     asked: Asked
 

@@ -35,7 +35,10 @@ _STARTS_BETWEEN_YIELDS = 8  # cached rows never suspend, so without a yield an e
 
 
 class Rows(Protocol):
-    """What differs between `map` and `annotate`."""
+    """Where a run gets what to ask about each row, and where it leaves the outcomes.
+
+    This is all that differs between `map` and `annotate`.
+    """
 
     is_ordered: bool  # if not, the items are the indices of a table's rows, in any order
 
@@ -58,6 +61,8 @@ class Rows(Protocol):
 
 @dataclass
 class RunSettings:
+    """What a run takes from its client and its arguments."""
+
     runtime: Runtime
     plan: Plan
     plan_without_cache: Callable[[], Plan]
@@ -69,6 +74,8 @@ class RunSettings:
 
 @dataclass(slots=True, eq=False)
 class RunRow:
+    """One row, from when it is read until its outcome is handed out."""
+
     index: int
     item: object
     subject: RowSubject | SystemOneError | None = None  # `None` if an earlier row's answers will serve

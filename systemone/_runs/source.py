@@ -6,6 +6,8 @@ from systemone._runs.workers import Input, Workers
 
 
 class RunInput:
+    """Reads a run's input in order, and can take a row from further on for a probe."""
+
     def __init__(self, items: object, workers: Workers, *, are_indices: bool) -> None:
         """With `are_indices`, each item is the index of a table's row. Otherwise its index is its position."""
         self._are_indices = are_indices

@@ -11,6 +11,8 @@ from systemone._runtime.tasks import running_loop
 
 
 class Tasks:
+    """Does a run's jobs on asyncio tasks, for `AsyncClient`."""
+
     def __init__(self, states: object) -> None:
         source = checked_states(states, Iterable, AsyncIterable)
         self._async_source: AsyncIterable[Any] | None = source if isinstance(source, AsyncIterable) else None

@@ -14,7 +14,10 @@ _LONGEST_WAIT = 0.2  # on Windows, Ctrl-C is noticed only between waits
 
 
 class Threads:
-    """Daemon threads, so that Ctrl-C ends a program without waiting for the requests in flight."""
+    """Does a run's jobs on threads, for `Client`.
+
+    They are daemons, so that Ctrl-C ends a program without waiting for the requests in flight.
+    """
 
     def __init__(self, states: object) -> None:
         self._states = iter(checked_states(states, Iterable))

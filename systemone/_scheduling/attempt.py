@@ -16,7 +16,10 @@ _HELD_UP = 0.25  # seconds; a check that is so late shows that this process was 
 
 
 class AttemptLimit:
-    """An attempt ends at its call's deadline, at its `attempt_timeout`, or else when it is judged to have stalled."""
+    """The time limit of one attempt.
+
+    An attempt ends at its call's deadline, at its `attempt_timeout`, or else when it is judged to have stalled.
+    """
 
     __slots__ = ("_check_after", "_fixed_limit", "_has_stalled", "_lock", "_started_at", "_ticket", "_was_held_up")
 

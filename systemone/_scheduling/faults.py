@@ -13,6 +13,8 @@ _SETUP_ERRORS = (errors.ConfigError, errors.AuthenticationError, errors.NotFound
 
 
 class Fault(enum.Enum):
+    """The kind of a failure, which decides what is done about it."""
+
     THROTTLED = enum.auto()  # refused for now
     BUSY = enum.auto()  # some servers say this when they are down, and others at their rate limit
     UNREACHABLE = enum.auto()  # no connection was made
@@ -32,6 +34,8 @@ class Fault(enum.Enum):
 
 
 class Meaning(NamedTuple):
+    """What follows from one kind of failure, for retries, fallbacks, runs and budgets."""
+
     is_retried: bool = False
     falls_back: bool = False
     stops_a_run: bool = False

@@ -50,7 +50,9 @@ class Rate(Gate):
 
 
 class Polling(Gate):
-    """While a budget has no room, one request at a time leaves the queue to ask it again.
+    """The gate of a budget that has no room.
+
+    While a budget has no room, one request at a time leaves the queue to ask it again.
 
     Each that finds room lets two more ask, so that much room is soon filled, and little room draws no crowd.
     """

@@ -30,7 +30,7 @@ _HASTY_CALLS = "hasty calls"  # those with about as little time as the calls tha
 
 @dataclass(slots=True, eq=False, repr=False)
 class Outage:
-    """Failures with no answer between them."""
+    """A series of a model's failures, with no answer between them."""
 
     fault: Fault  # the latest
     began_at: float
@@ -57,7 +57,10 @@ class Outage:
 
 
 class Health:
-    """For one model. A failure counts only against the requests that would meet it too."""
+    """Tracks whether one model is down.
+
+    A failure counts only against the requests that would meet it too.
+    """
 
     def __init__(self) -> None:
         self._outages: dict[Hashable, Outage] = {}  # by whom they concern

@@ -11,17 +11,23 @@ from systemone._scheduling.ticket import Ticket
 
 
 class Owner(NamedTuple):
+    """Whose requests a line has. A tenant's calls and its rows wait apart."""
+
     tenant: Hashable
     has_rows: bool  # a tenant's rows and its calls take separate turns
 
 
 class _Rank(enum.IntEnum):
+    """The priority of a waiting request. The lowest goes first."""
+
     PAID = 0  # its call has had an answer, which is wasted unless the call is finished
     USUAL = 1
     OFTEN_FAILED = 2  # it may be one that never gets in, and must not use up the turns of those that would
 
 
 class _Position(NamedTuple):
+    """What a waiting request is sorted by."""
+
     rank: _Rank
     call_started_at: float
     arrival: int  # it breaks ties, so that tickets are never compared
@@ -29,7 +35,10 @@ class _Position(NamedTuple):
 
 
 class Line:
-    """Requests stand by rank, and within a rank by the age of their calls."""
+    """The waiting requests of one tenant that the same gates hold back.
+
+    Requests stand by rank, and within a rank by the age of their calls.
+    """
 
     def __init__(self, owner: Owner, gates: tuple[Gate, ...], turn: float) -> None:
         self.owner = owner

@@ -20,7 +20,10 @@ from systemone.errors import SystemOneError
 
 
 class Policy:
-    """Unless it `adapts`, as for a scripted server, each request gets its usual retries and nothing more."""
+    """Decides, for one key at one model, which gates hold a request and whether a failed one is retried.
+
+    Unless it `adapts`, as for a scripted server, each request gets its usual retries and nothing more.
+    """
 
     def __init__(self, health: Health, stalls: Stalls, adapts: bool) -> None:
         self.stalls = stalls

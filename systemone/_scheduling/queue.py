@@ -33,7 +33,11 @@ _NOT_HELD = Gate()  # it is always open; a line is filed under it while no gate 
 
 
 class Queue:
-    """For one event loop, or for all the threads. `admit` hears of a request whose turn it is, or raises to drop it."""
+    """Holds the requests that wait for a connection or a gate, and lets them go in turn.
+
+    There is one for each event loop, and one for all the threads. `admit` hears of a request whose turn it is, or
+    raises to drop it.
+    """
 
     def __init__(self, slots: int, lock: threading.RLock, admit: Callable[[Ticket, float], None]) -> None:
         self.slots = slots

@@ -29,13 +29,18 @@ _GROWTH = 0.25  # requests in flight, for each such answer
 
 
 class _Answer(NamedTuple):
+    """When an answer came, and how long it took."""
+
     came_at: float
     latency: float
     size: int
 
 
 class ServerQueue(Gate):
-    """It caps the requests in flight, but only for calls that have about as little time as the one that timed out."""
+    """A gate that caps the requests in flight, once timeouts show that they pile up in the server's own queue.
+
+    It holds only calls that have about as little time as the one that timed out.
+    """
 
     is_advice = True
 

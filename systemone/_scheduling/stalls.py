@@ -32,7 +32,10 @@ class _History:
 
 
 class Stalls:
-    """For one model. Unless it `adapts`, as for a scripted server, each attempt is judged as if it were alone."""
+    """Decides, from one model's recent latencies, when a silent attempt is given up.
+
+    Unless it `adapts`, as for a scripted server, each attempt is judged as if it were alone.
+    """
 
     def __init__(self, adapts: bool) -> None:
         self._adapts = adapts

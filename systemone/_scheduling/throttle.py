@@ -21,7 +21,9 @@ _SLOWEST_RATE = 2.0  # requests a second, which find out when a server that refu
 
 
 class Throttle(Gate):
-    """Two counts that fade: the requests that were refused, and those that were admitted.
+    """A gate that slows requests down while a server refuses them with 429.
+
+    Two counts that fade: the requests that were refused, and those that were admitted.
 
     A request counts as admitted from the moment that it leaves, until a refusal says otherwise. So a slow model is
     learnt as quickly as a fast one.

@@ -43,7 +43,7 @@ class CallRecord:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Ticket:
-    """It lasts from a request's first try to its last."""
+    """The scheduler's record of one request, from its first try to its last."""
 
     runtime: Runtime
     deadline: Deadline

@@ -17,6 +17,8 @@ def unusable(store: Store, error: StoreError) -> ConfigError:
 
 
 class CacheLocation:
+    """A cache's file or server, and whether it worked when it was last used."""
+
     def __init__(self, location: str | Path) -> None:
         self.location = location
         self.was_last_a_hit = True  # whether the latest lookup found anything

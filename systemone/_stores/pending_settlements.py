@@ -28,6 +28,8 @@ class _Settlement(NamedTuple):
 
 
 class _PendingSettlements:
+    """The settlements that wait for their store, and the thread that finishes them."""
+
     def __init__(self) -> None:
         self._waiting: deque[_Settlement] = deque()
         self._lock = threading.RLock()
