@@ -89,7 +89,7 @@ class RefusedError(InvalidRequestError):
 
 
 class AuthenticationError(SystemOneError):
-    """The key is missing or was rejected."""
+    """The key was rejected, or the token function failed. A missing key is a `ConfigError`."""
 
 
 class PermissionDeniedError(SystemOneError):

@@ -204,7 +204,8 @@ class BaseClient(Generic[ConnectionsType, TokenType, TransportType, HttpClientTy
             The copy. Closing it leaves the connections open.
 
         Raises:
-            ConfigError: A setting cannot work. Nor can a key or tenant of `None`, which would pass for you.
+            ConfigError: A setting cannot work. A key or tenant of `None` is refused, since the call would then be made
+                with your own key.
 
         Example:
             tenant_client = client.with_options(tenant="acme", timeout=5)

@@ -153,7 +153,9 @@ class Runner:
             # Built on demand, so that the rows are safe even if a second Ctrl-C stops the frame being built now.
             partial = functools.cache(table.result)
             if self._client.keep_partial(partial, table.has_answers):
-                error.add_note("The rows that had finished are in client.partial.")
+                error.add_note(
+                    "The rows that had finished are in this error's .partial, and in that of the client that ran them."
+                )
             run.close()
             vars(error)["partial"] = partial()
             raise

@@ -54,7 +54,7 @@ class Next(enum.Enum):
 class FailureStreak:
     """Notices that every row fails, where no single error gives that away.
 
-    It does not judge outages: a row has sat out a short one before it fails. But many failures one after another may
+    It does not judge outages: a row has waited out a short one before it fails. But many failures one after another may
     just be bad rows that stand together. So before a run stops, it sends probes: a few rows from further on, and
     then once more a row that was answered. Any answer clears the suspicion.
     """

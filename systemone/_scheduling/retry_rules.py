@@ -2,7 +2,7 @@
 
 1. A refusal is free, and a lost call is not. So a refused request goes on for as long as it may yet get in.
 2. Any other passing fault gets the usual retries.
-3. A run has many rows and nobody waiting for any one of them. So a row also sits out a short outage, and has more
+3. A run has many rows and nobody waiting for any one of them. So a row also waits out a short outage, and has more
    retries while other requests are answered. Its clock stands still between its tries.
 4. A request that has a backup waits for nothing beyond its usual retries.
 
