@@ -20,7 +20,9 @@ class _Iterator(Generic[A_co, V_co]):
         return self._run.unread
 
     def __del__(self) -> None:
-        self._run.close()  # leaving a `for` loop drops its iterator
+        # Leaving a `for` loop drops its iterator. Ctrl-C may have come before that had its run.
+        if hasattr(self, "_run"):
+            self._run.close()
 
 
 class Outcomes(_Iterator[A_co, V_co]):
