@@ -109,14 +109,18 @@ class Scorer:
         if error.startswith("ExtractionError:"):
             for given in self._given.values():
                 given[index] = NO_MODEL
-        elif error.startswith("InvalidRequestError: state:") and not self.has_labels(index):
-            self._blank_rows.add(index)  # a sheet's empty line
+        elif error.startswith("InvalidRequestError: state:") and not self._has_labels(index):
+            self.note_blank_row(index)
+
+    def note_blank_row(self, index: int) -> None:
+        """A sheet's empty line has nothing to ask about, and no label."""
+        self._blank_rows.add(index)
 
     def note_repeat(self, index: int, first: int) -> None:
         for given in self._given.values():
             given[index] = given[first]
 
-    def has_labels(self, index: int) -> bool:
+    def _has_labels(self, index: int) -> bool:
         return any(labels[index] is not None for labels in self._labels.values())
 
     def scores(self) -> Scores:

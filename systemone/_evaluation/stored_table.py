@@ -60,8 +60,10 @@ class StoredTable:
             if claims:
                 self._names.update(claims)
                 scorer.note_answers(index, claims, functools.partial(answer_to, index, claims))
+            elif all(is_blank(self._cells.get(column, index)) for column in self._cells.positions):
+                scorer.note_blank_row(index)
             else:
-                scorer.note_error(index, self._error_at(index, scorer))
+                scorer.note_error(index, self._error_at(index))
         return scorer.scores()
 
     def _refuse_another_run(self, names: Sequence[str]) -> None:
@@ -76,7 +78,7 @@ class StoredTable:
 
         self._table.refuse_another_run(names, is_ours)
 
-    def _error_at(self, index: int, scorer: Scorer) -> str:
+    def _error_at(self, index: int) -> str:
         """Return why a row has no answers, unless that is no failure of the model's."""
         self._table.require("error", _KEEP_COLUMNS)
         error = self._cells.get(f"{self._prefix}error", index)

@@ -278,3 +278,9 @@ def test_tables_of_different_rows_are_not_compared():
     one, other = (so.Report.from_table(table.assign(code_notes=text), TEXT, labels={"code": "truth"}) for text in "xy")
     with pytest.raises(so.InvalidRequestError, match="different rows"):
         one.compare(other)
+
+
+def test_a_sheets_empty_line_is_left_out():
+    table = annotated({"code": "a"}, TEXT).assign(truth="a").reindex(range(4))
+    report = so.Report.from_table(table, TEXT, labels={"code": "truth"})["code"]
+    assert (report.accuracy, report.left_out) == (1, 1)
