@@ -154,7 +154,8 @@ class Runner:
             partial = functools.cache(table.result)
             if self._client.keep_partial(partial, table.has_answers):
                 error.add_note(
-                    "The rows that had finished are in this error's .partial, and in client.partial of the client or copy that ran them."
+                    "The rows that had finished are in this error's .partial. They are also in client.partial, on the "
+                    "client or with_options copy that ran them."
                 )
             run.close()
             vars(error)["partial"] = partial()
