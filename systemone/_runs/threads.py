@@ -1,12 +1,13 @@
 """The workers of `Client`."""
 
 import contextvars
+import functools
 import queue
 import threading
 from collections.abc import Iterable
 
 from systemone._runs.workers import Input, checked_states
-from systemone._runtime.base import Job, finish
+from systemone._runtime.base import Job, finish, start_thread
 from systemone._runtime.threads import ThreadWakeup
 from systemone.errors import ConfigError
 
@@ -34,11 +35,12 @@ class Threads:
         if running > self._threads:
             context = contextvars.copy_context()
             try:
-                threading.Thread(target=context.run, args=(self._work,), name="systemone-map", daemon=True).start()
+                start_thread(functools.partial(context.run, self._work), "systemone-map")
                 self._threads += 1
             except RuntimeError:  # the system has no more threads, so those that there are do the work
                 if not self._threads:
-                    raise ConfigError("The system does not let this process start a thread. Raise its limit.") from None
+                    advice = "Raise its limit on threads, such as `ulimit -u` or the container's limit on PIDs."
+                    raise ConfigError(f"The system does not let this process start a thread. {advice}") from None
 
     def _work(self) -> None:
         while (job := self._jobs.get()) is not None:

@@ -7,6 +7,7 @@ Logic is written once, as coroutines that wait only through a `Runtime`. The blo
 import contextlib
 import contextvars
 import functools
+import sys
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine, Iterable, Sequence
@@ -117,5 +118,19 @@ def in_thread(function: Callable[[], object]) -> Future[object]:
         except BaseException as error:
             future.set_result(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="systemone", daemon=True).start()
+    start_thread(functools.partial(contextvars.copy_context().run, run), "systemone")
     return future
+
+
+def start_thread(work: Callable[[], object], name: str) -> threading.Thread:
+    """Start a daemon thread. A `RuntimeError` means that the system has no more threads."""
+    thread = threading.Thread(target=work, name=name, daemon=True)
+    being_handled = sys.exception()
+    try:
+        thread.start()
+    except RuntimeError as error:
+        # Ctrl-C within `start` can turn into an error about one of its locks, which callers would swallow.
+        if error.__context__ is not None and error.__context__ is not being_handled:
+            raise error.__context__ from None
+        raise
+    return thread

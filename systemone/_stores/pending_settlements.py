@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from typing import NamedTuple
 
-from systemone._runtime.base import finish
+from systemone._runtime.base import finish, start_thread
 from systemone._runtime.per_process import PerProcess
 from systemone._runtime.threads import THREADS
 from systemone._stores.base import Hold, Ledger, Spent, StoreError, Wait
@@ -39,9 +39,7 @@ class _PendingSettlements:
         with self._lock, contextlib.suppress(RuntimeError):  # the system may have no more threads
             self._waiting.append(settlement)
             if self._thread is None:
-                thread = threading.Thread(target=self._settle_all, name="systemone-bookkeeper", daemon=True)
-                thread.start()
-                self._thread = thread
+                self._thread = start_thread(self._settle_all, "systemone-bookkeeper")
 
     def wait(self, seconds: float) -> None:
         thread = self._thread

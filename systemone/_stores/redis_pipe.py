@@ -14,7 +14,7 @@ import redis
 from redis.backoff import ExponentialBackoff
 from redis.retry import Retry
 
-from systemone._runtime.base import Wakeup, wake_from_any_thread
+from systemone._runtime.base import Wakeup, start_thread, wake_from_any_thread
 
 _SOCKET_TIMEOUT = 2.0
 _IDLE_SECONDS = 30.0  # then the connection is closed, well before a NAT would drop it in silence
@@ -43,9 +43,7 @@ class Pipe:
     def send(self, command: Command) -> None:
         with self._lock:
             if self._thread is None:
-                thread = threading.Thread(target=self._run, name="systemone-redis", daemon=True)
-                thread.start()
-                self._thread = thread
+                self._thread = start_thread(self._run, "systemone-redis")
             self._commands.put(command)
 
     def _run(self) -> None:

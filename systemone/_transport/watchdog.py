@@ -13,6 +13,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from systemone._clock import running_clock
+from systemone._runtime.base import start_thread
 from systemone._runtime.per_process import PerProcess
 from systemone._transport.messages import TimeLimit
 
@@ -35,7 +36,7 @@ class _Watchdog:
             if watch.at < self._wakes_at:
                 if self._wakes_at == math.inf:
                     try:
-                        threading.Thread(target=self._run, name="systemone-watchdog", daemon=True).start()
+                        start_thread(self._run, "systemone-watchdog")
                     except RuntimeError:  # the system has no more threads; httpx's own timeouts still hold
                         return
                 self._changed.notify()  # first, so that Ctrl-C cannot leave the thread asleep past `_wakes_at`

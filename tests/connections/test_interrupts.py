@@ -100,3 +100,16 @@ def test_no_reservation_stays_held(tmp_path, is_stored):
         with contextlib.suppress(KeyboardInterrupt), interrupt_at(step):
             client.ask("interrupted", ONE)
         assert client.ask("next", ONE, timeout=2)["q"].value
+
+
+def test_an_interrupt_that_python_turns_into_an_error_about_a_lock_is_still_an_interrupt(monkeypatch):
+    def start(thread):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            raise RuntimeError("release unlocked lock")  # as `Event.wait` does within `Thread.start`
+
+    client = so.Client(url=URL, model="m", transport=httpx.MockTransport(respond))
+    monkeypatch.setattr(threading.Thread, "start", start)
+    with pytest.raises(KeyboardInterrupt):
+        plain_run(client, 0)
