@@ -24,7 +24,7 @@ def unpriced_error(budget: systemone.Budget, account: Account) -> BudgetError:
 
 
 def unavailable_error(budget: systemone.Budget, account: Account, error: StoreError) -> BudgetError:
-    problem = f"cannot be kept, since {account.store_name} cannot be used: {error}."
+    problem = f"cannot be enforced, since {account.store_name} cannot be used: {error}. Fix that, and try again."
     return BudgetError(f"{_title(account)} {problem}", code="budget_unavailable", budget=budget)
 
 

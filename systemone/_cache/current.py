@@ -6,8 +6,6 @@ from systemone._settings.settings import Settings
 class CurrentModels:
     """Records which models answer during an evaluation, so that an earlier model's cached replies are not used.
 
-    The models that have answered since this was made.
-
     A name such as `jev-latest` may stand for another model than when a reply was cached. So an evaluation, and the
     check of packing, use a cached reply only if the model that gave it has answered again.
     """

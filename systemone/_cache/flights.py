@@ -27,8 +27,6 @@ _flights: PerProcess[dict[Hashable, "Flight"]] = PerProcess(dict)
 class Flight:
     """A request under way, whose reply the equal requests of this process wait for.
 
-    A request that is being looked up or sent.
-
     Of several equal requests, one is the leader, and the others follow it: they wait for its reply. A flight that
     `begin` has made the leader must `land`, with or without a reply, to wake its followers.
     """

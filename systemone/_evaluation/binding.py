@@ -101,7 +101,7 @@ class Gatekeeper:
             sources = " and ".join(dict.fromkeys(map(str, known)))
             problem = f"{name!r} was answered by {origin}, but the fit was on {sources}."
         else:
-            problem = f"The question {name!r} was not asked as it was for the fit."
+            problem = f"The question {name!r} was not asked as it was for the fit. Evaluate it, and fit again."
         if problem not in self._warned_of and len(self._warned_of) < _MOST_WARNINGS:
             self._warned_of.add(problem)
             logging.getLogger("systemone").warning("%s Such answers are not accepted.", problem)

@@ -77,7 +77,7 @@ class Scorer:
             names += [f"{name}.{field}" for field in self._fields_of(name)]
         for name in self._matches:
             if name not in names:
-                raise invalid("match", f"{name!r} is not one of those that have labels, {brief(names)}.")
+                raise invalid("match", f"{name!r} has no labels. Add it to labels=, or use one of {brief(names)}.")
 
     def _known(self, name: str) -> list[Target]:
         return [target for target in dict.fromkeys(self._targets[name]) if target is not None]

@@ -74,7 +74,7 @@ def _check_support(request: Json, types: tuple[str, ...]) -> None:
             message = f"This local model answers only {', '.join(types)}."
             raise _Refusal("unsupported_question_type", f"questions.{name}.type", message)
         if question.get("null_threshold") == 1:
-            message = "The local model cannot promise a value, so the threshold must be below 1."
+            message = "The local model may find no value. Use a threshold below 1."
             raise _Refusal("unsupported_parameter", f"questions.{name}.null_threshold", message)
     for field in request:
         if field not in _FIELDS:

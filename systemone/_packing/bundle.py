@@ -23,10 +23,11 @@ _BYTES_A_MENTION = 80  # what naming an item adds to a question
 
 def refusal_to_pack(questions: QuestionSet, state: State | None = None) -> InvalidRequestError | None:
     if questions.conditions:
-        return invalid("questions", "a union takes two rounds, which pack= cannot do. Run without it.")
+        return invalid("questions", "a union needs two requests in turn, so it cannot be packed. Run without pack=.")
     for name, question in questions.questions.items():
         if question.type not in _TYPES:
-            return invalid(f"questions.{name}", f"is a {question.type}, and pack= takes nouls, choices and scores.")
+            problem = f"is a {question.type}, and pack= takes nouls, choices and scores."
+            return invalid(f"questions.{name}", f"{problem} Run without pack=, or ask this question separately.")
     questions_have_files = questions.assets or questions.mentions
     state_has_files = state is not None and (state.held or state.mentions)
     if questions_have_files or state_has_files:
@@ -36,7 +37,7 @@ def refusal_to_pack(questions: QuestionSet, state: State | None = None) -> Inval
 
 @dataclass(slots=True, eq=False)
 class Member:
-    """A row on its way through a packed run."""
+    """One row of a packed run, with its size, its packed answers and its answers alone."""
 
     row: RunRow
     subject: Subject

@@ -196,7 +196,8 @@ class PackingCheck:
         _, tally = max(failing, key=lambda found: found[0].group is _Group.ALL)  # the plainest to report
         return PackingError(
             f"Packing changed {tally.changed} of {tally.rows} answers to {tally.question!r} {tally.which}, and the "
-            f"tolerance is {TOLERANCE:.0%}. Run without pack=, or try a smaller one.",
+            f"tolerance is {TOLERANCE:.0%}. Run without pack=, or try a smaller one. "
+            "Discard any answers that map has already given you.",
             question=tally.question,
             changed=tally.changed,
             checked=tally.rows,

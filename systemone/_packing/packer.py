@@ -57,7 +57,7 @@ class PackSettings:
 
 @dataclass(slots=True)
 class _Answered:
-    """Takes the first provider's place for one row, whose answers have come."""
+    """An asker that returns the answers which a row has already, so that escalation and filling go on as usual."""
 
     result: Result
     requests = 0

@@ -195,5 +195,5 @@ def checked_extra_body(extra: Mapping[str, Any]) -> JsonObject:
         raise invalid("extra_body", "must be a mapping of plain data, without assets.")
     for name in data:
         if name in models.Request.model_fields:
-            raise invalid(f"extra_body.{name}", "has an argument of its own, which answers are checked against.")
+            raise invalid(f"extra_body.{name}", "cannot be set in extra_body. Use the call's own argument for it.")
     return data

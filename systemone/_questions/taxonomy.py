@@ -202,7 +202,7 @@ def _path(cells: list[object], where: str) -> list[str]:
     while cells and _is_blank(cells[-1]):
         cells.pop()
     if any(map(_is_blank, cells)):
-        raise invalid(where, "has a blank before a label. Write each level of a path, also where it repeats the last.")
+        raise invalid(where, "has a blank before a label. Fill in every level, even if it repeats the row above.")
     return [_label(cell, where).strip() for cell in cells]
 
 

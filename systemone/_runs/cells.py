@@ -49,7 +49,8 @@ class Cells:
             column = self._columns[name] = _Column(self._column(name))
         cell = column.get(index)
         if cell is _UNREADABLE:
-            raise invalid("state", f"the cell in {name!r} is beyond what Python can hold, as a date past 9999 is.")
+            problem = f"the cell in {name!r} has no Python value, as a date past 9999 has none."
+            raise invalid("state", f"{problem} Cast the column to text.")
         return cell
 
     def _column(self, name: Hashable) -> nw.Series[Any]:

@@ -21,7 +21,7 @@ from systemone.errors import ExtractionError, InvalidRequestError, SystemOneErro
 NOT_ANSWERED = "Not answered"
 DOES_NOT_FIT = "The value of "  # starts the error of a row with a value that its column cannot hold
 _STOPPED = f"{NOT_ANSWERED}: the run stopped first."
-_WITHDRAWN = f"{NOT_ANSWERED}: its packed answers were withdrawn, since the check failed."
+_WITHDRAWN = f"{NOT_ANSWERED}: its packed answers were withdrawn, since the check failed. Run it without pack=."
 
 # A row's error, and then its cells from the last column to the first. So a row without answers needs no cells for them.
 # A tuple takes a third of the memory of a dict, and the garbage collector does not look into one of plain values.

@@ -31,7 +31,7 @@ class ProbedRun(Protocol):
 
 
 class Probes:
-    """Sends a run's probes, and charges what they cost to a row, so that the rows' usage adds up to the bill."""
+    """Sends extra requests that tell bad rows from an outage, and charges their usage to a row."""
 
     def __init__(self, run: ProbedRun, streak: FailureStreak, plan_without_cache: Callable[[], Plan]) -> None:
         self.known_good: Subject | None = None  # a row that was answered

@@ -21,7 +21,7 @@ _FINGERPRINT_BYTES = 16
 
 @dataclass(slots=True, eq=False)
 class Asked:
-    """Questions in any of their forms: a class, a mapping or a model to fill."""
+    """The user's questions, compiled, with the class or the model that receives the answers."""
 
     given: object  # a `Questions` class as it was given, so that the answers go in it; or else the compiled set
     questions: QuestionSet
@@ -56,7 +56,7 @@ class RowSubject:
 
 
 class Recipe:
-    """A run's `state`, `questions` and `reference_date`, each of which may be a function of the row."""
+    """Builds what to ask about each row, from a run's `state`, `questions` and `reference_date`."""
 
     def __init__(
         self,
@@ -111,7 +111,7 @@ class Recipe:
 
 @dataclass
 class Items:
-    """The rows of `map`."""
+    """The `Rows` of `map`: it builds what to ask about each item, and stores nothing."""
 
     recipe: Recipe
     is_ordered = True

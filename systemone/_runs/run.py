@@ -23,7 +23,7 @@ from systemone._runs.progress import Progress
 from systemone._runs.rows import RowSubject
 from systemone._runs.source import RunInput
 from systemone._runs.triage import FailureStreak, Next, is_shared
-from systemone._runs.workers import Input, Workers
+from systemone._runs.workers import NoItem, Workers
 from systemone._runtime.base import Job, Runtime, finish
 from systemone._scheduling.faults import Stopped
 from systemone._scheduling.gates import ScheduledRun
@@ -306,7 +306,7 @@ class Run:
     def _read_next_row(self) -> RunRow | None:
         try:
             pulled = self._source.pull()
-            if isinstance(pulled, Input):
+            if isinstance(pulled, NoItem):
                 return None
             index, item = pulled
             row = self._started_early.pop(index, None)

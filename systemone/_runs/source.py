@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from systemone._runs.workers import Input, Workers
+from systemone._runs.workers import NoItem, Workers
 
 
 class RunInput:
@@ -26,17 +26,17 @@ class RunInput:
             return len(self._sequence) - self._position > len(self._taken_early)
         return None
 
-    def pull(self) -> tuple[int, object] | Input:
+    def pull(self) -> tuple[int, object] | NoItem:
         """Return the next index and item. Of one that was taken early, only the index is of use."""
         if self.has_ended:
-            return Input.HAS_ENDED
-        item: object = Input.HAS_ENDED
+            return NoItem.HAS_ENDED
+        item: object = NoItem.HAS_ENDED
         if self._sequence is None:
             item = self._workers.pull()
         elif self._position < len(self._sequence):
             item = self._sequence[self._position]
-        if isinstance(item, Input):
-            self.has_ended = item is Input.HAS_ENDED
+        if isinstance(item, NoItem):
+            self.has_ended = item is NoItem.HAS_ENDED
             return item
         self._taken_early.discard(self._position)
         self._position += 1

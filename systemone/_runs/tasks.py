@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterable, Iterable
 from typing import Any
 
-from systemone._runs.workers import Input, checked_states
+from systemone._runs.workers import NoItem, checked_states
 from systemone._runtime.base import Job
 from systemone._runtime.tasks import running_loop
 
@@ -24,13 +24,13 @@ class Tasks:
 
     def pull(self) -> object:
         if self._states is not None:
-            return next(self._states, Input.HAS_ENDED)
+            return next(self._states, NoItem.HAS_ENDED)
         if self._async_source is not None:
             source = self._async_source
             self._async_source = None  # so that only the first pull starts the feed
             self.spawn(lambda: self._feed(source), 0)
         if self._fed.empty():
-            return Input.HAS_NOTHING_YET
+            return NoItem.HAS_NOTHING_YET
         state, error = self._fed.get_nowait()
         if error is not None:
             raise error
@@ -47,7 +47,7 @@ class Tasks:
             if self._stopped.is_set():
                 return
             failure = error
-        await self._fed.put((Input.HAS_ENDED, failure))
+        await self._fed.put((NoItem.HAS_ENDED, failure))
         self.notify()
 
     def spawn(self, job: Job, running: int) -> None:

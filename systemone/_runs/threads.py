@@ -6,7 +6,7 @@ import queue
 import threading
 from collections.abc import Iterable
 
-from systemone._runs.workers import Input, checked_states
+from systemone._runs.workers import NoItem, checked_states
 from systemone._runtime.base import Job, finish, start_thread
 from systemone._runtime.threads import ThreadWakeup
 from systemone.errors import ConfigError
@@ -28,7 +28,7 @@ class Threads:
         self._stopped = threading.Event()
 
     def pull(self) -> object:
-        return next(self._states, Input.HAS_ENDED)
+        return next(self._states, NoItem.HAS_ENDED)
 
     def spawn(self, job: Job, running: int) -> None:
         self._jobs.put(job)

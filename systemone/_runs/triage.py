@@ -52,7 +52,7 @@ class Next(enum.Enum):
 
 
 class FailureStreak:
-    """Notices that every row fails, where no single error gives that away.
+    """Counts the rows that fail one after another, and decides whether to probe or to stop the run.
 
     It does not judge outages: a row has waited out a short one before it fails. But many failures one after another may
     just be bad rows that stand together. So before a run stops, it sends probes: a few rows from further on, and

@@ -8,8 +8,8 @@ from systemone._runtime.base import Job
 from systemone.errors import invalid
 
 
-class Input(enum.Enum):
-    """What `pull` gives in place of an item."""
+class NoItem(enum.Enum):
+    """What `pull` gives in place of an item: none has come yet, or the input has ended."""
 
     HAS_NOTHING_YET = enum.auto()
     HAS_ENDED = enum.auto()
@@ -19,7 +19,7 @@ class Workers(Protocol):
     """Reads a run's input, does its jobs, and lets its caller wait for them."""
 
     def pull(self) -> object:
-        """Return the input's next item, or an `Input` that says why there is none."""
+        """Return the input's next item, or an `NoItem` that says why there is none."""
 
     def spawn(self, job: Job, running: int) -> None:
         """Start a job, which makes `running` in all."""

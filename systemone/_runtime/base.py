@@ -28,7 +28,7 @@ class Wakeup(Protocol):
 
     @property
     def call_in_its_domain(self) -> Callable[[Callable[[], None]], object]:
-        """What runs a function where `set` may be called. It is equal for the wakeups of one domain."""
+        """Runs a function on the thread or loop where `set` is safe. It is equal for the wakeups of one loop."""
 
     async def wait(self, seconds: float) -> None: ...
 

@@ -17,7 +17,7 @@ _GRACE_IN_QUEUE = 0.005  # a quick caller is away for a moment after every row
 class Gate:
     """Something that can hold a request in the queue. It never waits itself."""
 
-    is_advice = False  # a request that has waited for it once need not wait for it again
+    is_advisory = False  # a request that has waited for it once need not wait for it again
 
     def delay(self, now: float) -> float:
         """Return 0 if a request may leave, or else the seconds after which to ask again."""
@@ -50,14 +50,12 @@ class Rate(Gate):
 
 
 class Polling(Gate):
-    """The gate of a budget that has no room.
-
-    While a budget has no room, one request at a time leaves the queue to ask it again.
+    """A gate that lets one request at a time ask a budget again, while that budget has no room.
 
     Each that finds room lets two more ask, so that much room is soon filled, and little room draws no crowd.
     """
 
-    is_advice = True
+    is_advisory = True
 
     def __init__(self) -> None:
         self._full_at = -math.inf
@@ -89,7 +87,7 @@ class Polling(Gate):
 
 
 class ScheduledRun(Gate):
-    """A run of rows, as the scheduler sees it. It lets rows leave while the run's caller waits for an outcome.
+    """A run as the scheduler sees it: a gate that holds its rows while its caller is not waiting for an outcome.
 
     A caller who has not come back for the next outcome may have left the loop for good.
     """

@@ -11,7 +11,7 @@ from systemone._scheduling.ticket import Ticket
 
 
 class Owner(NamedTuple):
-    """Whose requests a line has. A tenant's calls and its rows wait apart."""
+    """The key by which lines take turns: a tenant, and whether these are its rows or its single calls."""
 
     tenant: Hashable
     has_rows: bool  # a tenant's rows and its calls take separate turns

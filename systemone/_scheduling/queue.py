@@ -173,7 +173,7 @@ class Queue:
         line = heapq.heappop(self._held[gate])
         if not self._held[gate]:
             del self._held[gate]
-        if gate.is_advice:
+        if gate.is_advisory:
             line.waited_for = gate
         return line
 

@@ -22,7 +22,7 @@ _jitter = random.SystemRandom()  # differs between forked workers, and leaves th
 
 @dataclass(frozen=True)
 class Retry:
-    """How to try again after a passing fault. A wait that the server asks for comes first.
+    """How to try again after a transient failure. A wait that the server asks for comes first.
 
     Attributes:
         count: The usual retries of one request. One that is throttled, or a row, may get more, unless this is 0.

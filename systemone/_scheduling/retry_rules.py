@@ -1,7 +1,7 @@
 """Decides whether a failed request is tried again, and after how long.
 
 1. A refusal is free, and a lost call is not. So a refused request goes on for as long as it may yet get in.
-2. Any other passing fault gets the usual retries.
+2. Any other transient failure gets the usual retries.
 3. A run has many rows and nobody waiting for any one of them. So a row also waits out a short outage, and has more
    retries while other requests are answered. Its clock stands still between its tries.
 4. A request that has a backup waits for nothing beyond its usual retries.
@@ -27,7 +27,7 @@ _IN_AN_OUTAGE = Retry()  # the least waits beyond the usual retries, or a user's
 
 @dataclass(slots=True, eq=False, repr=False)
 class FailedTry:
-    """A try that met a passing fault, and its circumstances."""
+    """A try that met a transient failure, and its circumstances."""
 
     ticket: Ticket
     now: float

@@ -30,7 +30,7 @@ _SHARE_OF_FILES = 3 / 4  # the rest are left to the program
 
 
 class _Expiring(dict[Hashable, T]):
-    """Forgets what has long been idle, since there may be a key or a tenant for every request."""
+    """A dict that drops entries which have long been idle, since there may be a key or a tenant for every request."""
 
     _sweep_at = _FEWEST_TO_SWEEP
 

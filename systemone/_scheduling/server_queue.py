@@ -42,7 +42,7 @@ class ServerQueue(Gate):
     It holds only calls that have about as little time as the one that timed out.
     """
 
-    is_advice = True
+    is_advisory = True
 
     def __init__(self, in_flight: Sized) -> None:
         self._in_flight = in_flight

@@ -29,7 +29,7 @@ class Throttle(Gate):
     learnt as quickly as a fast one.
     """
 
-    is_advice = True
+    is_advisory = True
 
     def __init__(self) -> None:
         self._admitted = 0.0

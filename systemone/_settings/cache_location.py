@@ -12,7 +12,7 @@ LONGEST_WAIT = 30.0  # seconds, for a store
 
 
 def unusable(store: Store, error: StoreError) -> ConfigError:
-    advice = "It is left as it is; fix that, or name another."
+    advice = "It was not changed. Fix the problem, or pass another cache=."
     return ConfigError(f"Cannot use {store.name} as an answer cache: {error}. {advice}")
 
 
@@ -40,5 +40,5 @@ class CacheLocation:
     def note_write(self, fault: ConfigError | None) -> None:
         """Log a fault, once until the store works again."""
         if fault is not None and not self._has_warned:
-            logging.getLogger("systemone").warning("%s Until then, answers are not kept.", fault)
+            logging.getLogger("systemone").warning("%s Answers are not cached until it works.", fault)
         self._has_warned = fault is not None

@@ -274,7 +274,7 @@ class Settings:
         settings = settings._at_rate(rate, owner=whom.identity)
         if settings.cache is not None and settings.cache_scope(Caller(whom, ())) is None:
             raise ConfigError(
-                "A token function does not say whose cache entries these are. "
+                "api_key is a token function, so the cache cannot tell whose entries these are. "
                 "Also pass tenant=, or cache=so.Cache(path, namespace=...), or cache=None."
             )
         return settings

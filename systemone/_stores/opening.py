@@ -58,5 +58,5 @@ def new_store(location: str | Path) -> Store:
     except (ValueError, TypeError):
         raise ConfigError(
             "The store's URL cannot be read. Write it as redis://user:password@host:port/0, or as rediss:// for TLS, "
-            "with only redis-py's options after it. Write marks in the password as %2F and the like."
+            "with only redis-py's options after it. Percent-encode the password, as in %2F for a slash."
         ) from None

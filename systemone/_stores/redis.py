@@ -164,7 +164,7 @@ class RedisStore:
                 self._reservations[account] = max(latest, reservations)
         if is_news:
             logger.warning(
-                "The count of budget %r in %s has gone back, so what was spent can be spent again. "
+                "The count of budget %r in %s has gone back, so its cap may be passed. Lower the cap by what was lost. "
                 "The server was restarted without persistence, failed over, or lost the key.",
                 account.partition(":")[2],
                 self.name,

@@ -36,7 +36,7 @@ class OptionsByExtractor:
         rewritten = dict(questions.questions)
         for name, question in questions.questions.items():
             if isinstance(question, Noul) and question.threshold < 0.5:
-                reason = "a threshold below 0.5 needs a probability of yes, which the model that reads this lacks."
+                reason = "the model that reads this gives no probability of yes. Use a threshold of 0.5 or more."
                 raise unsupported(f"questions.{name}.threshold", reason, name)
             if isinstance(question, Noul | Choice):
                 rewritten[name] = ReadOption(name, question)

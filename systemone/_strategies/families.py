@@ -30,7 +30,8 @@ class ByFamily:
         for family, group in questions.by_family.items():
             if family not in self.model:
                 name = next(iter(group.questions))
-                raise ConfigError(f"Question {name!r} has no model to go to. Add {family!r} to model=.", question=name)
+                message = f"No model is set for the {family} question {name!r}. Add {family!r} to model=."
+                raise ConfigError(message, question=name)
             groups[self.model[family]] = group
         if len(groups) == 1:
             return self.asker_for(next(iter(groups))).prepare(questions, state)

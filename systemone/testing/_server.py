@@ -235,7 +235,10 @@ class FakeServer:
         state = request["state"]
         text = state if isinstance(state, str) else json.dumps(state, ensure_ascii=False)
         answers = self._answers_to(request, text)
-        usage: JsonObject = {"input_tokens": len(text) // _CHARACTERS_A_TOKEN + 1, "output_tokens": len(answers)}
+        usage: JsonObject = {
+            "input_tokens": _length_of(state, text) // _CHARACTERS_A_TOKEN + 1,
+            "output_tokens": len(answers),
+        }
         usage |= self.usage or {}
         if self.cost is not None:
             usage["cost"] = self.cost
@@ -282,3 +285,11 @@ def _answer(name: str, question: JsonObject, text: str, scripted: Scripted) -> J
         kind = question["type"]
         raise ScriptError(f"The {kind} question {name!r} could not give {brief(value)}: {problem}.") from None
     return answer
+
+
+def _length_of(state: object, text: str) -> int:
+    """A pack counts as its rows do. With its keys, very short rows would seem to cost more packed than alone."""
+    if isinstance(state, dict) and list(state) == [f"item_{place}" for place in range(1, len(state) + 1)]:
+        rows = (row if isinstance(row, str) else json.dumps(row, ensure_ascii=False) for row in state.values())
+        return sum(map(len, rows))
+    return len(text)

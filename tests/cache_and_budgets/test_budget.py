@@ -342,7 +342,7 @@ def test_an_error_says_which_budget_and_why(tmp_path):
         client.with_options(budget=tenant).ask("s", ONE)
     assert (caught.value.budget, caught.value.budget.name, caught.value.code) == (tenant, "acme", "budget_spent")
     unreachable = so.Budget(store=tmp_path / "missing" / "store", name="acme")
-    with pytest.raises(so.BudgetError, match="'acme' cannot be kept") as caught:
+    with pytest.raises(so.BudgetError, match="'acme' cannot be enforced") as caught:
         client.with_options(budget=unreachable).ask("s", ONE)
     assert (caught.value.budget, caught.value.code) == (unreachable, "budget_unavailable")
 

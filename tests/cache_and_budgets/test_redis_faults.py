@@ -117,7 +117,7 @@ def test_a_full_server_keeps_to_its_memory_and_to_its_budgets(redis_server, capl
         budget = so.Budget(store=full.url)
         assert FakeServer({"q": True}).client(cache=full.url, budget=budget).ask("s", ONE)["q"].value
         assert (full.ask("KEYS", "*:reply:*"), budget.spent_tokens) == ([], TOKENS)
-    assert "answers are not kept" in caplog.text
+    assert "Answers are not cached" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["127.0.0.1", "another.example"])

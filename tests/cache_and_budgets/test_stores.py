@@ -222,7 +222,7 @@ def test_a_stalled_store_blocks_no_loop_and_a_call_under_a_budget_runs_out_of_ti
     with stalled(store, request):
         answer, refusal, turns = asyncio.run(main())
     assert (answer["q"].value, type(refusal), len(server.requests)) == (True, so.APITimeoutError, 1)
-    assert turns > 100 and "answers are not kept" in caplog.text
+    assert turns > 100 and "Answers are not cached" in caplog.text
     assert eventually(lambda: budget.spent_tokens == 0)
 
 

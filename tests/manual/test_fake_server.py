@@ -294,3 +294,10 @@ def test_a_client_that_was_made_inside_a_patch_follows_the_patch_that_is_active(
         assert not client.ask("s", {"q": so.Noul()})["q"].value
     with pytest.raises(so.BillingError if has_key else so.ConfigError, match=None if has_key else "TYPESAFE_API_KEY"):
         client.ask("s", {"q": so.Noul()})
+
+
+def test_very_short_rows_pass_the_check_of_a_packed_run():
+    outcomes = (
+        FakeServer({"q": True}).client().map([f"row {number}" for number in range(500)], {"q": so.Noul()}, pack=32)
+    )
+    assert all(outcome.replies[0].pack == 32 for outcome in outcomes)

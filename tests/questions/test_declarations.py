@@ -52,7 +52,7 @@ def test_a_sheet_gives_the_tree_that_was_meant(given):
         (so.Taxonomy, SHEET.groupby("top")["middle"].apply(list), r"\.to_dict\(\)"),
         (so.Taxonomy, ["Optics", "Optics > Lenses"], r"line\.split\(' > '\)"),
         (so.Taxonomy, ["Optics/Lenses"], r"line\.split\('/'\)"),
-        (so.Taxonomy, [("Optics", "Lenses"), (None, "Filters")], "each level"),
+        (so.Taxonomy, [("Optics", "Lenses"), (None, "Filters")], "every level"),
         (so.Taxonomy, [(7, "Optics")], "column of ids"),
         (so.Taxonomy, SHEET, r"\.values\.tolist"),
         (so.Choice, pd.Series({"billing": "Charges", "shipping": "Parcels"}), r"\.to_dict\(\)"),
