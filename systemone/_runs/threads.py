@@ -1,5 +1,6 @@
 """The workers of `Client`."""
 
+import contextlib
 import contextvars
 import functools
 import queue
@@ -25,7 +26,10 @@ class Threads:
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._threads = 0
         self._changed = ThreadWakeup()
-        self._stopped = threading.Event()
+        self._has_stopped = False
+        # A bare lock, since Ctrl-C can leave a `threading.Event` locked, and closing the run again would then hang.
+        self._until_stopped = threading.Lock()
+        self._until_stopped.acquire()
 
     def pull(self) -> object:
         return next(self._states, NoItem.HAS_ENDED)
@@ -54,10 +58,13 @@ class Threads:
         await self._changed.wait(min(seconds, _LONGEST_WAIT))
 
     async def sleep(self, seconds: float) -> None:
-        self._stopped.wait(seconds)
+        if not self._has_stopped and self._until_stopped.acquire(timeout=max(seconds, 0)):
+            self.wake_sleepers()  # the next one
 
     def wake_sleepers(self) -> None:
-        self._stopped.set()
+        self._has_stopped = True
+        with contextlib.suppress(RuntimeError):  # it is released already
+            self._until_stopped.release()
 
     def close(self) -> None:
         self._jobs.put(None)

@@ -113,3 +113,17 @@ def test_an_interrupt_that_python_turns_into_an_error_about_a_lock_is_still_an_i
     monkeypatch.setattr(threading.Thread, "start", start)
     with pytest.raises(KeyboardInterrupt):
         plain_run(client, 0)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_run_can_be_closed_again_wherever_closing_was_interrupted():
+    client = so.Client(url=URL, model="m", transport=httpx.MockTransport(respond))
+    outcomes = client.map(states(0), ONE)
+    with interrupt_at(0) as steps:
+        outcomes.close()
+    for step in range(1, steps[0]):
+        outcomes = client.map(states(step), ONE)
+        with contextlib.suppress(KeyboardInterrupt), interrupt_at(step):
+            outcomes.close()
+        outcomes.close()
+        assert list(outcomes) == []
