@@ -22,7 +22,9 @@ def interrupt_at(step):
     steps = [0]
 
     def count(frame, event, argument):
-        if event in ("call", "c_return"):
+        # Python 3.14 and later report that return too, but do not look for signals there.
+        is_entering_a_lock = event == "c_return" and argument.__name__ == "__enter__"
+        if event in ("call", "c_return") and not is_entering_a_lock:
             steps[0] += 1
             if steps[0] == step:
                 raise KeyboardInterrupt
