@@ -22,7 +22,7 @@ def _photo() -> bytes:
     return file.getvalue()
 
 
-def fitting(model: str) -> list[float]:
+def fitting(base: str, model: str) -> list[float]:
     sent = []
 
     def refuse(request: httpx.Request) -> httpx.Response:
