@@ -1,6 +1,7 @@
 """Ctrl-C at any moment leaves a client that can run again."""
 
 import contextlib
+import gc
 import json
 import random
 import sys
@@ -14,6 +15,19 @@ from support import ONE, URL, YES, reply
 import systemone as so
 
 ROWS = 12
+
+# An interrupt may land in a finaliser, or between the making of a coroutine and its start.
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
+    pytest.mark.filterwarnings("ignore:coroutine .* was never awaited"),
+]
+
+
+@pytest.fixture(autouse=True)
+def no_leftovers():
+    """Otherwise the warnings about those would come in a later test."""
+    yield
+    gc.collect()
 
 
 @contextlib.contextmanager
@@ -63,7 +77,6 @@ def calls_beside_a_run(client, number):
     return [client.ask(state, ONE) for state in states(number)[:2]]
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # an interrupt may land in a finaliser
 @pytest.mark.parametrize("work", [plain_run, packed_run, calls_beside_a_run])
 @pytest.mark.parametrize("interrupts", [60, pytest.param(1000, marks=pytest.mark.soak)])
 def test_the_same_work_can_be_done_again(tmp_path, work, interrupts):
@@ -87,8 +100,6 @@ def test_the_same_work_can_be_done_again(tmp_path, work, interrupts):
         assert all(response.answers["q"].noul == 0.9 for response in work(client, number))
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize("is_stored", [False, True])
 def test_no_reservation_stays_held(tmp_path, is_stored):
     stored = {"store": tmp_path / "budget.sqlite", "name": "all"} if is_stored else {}
@@ -117,7 +128,6 @@ def test_an_interrupt_that_python_turns_into_an_error_about_a_lock_is_still_an_i
         plain_run(client, 0)
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_run_can_be_closed_again_wherever_closing_was_interrupted():
     client = so.Client(url=URL, model="m", transport=httpx.MockTransport(respond))
     outcomes = client.map(states(0), ONE)
