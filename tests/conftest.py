@@ -168,6 +168,8 @@ def clock(monkeypatch):
     clock, jitter = Clock(), random.Random(0)
     monkeypatch.setattr(time, "monotonic", lambda: clock.now)
     monkeypatch.setattr(random.SystemRandom, "random", lambda _: jitter.random())
+    # The clock would jump past a store's checkpoint on its own thread, and every wait for the file would time out.
+    monkeypatch.setattr("systemone._stores.sqlite.in_thread", lambda checkpoint: checkpoint())
     return clock
 
 
