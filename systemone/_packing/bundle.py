@@ -8,9 +8,9 @@ from typing import Any
 
 from systemone._frozen import FrozenDict
 from systemone._json import dumps
-from systemone._protocol.envelopes import question_at
 from systemone._protocol.request import State
 from systemone._questions.base import Question
+from systemone._questions.check import question_at
 from systemone._questions.sets import QuestionSet
 from systemone._requests.inquiry import Subject
 from systemone._response.replies import Finding, Reply, Result, Usage

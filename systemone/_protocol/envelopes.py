@@ -3,12 +3,12 @@
 import contextlib
 import json
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from systemone._protocol.request import Request
 from systemone._questions.base import TYPES
+from systemone._questions.check import question_at
 
 _MOST_WRAPPINGS = 3
 _MOST_FAULTS_READ = 100  # of those that FastAPI lists
@@ -195,9 +195,3 @@ def _without_branch(path: str, request: Request | None) -> tuple[str, bool]:
 
 def _text(value: Any) -> str | None:
     return str(value) if isinstance(value, str | int) else None
-
-
-def question_at(path: str | None, root: str, names: Collection[str]) -> str | None:
-    """Return the question that a path under `root` is about. Names may contain dots, so the path cannot be split."""
-    matches = [name for name in names if f"{path}.".startswith(f"{root}.{name}.")]
-    return max(matches, key=len, default=None)

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from pydantic import ValidationError
 
 from systemone._json import MAX_REPLY_DEPTH, JsonObject, is_too_deep
-from systemone._protocol.envelopes import question_at
 from systemone._questions.base import TYPES, Question, brief, builder_of
-from systemone._questions.check import Check, Unreadable, Violation
+from systemone._questions.check import Check, Unreadable, Violation, question_at
 from systemone._questions.sets import QuestionSet, compile_questions
 from systemone._response.replies import Usage, usage_from
 from systemone._wire import decisions

@@ -1,6 +1,6 @@
 """Broken answer rules, and the collector that the rules report to."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -65,6 +65,23 @@ def nearest_occurrence(piece: str, text: str, near: int, within: range) -> int |
     after = text.find(piece, near, within.stop)
     found = [at for at in (before, after) if at >= 0]
     return min(found, key=lambda at: abs(at - near), default=None)
+
+
+def span_in(text: str, span: Span) -> Span | None:
+    """Move a span from a server's own copy of a text to the same characters in the text itself."""
+    start = nearest_occurrence(span.text, text, min(span.start, len(text)), range(len(text)))
+    if start is None:
+        return None
+    return Span(start, start + len(span.text), span.text)
+
+
+def question_at(path: str | None, root: str, names: Collection[str]) -> str | None:
+    """Return the question that a path under `root` is about. Names may contain dots, so the path cannot be split.
+
+    A path goes on with a dot within a question, or with `#` for a question that was asked on its behalf.
+    """
+    matches = [name for name in names if f"{path}.".startswith((f"{root}.{name}.", f"{root}.{name}#"))]
+    return max(matches, key=len, default=None)
 
 
 class Unreadable(Exception):

@@ -9,12 +9,13 @@ from systemone._dialects.standard import Dialect
 from systemone._dialects.writing import as_text, unsupported
 from systemone._json import JsonObject, is_cut_off, loads, loads_without_amounts
 from systemone._protocol.costs import with_whole_cost
-from systemone._protocol.envelopes import ErrorDetail, question_at
+from systemone._protocol.envelopes import ErrorDetail
 from systemone._protocol.failures import failure
 from systemone._protocol.names import plain_names, with_short_options, with_whole_options
 from systemone._protocol.placeholders import placeholders_among
 from systemone._protocol.reading import Reading, read, rejection
 from systemone._protocol.request import Request
+from systemone._questions.check import question_at
 from systemone._settings.settings import Settings
 from systemone._transport.messages import HttpReply
 from systemone._transport.secrets import BLANK, echoed, redact

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import json
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple, TypeAlias, cast, get_args
 
 import pydantic_core
@@ -18,7 +18,6 @@ from systemone._response.origin import Origin
 
 if TYPE_CHECKING:
     from systemone._questions.answers import Answer
-    from systemone._questions.check import Violation
 
 Side: TypeAlias = Literal["yes", "no", "value", "null"]
 """Each has a threshold of its own. Many easy noes must not vouch for a rare yes."""
@@ -52,19 +51,6 @@ def claim_of(answer: Answer, origin: Origin) -> Claim:
 
 def are_valid(claims: Mapping[str, Claim], names: Iterable[str]) -> bool:
     return not any(name in claims and claims[name].side == INVALID for name in names)
-
-
-def names_that_broke_a_rule(violations: Iterable[Violation], names: Collection[str]) -> set[str]:
-    """A path goes on with a dot within an answer, or with `#` for a question that was asked on its behalf."""
-    found = set()
-    for violation in violations:
-        if violation.severity != "error":
-            continue
-        path = f"{violation.path}."
-        matches = [name for name in names if path.startswith((f"answers.{name}.", f"answers.{name}#"))]
-        if matches:
-            found.add(max(matches, key=len))
-    return found
 
 
 def side_of(value: object) -> Side:

@@ -18,7 +18,7 @@ from systemone._datetime import dt
 from systemone._frozen import FrozenDict, thaw
 from systemone._json import JsonObject
 from systemone._questions.base import BaseAnswer, Question, brief, serialiser_of
-from systemone._questions.check import Violation
+from systemone._questions.check import Violation, question_at
 from systemone._questions.sets import (
     QuestionMapping,
     Questions,
@@ -27,7 +27,7 @@ from systemone._questions.sets import (
     compile_questions,
     declared_class,
 )
-from systemone._response.claims import INVALID, Claim, claim_of, names_that_broke_a_rule
+from systemone._response.claims import INVALID, Claim, claim_of
 from systemone._response.origin import Origin
 from systemone._response.replies import Record, Reply, Result, Usage, any_truncated, total_usage
 
@@ -210,8 +210,9 @@ class Response(Generic[A_co]):
         if self._known_claims is None:
             origins = self._origins
             claims = {name: claim_of(answer, origins[name]) for name, answer in self._by_name.items()}
-            if self._result.violations:
-                for name in names_that_broke_a_rule(self._result.violations, claims):
+            for violation in self._result.violations:
+                name = question_at(violation.path, "answers", claims)
+                if violation.severity == "error" and name is not None:
                     claims[name] = claims[name]._replace(side=INVALID)
             self._known_claims = claims
         return self._known_claims

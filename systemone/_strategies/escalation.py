@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from systemone._calls.asker import Call, Context
 from systemone._calls.caller import Caller
-from systemone._protocol.envelopes import question_at
 from systemone._protocol.request import State
+from systemone._questions.check import question_at
 from systemone._questions.sets import QuestionSet
 from systemone._response.replies import Result
 from systemone._strategies.fallback import Link

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from systemone._dialects.writing import as_text
 from systemone._json import JsonObject, dumps
 from systemone._questions.base import Question
-from systemone._questions.check import Check, Span, nearest_occurrence
+from systemone._questions.check import Check, Span, span_in
 from systemone._questions.decisions import NOT_STATED, OptionQuestion, yes_or_no
 from systemone._questions.lists import ListAnswer
 from systemone._questions.options import label_of
@@ -112,14 +112,13 @@ class ListedTable:
         answer = finding.answer
         if not isinstance(answer, ValueAnswer) or answer.value is None or answer.span is None:
             return Cell(finding, None)
-        span = answer.span
+        span: Span | None = answer.span
         shown = self.document if excerpt is None else excerpt.text
-        if finding.text != shown:  # the server counted into a copy of its own
-            start = nearest_occurrence(span.text, shown, min(span.start, len(shown)), range(len(shown)))
-            if start is None:
-                return Cell(finding, None)
-            span = Span(start, start + len(span.text), span.text)
-        return Cell(finding, span if excerpt is None else excerpt.in_document(span))
+        if finding.text != shown:
+            span = span_in(shown, answer.span)
+        if span is not None and excerpt is not None:
+            span = excerpt.in_document(span)
+        return Cell(finding, span)
 
     def assembled(self, listing: Finding, cells: Mapping[str, Cell], check: Check) -> Finding:
         """Return the records, and tell `check` of the values that are misplaced."""

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 from systemone._calls.asker import Call, Context
 from systemone._calls.caller import Caller
 from systemone._frozen import FrozenList
-from systemone._questions.check import Span, nearest_occurrence
+from systemone._questions.check import Span, span_in
 from systemone._questions.lists import ListAnswer
 from systemone._response.replies import Finding, Result
 from systemone._strategies.line_items.excerpts import Excerpt, WindowExcerpts
@@ -121,9 +121,7 @@ def _rows_in(finding: Finding, excerpt: Excerpt) -> list[_Row]:
     listed = cast("ListAnswer[str]", finding.answer)
     rows = []
     for text, span in zip(listed.value, listed.spans or (), strict=True):
-        if span is not None and finding.text != excerpt.text:  # the server counted into a copy of its own
-            whole = range(len(excerpt.text))
-            start = nearest_occurrence(span.text, excerpt.text, min(span.start, len(whole)), whole)
-            span = None if start is None else Span(start, start + len(span.text), span.text)
+        if span is not None and finding.text != excerpt.text:
+            span = span_in(excerpt.text, span)
         rows.append(_Row(text, span))
     return rows
