@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from systemone._questions.check import Span
-from systemone._strategies.line_items.headings import GAP, Headings, whole_lines
+from systemone._strategies.line_items.headings import GAP, Headings, last_before, whole_lines
 from systemone._strategies.line_items.numerals import DATE
 from systemone.errors import InvalidRequestError, invalid
 
@@ -129,10 +129,7 @@ class RowExcerpts:
 
     def _latest_row_of_each_start(self, before: int) -> list[range]:
         """Return those rows, the nearest first. One of them has the date that holds, in whatever form it is written."""
-        latest = []
-        for rows in self._rows_by_start.values():
-            if count := bisect.bisect_left(rows, before, key=lambda row: row.start):
-                latest.append(rows[count - 1])
+        latest = [row for rows in self._rows_by_start.values() for row in last_before(rows, before)]
         return sorted(latest, key=lambda row: -row.start)
 
     def _what_follows(self, body: range, most: int) -> range:

@@ -30,7 +30,10 @@ class Headings:
         self._listed = listed
         lines = [range(*match.span()) for match in _LINE.finditer(document)]
         lines = [line for line in lines if len(line) <= _LONGEST_LINE]
-        places = self._without_rows({line for place in listed for line in _lines_of(place, document)}, rows)
+        places = {line for place in listed for line in _lines_of(place, document)}
+        self._like_rows = self._many_like_rows(places)
+        # Of the rows that have a date, the latest is enough.
+        places -= {place for place in self._like_rows if rows is None or _is_in_a_row(place, rows)}
         # A model may list a heading that is repeated only once.
         wordings = {_wording_of(self._text_at(place)) for place in places}
         places.update(line for line in lines if _wording_of(self._text_at(line)) in wordings)
@@ -39,13 +42,16 @@ class Headings:
         self._dated = [line for line in lines if line not in places and _STARTS_WITH_A_DATE.match(self._text_at(line))]
 
     def knowing(self, rows: Sequence[range]) -> "Headings":
+        """Return the headings with those that only looked like rows."""
+        if not self._like_rows:
+            return self
         return Headings(self._document, self._listed, rows)
 
     def around(self, part: range) -> list[range]:
         """Return the nearest heading of each kind before a part and after it, and the latest line with a date."""
-        needed = _last_before(self._dated, part.start)
+        needed = last_before(self._dated, part.start)
         for places in self._kinds:
-            needed += _last_before(places, part.start)
+            needed += last_before(places, part.start)
             following = bisect.bisect_right(places, part.stop, key=lambda place: place.stop)
             needed += places[following : following + 1]
         return needed
@@ -60,15 +66,13 @@ class Headings:
     def _text_at(self, place: range) -> str:
         return self._document[place.start : place.stop]
 
-    def _without_rows(self, places: set[range], rows: Sequence[range] | None) -> set[range]:
-        """Of the rows that have a date, the latest is enough."""
+    def _many_like_rows(self, places: set[range]) -> set[range]:
+        """Return the places that have a date and an amount, unless they are few enough to show."""
         dated = (place for place in places if _STARTS_WITH_A_DATE.match(self._text_at(place)))
         like_rows = {place for place in dated if _AMOUNT.search(self._text_at(place))}
         if len({_wording_of(self._text_at(place)) for place in like_rows}) <= _MOST_HEADINGS_LIKE_ROWS:
-            return places
-        if rows is not None:
-            like_rows = {one for one in like_rows if any(one.start in row for row in _last_before(rows, one.stop))}
-        return places - like_rows
+            return set()
+        return like_rows
 
     def _by_kind(self, places: Sequence[range]) -> list[list[range]]:
         """Headings that stand together, as the lines of a legend do, do not take each other's place."""
@@ -83,6 +87,10 @@ class Headings:
             in_this_block[wording] += 1
             end_of_the_last = place.stop
         return list(kinds.values())
+
+
+def _is_in_a_row(place: range, rows: Sequence[range]) -> bool:
+    return any(place.start in row for row in last_before(rows, place.stop))
 
 
 def _wording_of(heading: str) -> str:
@@ -124,6 +132,7 @@ def whole_lines(place: range, document: str) -> range:
     return range(start, stop)
 
 
-def _last_before(places: Sequence[range], position: int) -> list[range]:
+def last_before(places: Sequence[range], position: int) -> list[range]:
+    """Return the last place that starts before a position, in a list that is empty if there is none."""
     count = bisect.bisect_left(places, position, key=lambda place: place.start)
     return list(places[max(count - 1, 0) : count])
