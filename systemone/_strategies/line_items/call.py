@@ -223,19 +223,23 @@ class _Batch:
         error.param = error.question and "state"  # the questions quote the state, so other states may do
 
     def _smaller(self, shows_less: bool) -> "list[_Batch]":
-        if self.whole.shows_all_of_one_window and len(self.rows) == 1:
-            raise NeedsWindows
-        size = self.size
-        if size is not None and shows_less and not self.whole.shows_all_of_one_window:
-            size = _smaller_size(size)
-        batches = self._halves(size)
-        if batches is None and len(self.rows) > 1:  # fewer rows may be enough
-            batches = self._halves(self.size)
-        if batches is None:
-            raise headings_do_not_fit(size or 0, "The model could not take more at once. Start with smaller windows")
-        return batches
+        """Return the batches to try in its place. Each has half the rows, and less of the document if that can be."""
+        has_one_row = len(self.rows) == 1
+        sizes = [self.size]
+        if self.whole.shows_all_of_one_window:
+            if has_one_row:
+                raise NeedsWindows
+        elif self.size is not None and shows_less:
+            smaller = _smaller_size(self.size)
+            sizes = [smaller] if has_one_row else [smaller, self.size]  # fewer rows alone may be enough
+        for size in sizes:
+            batches = self._halves(size)
+            if batches is not None:
+                return batches
+        raise headings_do_not_fit(sizes[0] or 0, "The model could not take more at once. Start with smaller windows")
 
     def _halves(self, size: int | None) -> "list[_Batch] | None":
+        """Return `None` if the headings do not fit in so many characters."""
         middle = len(self.rows) // 2
         batches = []
         for half in (self.rows[:middle], self.rows[middle:]):
