@@ -4,10 +4,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from systemone._questions.base import PlainType, brief
-from systemone._response.claims import Claim, claims_in
+from systemone._response.claims import ORIGINS, Claim, claims_in
 from systemone.errors import invalid
-
-_ORIGINS = "origins"
 
 
 class ClaimsTable:
@@ -21,11 +19,11 @@ class ClaimsTable:
             raise invalid(param, f"must be {expected}, not a {type(table).__name__}.")
         self.frame = as_narwhals(table)
         self.cells = Cells(self.frame)
-        self.column = prefix + _ORIGINS
+        self.column = prefix + ORIGINS
         self.prefix = prefix
         self._param = param
         self.require(
-            _ORIGINS,
+            ORIGINS,
             "Pass annotate's table with that column, and with its prefix=. For a table from before 0.4.0, run annotate "
             "again, which is free with a cache.",
         )
@@ -40,11 +38,11 @@ class ClaimsTable:
         if any(map(is_ours, self)):
             return
         texts = [name for name in self.cells.positions if isinstance(name, str)]
-        of_other_runs = [column for column in texts if column != self.column and column.endswith(_ORIGINS)]
+        of_other_runs = [column for column in texts if column != self.column and column.endswith(ORIGINS)]
         for column in of_other_runs:
             if not self.prefix and self._has(column, is_ours):
                 problem = f"has the answers to {brief(list(names))} under {column!r}, and not {self.column!r}."
-                raise invalid(self._param, f"{problem} Pass prefix={column.removesuffix(_ORIGINS)!r}.")
+                raise invalid(self._param, f"{problem} Pass prefix={column.removesuffix(ORIGINS)!r}.")
         # A field of a union's member that no row was taken for still has its column.
         has_a_column = any(column.startswith(self.prefix + name) for name in names for column in texts)
         others = next((list(claims) for claims in self if claims), [])

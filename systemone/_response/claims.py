@@ -19,6 +19,8 @@ from systemone._response.origin import Origin
 if TYPE_CHECKING:
     from systemone._questions.answers import Answer
 
+ORIGINS = "origins"  # the column's name
+
 Side: TypeAlias = Literal["yes", "no", "value", "null"]
 """Each has a threshold of its own. Many easy noes must not vouch for a rare yes."""
 

@@ -11,13 +11,12 @@ from systemone._extract.filling import Slot
 from systemone._extract.flat import cell_of, field_type
 from systemone._questions.base import PlainType, Question
 from systemone._questions.decisions import Score, by_label
-from systemone._response.claims import cell_for
+from systemone._response.claims import ORIGINS, cell_for
 from systemone._response.origin import Origin
 from systemone._response.replies import Reply
 from systemone._runs.outcome import Outcome
 from systemone._runs.rows import Asked
 
-ORIGINS = "origins"
 SUFFIXES = ("_utc", "_p", "_level", "_p10", "_p90", "_confidence", "_probabilities", "_p_null", "_span", "_answered_by")
 """Of the columns that may stand beside a question's own."""
 

@@ -11,9 +11,10 @@ import pyarrow as pa
 from systemone._calls.asker import Journal
 from systemone._extract.flat import Unfilled
 from systemone._questions.base import PlainType
+from systemone._response.claims import ORIGINS
 from systemone._runs.arrays import Arrays, DoesNotFit
 from systemone._runs.cells import Cells, FrameRow, StateColumns, as_narwhals
-from systemone._runs.columns import ORIGINS, Column, answer_columns, row_columns
+from systemone._runs.columns import Column, answer_columns, row_columns
 from systemone._runs.outcome import Outcome
 from systemone._runs.rows import NOTHING, Asked, Recipe, RowSubject
 from systemone.errors import ExtractionError, InvalidRequestError, SystemOneError, invalid
