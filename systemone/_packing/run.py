@@ -45,6 +45,9 @@ class PackedRun(Run):
             if failure is not None:
                 self._withdraw_packed_answers()
             self._packer.keep_answers_alone()
+            if failure is not None and self._rows.is_ordered:  # a table has them in its columns for usage
+                unanswered = (row for row in self._to_hand_out if row.outcome is None)
+                failure.replies = tuple(reply for row in unanswered for reply in row.journal.replies)
             if failure is not None and failure is not error and isinstance(error, Exception):
                 raise failure from error  # whatever stopped the run first, its caller must distrust what it was handed
             raise

@@ -102,6 +102,17 @@ def test_a_late_failure_hands_out_no_further_packed_answer():
     assert outcomes.unread == []
 
 
+@pytest.mark.parametrize("requests", [0, 1, 5, 40, 55])
+@pytest.mark.parametrize("concurrency", [1, 16])
+def test_a_failed_check_accounts_for_every_token(requests, concurrency):
+    model, seen = goes_bad_after(requests), []
+    outcomes = model.client().map(texts(2000), ODD, pack=SMALL, concurrency=concurrency)
+    with pytest.raises(so.PackingError) as caught:
+        seen.extend(outcomes)
+    replies = [reply for outcome in seen + outcomes.unread for reply in outcome.replies] + list(caught.value.replies)
+    assert sum(reply.usage.input_tokens for reply in replies) == 101 * model.billed
+
+
 def test_a_failed_check_is_not_hidden_by_what_stopped_the_run_first():
     def broken():
         yield from texts(400)
