@@ -21,7 +21,9 @@ ROW = re.compile(r"(?P<payee>Shop \w+) (?P<code>[AB]) (?P<amount>\d+\.\d\d);")
 MONTH = re.compile(rf"(?m)^({'|'.join(calendar.month_name[1:])})(?: (\d{{4}}))?$")
 DAY = re.compile(r"(?m)^[A-Z][a-z]{2} (\d\d?)$")
 HEADING = re.compile(r"(?m)^(?:Account: \w+|Card \d+|[AB] = \d+%|\d{4}|[A-Z][a-z]{2,8}(?: \d+)?)$")
-ASKED = re.compile(r'In the row (".*")(?: \(number (\d+) of \d+ equal rows\))?, and in no other: (\w+)(?:\n.*)?')
+ASKED = re.compile(
+    r'In the row (".*")(?: \(number (\d+) of (\d+) equal rows\))?, and in no other: (\w+)(?:\n.*list\. (.*))?'
+)
 
 
 class Line(BaseModel):
@@ -101,8 +103,10 @@ class Reader:
             return self._listed(sorted([*HEADING.finditer(state), *pages], key=re.Match.start))
         if question["type"] == "list":
             return self._listed(self._rows_of(asked.partition("\n")[0], state))
-        text, number, field = ASKED.fullmatch(asked).groups()
+        text, number, count, field, account = ASKED.fullmatch(asked).groups()
         equal = [row for row in ROW.finditer(state) if row[0] == json.loads(text)]
+        if len(equal) > int(count or 1):  # the question counts only those of its own list
+            equal = [row for row in self._rows_of(account, state) if row[0] == json.loads(text)]
         found = self._field(field, equal[int(number or 1) - 1], state)
         return value(question["type"], found, **({} if found is None else {"guess": found}))
 
@@ -211,3 +215,20 @@ def test_equal_rows_at_the_edges_of_sections_are_each_read_once(has_spans, size)
         return
     for first, rows in enumerate([found.checking, found.savings]):
         assert [row.card for row in rows] == [str(4000 + section) for section in range(first, 12, 2) for _ in range(27)]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_short_sections_whose_rows_have_equals_in_other_sections(seed):
+    luck = random.Random(seed)
+    lines, truth = ["B = 7%"], {}
+    for account in ACCOUNTS:
+        lines.append(f"Account: {account}")
+        truth[account] = []
+        for _ in range(luck.randint(1, 2)):
+            card = str(luck.randrange(3000, 9999))
+            lines += [f"Card {card}", f"Shop {luck.choice(['fee', 'fee', 'rent', account])} B 5.00;"]
+            truth[account].append(card)
+    accounts = luck.sample(ACCOUNTS, luck.randint(1, 3))
+    client = Reader(Layout(False, False, False, 10**9, luck.random() < 0.2, False)).client()
+    found = client.extract("\n".join(lines), statement_of(accounts)).value
+    assert {account: [row.card for row in rows] for account, rows in found} == {one: truth[one] for one in accounts}

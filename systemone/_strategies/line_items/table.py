@@ -17,7 +17,7 @@ from systemone._questions.records import OptionalFlag, Records
 from systemone._questions.values import ValueAnswer
 from systemone._response.replies import Finding
 from systemone._strategies.line_items.excerpts import Excerpt
-from systemone._strategies.line_items.listing import unlisted_equals
+from systemone._strategies.line_items.listing import has_spans, rows_in_doubt, unlisted_equals
 from systemone._strategies.line_items.misplaced import ListedRow, RowLayout
 
 _BYTES_OF_WORDING = 50  # around the row's text in a question, with its name
@@ -45,7 +45,9 @@ class ListedTable:
         # The list's description may say how to read a field.
         description = as_text(records.instructions or name)
         has_only_a_name = is_alone and description in (name, name.replace(".", ": "))
-        self._about_the_list = "" if has_only_a_name else f"\nThe row is from this list. {description}"
+        has_a_row_in_doubt = any(row.span is None and row.text in document for row in rows)
+        needs_the_list = has_a_row_in_doubt or not has_only_a_name
+        self._about_the_list = f"\nThe row is from this list. {description}" if needs_the_list else ""
         self._fields = {column: _asked_of_a_row(field) for column, field in records.fields.items()}
         self._bytes_of_fields = sum(
             len(dumps([name, column, column, field.wire, self._about_the_list]).encode()) + _BYTES_OF_WORDING
@@ -152,8 +154,11 @@ class ListedTable:
 
 
 def rows_in(listing: Finding) -> list[ListedRow]:
+    """A row whose place is in doubt gets none, so that the model finds it by its list."""
     answer = cast(ListAnswer[str], listing.answer)
-    return [ListedRow(text, span) for text, span in zip(answer.value, answer.spans or (), strict=True)]
+    in_doubt = set() if has_spans(listing) else rows_in_doubt(listing, listing.text or "")
+    rows = zip(answer.value, answer.spans or (), strict=True)
+    return [ListedRow(text, None if text in in_doubt else span) for text, span in rows]
 
 
 def _asked_of_a_row(field: Question[Any]) -> Question[Any]:

@@ -1,7 +1,6 @@
 """Lists the rows of one window of a long text, which the model is shown with the opening and the headings."""
 
 import dataclasses
-import itertools
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple, cast
@@ -13,7 +12,7 @@ from systemone._questions.check import Span, span_in
 from systemone._questions.lists import ListAnswer
 from systemone._response.replies import Finding, Result
 from systemone._strategies.line_items.excerpts import Excerpt, WindowExcerpts
-from systemone._strategies.line_items.listing import are_neighbours, occurrences, unlisted_equals
+from systemone._strategies.line_items.listing import has_spans, occurrences, rows_in_doubt
 from systemone.errors import InvalidResponseError
 
 
@@ -49,7 +48,7 @@ class WindowOfRows:
                     raise _doubt_about(name)
         findings = {name: self._within_the_window(finding, excerpt) for name, finding in result.findings.items()}
         for name, finding in findings.items():
-            if not _has_spans(result.findings[name]) and self._has_a_row_in_doubt(finding):
+            if not has_spans(result.findings[name]) and rows_in_doubt(finding, self._text):
                 raise _doubt_about(name)
         return Result(findings, result.replies, result.violations)
 
@@ -59,7 +58,7 @@ class WindowOfRows:
 
     def _rivals(self, finding: Finding, excerpt: Excerpt) -> list[Span]:
         """Return the document's rows outside the window that a row without a span may be, as well as one inside."""
-        if _has_spans(finding):
+        if has_spans(finding):
             return []
         window = self._window_in(excerpt)
         outside_text = " ".join(f"{excerpt.text[: window.start]} {excerpt.text[window.stop :]}".split())
@@ -72,18 +71,6 @@ class WindowOfRows:
             if count < len(written) and len(outside) < len(written):
                 rivals += filter(None, map(excerpt.in_document, outside))
         return rivals
-
-    def _has_a_row_in_doubt(self, finding: Finding) -> bool:
-        """A row that has an equal in another section is known by its neighbour in its own list."""
-        spans = [span for span in cast("ListAnswer[str]", finding.answer).spans or () if span is not None]
-        pairs = (pair for pair in itertools.pairwise(spans) if are_neighbours(*pair, self._text))
-        with_neighbours = {span for pair in pairs for span in pair}
-
-        def is_listed(span: Span) -> bool:
-            return any(row.start <= span.start < row.end for row in spans)
-
-        alone = (row for row in spans if row not in with_neighbours and self._text.count(row.text) > 1)
-        return any(unlisted_equals(row, self._text, is_listed) for row in alone)
 
     def _within_the_window(self, finding: Finding, excerpt: Excerpt) -> Finding:
         window = self._window_in(excerpt)
@@ -105,11 +92,6 @@ class WindowOfRows:
         wire = {**finding.wire, "value": texts, "spans": [span and [span.start, span.end] for span in spans]}
         answer = ListAnswer._of(wire, FrozenList(texts), FrozenList(spans), listed.confidence)
         return dataclasses.replace(finding, answer=answer, wire=wire, text=self._text)
-
-
-def _has_spans(finding: Finding) -> bool:
-    given = finding.wire.get("spans")
-    return bool(given) and None not in (given or ())
 
 
 def _doubt_about(name: str) -> InvalidResponseError:
