@@ -141,7 +141,7 @@ class Reader:
                 answers[name] = listing([self.listed(row) for row in rows], spans=spans) | {"valid": True}
                 continue
             asked = re.fullmatch(
-                r'In the row (".*")(?: \(number (\d+) of (\d+) equal rows\))?, and in no other: (\w+)',
+                r'In the row (".*")(?: \(number (\d+) of (\d+) equal rows.*\))?, and in no other: (\w+)(?:\n.*)?',
                 question["instructions"],
             )
             equal = by_text[json.loads(asked[1])]

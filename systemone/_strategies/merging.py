@@ -59,6 +59,8 @@ def merge(
         wire = {**source.wire, "window": _offsets(window.place)}
     elif question.traits.p_null or isinstance(question, OptionQuestion):
         source, wire = _merge_values(name, text, seen, notes)
+    elif len(findings) == 1 and findings[0].text == text:
+        return findings[0]  # as it came, so that the server's spans can still be told from those that were looked for
     else:
         source = min(findings, key=lambda finding: finding.wire["confidence"])
         items = _merge_items(name, text, seen, overlaps)

@@ -22,7 +22,8 @@ MONTH = re.compile(rf"(?m)^({'|'.join(calendar.month_name[1:])})(?: (\d{{4}}))?$
 DAY = re.compile(r"(?m)^[A-Z][a-z]{2} (\d\d?)$")
 HEADING = re.compile(r"(?m)^(?:Account: \w+|Card \d+|[AB] = \d+%|\d{4}|[A-Z][a-z]{2,8}(?: \d+)?)$")
 ASKED = re.compile(
-    r'In the row (".*")(?: \(number (\d+) of (\d+) equal rows\))?, and in no other: (\w+)(?:\n.*list\. (.*))?'
+    r'In the row (".*")(?: \(number (\d+) of (\d+) equal rows( in this list)?\))?, and in no other: (\w+)'
+    r"(?:\n.*list\. (.*))?"
 )
 
 
@@ -90,10 +91,11 @@ class Reader:
 
     def __call__(self, request):
         body = json.loads(request.content)
-        if len(body["state"]) > self.longest_state:
+        state = body["state"] if isinstance(body["state"], str) else body["state"]["text"]
+        if len(state) > self.longest_state:
             return httpx.Response(413)
-        self.states.append(body["state"])
-        answers = {name: self._answer(question, body["state"]) for name, question in body["questions"].items()}
+        self.states.append(state)
+        answers = {name: self._answer(question, state) for name, question in body["questions"].items()}
         return httpx.Response(200, json=reply(answers))
 
     def _answer(self, question, state):
@@ -103,10 +105,11 @@ class Reader:
             return self._listed(sorted([*HEADING.finditer(state), *pages], key=re.Match.start))
         if question["type"] == "list":
             return self._listed(self._rows_of(asked.partition("\n")[0], state))
-        text, number, count, field, account = ASKED.fullmatch(asked).groups()
-        equal = [row for row in ROW.finditer(state) if row[0] == json.loads(text)]
-        if len(equal) > int(count or 1):  # the question counts only those of its own list
-            equal = [row for row in self._rows_of(account, state) if row[0] == json.loads(text)]
+        text, number, count, within_the_list, field, account = ASKED.fullmatch(asked).groups()
+        counts_all = account is None or (number and not within_the_list)
+        rows = ROW.finditer(state) if counts_all else self._rows_of(account, state)
+        equal = [row for row in rows if row[0] == json.loads(text)]
+        assert len(equal) == int(count or 1)
         found = self._field(field, equal[int(number or 1) - 1], state)
         return value(question["type"], found, **({} if found is None else {"guess": found}))
 
@@ -217,18 +220,73 @@ def test_equal_rows_at_the_edges_of_sections_are_each_read_once(has_spans, size)
         assert [row.card for row in rows] == [str(4000 + section) for section in range(first, 12, 2) for _ in range(27)]
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_short_sections_whose_rows_have_equals_in_other_sections(seed):
-    luck = random.Random(seed)
-    lines, truth = ["B = 7%"], {}
+def short_sections(luck):
+    """Return a statement in which many rows have equals, and each account's rows as their cards and places."""
+    text, truth = "B = 7%\n", {}
+    gap = luck.choice(["\n", "\n", "\n\n", "\n  a line of detail\n"])
     for account in ACCOUNTS:
-        lines.append(f"Account: {account}")
+        text += f"Account: {account}\n"
         truth[account] = []
         for _ in range(luck.randint(1, 2)):
             card = str(luck.randrange(3000, 9999))
-            lines += [f"Card {card}", f"Shop {luck.choice(['fee', 'fee', 'rent', account])} B 5.00;"]
-            truth[account].append(card)
+            text += f"Card {card}\n"
+            for _ in range(luck.randint(1, 3)):
+                truth[account].append((card, len(text)))
+                text += f"Shop {luck.choice(['fee', 'fee', 'rent', f'n{len(text)}'])} B 5.00;{gap}"
+    return text, truth
+
+
+@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("given_as", ["text", "record", "one window", "several windows"])
+def test_short_sections_whose_rows_have_equals_in_other_sections(seed, given_as):
+    luck = random.Random(seed)
+    text, truth = short_sections(luck)
     accounts = luck.sample(ACCOUNTS, luck.randint(1, 3))
-    client = Reader(Layout(False, False, False, 10**9, luck.random() < 0.2, False)).client()
-    found = client.extract("\n".join(lines), statement_of(accounts)).value
-    assert {account: [row.card for row in rows] for account, rows in found} == {one: truth[one] for one in accounts}
+    has_spans = given_as != "record" and luck.random() < 0.2
+    state, windows = {
+        "text": (text, None),
+        "record": ({"text": text}, None),
+        "one window": (text, so.Windows(5000)),
+        "several windows": (text + "a line of small print\n" * 80, so.Windows(1500, overlap=60)),
+    }[given_as]
+    client = Reader(Layout(False, False, False, 10**9, has_spans, False)).client()
+    try:
+        result = client.extract(state, statement_of(accounts), windows=windows)
+    except so.InvalidResponseError as error:
+        assert given_as == "several windows" and not has_spans and "which of two equal rows" in str(error)
+        return
+    for account, rows in result.value:
+        assert [row.card for row in rows] == [card for card, _ in truth[account]]
+        spans = result.response[account].raw["row_spans"]
+        assert all(span is None or span[0] == start for span, (_, start) in zip(spans, truth[account], strict=True))
+
+
+def test_an_equal_row_beyond_a_sure_row_is_no_reason_to_refuse():
+    lines = ["B = 7%", "Account: checking", "Card 1111", "Shop fee B 5.00;", "Account: savings", "Card 2222"]
+    lines += ["Shop tea B 5.00;", "", "Shop fee B 5.00;", *["a line of small print"] * 80]
+    client = Reader(Layout(False, False, False, 10**9, False, False)).client()
+    found = client.extract("\n".join(lines), statement_of(["savings"]), windows=so.Windows(1500)).value
+    assert [row.card for row in found.savings] == ["2222", "2222"]
+
+
+@pytest.mark.parametrize(("label", "is_refused"), [("tea", True), ("EUR", False)])
+def test_a_row_in_doubt_is_still_checked(label, is_refused):
+    """Its text may come from a footer, which a later row happens to repeat, but not from a later row alone."""
+    lines = ["Account: checking", "Shop fee B 5.00;", "Account: savings", "Shop fee B 5.00;", ""]
+    lines += ["Shop tea B 2.00;", "", "Shop EUR B 3.00;", "Amounts in EUR"]
+    text = "\n".join(lines)
+
+    class Mislabelling(Reader):
+        def _field(self, field, row, state):
+            if field != "card":
+                return super()._field(field, row, state)
+            return label if "fee" in row[0] else row[0].split()[1]
+
+    client = Mislabelling(Layout(False, False, False, 10**9, False, False)).client()
+    if is_refused:
+        with pytest.raises(so.InvalidResponseError, match="record-span"):
+            client.extract(text, statement_of(["savings"]))
+    else:
+        result = client.extract(text, statement_of(["savings"]))
+        assert [row.card for row in result.value.savings] == ["EUR", "tea", "EUR"]
+        assert result.response["savings"].raw["row_spans"][0] is None

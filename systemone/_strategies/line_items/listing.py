@@ -1,11 +1,8 @@
 """The questions for a table's rows and for a document's headings. Each is a list of texts that have their places."""
 
-import bisect
-import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import cast
+from collections.abc import Iterator, Mapping, Sequence
 
 from systemone._dialects.writing import as_text
 from systemone._frozen import FrozenList
@@ -13,8 +10,6 @@ from systemone._json import JsonObject
 from systemone._questions.check import Check, Span
 from systemone._questions.lists import List, ListAnswer
 from systemone._questions.records import Records
-from systemone._response.replies import Finding
-from systemone._strategies.line_items.headings import whole_lines
 from systemone.errors import InvalidResponseError
 
 
@@ -120,52 +115,14 @@ def _draw_together(rows: Sequence[str], given: Sequence[Span | None], places: li
             continue
         previous = places[index - 1] if index else None
         is_nearer = previous is not None and following.start - later[-1].end < place.start - previous.end
-        if is_nearer or (previous is None and _are_neighbours(later[-1], following, document)):
+        if is_nearer or (previous is None and are_neighbours(later[-1], following, document)):
             taken.remove(place.start)
             taken.add(later[-1].start)
             places[index] = later[-1]
 
 
-def _are_neighbours(earlier: Span, later: Span, document: str) -> bool:
+def are_neighbours(earlier: Span, later: Span, document: str) -> bool:
     return earlier.end <= later.start and document.count("\n", earlier.end, later.start) <= 1
-
-
-def has_spans(listing: Finding) -> bool:
-    """Return whether the server said where each row is."""
-    given = listing.wire.get("spans")
-    return bool(given) and None not in (given or ())
-
-
-def rows_in_doubt(listing: Finding, document: str) -> set[str]:
-    """Return the texts of the rows that may have been placed on their equal in another section.
-
-    A row that came without a span is told from that equal only by its neighbour in its own list.
-    """
-    answer = cast("ListAnswer[str]", listing.answer)
-    placed = [(text, span) for text, span in zip(answer.value, answer.spans or (), strict=True) if span is not None]
-    spans = [span for _, span in placed]
-    pairs = (pair for pair in itertools.pairwise(spans) if _are_neighbours(*pair, document))
-    with_neighbours = {span for pair in pairs for span in pair}
-    in_order = sorted(spans, key=lambda span: span.start)
-
-    def is_listed(span: Span) -> bool:
-        count = bisect.bisect_right(in_order, span.start, key=lambda row: row.start)
-        return count > 0 and span.start < in_order[count - 1].end
-
-    alone = ((text, span) for text, span in placed if span not in with_neighbours and document.count(span.text) > 1)
-    return {text for text, span in alone if unlisted_equals(span, document, is_listed)}
-
-
-def unlisted_equals(row: Span, document: str, is_listed: Callable[[Span], bool]) -> list[Span]:
-    """Return the rows of other sections that equal a row. A part of a longer line is none, unless the row is too."""
-    fills_its_lines = _fills_its_lines(row, document)
-    others = (span for span in occurrences(row.text, document, 0) if not is_listed(span))
-    return [span for span in others if _fills_its_lines(span, document) or not fills_its_lines]
-
-
-def _fills_its_lines(span: Span, document: str) -> bool:
-    lines = whole_lines(range(span.start, span.end), document)
-    return document[lines.start : lines.stop].strip() == span.text.strip()
 
 
 def occurrences(row: str, document: str, position: int) -> Iterator[Span]:

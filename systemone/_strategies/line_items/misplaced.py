@@ -28,6 +28,11 @@ _CENT = Decimal("0.01")
 class ListedRow(NamedTuple):
     text: str  # as the model listed it
     span: Span | None
+    is_in_doubt: bool = False  # whether the span may be that of an equal row in another section
+
+    @property
+    def sure_span(self) -> Span | None:
+        return None if self.is_in_doubt else self.span
 
 
 class Column:

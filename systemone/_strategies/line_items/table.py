@@ -16,8 +16,8 @@ from systemone._questions.pick import offering_none
 from systemone._questions.records import OptionalFlag, Records
 from systemone._questions.values import ValueAnswer
 from systemone._response.replies import Finding
+from systemone._strategies.line_items.doubt import rows_in_doubt, starts_given, unlisted_equals
 from systemone._strategies.line_items.excerpts import Excerpt
-from systemone._strategies.line_items.listing import has_spans, rows_in_doubt, unlisted_equals
 from systemone._strategies.line_items.misplaced import ListedRow, RowLayout
 
 _BYTES_OF_WORDING = 50  # around the row's text in a question, with its name
@@ -42,11 +42,10 @@ class ListedTable:
         self.rows = rows
         self.document = document
         self._layout = RowLayout(rows, document)
-        # The list's description may say how to read a field.
+        # The list's description may say how to read a field. Its name finds a row that has no sure place.
         description = as_text(records.instructions or name)
         has_only_a_name = is_alone and description in (name, name.replace(".", ": "))
-        has_a_row_in_doubt = any(row.span is None and row.text in document for row in rows)
-        needs_the_list = has_a_row_in_doubt or not has_only_a_name
+        needs_the_list = not has_only_a_name or any(row.sure_span is None for row in rows)
         self._about_the_list = f"\nThe row is from this list. {description}" if needs_the_list else ""
         self._fields = {column: _asked_of_a_row(field) for column, field in records.fields.items()}
         self._bytes_of_fields = sum(
@@ -76,19 +75,23 @@ class ListedTable:
         return questions
 
     def _told_apart(self, text: str, excerpt: Excerpt | None) -> dict[int, str]:
-        """Number the rows that have one text, among all that the model is shown, whichever list those are in."""
+        """Number the rows that have one text, among all that the model is shown, whichever list those are in.
+
+        A row that has no sure place can be numbered only within its own list.
+        """
         shown = self._equal_rows[text]
         if excerpt is not None:
             shown = [index for index in shown if (span := self.rows[index].span) and excerpt.has(span)]
         others = self._starts_of_unlisted_equals(shown, excerpt)
         count = len(shown) + len(others)
-        if count <= 1:
-            return {}
         numbered = {}
         for number, index in enumerate(shown, 1):
-            if span := self.rows[index].span:
+            span = self.rows[index].sure_span
+            if span is None and len(shown) > 1:
+                numbered[index] = f" (number {number} of {len(shown)} equal rows in this list)"
+            elif span is not None and count > 1:
                 number += bisect.bisect_left(others, span.start)
-            numbered[index] = f" (number {number} of {count} equal rows)"
+                numbered[index] = f" (number {number} of {count} equal rows)"
         return numbered
 
     def _starts_of_unlisted_equals(self, equal: Sequence[int], excerpt: Excerpt | None) -> list[int]:
@@ -136,10 +139,13 @@ class ListedTable:
             spans = {}
             sureness = 1.0
             for column, field in self.records.fields.items():
-                finding, span = cells[self.question_name(index, column)]
+                cell = cells[self.question_name(index, column)]
+                finding, span = cell
                 value = finding.answer.value
                 if value is not None and isinstance(finding.answer, ValueAnswer):
                     span = layout.checked_span(row, columns[column], value, span, f".value[{index}].{column}", check)
+                if row.is_in_doubt and span != cell.span:
+                    span = None  # it was looked for near the row's place, which is only a guess
                 values[column] = _written(field, finding)
                 spans[column] = _offsets(span)
                 sureness = min(sureness, finding.answer.sureness or 0.0)
@@ -147,18 +153,17 @@ class ListedTable:
             wire["value"].append(values)
             wire["property_spans"].append(spans)
             wire["confidences"].append(sureness)
-            wire["row_spans"].append(_offsets(row.span))
+            wire["row_spans"].append(_offsets(row.sure_span))
         wire["confidence"] = min([listing.wire["confidence"], *wire["confidences"]])
         answer = self.records.read(wire, wire, Check(listing.text))  # each cell has passed the rules already
         return Finding.put_together(answer, wire, listing.text, listing, parts)
 
 
 def rows_in(listing: Finding) -> list[ListedRow]:
-    """A row whose place is in doubt gets none, so that the model finds it by its list."""
     answer = cast(ListAnswer[str], listing.answer)
-    in_doubt = set() if has_spans(listing) else rows_in_doubt(listing, listing.text or "")
+    in_doubt = rows_in_doubt(listing, starts_given(listing))
     rows = zip(answer.value, answer.spans or (), strict=True)
-    return [ListedRow(text, None if text in in_doubt else span) for text, span in rows]
+    return [ListedRow(text, span, span in in_doubt) for text, span in rows]
 
 
 def _asked_of_a_row(field: Question[Any]) -> Question[Any]:

@@ -11,8 +11,9 @@ from systemone._frozen import FrozenList
 from systemone._questions.check import Span, span_in
 from systemone._questions.lists import ListAnswer
 from systemone._response.replies import Finding, Result
+from systemone._strategies.line_items.doubt import has_spans, rows_in_doubt
 from systemone._strategies.line_items.excerpts import Excerpt, WindowExcerpts
-from systemone._strategies.line_items.listing import has_spans, occurrences, rows_in_doubt
+from systemone._strategies.line_items.listing import occurrences
 from systemone.errors import InvalidResponseError
 
 
@@ -48,7 +49,7 @@ class WindowOfRows:
                     raise _doubt_about(name)
         findings = {name: self._within_the_window(finding, excerpt) for name, finding in result.findings.items()}
         for name, finding in findings.items():
-            if not has_spans(result.findings[name]) and rows_in_doubt(finding, self._text):
+            if not has_spans(result.findings[name]) and rows_in_doubt(finding, given=()):
                 raise _doubt_about(name)
         return Result(findings, result.replies, result.violations)
 
