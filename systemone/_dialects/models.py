@@ -68,6 +68,7 @@ _FACTS = {
     "clef": _CLEF,
     "clairic": ModelFacts("clairic", names=CLAIRIC_NAMES, images=_WORKERS_IMAGES, billing=Billing(4, 65_536)),
     "jev": ModelFacts("jev", Limits(options=255), images=_JEV_IMAGES, billing=_ONCE),
+    "gemini-decision-1": GEMINI._replace(billing=Billing(1, 262_144)),
     "gemini": GEMINI,
     "gpt-6-luna": ModelFacts(
         "luna", Limits(questions=400, options=255), images=ImageLimits(most_tiles=30_000), billing=_ONCE

@@ -96,6 +96,14 @@ def test_the_cap_holds_for_large_photos(clock):
     assert 500_000 <= server.billed < 500_000 + tokens
 
 
+@pytest.mark.parametrize(("model", "tokens"), [("gemini-decision-1", 262_144), ("gemini-decision-9", 1_000_000)])
+def test_the_cap_holds_for_files_that_fill_the_context(clock, model, tokens):
+    """A later model may have a longer context, so it does not inherit the bound of an earlier one."""
+    server = Billing(lambda body: tokens)
+    server.burst(clock, model, [(so.File(b"%PDF-" + bytes(2**20)), decisions(1))] * 20, tokens=2_000_000)
+    assert 2_000_000 <= server.billed < 2_000_000 + tokens
+
+
 @pytest.mark.parametrize(
     ("model", "price", "call"),
     [
@@ -103,8 +111,10 @@ def test_the_cap_holds_for_large_photos(clock):
         ("clairic", 0.15, (photo(4000, 3000), fields(20))),
         ("clef", 0.24, (photo(4000, 3000), decisions(20))),
         ("gpt-6-luna", 1, (photo(4000, 3000), decisions(20))),
+        ("gemini-decision-1", 0.1, (so.File(b"%PDF-" + bytes(2**20)), decisions(20))),
+        ("gemini-decision-1", 0.1, (photo(4000, 3000), decisions(20))),
     ],
-    ids=["pdf", "photo to clairic", "photo to clef", "photo to luna"],
+    ids=["pdf to clairic", "photo to clairic", "photo to clef", "photo to luna", "pdf to gemini", "photo to gemini"],
 )
 def test_twenty_documents_go_at_once_with_a_dollar_left(clock, model, price, call):
     server = Billing()
