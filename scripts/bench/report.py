@@ -163,22 +163,24 @@ SECTIONS = {
             for features in interfaces.FEATURES
             for way in interfaces.WAYS
             for kind in ("sync", "async")
-            for rows in ((2000, 200_000) if features in ("pack", "pack+cache+budget") else (2000,))
+            for rows in (2000, 200_000)
         },
     ),
     "frames": (
         ["CPU µs a row", "Bytes a row"],
         1,
         {
-            f"{library}, {state}, {rows:,} rows": [
+            f"{library}, {state}, {way}, {kind}, {rows:,} rows": [
                 "interfaces.per_row",
-                "annotate",
+                way,
                 rows,
                 "pack",
-                "sync",
+                kind,
                 library,
                 state,
             ]
+            for way in ("annotate", "evaluate")
+            for kind in ("sync", "async")
             for library in interfaces.LIBRARIES
             for state in interfaces.STATES
             for rows in (2000, 200_000)
